@@ -68,6 +68,7 @@ struct rehearsal_options {
     uint32_t disabled_rules; /* a bit for each enum rule_id */
     /* After a GPU fault: run as many blocks as the budget allows, and stop at the first fatal finding. */
     bool hunt_fault;
+    bool every_lap;         /* tests only: laps that repeat are not cut */
     uint32_t schedule_seed; /* 0 runs warps in order; tests shuffle them with other values */
     /* May be NULL. Called now and then, one call at a time, from any thread. */
     void (*progress)(void *context, uint64_t blocks_done, uint64_t blocks_planned);

@@ -91,7 +91,7 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
     name_sources(&access, whole & ~source_of(warp, step, SOURCE)->unknown, sources);
     access.actor.lane_sources = sources;
     while (access_next(&access)) {
-        if (!data)
+        if (!data && !warp->cutting)
             access_touch(&access);
         FOR_LANES (lane, data ? access.mask : 0) {
             access.actor.source = sources[lane];

@@ -82,7 +82,10 @@ enum gpu_fault incident_fault(const struct incident *incident);
 
 static inline void announce(const struct incident *incident)
 {
-    incident->warp->unit->world->observer->on_incident(incident);
+    struct unit *unit = incident->warp->unit;
+    /* Cut laps leave every address as it is. */
+    if (incident->access || !laps_object(unit))
+        unit->world->observer->on_incident(incident);
 }
 
 #endif

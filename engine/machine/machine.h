@@ -60,6 +60,12 @@ struct poll_memory {
     uint64_t value;
 };
 
+/* How a loop's last laps compared: see laps.c. */
+struct lap_watch {
+    uint64_t digest;
+    uint32_t laps, steady_laps;
+};
+
 struct warp {
     struct reg *regs;
     const struct reg *constants;
@@ -74,6 +80,10 @@ struct warp {
     uint32_t strand_capacity;
     bool forced;    /* the step in hand goes on without lanes that it waited for */
     bool abandoned; /* it could not be followed any further */
+
+    const struct lap *cutting; /* the loop whose laps it now cuts, or NULL */
+    struct lap_watch laps[MAX_LAP_DEPTH];
+    uint64_t cut_digest; /* of all the laps that it has cut */
 
     uint32_t patience; /* how many polls may fail before it is parked again */
     uint32_t polls;
@@ -183,10 +193,14 @@ struct unit {
 
 enum pass { PASS_EXECUTE, PASS_SCAN, PASS_TRACE, PASS_TRACE_WITH_DATA };
 
+/* Whether a scan cuts laps that repeat. One that has failed tells nothing. */
+enum cuts { CUTS_BARRED, CUTS_ALLOWED, CUTS_MADE, CUTS_FAILED };
+
 struct group {
     struct world *world;
     const struct program *program;
     enum pass pass;
+    enum cuts cuts;
     struct arena arena;      /* lasts for one pass */
     struct arena *lasting;   /* for horizons and releases, which footprints point to */
     struct arena *notes;     /* lasts for all of them */
@@ -297,6 +311,13 @@ typedef void handler(struct warp *warp, const struct step *step, uint32_t mask);
 #define OP(name, function, traits, shown_as) handler function;
 #include "engine/program/ops.def"
 #undef OP
+
+/* ---- Laps that repeat (laps.c) ---- */
+
+/* Something has happened that cuts may have caused. Returns whether there were any: the unit has then halted. */
+bool laps_object(struct unit *unit);
+/* At a unit's end: objects unless all its warps cut the same laps and met no conflict. */
+void laps_confirm(struct unit *unit);
 
 /* ---- Barriers (barrier.c, mbarrier.c) ---- */
 

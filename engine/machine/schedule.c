@@ -161,11 +161,13 @@ static void declare_standstill(struct schedule *schedule, uint64_t unstarted)
     struct group *group = schedule->group;
     for (struct unit *unit = schedule->waiting; unit; unit = unit->next)
         unit->worker = schedule->workers[0];
+    schedule->stopped = true;
+    if (laps_object(schedule->waiting))
+        return;
     if (!setjmp(schedule->workers[0]->escape))
         group->world->observer->on_standstill(&(struct standstill){schedule->waiting, unstarted, group->units_finished,
                                                                    group->units_finished ? &schedule->an_exit : NULL,
                                                                    schedule->exit_unit});
-    schedule->stopped = true;
 }
 
 /* Lets some blocks start that the device has no room for, to see whether they would write the word. */

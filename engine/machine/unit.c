@@ -227,7 +227,8 @@ void unit_retire(struct unit *unit, struct worker *worker)
     unit->arena.escape = &worker->escape;
     if (unit->trace)
         trace_finish(unit);
-    if (!unit->live_warps && !unit->incomplete && observer->on_finish)
+    laps_confirm(unit);
+    if (!unit->live_warps && !unit->incomplete && unit->group->cuts != CUTS_FAILED && observer->on_finish)
         observer->on_finish(unit);
     if (unit->footprint.runs.count)
         keep_footprint(unit, &worker->arena);

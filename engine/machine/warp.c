@@ -152,10 +152,19 @@ static void check_accumulators(struct warp *warp, const struct step *step, uint3
     }
 }
 
+static bool take_shortcut(struct warp *warp)
+{
+    uint32_t from = warp->pc;
+    warp->pc = warp->cutting->shortcuts[from - warp->cutting->first];
+    return warp->pc != from;
+}
+
 static void run_strand(struct warp *warp)
 {
     struct unit *unit = warp->unit;
     while (warp->running && warp->pc < warp->limit && unit->steps_run < unit->step_limit) {
+        if (warp->cutting && take_shortcut(warp))
+            continue;
         const struct step *step = &unit->steps[warp->pc++];
         uint32_t mask = step->guard == NONE ? warp->running : guarded_lanes(warp, step);
         unit->steps_run++;

@@ -242,6 +242,7 @@ static void check_write(struct visit *visit)
     const struct actor *actor = visit->actor;
     bool concurrent = visit->conflict.concurrent = !actor_sees(actor, cell->write.agent, cell->write.time);
     bool same_source = actor->source && actor->source == cell->source;
+    visit->shadow->saw_unordered_writes |= concurrent;
     uint32_t clash = concurrent && !same_source ? announce(visit, CONFLICT_AFTER_WRITE, cell->write) : WRITES_AGREE;
     if (!(concurrent && same_source)) {
         /* Earlier writes of the old value need no second look if this one has that value too. */

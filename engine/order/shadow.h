@@ -77,6 +77,7 @@ struct shadow {
     struct shadow_group *groups;
     LIST(struct shadow_user) users;
     uint32_t free_users;
+    bool saw_unordered_writes;
 };
 
 /* The fields above `groups` must be set. */

@@ -11,6 +11,7 @@ struct builder {
     uint32_t *block_step, *latch_step, *visited_for; /* by block */
     LIST(uint32_t) open_loops;
     LIST(uint32_t) pending;
+    LIST(struct loop_span) loops;
     bool converged;
 };
 
@@ -20,8 +21,12 @@ struct builder {
 static struct step *add_step(struct builder *builder, uint32_t site, enum op op)
 {
     struct step *step = LIST_PUSH(builder->arena, builder->program->steps);
-    *step = (struct step){
-        .insn = &builder->code->insns.at[site], .site = site, .op = op, .blocks = op_has(op, BLOCKS), .guard = NONE};
+    *step = (struct step){.insn = &builder->code->insns.at[site],
+                          .site = site,
+                          .op = op,
+                          .blocks = op_has(op, BLOCKS),
+                          .guard = NONE,
+                          .join = NONE};
     return step;
 }
 
@@ -188,6 +193,7 @@ static void emit_block(struct builder *builder, uint32_t index, uint32_t followi
         struct step *step = add_insn(builder, last, builder->code->insns.at[last].op);
         step->in_slice = builder->slice.runs[last];
         set_targets(builder, step, index, block->successors, block->successor_count);
+        step->join = target_of(builder, index, block->postdominator);
     } else if (block->successor_count) {
         const uint32_t *next = kept ? block->successors : &block->postdominator;
         if (!kept && builder->program->kind == PROGRAM_FLOW)
@@ -210,6 +216,8 @@ static void close_loops(struct builder *builder, uint32_t next_block)
         struct step *step = add_step(builder, block->first, block->endless ? OP_ENDLESS : OP_JUMP);
         step->targets = arena_copy(builder->arena, &header, sizeof header);
         step->target_count = 1;
+        *LIST_PUSH(builder->arena, builder->loops) =
+            (struct loop_span){builder->block_step[header], builder->latch_step[header]};
     }
 }
 
@@ -237,6 +245,11 @@ static uint32_t *reached_blocks(struct builder *builder, const struct function *
     return order;
 }
 
+static void resolve_target(const struct builder *builder, uint32_t *target)
+{
+    *target = (*target & LATCH_FLAG ? builder->latch_step : builder->block_step)[*target & ~LATCH_FLAG];
+}
+
 static void emit_function(struct builder *builder, const struct function *function)
 {
     struct program *program = builder->program;
@@ -252,11 +265,13 @@ static void emit_function(struct builder *builder, const struct function *functi
         emit_block(builder, order[i], ends_loop ? LATCH_FLAG | loop : order[i + 1]);
         close_loops(builder, order[i + 1]);
     }
-    for (size_t s = first; s < program->steps.count; s++)
-        for (uint32_t i = 0; i < program->steps.at[s].target_count; i++) {
-            uint32_t *target = &program->steps.at[s].targets[i];
-            *target = (*target & LATCH_FLAG ? builder->latch_step : builder->block_step)[*target & ~LATCH_FLAG];
-        }
+    for (size_t s = first; s < program->steps.count; s++) {
+        struct step *step = &program->steps.at[s];
+        for (uint32_t i = 0; i < step->target_count; i++)
+            resolve_target(builder, &step->targets[i]);
+        if (step->join != NONE)
+            resolve_target(builder, &step->join);
+    }
 }
 
 static void find_tokens(struct builder *builder)
@@ -284,6 +299,9 @@ static void emit_functions(struct builder *builder)
         emit_function(builder, &code->functions.at[f]);
         ends[f] = (uint32_t)program->steps.count;
     }
+    /* Between blocks that signal, each barrier matters. */
+    if (program->kind == PROGRAM_CONTROL && !program->coupled)
+        repeats_find(program, builder->loops.at, builder->loops.count, builder->arena);
     for (size_t i = 0; i < code->functions.count; i++) {
         uint32_t f = code->call_order[i];
         const struct function *function = &code->functions.at[f];

@@ -11,6 +11,16 @@ enum program_kind {
     PROGRAM_WHOLE,
 };
 
+enum { MAX_LAP_DEPTH = 4 };
+
+/* A loop whose laps may repeat: see repeats.c. */
+struct lap {
+    uint32_t first, latch;     /* steps */
+    uint32_t depth;            /* loops round it */
+    LIST(uint32_t) inputs;     /* the slots that one lap may hand to the next, and that its repeated steps depend on */
+    const uint32_t *shortcuts; /* for each of its steps: the first from there on that a cut lap runs */
+};
+
 struct step {
     const struct insn *insn;
     uint32_t site;
@@ -27,6 +37,9 @@ struct step {
     uint32_t *results, *sources;
     uint32_t *targets; /* of a branch */
     uint32_t target_count;
+    uint32_t join; /* of a branch: the step at which its paths meet */
+
+    struct lap *lap; /* of OP_LAP, the branch that ends a loop */
 };
 
 struct routine {
@@ -49,6 +62,14 @@ struct program {
 /* The arena must have an escape. */
 struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
                               struct arena *arena);
+
+struct loop_span {
+    uint32_t first, latch; /* steps */
+};
+
+/* Marks the kernel's loops that may repeat. `loops` are in the order of their latches, and slots are not yet assigned.
+ */
+void repeats_find(struct program *program, const struct loop_span *loops, size_t loop_count, struct arena *arena);
 
 /* Renames the registers of steps [first, end), all of one function, to slots from `first_slot`. Returns their end. */
 uint32_t slots_assign(struct program *program, const struct function *function, uint32_t first, uint32_t end,

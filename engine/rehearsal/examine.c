@@ -41,6 +41,7 @@ static void run_pass(struct attempt *attempt, struct worker *worker, struct rost
                                            ? attempt->program
                                            : kernel_program(attempt->kernel, kinds[pass], &attempt->program->stores),
                             .pass = pass,
+                            .cuts = pass == PASS_SCAN ? group->cuts : CUTS_BARRED,
                             .arena = {.cap_bytes = MAX_GROUP_BYTES, .escape = &worker->escape},
                             .lasting = &worker->arena,
                             .notes = group->notes,
@@ -80,6 +81,7 @@ static bool record_scan(struct attempt *attempt, struct roster roster, struct gr
     attempt->out_of_steps = attempt->out_of_steps || scan->out_of_steps;
     attempt->stalled |= scan->stalled;
     attempt->talks |= scan->talks;
+    attempt->cut_laps |= scan->cuts == CUTS_MADE;
     attempt->order_unsure |= scan->order_unsure;
     for (struct footprint *footprint = scan->footprints, *next; footprint; footprint = next) {
         next = footprint->next;
@@ -115,8 +117,12 @@ static void trace_suspects(struct attempt *attempt, struct worker *worker, struc
 static bool examine(struct attempt *attempt, struct worker *worker, struct roster roster, bool must_finish)
 {
     struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &worker->escape};
-    struct group group = {.notes = &notes};
+    struct group group = {.notes = &notes, .cuts = attempt->options->every_lap ? CUTS_BARRED : CUTS_ALLOWED};
     run_pass(attempt, worker, roster, &group, PASS_SCAN);
+    if (group.cuts == CUTS_FAILED) {
+        group = (struct group){.notes = &notes};
+        run_pass(attempt, worker, roster, &group, PASS_SCAN);
+    }
     bool counts = !(must_finish && group.out_of_steps);
     if (counts && record_scan(attempt, roster, &group) && !group.needs_agents)
         trace_suspects(attempt, worker, roster, &group);
@@ -219,8 +225,9 @@ void examine_overlaps(struct attempt *attempt, struct roster roster, const struc
 {
     struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &attempt->workers[0]->escape};
     struct group group = {.notes = &notes, .watched = overlaps};
-    roster.budget_steps =
-        (attempt->program->coupled ? attempt->steps : attempt->costliest_unit) * TRACE_STEPS_PER_SCAN_STEP;
+    uint64_t scan_steps = attempt->program->coupled ? attempt->steps : attempt->costliest_unit;
+    /* A trace cuts no laps. */
+    roster.budget_steps = scan_steps * TRACE_STEPS_PER_SCAN_STEP + (attempt->cut_laps ? DEFAULT_BUDGET_STEPS : 0);
     bool doubt = true;
     for (enum pass pass = PASS_TRACE; doubt && pass <= PASS_TRACE_WITH_DATA; pass++) {
         watch_pass(attempt, roster, &group, pass);

@@ -24,7 +24,7 @@ struct attempt {
     uint64_t proved_signatures;
     struct store_set wanted;
     atomic_bool out_of_steps;
-    bool needs_agents, stalled, talks, order_unsure;
+    bool needs_agents, stalled, talks, order_unsure, cut_laps;
     struct reason gap;
     uint64_t gap_unit;
     struct footprint *footprints;
