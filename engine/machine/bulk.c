@@ -236,7 +236,7 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
     const struct memory_form *form = &step->insn->memory;
     bool loads = form->copy.has_barrier;
     struct access *shared = loads ? &transfer->to : &transfer->from, *global = loads ? &transfer->from : &transfer->to;
-    struct tensor_copy copy = {.is_store = !loads};
+    struct tensor_copy copy = {.is_store = !loads, .places_only = !step->with_data};
     struct reason why;
     for (unsigned i = 0; i < form->copy.rank; i++)
         copy.coordinates[i] = (int32_t)lane_value(transfer, FIRST_COORDINATE + i);

@@ -1,32 +1,9 @@
-#include "engine/order/shadow.h"
-
-enum { GROUP_SHIFT = 4, GROUP_BYTES = 1 << GROUP_SHIFT, FIRST_PRUNING = 24 };
-
-/* Agents of one aligned run of 32 that used a cell in the same role at the same time. Entry 0 is not used. */
-struct shadow_user {
-    uint32_t next, time, lanes, site;
-    uint16_t first_agent;
-    uint8_t role;
-};
-
-struct cell {
-    struct stamp write;
-    uint32_t users; /* since that write, newest first */
-    uint32_t source, clash;
-    uint32_t prior_time; /* the write before it */
-    uint16_t prior_agent;
-    uint16_t user_count, prune_at;
-    uint8_t roles; /* a bit for each role among its users */
-};
-
-struct shadow_group {
-    struct cell *cells;
-    uint8_t splits, most_splits; /* it has 1 << splits cells, and room for 1 << most_splits */
-};
+#include "engine/order/cell.h"
 
 void shadow_init(struct shadow *shadow, uint32_t size_bytes)
 {
-    shadow->groups = ARENA_NEW(shadow->arena, struct shadow_group, size_bytes / GROUP_BYTES + 1);
+    shadow->group_count = size_bytes / GROUP_BYTES + 1;
+    shadow->groups = ARENA_NEW(shadow->arena, struct shadow_group, shadow->group_count);
     *LIST_PUSH(shadow->arena, shadow->users) = (struct shadow_user){0};
 }
 
@@ -52,90 +29,6 @@ static bool is_fenced(const struct shadow *shadow, const struct actor *actor, ui
     return agent % clocks->threads == thread && own[thread % WARP_LANES] >= time;
 }
 
-static inline __attribute__((always_inline)) uint32_t new_user(struct shadow *shadow, struct shadow_user user)
-{
-    uint32_t index = shadow->free_users;
-    if (index) {
-        shadow->free_users = shadow->users.at[index].next;
-        shadow->users.at[index] = user;
-        return index;
-    }
-    *LIST_PUSH(shadow->arena, shadow->users) = user;
-    return (uint32_t)shadow->users.count - 1;
-}
-
-/* Unlinks the user that `*link` names. */
-static void free_user(struct shadow *shadow, uint32_t *link)
-{
-    uint32_t index = *link;
-    *link = shadow->users.at[index].next;
-    shadow->users.at[index].next = shadow->free_users;
-    shadow->free_users = index;
-}
-
-static void clear_users(struct shadow *shadow, struct cell *cell)
-{
-    while (cell->users)
-        free_user(shadow, &cell->users);
-    cell->user_count = cell->prune_at = cell->roles = 0;
-}
-
-/* An agent's later use stands for its earlier ones in the same role. */
-static __attribute__((noinline)) void prune(struct shadow *shadow, struct cell *cell)
-{
-    struct shadow_user *users = shadow->users.at;
-    cell->user_count = 0;
-    for (uint32_t newer = cell->users; newer; newer = users[newer].next, cell->user_count++)
-        for (uint32_t *link = &users[newer].next; *link;) {
-            struct shadow_user *older = &users[*link];
-            if (older->first_agent == users[newer].first_agent && older->role == users[newer].role &&
-                older->time <= users[newer].time)
-                older->lanes &= ~users[newer].lanes;
-            if (older->lanes)
-                link = &older->next;
-            else
-                free_user(shadow, link);
-        }
-    cell->prune_at = 4 * cell->user_count;
-}
-
-static inline __attribute__((always_inline)) void add_user(struct shadow *shadow, struct cell *cell,
-                                                           const struct stamp *stamp, enum role role)
-{
-    uint32_t lane = UINT32_C(1) << stamp->agent % WARP_LANES;
-    uint16_t first_agent = stamp->agent & -WARP_LANES;
-    struct shadow_user *head = &shadow->users.at[cell->users];
-    if (cell->users && head->first_agent == first_agent && head->role == role) {
-        if (head->time == stamp->time && (head->site == stamp->site || role == ROLE_READ)) {
-            head->lanes |= lane;
-            return;
-        }
-        if (head->lanes == lane && head->time <= stamp->time) {
-            head->time = stamp->time;
-            head->site = stamp->site;
-            return;
-        }
-    }
-    cell->users =
-        new_user(shadow, (struct shadow_user){cell->users, stamp->time, lane, stamp->site, first_agent, role});
-    cell->roles |= 1 << role;
-    if (++cell->user_count > cell->prune_at + FIRST_PRUNING)
-        prune(shadow, cell);
-}
-
-static uint32_t copy_users(struct shadow *shadow, uint32_t from)
-{
-    uint32_t first = 0, last = 0;
-    for (; from; from = shadow->users.at[from].next) {
-        struct shadow_user user = shadow->users.at[from];
-        user.next = 0;
-        uint32_t copy = new_user(shadow, user);
-        *(last ? &shadow->users.at[last].next : &first) = copy;
-        last = copy;
-    }
-    return first;
-}
-
 static void split(struct shadow *shadow, struct shadow_group *group, unsigned splits)
 {
     const struct cell *old = group->cells;
@@ -147,7 +40,7 @@ static void split(struct shadow *shadow, struct shadow_group *group, unsigned sp
     for (unsigned i = 1U << splits; old && i--;) {
         group->cells[i] = old[i >> more];
         if (i & ((1U << more) - 1))
-            group->cells[i].users = copy_users(shadow, group->cells[i].users);
+            group->cells[i].users = users_copy(shadow, group->cells[i].users);
     }
     group->splits = (uint8_t)splits;
 }
@@ -228,7 +121,7 @@ static void check_read(struct visit *visit)
 
 static inline void overwrite(struct shadow *shadow, struct cell *cell, const struct actor *actor, uint32_t clash)
 {
-    clear_users(shadow, cell);
+    cell_clear_users(shadow, cell);
     cell->prior_time = cell->write.time;
     cell->prior_agent = cell->write.agent;
     cell->write = actor->stamp;
@@ -253,19 +146,8 @@ static void check_write(struct visit *visit)
         overwrite(visit->shadow, cell, actor, clash);
         return;
     }
-    add_user(visit->shadow, cell, &cell->write, ROLE_WRITE);
+    cell_add_user(visit->shadow, cell, &cell->write, ROLE_WRITE);
     cell->write = actor->stamp;
-}
-
-static inline bool users_are_seen(const struct shadow *shadow, const struct cell *cell, const struct actor *actor)
-{
-    for (uint32_t at = cell->users; at; at = shadow->users.at[at].next) {
-        const struct shadow_user *user = &shadow->users.at[at];
-        FOR_LANES (lane, user->lanes)
-            if (!actor_sees(actor, user->first_agent + lane, user->time))
-                return false;
-    }
-    return true;
 }
 
 static __attribute__((noinline)) void check_cell(struct shadow *shadow, const struct actor *actor, enum role role,
@@ -282,7 +164,7 @@ static inline __attribute__((always_inline)) void access_cell(struct shadow *sha
 {
     bool in_order = actor_sees(actor, cell->write.agent, cell->write.time);
     if (role == ROLE_WRITE) {
-        if (in_order && !(actor->async_proxy && shadow->pedantic) && users_are_seen(shadow, cell, actor))
+        if (in_order && !(actor->async_proxy && shadow->pedantic) && cell_users_are_seen(shadow, cell, actor))
             overwrite(shadow, cell, actor, WRITES_AGREE);
         else
             check_cell(shadow, actor, role, cell, address, size_bytes);
@@ -291,7 +173,7 @@ static inline __attribute__((always_inline)) void access_cell(struct shadow *sha
     bool crosses_proxies = actor->async_proxy && cell->write.agent < shadow->clocks->first_extra;
     if (!in_order || !cell->write.time || cell->clash || crosses_proxies || cell->roles & ~(1 << role))
         check_cell(shadow, actor, role, cell, address, size_bytes);
-    add_user(shadow, cell, &actor->stamp, role);
+    cell_add_user(shadow, cell, &actor->stamp, role);
 }
 
 /* After a write of the whole group its cells are alike again, unless that write met others. */
@@ -309,6 +191,8 @@ static inline __attribute__((always_inline)) void access_range(struct shadow *sh
     unsigned splits = GROUP_SHIFT - __builtin_ctz(address | size_bytes | GROUP_BYTES);
     for (uint32_t end = address + size_bytes; address < end;) {
         struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
+        if (group->common)
+            tile_leave(shadow, group);
         if (!group->cells || group->splits < splits)
             split(shadow, group, splits);
         unsigned shift = GROUP_SHIFT - group->splits;
@@ -322,10 +206,12 @@ static inline __attribute__((always_inline)) void access_range(struct shadow *sh
 }
 
 /* The cell of an access that is exactly one cell, and is ordered after a write that left no doubt; else NULL. */
-static inline struct cell *settled_cell(const struct shadow_group *groups, const uint32_t *known, uint32_t address,
+static inline struct cell *settled_cell(struct shadow *shadow, const uint32_t *known, uint32_t address,
                                         uint32_t size_bytes)
 {
-    const struct shadow_group *group = &groups[address >> GROUP_SHIFT];
+    struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
+    if (group->common)
+        tile_leave(shadow, group);
     if (!group->cells || (uint32_t)GROUP_BYTES >> group->splits != size_bytes || address & (size_bytes - 1))
         return NULL;
     struct cell *cell = &group->cells[address % GROUP_BYTES >> (GROUP_SHIFT - group->splits)];
@@ -336,17 +222,17 @@ static inline struct cell *settled_cell(const struct shadow_group *groups, const
 static inline bool try_read(struct shadow *shadow, const uint32_t *known, const struct stamp *stamp,
                             uint32_t first_unfenced, uint32_t address, uint32_t size_bytes)
 {
-    struct cell *cell = settled_cell(shadow->groups, known, address, size_bytes);
+    struct cell *cell = settled_cell(shadow, known, address, size_bytes);
     if (!cell || cell->roles & ~(1 << ROLE_READ) || cell->write.agent < first_unfenced)
         return false;
-    add_user(shadow, cell, stamp, ROLE_READ);
+    cell_add_user(shadow, cell, stamp, ROLE_READ);
     return true;
 }
 
 static inline bool try_write(struct shadow *shadow, const uint32_t *known, const struct stamp *stamp, uint32_t source,
                              uint32_t address, uint32_t size_bytes)
 {
-    struct cell *cell = settled_cell(shadow->groups, known, address, size_bytes);
+    struct cell *cell = settled_cell(shadow, known, address, size_bytes);
     struct shadow_user *users = shadow->users.at, *last = NULL;
     if (!cell || shadow->pedantic)
         return false;
@@ -380,12 +266,15 @@ static uint32_t first_unfenced(const struct actor *actor)
 void shadow_access(struct shadow *shadow, const struct actor *actor, enum role role, uint32_t address,
                    uint32_t size_bytes)
 {
-    while (role == ROLE_WRITE && size_bytes >= GROUP_BYTES &&
-           try_write(shadow, actor->known, &actor->stamp, actor->source, address, GROUP_BYTES)) {
-        address += GROUP_BYTES;
-        size_bytes -= GROUP_BYTES;
-    }
-    if (size_bytes)
+    bool is_tile = role == ROLE_WRITE && actor->async_proxy && actor->stamp.agent >= shadow->clocks->first_extra &&
+                   !shadow->pedantic && address % GROUP_BYTES == 0;
+    if (is_tile)
+        tile_begin(shadow, actor, role);
+    for (; is_tile && size_bytes >= GROUP_BYTES; address += GROUP_BYTES, size_bytes -= GROUP_BYTES)
+        if (!tile_write(shadow, actor, &shadow->groups[address >> GROUP_SHIFT]))
+            access_plainly(shadow, actor, role, address, GROUP_BYTES);
+    if (size_bytes &&
+        !(role == ROLE_WRITE && try_write(shadow, actor->known, &actor->stamp, actor->source, address, size_bytes)))
         access_plainly(shadow, actor, role, address, size_bytes);
 }
 
@@ -415,15 +304,21 @@ void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const 
 {
     const struct stamp stamp = actor->stamp;
     const uint32_t unfenced = first_unfenced(actor), *known = actor->known;
-    for (size_t i = 0; i < count; i++)
-        if (!try_read(shadow, known, &stamp, unfenced, addresses[i] & -GROUP_BYTES, GROUP_BYTES))
+    tile_begin(shadow, actor, ROLE_READ);
+    for (size_t i = 0; i < count; i++) {
+        struct shadow_group *group = &shadow->groups[addresses[i] >> GROUP_SHIFT];
+        if (!(group->common ? tile_read(shadow, actor, group)
+                            : try_read(shadow, known, &stamp, unfenced, addresses[i] & -GROUP_BYTES, GROUP_BYTES)))
             access_plainly(shadow, actor, ROLE_READ, addresses[i] & -GROUP_BYTES, GROUP_BYTES);
+    }
 }
 
 static const struct cell *cell_at(const struct shadow *shadow, uint32_t address)
 {
     static const struct cell untouched;
     const struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
+    if (group->common)
+        return tile_cell(shadow, group);
     return group->cells ? &group->cells[address % GROUP_BYTES >> (GROUP_SHIFT - group->splits)] : &untouched;
 }
 

@@ -68,6 +68,16 @@ struct conflict {
 /* What a handler says of two unordered writes; any other value is kept for CONFLICT_CLASHED. */
 #define WRITES_AGREE UINT32_C(0)
 
+/* See tiles.c. */
+struct shadow_tiles {
+    LIST(struct common_cell) cells; /* entry 0 is not used */
+    size_t collect_at;
+    uint16_t free, written; /* the latter by the access in hand */
+    uint64_t access;        /* counts them */
+    struct stamp stamp;
+    enum role role;
+};
+
 struct shadow {
     const struct clocks *clocks;
     struct arena *arena;
@@ -75,6 +85,8 @@ struct shadow {
     void *context;
     bool pedantic; /* also ask for proxy fences after cp.async, and after reads */
     struct shadow_group *groups;
+    size_t group_count;
+    struct shadow_tiles tiles;
     LIST(struct shadow_user) users;
     uint32_t free_users;
     bool saw_unordered_writes;

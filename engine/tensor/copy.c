@@ -79,6 +79,7 @@ struct walk {
     void (*visit)(void *context, const struct tensor_piece *piece);
     void *context;
     uint32_t swizzled_bits;
+    bool joins_rows;
     /* Every row is cut alike, at these offsets in shared memory. */
     uint32_t inside_from, inside_to, overwritten_to, row_bytes;
     uint32_t unit_bytes, gap_bytes; /* a traversal stride leaves a gap after each unit */
@@ -102,7 +103,9 @@ static inline void visit_span(const struct walk *walk, uint64_t row_address, uin
         uint32_t flip = (address >> PATTERN_ROW_SHIFT) * TENSOR_CHUNK_BYTES & walk->swizzled_bits;
         struct tensor_piece piece = {row_address + from, address ^ flip, to - from, region == INSIDE,
                                      region == OVERWRITTEN};
-        if (walk->swizzled_bits) {
+        if (walk->joins_rows && to - from == walk->shared_pitch) {
+            piece.shared_address = address;
+        } else if (walk->swizzled_bits) {
             /* Chunks stay together up to the lowest bit that is flipped. */
             uint32_t limits = flip | 1U << PATTERN_ROW_SHIFT;
             piece.size_bytes = cut_at(piece.size_bytes, address, limits & -limits);
@@ -196,6 +199,7 @@ static void cut_rows(struct walk *walk, const struct tensor_copy *copy)
     walk->swizzled_bits = span ? span - TENSOR_CHUNK_BYTES : 0;
     /* A row that is narrower than the swizzle still takes its whole span. */
     walk->shared_pitch = span && !map->interleave ? span : walk->row_bytes;
+    walk->joins_rows = copy->places_only && !map->interleave;
 }
 
 bool tensor_copy_walk(const struct tensor_map *map, const struct tensor_copy *copy,

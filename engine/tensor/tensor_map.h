@@ -50,6 +50,7 @@ struct tensor_copy {
     uint16_t im2col_offsets[3];
     uint32_t shared_address;
     bool is_store;
+    bool places_only; /* which byte goes where does not matter, so a swizzled row may be one piece */
 };
 
 /* Whether the hardware takes these coordinates. If not, `why` says what is wrong with them. */

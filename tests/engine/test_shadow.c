@@ -99,6 +99,8 @@ static void model_access(const struct request *request)
 
 /* ---- The engine's side ---- */
 
+enum { TILE_AGENTS = 2 };
+
 struct witness {
     struct shadow shadow;
     struct trouble trouble;
@@ -111,6 +113,7 @@ static struct {
     struct clocks clocks;
     struct warp_order warps[WARPS];
     struct clock *flags[FLAGS];
+    uint32_t tile_times[TILE_AGENTS];
     struct witness single, batched;
 } engine;
 
@@ -156,7 +159,7 @@ static void start_trace(void)
     memset(&model, 0, offsetof(struct model, history));
     memset(model.history_count, 0, sizeof model.history_count);
     engine.clocks.arena = engine.clocks.horizon_arena = &engine.arena;
-    clocks_init(&engine.clocks, THREADS, true, 0, true);
+    clocks_init(&engine.clocks, THREADS, true, TILE_AGENTS, true);
     struct clock *start = clock_copy(&engine.clocks, NULL);
     for (unsigned warp = 0; warp < WARPS; warp++)
         order_start(&engine.warps[warp], warp * WARP_LANES, start);
@@ -351,6 +354,41 @@ static void read_by_chunks(struct request request)
     shadow_read_chunks(&engine.batched.shadow, &actor, addresses, CHUNKS);
 }
 
+/* Only the async proxy's writes make cells that groups have in common. */
+static void write_tile(struct request request)
+{
+    enum { CHUNK_BYTES = 16 };
+    struct actor actor = actor_for(&request);
+    actor.stamp.agent = engine.clocks.first_extra + random_below(TILE_AGENTS);
+    actor.stamp.time = ++engine.tile_times[actor.stamp.agent - engine.clocks.first_extra];
+    actor.source = random_below(3);
+    uint32_t address = random_below(2) * CHUNK_BYTES, size_bytes = BYTES - address - random_below(2) * CHUNK_BYTES;
+    shadow_access(&engine.single.shadow, &actor, ROLE_WRITE, address, size_bytes);
+    actor.async_proxy = true;
+    shadow_access(&engine.batched.shadow, &actor, ROLE_WRITE, address, size_bytes);
+    for (unsigned warp = 0; warp < WARPS; warp++)
+        if (!one_in(8))
+            order_learn(&engine.clocks, &engine.warps[warp], ALL_LANES, actor.stamp.agent, actor.stamp.time);
+}
+
+static void tiles_with_common_cells_equal_single_accesses(void **state)
+{
+    enum { EVENTS = 4000 };
+    (void)state;
+    FOR_SEEDS (seed, 6) {
+        start_trace();
+        for (unsigned event = 0; event < EVENTS; event++) {
+            struct request request = random_request(3);
+            request.is_copy = request.async_proxy = false;
+            (one_in(4) ? synchronise : barrier)();
+            (one_in(12) ? access_by_lanes : one_in(2) ? read_by_chunks : write_tile)(request);
+            if (engine.single.digest != engine.batched.digest)
+                fail_msg("seed %u: the conflicts differ at event %u", seed, event);
+        }
+        assert_true(engine.single.trouble.unordered && engine.batched.shadow.tiles.collect_at);
+    }
+}
+
 static void batched_accesses_equal_single_ones(void **state)
 {
     enum { EVENTS = 60 };
@@ -370,6 +408,7 @@ static void batched_accesses_equal_single_ones(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(finds_the_first_race_and_no_other),
+                                       cmocka_unit_test(tiles_with_common_cells_equal_single_accesses),
                                        cmocka_unit_test(batched_accesses_equal_single_ones)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

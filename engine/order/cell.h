@@ -1,0 +1,96 @@
+/* A shadow's cells, and their lists of users. Private to the shadow. */
+#ifndef ENGINE_ORDER_CELL_H
+#define ENGINE_ORDER_CELL_H
+
+#include "engine/order/shadow.h"
+
+enum { GROUP_SHIFT = 4, GROUP_BYTES = 1 << GROUP_SHIFT, FIRST_PRUNING = 24 };
+
+/* Agents of one aligned run of 32 that used a cell in the same role at the same time. Entry 0 is not used. */
+struct shadow_user {
+    uint32_t next, time, lanes, site;
+    uint16_t first_agent;
+    uint8_t role;
+};
+
+struct cell {
+    struct stamp write;
+    uint32_t users; /* since that write, newest first */
+    uint32_t source, clash;
+    uint32_t prior_time; /* the write before it */
+    uint16_t prior_agent;
+    uint16_t user_count, prune_at;
+    uint8_t roles; /* a bit for each role among its users */
+};
+
+struct shadow_group {
+    struct cell *cells;
+    uint32_t source;             /* that of its common cell, for these bytes */
+    uint16_t common;             /* if not 0, this stands for the group in place of `cells`: see tiles.c */
+    uint8_t splits, most_splits; /* it has 1 << splits cells, and room for 1 << most_splits */
+};
+
+void cell_clear_users(struct shadow *shadow, struct cell *cell);
+/* An agent's later use stands for its earlier ones in the same role. */
+void cell_prune(struct shadow *shadow, struct cell *cell);
+uint32_t users_copy(struct shadow *shadow, uint32_t from);
+
+static inline __attribute__((always_inline)) uint32_t user_create(struct shadow *shadow, struct shadow_user user)
+{
+    uint32_t index = shadow->free_users;
+    if (index) {
+        shadow->free_users = shadow->users.at[index].next;
+        shadow->users.at[index] = user;
+        return index;
+    }
+    *LIST_PUSH(shadow->arena, shadow->users) = user;
+    return (uint32_t)shadow->users.count - 1;
+}
+
+static inline __attribute__((always_inline)) void cell_add_user(struct shadow *shadow, struct cell *cell,
+                                                                const struct stamp *stamp, enum role role)
+{
+    uint32_t lane = UINT32_C(1) << stamp->agent % WARP_LANES;
+    uint16_t first_agent = stamp->agent & -WARP_LANES;
+    struct shadow_user *head = &shadow->users.at[cell->users];
+    if (cell->users && head->first_agent == first_agent && head->role == role) {
+        if (head->time == stamp->time && (head->site == stamp->site || role == ROLE_READ)) {
+            head->lanes |= lane;
+            return;
+        }
+        if (head->lanes == lane && head->time <= stamp->time) {
+            head->time = stamp->time;
+            head->site = stamp->site;
+            return;
+        }
+    }
+    cell->users =
+        user_create(shadow, (struct shadow_user){cell->users, stamp->time, lane, stamp->site, first_agent, role});
+    cell->roles |= 1 << role;
+    if (++cell->user_count > cell->prune_at + FIRST_PRUNING)
+        cell_prune(shadow, cell);
+}
+
+static inline bool cell_users_are_seen(const struct shadow *shadow, const struct cell *cell, const struct actor *actor)
+{
+    for (uint32_t at = cell->users; at; at = shadow->users.at[at].next) {
+        const struct shadow_user *user = &shadow->users.at[at];
+        FOR_LANES (lane, user->lanes)
+            if (!actor_sees(actor, user->first_agent + lane, user->time))
+                return false;
+    }
+    return true;
+}
+
+/* ---- Cells that many groups have in common (tiles.c) ---- */
+
+/* These are for the async proxy, and a whole group. They return false if it may conflict, and then do nothing. */
+bool tile_read(struct shadow *shadow, const struct actor *actor, struct shadow_group *group);
+bool tile_write(struct shadow *shadow, const struct actor *actor, struct shadow_group *group);
+/* Call before each run of them. */
+void tile_begin(struct shadow *shadow, const struct actor *actor, enum role role);
+/* Gives the group a cell of its own again. */
+void tile_leave(struct shadow *shadow, struct shadow_group *group);
+const struct cell *tile_cell(const struct shadow *shadow, const struct shadow_group *group);
+
+#endif
