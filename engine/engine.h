@@ -58,7 +58,7 @@ struct device_view {
     void (*waiting)(void *context);
 };
 
-enum { DEFAULT_BUDGET_STEPS = 8000000 };
+enum { DEFAULT_BUDGET_STEPS = 32000000 };
 
 struct rehearsal_options {
     bool all_blocks;       /* also lifts the budget */

@@ -9,7 +9,7 @@
 #include <sched.h>
 
 /* The program is lost by then, so looking for the cause may take far longer than a check. */
-enum { HUNT_BUDGET_FACTOR = 32 };
+enum { HUNT_BUDGET_FACTOR = 8 };
 
 static void open_function(void *function)
 {

@@ -14,7 +14,7 @@
 #define BLANKS " \t\r\n"
 
 enum { DEFAULT_ERROR_EXITCODE = 66, MOST_JOBS = 1024, MOST_EXITCODE = 255 };
-_Static_assert(DEFAULT_BUDGET_STEPS == 8000000, "the help for --budget states the default");
+_Static_assert(DEFAULT_BUDGET_STEPS == 32000000, "the help for --budget states the default");
 
 const struct option_row option_rows[] = {
     {"log", "PATH", OPTION_PATH, FIELD(log), 0, 0,
@@ -28,7 +28,7 @@ const struct option_row option_rows[] = {
     {"blocks", "sample|all", OPTION_CHOICE, FIELD(blocks), 0, 0,
      "Which blocks are rehearsed; all also lifts the budget. Default: sample on a GPU, all on a virtual device."},
     {"budget", "STEPS", OPTION_NUMBER, FIELD(budget_steps), 1, INT64_MAX,
-     "Warp instructions allowed for one launch's rehearsal. Default: 8000000."},
+     "Warp instructions allowed for one launch's rehearsal. Default: 32000000."},
     {"ration", "on|off", OPTION_CHOICE, FIELD(ration), 0, 0,
      "Whether a kernel with endless new shapes is checked only now and then. Default: on, but off under --strict."},
     {"jobs", "N", OPTION_NUMBER, FIELD(jobs), 1, MOST_JOBS, "Worker threads. Default: one for each core."},

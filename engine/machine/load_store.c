@@ -171,7 +171,7 @@ static void datum_combine(struct datum *result, const struct datum *old, const s
     if (op->operand_count == 2 && memcmp(old->value, operand->value, size_bytes) != 0)
         memcpy(result->value, old->value, size_bytes);
     result->unknown = old->unknown | operand->unknown | second->unknown ? UINT32_MAX : 0;
-    result->cause = taint_better(taint_better(old->cause, operand->cause), second->cause);
+    result->cause = taint_better(taint_better(old->cause, operand->cause), second->cause) & ~CAUSE_PADDING;
     result->suspect = old->suspect | operand->suspect | second->suspect;
     memset(result->taint, UINT8_MAX, sizeof result->taint);
 }

@@ -206,8 +206,8 @@ struct group {
     struct arena *notes;     /* lasts for all of them */
     struct table suspicions; /* by unit, in `notes` */
     struct table overlay, chains;
-    bool unsure; /* stores that were not followed may have changed any tracked region */
-    const struct overlaps *watched;
+    bool unsure;             /* stores that were not followed may have changed any tracked region */
+    struct watches *watched; /* set if the pass looks into overlaps between blocks */
 
     /* What it came to. */
     bool undecided;    /* a pass with device data may tell more */

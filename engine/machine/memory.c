@@ -1,5 +1,5 @@
 /* Moves bytes in and out of each state space, with what is known of them, and tells the shadow. */
-#include "engine/machine/trace.h"
+#include "engine/machine/watch.h"
 
 #include <string.h>
 
@@ -124,7 +124,7 @@ void memory_put(struct access *access, uint64_t address, uint32_t size_bytes, co
     } else if (access->space != PTX_GLOBAL) {
         put_in_plane(access, address, size_bytes, datum);
     } else {
-        if (datum && datum->suspect)
+        if (datum && datum->suspect && !(datum->cause & CAUSE_PADDING))
             trace_use(access->warp, access->step, acting_lane(access), datum->cause);
         overlay_put(access, address, size_bytes, datum);
     }
@@ -152,7 +152,7 @@ void memory_read(struct access *access, uint64_t address, uint32_t size_bytes, s
             trace_late_writes(access, (uint32_t)address, size_bytes, datum);
         tell_shadow(access, address, size_bytes, datum, NULL);
     } else if (access->space == PTX_GLOBAL && unit->group->watched) {
-        trace_watch(access, address, size_bytes, datum, NULL);
+        watch_access(access, address, size_bytes, datum, NULL);
     }
 }
 
@@ -161,7 +161,7 @@ void memory_write(struct access *access, uint64_t address, uint32_t size_bytes, 
     if (access->space == PTX_SHARED && access->actor.warp)
         tell_shadow(access, address, size_bytes, NULL, datum);
     else if (access->space == PTX_GLOBAL && access->warp->unit->group->watched)
-        trace_watch(access, address, size_bytes, NULL, datum);
+        watch_access(access, address, size_bytes, NULL, datum);
     memory_put(access, address, size_bytes, datum);
 }
 

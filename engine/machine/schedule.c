@@ -28,6 +28,7 @@ struct schedule {
     bool stopped;
     struct stamp an_exit;
     uint64_t exit_unit;
+    uint32_t exit_arrivals; /* at grid.sync(): no block that has ended made fewer */
 };
 
 static uint64_t steps_left(const struct schedule *schedule)
@@ -56,6 +57,15 @@ static bool take_turn(struct schedule *schedule, struct unit **unit, uint64_t *i
     return *unit || starts;
 }
 
+static void note_exit(struct schedule *schedule, const struct unit *unit)
+{
+    if (schedule->an_exit.time && unit->ctas->grid_arrivals > schedule->exit_arrivals)
+        return;
+    schedule->an_exit = (struct stamp){1, 1, unit->warps[0].exit_site, 0, 0};
+    schedule->exit_unit = unit->id;
+    schedule->exit_arrivals = unit->ctas->grid_arrivals;
+}
+
 static void end_turn(struct schedule *schedule, struct unit *unit, bool over, uint64_t steps, uint64_t progress)
 {
     struct group *group = schedule->group;
@@ -72,8 +82,7 @@ static void end_turn(struct schedule *schedule, struct unit *unit, bool over, ui
     } else {
         group->units_finished++;
         schedule->live--;
-        schedule->an_exit = (struct stamp){1, 1, unit->warps[0].exit_site, 0, 0};
-        schedule->exit_unit = unit->id;
+        note_exit(schedule, unit);
     }
     pthread_mutex_unlock(&schedule->lock);
 }
@@ -198,7 +207,10 @@ static void give_up(struct schedule *schedule, const struct census *census, cons
     schedule->stopped = true;
 }
 
-/* A sample that waits at grid.sync() is let through. What the other blocks wrote before it is then unknown. */
+/*
+ * A sample that waits at grid.sync() is let through, unless one of its blocks has ended without coming to it.
+ * What the other blocks wrote before it is then unknown.
+ */
 static void judge_sample(struct schedule *schedule, const struct census *census)
 {
     struct group *group = schedule->group;
@@ -206,6 +218,10 @@ static void judge_sample(struct schedule *schedule, const struct census *census)
     group->stalled = true;
     if (!workspace || !region_holds(workspace, census->global_poll->subject, 1)) {
         give_up(schedule, census, "the rehearsed blocks wait for others");
+        return;
+    }
+    if (schedule->an_exit.time && schedule->exit_arrivals < census->polling_unit->ctas->grid_arrivals) {
+        declare_standstill(schedule, 0);
         return;
     }
     overlay_flip_top_bit(group, census->global_poll->subject);

@@ -18,7 +18,7 @@ void taint_bits(const struct reg *reg, struct lanes *bits)
 void taint_from_bits(struct reg *reg, const struct lanes *bits, uint32_t cause)
 {
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
-        taint_lane(reg, lane, bits->at[lane], cause);
+        taint_lane(reg, lane, bits->at[lane], cause & ~CAUSE_PADDING);
 }
 
 uint32_t taint_better(uint32_t a, uint32_t b)
@@ -30,7 +30,7 @@ uint32_t taint_any_cause(const struct reg *reg, uint32_t mask)
 {
     uint32_t cause = 0;
     FOR_LANES (lane, reg->suspect & mask)
-        cause = taint_better(cause, reg->taint->cause[lane]);
+        cause = taint_better(cause, reg->taint->cause[lane] & ~CAUSE_PADDING);
     return cause;
 }
 
@@ -109,9 +109,12 @@ void taint_arithmetic(const struct step *step, const struct reg *const sources[]
     FOR_LANES (lane, suspect & mask) {
         uint32_t cause = 0, bit = 1U << lane;
         bool exact = insn->alu.moves_bits && !((steering_suspect | steering_unknown) & bit);
+        bool only_moves = (insn->alu.moves_bits && !(steering_suspect & bit)) || insn->alu.ands || insn->alu.ors;
         for (unsigned i = 0; i < step->source_count; i++)
-            if (!exact || insn->variant != FLOW_SELECT || i != (sources[2]->value.at[lane] & 1))
-                cause = taint_better(cause, taint_any_cause(sources[i], bit));
+            if (sources[i]->suspect & bit &&
+                (!exact || insn->variant != FLOW_SELECT || i != (sources[2]->value.at[lane] & 1)))
+                cause =
+                    taint_better(cause, only_moves ? sources[i]->taint->cause[lane] : taint_any_cause(sources[i], bit));
         uint64_t bits = smeared_bits(step, sources, lane);
         bool unsure = insn->alu.moves_bits && steering_unknown & ~steering_suspect & bit;
         if (insn->variant == FLOW_SELECT && sources[0]->suspect & sources[1]->suspect & bit)
@@ -138,7 +141,7 @@ void exec_smear(struct warp *warp, const struct step *step, uint32_t mask)
         for (unsigned i = 0; i <= step->source_count; i++) {
             const struct reg *in = i < step->source_count ? source_of(warp, step, i) : &warp->regs[step->results[r]];
             FOR_LANES (lane, in->suspect & mask)
-                taint_lane(out, lane, UINT64_MAX, in->taint->cause[lane] | CAUSE_UNSURE);
+                taint_lane(out, lane, UINT64_MAX, taint_any_cause(in, 1U << lane) | CAUSE_UNSURE);
         }
         reg_write(warp, step->results[r], out, mask);
     }

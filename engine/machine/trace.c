@@ -1,6 +1,8 @@
 #include "engine/machine/trace.h"
 
 #include "engine/machine/events.h"
+#include "engine/machine/watch.h"
+#include "engine/order/padding.h"
 
 #include <string.h>
 
@@ -80,7 +82,7 @@ static uint32_t add_cause(struct unit *unit, struct cause cause)
     struct cause *like = &trace->causes.at[*recent];
     bool alike = *recent && like->kind == cause.kind && like->read.site == cause.read.site &&
                  like->write.site == cause.write.site && like->had_value == cause.had_value &&
-                 like->write_begun == cause.write_begun && like->watch == cause.watch &&
+                 like->write_begun == cause.write_begun && like->sighting == cause.sighting &&
                  in_one_warp(like) == in_one_warp(&cause);
     if (alike && trace->causes.count >= EXACT_CAUSES) {
         like->count++;
@@ -91,11 +93,19 @@ static uint32_t add_cause(struct unit *unit, struct cause cause)
     return *recent = (uint32_t)trace->causes.count - 1;
 }
 
+static bool is_padding(const struct unit *unit, const struct cause *cause)
+{
+    const struct shared_variable *variable = world_variable_at(unit->world, cause->address);
+    return variable && padding_is_at(&unit->ctas[cause->rank].shadow, variable->offset,
+                                     variable->offset + world_variable_bytes(unit->world, variable), cause->address);
+}
+
 /* As add_cause, with the flags that a taint carries. */
 static uint32_t add_read_cause(struct unit *unit, struct cause cause)
 {
     bool mild = cause.kind == CAUSE_UNORDERED && in_one_warp(&cause) && !stamp_is_async(cause.write);
-    return add_cause(unit, cause) | (mild ? CAUSE_MILD : 0);
+    bool padding = cause.kind == CAUSE_UNWRITTEN && is_padding(unit, &cause);
+    return add_cause(unit, cause) | (mild ? CAUSE_MILD : 0) | (padding ? CAUSE_PADDING : 0);
 }
 
 static void taint_bytes(struct datum *datum, uint64_t first, uint64_t count, uint32_t cause)
@@ -105,6 +115,11 @@ static void taint_bytes(struct datum *datum, uint64_t first, uint64_t count, uin
         datum->suspect |= 1U << byte;
     }
     datum->cause = taint_better(datum->cause, cause);
+}
+
+void trace_taint(struct unit *unit, struct datum *datum, uint64_t first, uint64_t count, struct cause cause)
+{
+    taint_bytes(datum, first, count, add_cause(unit, cause));
 }
 
 enum likeness { DIFFERENT, SAME, NOT_KNOWN };
@@ -201,8 +216,8 @@ uint32_t trace_conflict(void *context, const struct actor *actor, const struct c
                                     .other = conflict->earlier});
         return WRITES_AGREE;
     }
-    /* The reserved kilobyte is the system's: it is filled, and cooperative groups orders its use by shuffles. */
-    if (conflict->address < unit->program->code->layout.reserved_bytes)
+    /* Cooperative groups finds the reserved kilobyte filled, and orders its own use of it by shuffles. */
+    if (unit->program->code->uses_reserved_shared && conflict->address < unit->program->code->layout.reserved_bytes)
         return WRITES_AGREE;
     if (unit->trace) {
         if (conflict->role == ROLE_WRITE)
@@ -254,34 +269,6 @@ void trace_late_writes(struct access *access, uint32_t address, uint32_t size_by
     datum->cause = taint_better(cause, datum->cause);
 }
 
-void trace_watch(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *incoming,
-                 const struct datum *outgoing)
-{
-    struct unit *unit = access->warp->unit;
-    const struct overlaps *watched = unit->group->watched;
-    for (size_t i = 0; i < watched->count; i++) {
-        uint64_t byte = watched->at[i].address - address;
-        bool is_writer = watched->at[i].writer.unit == unit->id;
-        const struct overlap_side *side = is_writer ? &watched->at[i].writer : &watched->at[i].other;
-        if (byte >= size_bytes || side->unit != unit->id || side->touch != access_touch_kind(access) ||
-            (unit->program->coupled &&
-             (side->segment.warp != access->warp->index || side->segment.time != access->warp->order->now)))
-            continue;
-        struct sighting *sighting = &trace_suspicion(unit)->sightings[i][!is_writer];
-        sighting->stamp = stamp_now(access->warp, access->step, access->actor.stamp.thread % WARP_LANES);
-        sighting->value_known = outgoing && !(outgoing->unknown >> byte & 1);
-        for (uint32_t at = (uint32_t)byte;
-             sighting->value_known && at < size_bytes && at < byte + sizeof sighting->value; at++)
-            sighting->value[sighting->value_bytes = at - byte] = outgoing->value[at];
-        if (incoming && access->role < ROLE_ATOMIC)
-            taint_bytes(incoming, byte, size_bytes - byte,
-                        add_cause(unit, (struct cause){.kind = CAUSE_WATCHED,
-                                                       .read = sighting->stamp,
-                                                       .watch = (uint32_t)i,
-                                                       .address = (uint32_t)address}));
-    }
-}
-
 void trace_use(struct warp *warp, const struct step *step, unsigned lane, uint32_t number)
 {
     struct cause *cause = &warp->unit->trace->causes.at[number & ~CAUSE_FLAGS];
@@ -317,17 +304,6 @@ void trace_step(struct warp *warp, const struct step *step, uint32_t mask)
     *LIST_PUSH(&warp->unit->arena, warp->history) = (struct moment){step->site, warp->order->now, warp->order->copies};
 }
 
-static void finish_watch(struct unit *unit, const struct cause *cause)
-{
-    struct sighting *sighting = &trace_suspicion(unit)->sightings[cause->watch][1];
-    sighting->maybe_used |= cause->maybe_used;
-    if (!cause->use.time)
-        return;
-    sighting->only_steers = cause->only_steers && (sighting->only_steers || !sighting->used);
-    sighting->used = true;
-    sighting->stamp = cause->read;
-}
-
 void trace_finish(struct unit *unit)
 {
     const struct trace *trace = unit->trace;
@@ -335,7 +311,7 @@ void trace_finish(struct unit *unit)
     for (size_t i = 1; i < trace->causes.count; i++) {
         const struct cause *cause = &trace->causes.at[i];
         if (cause->kind == CAUSE_WATCHED) {
-            finish_watch(unit, cause);
+            watch_note_use(cause);
         } else if (cause->use.time && is_certain(cause)) {
             unit->world->observer->on_misuse(unit, cause);
             proved = true;

@@ -36,29 +36,24 @@ struct cause {
     bool write_begun; /* the write was issued before the read, in happens-before order */
     bool in_doubt;    /* the two writes may have had the same value */
     const struct late_write *late;
-    uint32_t watch;
-    enum rule_id rule; /* set for the rules, once it is announced */
-    struct stamp use;  /* its time is 0 until there is one */
+    struct sighting *sighting; /* of CAUSE_WATCHED */
+    enum rule_id rule;         /* set for the rules, once it is announced */
+    struct stamp use;          /* its time is 0 until there is one */
     bool maybe_used, only_steers;
     uint64_t count;
 };
 
-/* With this flag, a lane may or may not hold the suspect value: that depends on unknown data. */
-#define CAUSE_UNSURE (UINT32_C(1) << 31)
+/* With this flag, the bits look like a structure's padding, and have only been moved. They may be stored. */
+#define CAUSE_PADDING (UINT32_C(1) << 31)
+/* With this one, a lane may or may not hold the suspect value: that depends on unknown data. */
+#define CAUSE_UNSURE (UINT32_C(1) << 30)
 /* With this one, it is a race within a warp, which must not hide a worse cause that reaches the same value. */
-#define CAUSE_MILD (UINT32_C(1) << 30)
-#define CAUSE_FLAGS (CAUSE_UNSURE | CAUSE_MILD)
+#define CAUSE_MILD (UINT32_C(1) << 29)
+#define CAUSE_FLAGS (CAUSE_PADDING | CAUSE_UNSURE | CAUSE_MILD)
 
 /* Something that a warp did, for explanations. */
 struct moment {
     uint32_t site, time, copies;
-};
-
-/* What a unit did at a watched global address. */
-struct sighting {
-    struct stamp stamp;
-    uint8_t value[8], value_bytes; /* the index of the last that is set */
-    bool value_known, used, only_steers, maybe_used;
 };
 
 struct suspicion {
@@ -66,7 +61,6 @@ struct suspicion {
     struct table late_writes;
     size_t late_count;
     bool overflowed;
-    struct sighting sightings[MAX_OVERLAPS][2]; /* the writer's, and the other's */
 };
 
 enum { RECENT_CAUSES = 256 };
@@ -85,9 +79,8 @@ struct trace {
 uint32_t trace_conflict(void *context, const struct actor *actor, const struct conflict *conflict);
 /* Taints a shared read that a later write will spoil. */
 void trace_late_writes(struct access *access, uint32_t address, uint32_t size_bytes, struct datum *datum);
-/* `datum` is read into, or written from. */
-void trace_watch(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *incoming,
-                 const struct datum *outgoing);
+/* Taints some bytes that are being read. */
+void trace_taint(struct unit *unit, struct datum *datum, uint64_t first, uint64_t count, struct cause cause);
 void trace_use(struct warp *warp, const struct step *step, unsigned lane, uint32_t cause);
 void trace_use_register(struct warp *warp, const struct step *step, const struct reg *reg, uint32_t mask);
 /* Before each step: its control sources are uses, and it may go into the warp's history. */
@@ -107,6 +100,7 @@ void taint_bits(const struct reg *reg, struct lanes *bits);
 void taint_from_bits(struct reg *reg, const struct lanes *bits, uint32_t cause);
 /* Of two causes, either of which may be 0, the one that proves more. */
 uint32_t taint_better(uint32_t a, uint32_t b);
+/* For a value that is computed from these lanes. */
 uint32_t taint_any_cause(const struct reg *reg, uint32_t mask);
 
 #endif

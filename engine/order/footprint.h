@@ -1,4 +1,4 @@
-/* The global bytes that each cluster touches, and the search for clusters that conflict with nothing ordering them. */
+/* The global bytes that each cluster touches. */
 #ifndef ENGINE_ORDER_FOOTPRINT_H
 #define ENGINE_ORDER_FOOTPRINT_H
 
@@ -30,6 +30,11 @@ struct release {
     const uint32_t *reads, *writes;
 };
 
+static inline uint64_t run_end(struct run run)
+{
+    return run.address + run.size_bytes;
+}
+
 struct footprint {
     uint64_t unit;
     LIST(struct run) runs;
@@ -42,28 +47,5 @@ struct footprint {
 void footprint_add(struct footprint *footprint, struct arena *arena, struct run run);
 /* Sorts the runs and merges those that touch. */
 void footprint_compact(struct footprint *footprint);
-
-struct overlap_side {
-    uint64_t unit;
-    struct segment segment;
-    enum touch touch;
-};
-
-struct overlap {
-    uint64_t address;
-    struct overlap_side writer, other;
-};
-
-enum { MAX_OVERLAPS = 8 };
-
-struct overlaps {
-    struct overlap at[MAX_OVERLAPS]; /* a spread of them, reads against writes first */
-    size_t count;
-    uint64_t total;
-    bool gave_up; /* there were too many pairs to look at them all */
-};
-
-/* `first` heads a list of compacted footprints. */
-void footprints_overlap(const struct footprint *first, struct arena *arena, struct overlaps *found);
 
 #endif

@@ -3,9 +3,7 @@
 
 #include <string.h>
 
-/* A trace runs every instruction of the path on which the scan ran a few. */
-enum { TRACE_STEPS_PER_SCAN_STEP = 64, STEPS_WORTH_A_THREAD = 4000 };
-#define MAX_GROUP_BYTES (UINT64_C(2) << 30)
+enum { STEPS_WORTH_A_THREAD = 4000 };
 
 struct worker *attempt_worker(struct attempt *attempt, unsigned index)
 {
@@ -31,9 +29,8 @@ static uint64_t first_unit(struct roster roster)
     return roster.units ? roster.units[0] : 0;
 }
 
-/* Runs one pass. `group` carries the notes over from the last. */
-static void run_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
-                     enum pass pass)
+void examine_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
+                  enum pass pass)
 {
     static const enum program_kind kinds[] = {[PASS_TRACE] = PROGRAM_FLOW, [PASS_TRACE_WITH_DATA] = PROGRAM_WHOLE};
     *group = (struct group){.world = attempt->world,
@@ -101,9 +98,9 @@ static void trace_suspects(struct attempt *attempt, struct worker *worker, struc
 {
     bool scan_finished = !group->out_of_steps;
     roster.budget_steps = scan_finished ? group->steps_run * TRACE_STEPS_PER_SCAN_STEP : 2 * group->steps_run;
-    run_pass(attempt, worker, roster, group, PASS_TRACE);
+    examine_pass(attempt, worker, roster, group, PASS_TRACE);
     if (group->undecided && !group->proved)
-        run_pass(attempt, worker, roster, group, PASS_TRACE_WITH_DATA);
+        examine_pass(attempt, worker, roster, group, PASS_TRACE_WITH_DATA);
     pthread_mutex_lock(&attempt->lock);
     attempt->proved_signatures |= group->proved ? signature_of(group) : 0;
     attempt->out_of_steps = attempt->out_of_steps || group->out_of_steps;
@@ -118,10 +115,10 @@ static bool examine(struct attempt *attempt, struct worker *worker, struct roste
 {
     struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &worker->escape};
     struct group group = {.notes = &notes, .cuts = attempt->options->every_lap ? CUTS_BARRED : CUTS_ALLOWED};
-    run_pass(attempt, worker, roster, &group, PASS_SCAN);
+    examine_pass(attempt, worker, roster, &group, PASS_SCAN);
     if (group.cuts == CUTS_FAILED) {
         group = (struct group){.notes = &notes};
-        run_pass(attempt, worker, roster, &group, PASS_SCAN);
+        examine_pass(attempt, worker, roster, &group, PASS_SCAN);
     }
     bool counts = !(must_finish && group.out_of_steps);
     if (counts && record_scan(attempt, roster, &group) && !group.needs_agents)
@@ -179,62 +176,4 @@ void examine_apart(struct attempt *attempt, struct roster roster, const uint64_t
                               ? roster.count
                               : roster.count * attempt->costliest_unit / STEPS_WORTH_A_THREAD;
     threads_run(worthwhile < attempt->jobs ? (unsigned)worthwhile : attempt->jobs, serve_queue, &queue);
-}
-
-static const struct sighting *sighting_of(const struct group *group, const struct overlap_side *side, size_t index,
-                                          bool is_other)
-{
-    static const struct sighting none;
-    const struct suspicion *suspicion = table_get(&group->suspicions, side->unit);
-    return suspicion ? &suspicion->sightings[index][is_other] : &none;
-}
-
-static void watch_pass(struct attempt *attempt, struct roster roster, struct group *group, enum pass pass)
-{
-    if (attempt->program->coupled) {
-        run_pass(attempt, attempt->workers[0], roster, group, pass);
-        return;
-    }
-    for (uint64_t i = 0; i < roster.count; i++)
-        run_pass(attempt, attempt->workers[0], (struct roster){&roster.units[i], 1, roster.budget_steps}, group, pass);
-}
-
-/* Returns whether any overlap is left in doubt. */
-static bool judge_overlaps(struct attempt *attempt, const struct group *group)
-{
-    struct worker *worker = attempt->workers[0];
-    volatile bool doubt = false, proved = false;
-    if (setjmp(worker->escape))
-        return true;
-    for (size_t i = 0; i < group->watched->count; i++) {
-        const struct overlap *overlap = &group->watched->at[i];
-        struct block_race race = {attempt->world,
-                                  worker,
-                                  overlap,
-                                  group->watched->total,
-                                  sighting_of(group, &overlap->writer, i, false),
-                                  sighting_of(group, &overlap->other, i, true)};
-        enum race_outcome outcome = global_race_judge(&race);
-        doubt |= outcome == RACE_IN_DOUBT;
-        proved |= outcome == RACE_PROVED;
-    }
-    return doubt && !proved;
-}
-
-void examine_overlaps(struct attempt *attempt, struct roster roster, const struct overlaps *overlaps)
-{
-    struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &attempt->workers[0]->escape};
-    struct group group = {.notes = &notes, .watched = overlaps};
-    uint64_t scan_steps = attempt->program->coupled ? attempt->steps : attempt->costliest_unit;
-    /* A trace cuts no laps. */
-    roster.budget_steps = scan_steps * TRACE_STEPS_PER_SCAN_STEP + (attempt->cut_laps ? DEFAULT_BUDGET_STEPS : 0);
-    bool doubt = true;
-    for (enum pass pass = PASS_TRACE; doubt && pass <= PASS_TRACE_WITH_DATA; pass++) {
-        watch_pass(attempt, roster, &group, pass);
-        doubt = judge_overlaps(attempt, &group);
-    }
-    if (doubt)
-        attempt_gap(attempt, 0,
-                    "two blocks touch the same global bytes, and whether that matters depends on unknown data");
-    arena_release(&notes);
 }

@@ -37,7 +37,7 @@ static const struct footprint *footprint_of(const struct attempt *attempt, uint6
 static void rehearse_once(struct search *search, uint64_t unit)
 {
     struct attempt *attempt = search->attempt;
-    uint64_t budget = attempt->options->budget_steps;
+    uint64_t budget = attempt->options->budget_steps / SERIAL_SHARE;
     if (!footprint_of(attempt, unit) && search->probes < MAX_PROBES &&
         attempt->steps + 2 * attempt->costliest_unit < budget) {
         search->probes++;
@@ -115,38 +115,19 @@ static void find_witness(struct attempt *attempt)
     }
 }
 
-static size_t add_once(uint64_t *units, size_t count, uint64_t unit)
-{
-    for (size_t i = 0; i < count; i++)
-        if (units[i] == unit)
-            return count;
-    units[count] = unit;
-    return count + 1;
-}
-
 void races_search(struct attempt *attempt, struct roster coupled)
 {
-    struct overlaps overlaps;
     if (attempt->options->disabled_rules >> RULE_GLOBAL_RACE & 1 || !attempt->footprints)
         return;
-    footprints_overlap(attempt->footprints, &attempt->arena, &overlaps);
-    if (!overlaps.count && !attempt->program->coupled && attempt->units_run < attempt->world->unit_count) {
+    struct overlaps overlaps = overlaps_find(attempt->footprints, &attempt->arena);
+    if (!overlaps.list.count && !attempt->program->coupled && attempt->units_run < attempt->world->unit_count) {
         const struct footprint *newest = attempt->footprints;
         find_witness(attempt);
         if (attempt->footprints != newest)
-            footprints_overlap(attempt->footprints, &attempt->arena, &overlaps);
+            overlaps = overlaps_find(attempt->footprints, &attempt->arena);
     }
-    if (overlaps.count && attempt->order_unsure) {
+    if (overlaps.list.count && attempt->order_unsure)
         attempt_gap(attempt, 0, "blocks synchronise too often for races between them to be followed");
-        return;
-    }
-    if (overlaps.gave_up && !overlaps.count)
-        attempt_gap(attempt, 0, "too many blocks touch the same global bytes for all pairs to be compared");
-    uint64_t units[2 * MAX_OVERLAPS];
-    size_t count = 0;
-    for (size_t i = 0; i < overlaps.count; i++)
-        count = add_once(units, add_once(units, count, overlaps.at[i].writer.unit), overlaps.at[i].other.unit);
-    if (overlaps.count)
-        examine_overlaps(attempt, attempt->program->coupled ? coupled : (struct roster){.units = units, .count = count},
-                         &overlaps);
+    else
+        contest_overlaps(attempt, coupled, &overlaps);
 }

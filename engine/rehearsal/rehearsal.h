@@ -37,14 +37,24 @@ void attempt_gap(struct attempt *attempt, uint64_t unit, const char *text);
 /* Whether what has been seen so far calls for another attempt. */
 bool attempt_is_void(struct attempt *attempt);
 
+/* A trace runs every instruction of the path on which the scan ran a few. */
+enum { TRACE_STEPS_PER_SCAN_STEP = 64 };
+#define MAX_GROUP_BYTES (UINT64_C(2) << 30)
+/* What cannot be shared out among threads gets this fraction of the budget, so that it takes no longer. */
+enum { SERIAL_SHARE = 4 };
+
+/* Runs one pass. `group` carries the notes over from the last. */
+void examine_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
+                  enum pass pass);
 /* Scans units as one group, and traces them if the scan suspects anything. */
 void examine_together(struct attempt *attempt, struct worker *worker, struct roster roster);
 /* As examine_together on the calling thread, but forgets a run that needs more steps, and then returns false. */
 bool examine_briefly(struct attempt *attempt, struct roster roster);
 /* Examines each unit of the roster alone, on several threads, with `roster.budget_steps` for each. */
 void examine_apart(struct attempt *attempt, struct roster roster, const uint64_t *skipped, size_t skipped_count);
-/* Traces the units again to see what they do at the addresses where they overlap, and reports the races. */
-void examine_overlaps(struct attempt *attempt, struct roster roster, const struct overlaps *overlaps);
+
+/* Traces the units again to see what they do where they overlap, and reports the races. */
+void contest_overlaps(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps);
 
 enum { MAX_SAMPLE = 24 };
 

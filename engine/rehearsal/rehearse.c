@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    WHOLE_GRID_SHARE = 16, /* a grid is rehearsed whole if that takes this fraction of the budget */
+    WHOLE_GRID_SHARE = 64, /* a grid is rehearsed whole if that takes this fraction of the budget */
     PILOT_STEPS = 4000,
     ATTEMPTS_BEFORE_EVERY_STORE = 8,
     MAX_ATTEMPTS = 16,
@@ -83,22 +83,21 @@ static void rehearse_apart(struct attempt *attempt, const uint64_t *sample, size
                   sample, count);
 }
 
-/* Blocks that signal to each other run as one group. A sample that waits for the others is worth the whole budget. */
+/* Blocks that signal to each other run as one group. A sample that waits for the others is worth more steps. */
 static struct roster rehearse_together(struct attempt *attempt, const uint64_t *sample, size_t count)
 {
     const struct world *world = attempt->world;
-    struct roster whole = {NULL, world->unit_count, steps_left(attempt)},
+    uint64_t budget = attempt->options->budget_steps;
+    struct roster whole = {NULL, world->unit_count, steps_left(attempt) / SERIAL_SHARE},
                   part = {sample, count, whole.budget_steps / 2};
     attempt->units_planned = world->unit_count;
     if (!attempt->options->all_blocks && count < world->unit_count) {
         examine_together(attempt, attempt->workers[0], part);
         uint64_t resident = world->launch->resident_blocks / world->cluster_blocks;
         bool may_jam = attempt->stalled && !world->launch->cooperative && resident && resident < world->unit_count;
-        bool fits =
-            grid_fits(attempt, attempt->stalled ? steps_left(attempt) / 2 : whole.budget_steps / WHOLE_GRID_SHARE);
+        bool fits = grid_fits(attempt, attempt->stalled ? part.budget_steps : budget / WHOLE_GRID_SHARE);
         if (!(fits || may_jam) || attempt_is_void(attempt))
             return part;
-        whole.budget_steps = steps_left(attempt);
         attempt->gap.text[0] = '\0';
         attempt->footprints = NULL;
         attempt->units_run = 0;

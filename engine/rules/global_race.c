@@ -1,31 +1,67 @@
 /* global-race: two blocks overlap with nothing ordering them, and a trace of both shows that it matters. */
 #include "engine/rules/rule.h"
 
-#include <string.h>
+/* Two accesses of an overlap that share bytes. */
+struct witness {
+    const struct sighting *writer, *other;
+    uint64_t address, end;
+};
 
-static enum race_outcome outcome_of(const struct block_race *race)
+static enum race_outcome compare_writes(const struct witness *witness)
 {
-    const struct sighting *writer = race->writer, *other = race->other;
-    if (!writer->stamp.time || !other->stamp.time)
-        return RACE_IN_DOUBT;
-    if (code_peeks(race->world->code, other->stamp.site, writer->stamp.site, other->only_steers) &&
-        !touch_writes(race->overlap->other.touch))
-        return RACE_HARMLESS;
-    if (!touch_writes(race->overlap->other.touch))
-        return other->used ? RACE_PROVED : other->maybe_used ? RACE_IN_DOUBT : RACE_HARMLESS;
-    if (insn_of(race->world, writer->stamp.site)->op == OP_ATOMIC ||
-        insn_of(race->world, other->stamp.site)->op == OP_ATOMIC)
-        return RACE_PROVED;
-    if (!writer->value_known || !other->value_known)
-        return RACE_IN_DOUBT;
-    size_t compared = 1U + (writer->value_bytes < other->value_bytes ? writer->value_bytes : other->value_bytes);
-    return memcmp(writer->value, other->value, compared) == 0 ? RACE_HARMLESS : RACE_PROVED;
+    enum race_outcome outcome = RACE_HARMLESS;
+    for (uint64_t address = witness->address; address < witness->end; address++) {
+        uint64_t a = address - witness->writer->stretch.address, b = address - witness->other->stretch.address;
+        if ((witness->writer->unknown >> a | witness->other->unknown >> b) & 1)
+            outcome = RACE_IN_DOUBT;
+        else if (witness->writer->value[a] != witness->other->value[b])
+            return RACE_PROVED;
+    }
+    return outcome;
 }
 
-static void advise(struct draft *draft, const struct block_race *race)
+static bool has_atomic(const struct world *world, const struct witness *witness)
 {
-    bool atomic = insn_of(race->world, race->writer->stamp.site)->op == OP_ATOMIC ||
-                  insn_of(race->world, race->other->stamp.site)->op == OP_ATOMIC;
+    return insn_of(world, witness->writer->stamp.site)->op == OP_ATOMIC ||
+           insn_of(world, witness->other->stamp.site)->op == OP_ATOMIC;
+}
+
+static enum race_outcome outcome_of(const struct world *world, const struct witness *witness)
+{
+    const struct sighting *writer = witness->writer, *other = witness->other;
+    if (touch_writes(other->stretch.touch))
+        return has_atomic(world, witness) ? RACE_PROVED : compare_writes(witness);
+    if (code_peeks(world->code, other->stamp.site, writer->stamp.site, other->only_steers))
+        return RACE_HARMLESS;
+    return other->used ? RACE_PROVED : other->maybe_used ? RACE_IN_DOUBT : RACE_HARMLESS;
+}
+
+/* The worst outcome of the overlap's accesses. It is in doubt unless the trace saw both sides. */
+static enum race_outcome find_witness(const struct block_race *race, struct witness *witness)
+{
+    const struct overlap *overlap = race->overlap;
+    enum race_outcome worst = RACE_HARMLESS;
+    bool seen = false;
+    for (size_t i = 0;
+         (witness->other = watch_next(race->watches, &overlap->other, overlap->address, overlap->end, &i));) {
+        const struct stretch *other = &witness->other->stretch;
+        for (size_t j = 0;
+             (witness->writer = watch_next(race->watches, &overlap->writer, other->address, other->end, &j));) {
+            const struct stretch *writer = &witness->writer->stretch;
+            witness->address = writer->address > other->address ? writer->address : other->address;
+            witness->end = writer->end < other->end ? writer->end : other->end;
+            enum race_outcome outcome = outcome_of(race->world, witness);
+            if (outcome == RACE_PROVED)
+                return outcome;
+            worst = outcome > worst ? outcome : worst;
+            seen = true;
+        }
+    }
+    return seen ? worst : RACE_IN_DOUBT;
+}
+
+static void advise(struct draft *draft, const struct block_race *race, bool atomic)
+{
     if (race->overlap->other.segment.horizon || race->overlap->writer.segment.horizon)
         draft_help(draft, "the blocks synchronise, but not between these accesses: fence or release at device scope "
                           "before the signal, and acquire after it; or put a `grid.sync()` between them");
@@ -51,24 +87,24 @@ static const char *words_buffer(struct draft *draft, const struct region *region
 enum race_outcome global_race_judge(const struct block_race *race)
 {
     const struct overlap *overlap = race->overlap;
-    enum race_outcome outcome = outcome_of(race);
-    const struct region *region = world_region(race->world, overlap->address, false);
+    struct witness witness;
+    enum race_outcome outcome = find_witness(race, &witness);
+    const struct region *region = outcome == RACE_PROVED ? world_region(race->world, witness.address, false) : NULL;
     bool reads = !touch_writes(overlap->other.touch);
 
-    struct draft *draft = outcome == RACE_PROVED && region
-                              ? draft_begin_in(race->world, race->worker, overlap->other.unit, RULE_GLOBAL_RACE,
-                                               (uintptr_t)region, 0, race->count)
-                              : NULL;
+    struct draft *draft = region ? draft_begin_in(race->world, race->worker, overlap->other.unit, RULE_GLOBAL_RACE,
+                                                  (uintptr_t)region, 0, 1)
+                                 : NULL;
     if (!draft)
         return outcome;
 
-    draft_site(draft, race->other->stamp, reads ? "read" : "written");
-    draft_site_in(draft, overlap->writer.unit, race->writer->stamp, "written");
+    draft_site(draft, witness.other->stamp, reads ? "read" : "written");
+    draft_site_in(draft, overlap->writer.unit, witness.writer->stamp, "written");
     const uint32_t *a = draft->sites.at[0].block, *b = draft->sites.at[1].block;
     draft_message(draft, "block (%u,%u,%u) %s global bytes that block (%u,%u,%u) %s, with nothing ordering them", a[0],
                   a[1], a[2], reads ? "reads" : "writes", b[0], b[1], b[2], reads ? "writes" : "also writes");
-    draft_note(draft, "at offset %llu of %s", (unsigned long long)(overlap->address - region->allocation.base),
+    draft_note(draft, "at offset %llu of %s", (unsigned long long)(witness.address - region->allocation.base),
                words_buffer(draft, region));
-    advise(draft, race);
+    advise(draft, race, has_atomic(race->world, &witness));
     return outcome;
 }

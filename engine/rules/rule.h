@@ -6,7 +6,7 @@
 #define ENGINE_RULES_RULE_H
 
 #include "engine/machine/events.h"
-#include "engine/machine/trace.h"
+#include "engine/machine/watch.h"
 #include "engine/program/source.h"
 
 #define OBSERVER(name) extern const struct observer name;
@@ -97,11 +97,11 @@ const struct stamp *collective_suspect(struct unit *unit, const struct shared_va
 struct block_race {
     struct world *world;
     struct worker *worker;
+    const struct watches *watches;
     const struct overlap *overlap;
-    uint64_t count;
-    const struct sighting *writer, *other;
 };
 
+/* From the best to the worst. */
 enum race_outcome { RACE_HARMLESS, RACE_IN_DOUBT, RACE_PROVED };
 
 enum race_outcome global_race_judge(const struct block_race *race);

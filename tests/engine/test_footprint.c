@@ -1,5 +1,5 @@
 /* Horizons, and the search for conflicts between blocks, against brute force. */
-#include "engine/order/footprint.h"
+#include "engine/order/overlaps.h"
 
 #include <string.h>
 
@@ -159,16 +159,34 @@ static struct overlap_side side_of(const struct footprint *footprint, struct run
     return (struct overlap_side){footprint->unit, segment, run.touch};
 }
 
-static uint64_t racing_pairs(const struct footprint *a, const struct footprint *b)
+static bool is_listed(const struct overlaps *found, struct overlap_side side, uint64_t address)
 {
-    uint64_t pairs = 0;
+    bool listed = false;
+    for (size_t i = 0; i < 2 * found->list.count; i++) {
+        const struct overlap *overlap = &found->list.at[i / 2];
+        struct overlap_side own = i % 2 ? overlap->writer : overlap->other;
+        listed |= address >= overlap->address && address < overlap->end && own.unit == side.unit &&
+                  own.touch == side.touch && own.segment.warp == side.segment.warp &&
+                  own.segment.time == side.segment.time;
+    }
+    return listed;
+}
+
+/* Returns whether any of a's runs races with one of b's. */
+static bool check_listed(const struct overlaps *found, const struct footprint *a, const struct footprint *b)
+{
+    bool any = false;
     for (size_t i = 0; i < a->runs.count; i++)
         for (size_t j = 0; j < b->runs.count; j++) {
             struct run x = a->runs.at[i], y = b->runs.at[j];
-            pairs += x.address < y.address + y.size_bytes && y.address < x.address + x.size_bytes &&
-                     sides_race(side_of(a, x), side_of(b, y));
+            for (uint64_t address = x.address; address < run_end(x); address++)
+                if (address >= y.address && address < run_end(y) && sides_race(side_of(a, x), side_of(b, y))) {
+                    any = true;
+                    assert_true(x.touch == TOUCH_STRONG_WRITE || is_listed(found, side_of(a, x), address) ||
+                                (x.touch == TOUCH_WRITE && !touch_writes(y.touch)));
+                }
         }
-    return pairs;
+    return any;
 }
 
 static bool touches(struct overlap_side side, uint64_t address)
@@ -179,29 +197,27 @@ static bool touches(struct overlap_side side, uint64_t address)
     return found;
 }
 
-static void overlaps_are_those_of_all_pairs(void **state)
+static void overlaps_are_races_and_cover_them_all(void **state)
 {
-    enum { MOST_RUNS = 8 };
+    enum { MOST_RUNS = 8, CROWDED_RUNS = 60 };
     unsigned race_free = 0, racy = 0;
     (void)state;
     FOR_SEEDS (seed, 1000) {
-        struct overlaps found;
-        uint64_t pairs = 0;
-        for (uint32_t unit = 0; unit < UNITS; unit++) {
-            fill_block(unit, random_below(MOST_RUNS), seed % 2);
-            for (uint32_t other = 0; other < unit; other++)
-                pairs += racing_pairs(&blocks[unit].footprint, &blocks[other].footprint);
-        }
-        footprints_overlap(&blocks[UNITS - 1].footprint, &arena, &found);
-        assert_int_equal(found.total, pairs);
-        assert_int_equal(found.count != 0, pairs != 0);
+        bool any = false;
+        for (uint32_t unit = 0; unit < UNITS; unit++)
+            fill_block(unit, random_below(seed % 5 ? MOST_RUNS : CROWDED_RUNS), seed % 2);
+        struct overlaps found = overlaps_find(&blocks[UNITS - 1].footprint, &arena);
+        for (unsigned i = 0; i < UNITS * UNITS; i++)
+            any |= check_listed(&found, &blocks[i / UNITS].footprint, &blocks[i % UNITS].footprint);
+        assert_int_equal(found.list.count != 0, any);
         assert_false(found.gave_up);
-        for (const struct overlap *overlap = found.at; overlap < found.at + found.count; overlap++) {
-            assert_true(overlap->writer.touch == TOUCH_WRITE || overlap->writer.touch == TOUCH_STRONG_WRITE);
-            assert_true(touches(overlap->writer, overlap->address) && touches(overlap->other, overlap->address));
-            assert_true(sides_race(overlap->writer, overlap->other));
+        for (size_t i = 0; i < found.list.count; i++) {
+            const struct overlap *overlap = &found.list.at[i];
+            assert_true(touch_writes(overlap->writer.touch) && sides_race(overlap->writer, overlap->other));
+            for (uint64_t address = overlap->address; address < overlap->end; address++)
+                assert_true(touches(overlap->writer, address) && touches(overlap->other, address));
         }
-        *(pairs ? &racy : &race_free) += 1;
+        *(any ? &racy : &race_free) += 1;
         arena_release(&arena);
     }
     assert_true(racy && race_free);
@@ -211,6 +227,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(horizons_are_exact_until_full_and_never_deny_what_is_known),
                                        cmocka_unit_test(compaction_keeps_exactly_the_bytes_touched),
-                                       cmocka_unit_test(overlaps_are_those_of_all_pairs)};
+                                       cmocka_unit_test(overlaps_are_races_and_cover_them_all)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -284,6 +284,43 @@ static void a_bad_read_that_is_used_is_reported(void **state)
             expect_hazard(bad_read_then(i, uses[j]), bad_reads[i].rule);
 }
 
+/* Each thread writes some of its own 16 bytes, and reads them all into %r4 to %r7. */
+static struct scene *partly_written(const char *written, const char *use)
+{
+    char body[1024];
+    snprintf(body, sizeof body,
+             ".shared .align 16 .u32 items[256]; mov.u32 %%r0, items; mad.lo.u32 %%r0, %%t, 16, %%r0;\n"
+             "mad.wide.u32 %%rd0, %%t, 16, %%b; %s bar.sync 0; ld.shared.v4.u32 {%%r4, %%r5, %%r6, %%r7}, [%%r0];\n"
+             "%s st.global.v4.u32 [%%rd0], {%%r4, %%r5, %%r6, %%r7};",
+             written, use);
+    return with_buffers("", body, 1, 64);
+}
+
+static void padding_may_be_copied_and_nothing_else_that_is_unwritten(void **state)
+{
+    static const char three_words[] = "st.shared.u64 [%r0], 1; st.shared.u32 [%r0+8], 1;";
+    static const char *const no_padding[] = {
+        "st.shared.u64 [%r0], 1;",
+        "st.shared.u32 [%r0], 1; st.shared.u32 [%r0+8], 1;",
+        "st.shared.u64 [%r0], 1; st.shared.u32 [%r0+12], 1;",
+        "st.shared.u64 [%r0], 1; st.shared.u32 [%r0+8], 1; setp.ne.u32 %p0, %t, 63; @%p0 st.shared.u32 [%r0+12], 1;",
+    };
+    (void)state;
+    expect_clean(partly_written(three_words, ""));
+    expect_clean(partly_written(three_words, "shfl.sync.bfly.b32 %r7, %r7, 1, 31, -1;"));
+    expect_hazard(partly_written(three_words, "add.u32 %r4, %r4, %r7;"), RULE_SHARED_UNINITIALIZED);
+    expect_hazard(partly_written(three_words, "red.global.add.u32 [%a], %r7;"), RULE_SHARED_UNINITIALIZED);
+    for (size_t i = 0; i < COUNT_OF(no_padding); i++)
+        expect_hazard(partly_written(no_padding[i], ""), RULE_SHARED_UNINITIALIZED);
+}
+
+static void the_reserved_kilobyte_is_checked_unless_the_library_uses_it(void **state)
+{
+    (void)state;
+    expect_hazard(bad_read_then(0, "st.shared.u32 [64], %t; ld.shared.u32 %r4, [64]; st.global.u32 [%rd0], %r4;"),
+                  RULE_SHARED_RACE);
+}
+
 static void a_disabled_rule_is_silent(void **state)
 {
     struct scene *scene = bad_read_then(0, "st.global.u32 [%rd0], %r1;");
@@ -309,6 +346,8 @@ int main(void)
                                        cmocka_unit_test(conditions_on_two_axes_are_met_together),
                                        cmocka_unit_test(a_bad_read_that_is_dropped_is_silent),
                                        cmocka_unit_test(a_bad_read_that_is_used_is_reported),
+                                       cmocka_unit_test(padding_may_be_copied_and_nothing_else_that_is_unwritten),
+                                       cmocka_unit_test(the_reserved_kilobyte_is_checked_unless_the_library_uses_it),
                                        cmocka_unit_test(a_disabled_rule_is_silent)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

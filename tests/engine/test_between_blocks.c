@@ -1,0 +1,83 @@
+/* Races and waits between the blocks of a launch. */
+#include "tests/engine/scene.h"
+
+enum { THREADS = 64, STRIPES = 40 };
+
+/* Every block writes the same values to 40 stripes of `a`, except to word %m of stripe %n. */
+static const char redundant_writes[] =
+    "mov.u32 %r0, 0; LOOP: mad.lo.u32 %r1, %r0, 128, %t; mad.wide.u32 %rd0, %r1, 4, %a;\n"
+    "setp.eq.u32 %p0, %r0, %n; setp.eq.and.u32 %p0, %t, %m, %p0; selp.u32 %r2, %c, %r1, %p0;\n"
+    "st.global.u32 [%rd0], %r2; add.u32 %r0, %r0, 1; setp.lt.u32 %p1, %r0, 40; @%p1 bra LOOP;";
+
+/* Every block reads those stripes, which the first also writes, and uses only that word. */
+static const char dropped_reads[] =
+    "mov.u32 %r0, 0; mad.wide.u32 %rd1, %i, 4, %b; setp.eq.u32 %p2, %c, 0;\n"
+    "LOOP: mad.lo.u32 %r1, %r0, 128, %t; mad.wide.u32 %rd0, %r1, 4, %a; ld.global.u32 %r2, [%rd0];\n"
+    "setp.eq.u32 %p0, %r0, %n; setp.eq.and.u32 %p0, %t, %m, %p0; @%p0 st.global.u32 [%rd1], %r2;\n"
+    "@%p2 st.global.u32 [%rd0], 1; add.u32 %r0, %r0, 1; setp.lt.u32 %p1, %r0, 40; @%p1 bra LOOP;";
+
+static struct scene *open_stripes(const char *body, uint32_t blocks)
+{
+    struct scene *scene = scene_open("", body, blocks, THREADS);
+    scene->arguments.a = scene_buffer(scene, 2 * THREADS * STRIPES)->allocation.base;
+    scene->arguments.b = scene_range(scene, THREADS * blocks)->allocation.base;
+    scene->arguments.n = STRIPES;
+    return scene;
+}
+
+static void harmless_overlaps_hide_no_race(void **state)
+{
+    static const char *const bodies[] = {redundant_writes, dropped_reads};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        struct scene *scene = open_stripes(bodies[i], 5);
+        expect_clean(scene);
+        FOR_SEEDS (seed, 10) {
+            scene->arguments.n = random_below(STRIPES);
+            scene->arguments.m = random_below(THREADS);
+            expect_hazard(scene, RULE_GLOBAL_RACE);
+        }
+    }
+}
+
+static void one_block_of_many_that_disagrees_on_a_flag_is_found(void **state)
+{
+    enum { BLOCKS = 3000 };
+    struct scene *scene =
+        open_stripes("setp.eq.u32 %p0, %c, %m; selp.u32 %r0, 2, 1, %p0; st.global.u32 [%a], %r0;", BLOCKS);
+    (void)state;
+    scene->options.all_blocks = true;
+    scene->arguments.m = BLOCKS;
+    expect_clean(scene);
+    scene->arguments.m = BLOCKS / 3;
+    expect_hazard(scene, RULE_GLOBAL_RACE);
+}
+
+/* As cooperative groups has it: the top bit of a counter in the driver's workspace flips once all have arrived. */
+#define GRID_SYNC                                                                                               \
+    "{ bar.sync 0; setp.ne.u32 %p1, %t, 0; @%p1 bra MET; mov.u32 %r0, %envreg2; mov.u32 %r1, %envreg1;\n"       \
+    "mov.b64 %rd0, {%r0, %r1}; mov.u32 %r2, %nctaid.x; sub.u32 %r2, 0x80000001, %r2; setp.eq.u32 %p2, %c, 0;\n" \
+    "selp.u32 %r2, %r2, 1, %p2; atom.add.release.gpu.u32 %r3, [%rd0+4], %r2;\n"                                 \
+    "SPIN: ld.acquire.gpu.u32 %r4, [%rd0+4]; xor.b32 %r4, %r4, %r3; setp.ge.s32 %p3, %r4, 0; @%p3 bra SPIN;\n"  \
+    "MET: bar.sync 0; }\n"
+
+static void a_block_that_skips_a_grid_sync_is_found_in_a_sample(void **state)
+{
+    enum { BLOCKS = 1000 };
+    struct scene *scene = scene_open("", GRID_SYNC "setp.eq.u32 %p0, %c, %n; @%p0 ret;" GRID_SYNC, BLOCKS, THREADS);
+    (void)state;
+    scene->launch.cooperative = true;
+    scene->options.budget_steps = 200000;
+    scene->arguments.n = BLOCKS;
+    assert_in_range(expect_clean(scene).blocks_rehearsed, 1, BLOCKS - 1);
+    scene->arguments.n = BLOCKS / 3;
+    assert_in_range(expect_hazard(scene, RULE_DEADLOCK).blocks_rehearsed, 1, BLOCKS - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(harmless_overlaps_hide_no_race),
+                                       cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
+                                       cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
