@@ -7,42 +7,21 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-/* The keys are hashes already. */
-#define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)*(const uint64_t *)(key))
-#define uthash_fatal(message) longjmp(*merge->arena.escape, 1)
-#include <uthash.h>
-
 /* One table finds everything. Each kind of key starts from its own seed. */
 enum key_kind { KEY_PROCESS = 1, KEY_KERNEL, KEY_LAUNCH, KEY_GAP, KEY_REMARK };
 
-struct index_entry {
-    uint64_t key;
-    void *value;
-    UT_hash_handle hh;
-};
-
-static struct index_entry *find_entry(const struct merge *merge, uint64_t key)
-{
-    struct index_entry *entry;
-    HASH_FIND(hh, merge->index, &key, sizeof key, entry);
-    return entry;
-}
+/* A process numbers its launches in sequence, so neighbours share an entry of the table. */
+enum { LAUNCHES_PER_ENTRY = 8 };
 
 static void *find(const struct merge *merge, uint64_t key)
 {
-    struct index_entry *entry = find_entry(merge, key);
-    return entry ? entry->value : NULL;
+    return table_get(&merge->index, key);
 }
 
 static void *put(struct merge *merge, uint64_t key, void *value)
 {
-    struct index_entry *entry = find_entry(merge, key);
-    if (!entry) {
-        entry = ARENA_NEW(&merge->arena, struct index_entry, 1);
-        entry->key = key;
-        HASH_ADD(hh, merge->index, key, sizeof key, entry);
-    }
-    return entry->value = value;
+    table_put(&merge->index, &merge->arena, key, value);
+    return value;
 }
 
 bool merge_is_new(struct merge *merge, uint64_t key)
@@ -85,7 +64,22 @@ static uint64_t process_key(const struct merge *merge, int64_t pid)
 
 static uint64_t launch_key(const struct process *process, uint64_t id)
 {
-    return hash_number(hash_number(KEY_LAUNCH, (uintptr_t)process), id);
+    return hash_number(hash_number(KEY_LAUNCH, (uintptr_t)process), id / LAUNCHES_PER_ENTRY);
+}
+
+/* NULL if there was no such launch record, or its kernel is past the limit. */
+static struct shape *find_launch(const struct merge *merge, const struct process *process, uint64_t id)
+{
+    struct shape **neighbours = find(merge, launch_key(process, id));
+    return neighbours ? neighbours[id % LAUNCHES_PER_ENTRY] : NULL;
+}
+
+static void put_launch(struct merge *merge, const struct process *process, uint64_t id, struct shape *shape)
+{
+    struct shape **neighbours = find(merge, launch_key(process, id));
+    if (!neighbours)
+        neighbours = put(merge, launch_key(process, id), ARENA_NEW(&merge->arena, struct shape *, LAUNCHES_PER_ENTRY));
+    neighbours[id % LAUNCHES_PER_ENTRY] = shape;
 }
 
 static struct process *add_process(struct merge *merge, int64_t pid)
@@ -215,7 +209,7 @@ static void on_launch(struct merge *merge, struct process *process, const struct
     struct shape *shape = kernel->selected ? shape_of(merge, kernel, &launch, record) : &kernel->others;
     shape->record_count++;
     kernel->record_counts[outcome_of(&launch)]++;
-    put(merge, launch_key(process, launch.id), shape);
+    put_launch(merge, process, launch.id, shape);
     if (kernel->selected && (launch.reason || launch.verdict >= VERDICT_PARTIAL))
         note_gap(merge, kernel, &launch);
 }
@@ -254,8 +248,8 @@ static struct cause *cause_of(struct merge *merge, uint64_t hash, const struct j
 
 static void on_finding(struct merge *merge, struct process *process, const struct json *record)
 {
-    arena_release(&merge->scratch);
-    const struct shape *shape = find(merge, launch_key(process, json_count(json_member(record, "launch"))));
+    arena_reset(&merge->scratch);
+    const struct shape *shape = find_launch(merge, process, json_count(json_member(record, "launch")));
     struct diagnostic seen = diagnostic_of(&(struct decoder){&merge->scratch, true}, record, shape);
     if (!passes(&merge->filter, &seen)) {
         merge->history.findings_filtered++;
@@ -277,7 +271,7 @@ static void on_finding(struct merge *merge, struct process *process, const struc
 
 static void on_cupti(struct merge *merge, struct process *process, const struct json *record)
 {
-    struct shape *shape = find(merge, launch_key(process, json_count(json_member(record, "launch"))));
+    struct shape *shape = find_launch(merge, process, json_count(json_member(record, "launch")));
     uint64_t duration_ns = json_count(json_member(record, "duration_ns"));
     if (!shape)
         return;
@@ -317,7 +311,7 @@ static void on_fault(struct merge *merge, struct process *process, const struct 
 
 static void add_last_launch(struct merge *merge, struct process *process, struct flight_entry entry)
 {
-    const struct shape *shape = find(merge, launch_key(process, entry.launch.launch));
+    const struct shape *shape = find_launch(merge, process, entry.launch.launch);
     merge->flight_count++;
     *LIST_PUSH(&merge->arena, process->last_launches) = (struct last_launch){entry, shape ? &shape->launch : NULL};
 }
@@ -375,7 +369,6 @@ bool merge_record(struct merge *merge, const struct json *record)
 
 void merge_release(struct merge *merge)
 {
-    HASH_CLEAR(hh, merge->index);
     arena_release(&merge->scratch);
     arena_release(&merge->arena);
 }

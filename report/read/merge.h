@@ -2,6 +2,7 @@
 #ifndef REPORT_READ_MERGE_H
 #define REPORT_READ_MERGE_H
 
+#include "engine/base/table.h"
 #include "report/read/history.h"
 #include "report/read/json_tree.h"
 #include "report/read/reader.h"
@@ -11,7 +12,7 @@ struct merge {
     struct history history;
     struct history_filter filter;
     struct arena arena, scratch;
-    struct index_entry *index;
+    struct table index;
     uint64_t log_number;
     const char *log_name;
     struct process *current; /* owns the records that have no pid */

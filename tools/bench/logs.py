@@ -27,6 +27,7 @@ def template(kind: str, **fields: object) -> str:
 LAUNCH = template("launch", id="NUMBER", kernel="kernel_NUMBER(float*, int)", grid=["NUMBER", 1, 1], verdict="clean")
 CUPTI = template("cupti", launch="NUMBER")
 FINDING = template("finding", launch="NUMBER", test="test_NUMBER")
+NEW_CAUSE = FINDING.replace('"line":14,', '"line":%d,')
 
 
 def launch(number: int) -> str:
@@ -43,10 +44,20 @@ def suite(number: int) -> str:
     return launch(number) if number % 2 else CUPTI % (number - 1)
 
 
+def one_cause(number: int) -> str:
+    return launch(number) if number == 1 else FINDING % (1, number)
+
+
+def new_causes(number: int) -> str:
+    return launch(number) if number == 1 else NEW_CAUSE % (1, number, number)
+
+
 LOGS: dict[str, Callable[[int], str]] = {
     "--cupti all": timed_launches,
     "a suite, 1% findings": suite,
     "every record a new shape": launch,
+    "all findings, one cause": one_cause,
+    "all findings, all distinct": new_causes,
 }
 
 
@@ -61,7 +72,7 @@ def measure(command: list[str]) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    print(f"{'log':26}{'size':>8}  {'format':7}{'wall':>8}{'CPU':>8}{'memory':>9}")
+    print(f"{'log':28}{'size':>8}  {'format':7}{'wall':>8}{'CPU':>8}{'memory':>9}")
     for name, record in LOGS.items():
         with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as log:
             log.write(template("run") % ())
@@ -69,7 +80,7 @@ def main() -> None:
             log.flush()
             for form in ("text", "html"):
                 wall, cpu, megabytes = measure([sys.argv[1], "report", log.name, "--format", form])
-                print(f"{name:26}{log.tell() >> 20:5} MB  {form:7}{wall:6.2f} s{cpu:6.2f} s{megabytes:6.0f} MB")
+                print(f"{name:28}{log.tell() >> 20:5} MB  {form:7}{wall:6.2f} s{cpu:6.2f} s{megabytes:6.0f} MB")
 
 
 if __name__ == "__main__":
