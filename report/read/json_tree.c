@@ -4,16 +4,16 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
-enum { MOST_VALUES = 1 << 18 };
+enum { MOST_LINE_VALUES = 1 << 18, MOST_VALUES = MOST_LINE_VALUES + JSON_MOST_FURTHER_BYTES };
 
 /* The arrays have their largest size from the start: pages that no line reaches cost nothing. */
 struct json_parser {
     yajl_handle yajl;
     const char *key;
-    size_t value_count, text_bytes, depth;
+    size_t value_count, value_limit, text_bytes, depth;
     struct json *open[JSON_MOST_DEPTH];
     struct json values[MOST_VALUES];
-    char texts[JSON_MOST_LINE_BYTES + 2 * MOST_VALUES];
+    char texts[JSON_MOST_LINE_BYTES + JSON_MOST_FURTHER_BYTES + 2 * MOST_VALUES];
 };
 
 static const char *keep_text(struct json_parser *parser, const void *text, size_t length)
@@ -28,7 +28,7 @@ static const char *keep_text(struct json_parser *parser, const void *text, size_
 
 static int add(struct json_parser *parser, enum json_kind kind, const char *text)
 {
-    if (parser->value_count == MOST_VALUES || !text)
+    if (parser->value_count == parser->value_limit || !text)
         return false;
     parser->values[parser->value_count++] = (struct json){parser->key, text, 1, kind};
     return true;
@@ -112,8 +112,14 @@ struct json_parser *json_parser_create(void)
     if (parser) {
         parser->yajl = NULL;
         restart(parser);
+        json_parser_forget(parser);
     }
     return parser;
+}
+
+void json_parser_forget(struct json_parser *parser)
+{
+    parser->value_count = parser->text_bytes = 0;
 }
 
 void json_parser_free(struct json_parser *parser)
@@ -127,12 +133,14 @@ const struct json *json_parse_line(struct json_parser *parser, const char *line,
 {
     if (!length || line[0] != '{' || line[length - 1] != '}')
         return NULL;
-    parser->value_count = parser->text_bytes = parser->depth = 0;
+    size_t first = parser->value_count;
+    parser->value_limit = first + MOST_LINE_VALUES < MOST_VALUES ? first + MOST_LINE_VALUES : MOST_VALUES;
+    parser->depth = 0;
     /* The newline is an error inside a string, so that no unfinished token runs on into the next line. */
     if (yajl_parse(parser->yajl, (const unsigned char *)line, length) == yajl_status_ok &&
         yajl_parse(parser->yajl, (const unsigned char *)"\n", 1) == yajl_status_ok && !parser->depth &&
-        parser->value_count && parser->values[0].span == parser->value_count)
-        return parser->values;
+        parser->value_count > first && parser->values[first].span == parser->value_count - first)
+        return &parser->values[first];
     restart(parser);
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Parses one line of JSON at a time, through yajl, into a tree that reuses the memory of the line before. */
+/* Parses lines of JSON, through yajl, into trees that reuse the memory of earlier ones. */
 #ifndef REPORT_READ_JSON_TREE_H
 #define REPORT_READ_JSON_TREE_H
 
@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 enum { JSON_MOST_LINE_BYTES = 4 << 20, JSON_MOST_DEPTH = 32 };
+/* A parser holds the trees of one line of any length, and of this many bytes of further lines. */
+enum { JSON_MOST_FURTHER_BYTES = 256 << 10 };
 
 enum json_kind { JSON_NULL, JSON_FALSE, JSON_TRUE, JSON_NUMBER, JSON_TEXT, JSON_ARRAY, JSON_OBJECT };
 
@@ -21,7 +23,8 @@ struct json_parser;
 
 struct json_parser *json_parser_create(void);
 void json_parser_free(struct json_parser *parser);
-/* The line's one object, good until the next call; NULL if the line is anything else, or is past a limit. */
+void json_parser_forget(struct json_parser *parser);
+/* The line's one object, good until it is forgotten; NULL if the line is anything else, or is past a limit. */
 const struct json *json_parse_line(struct json_parser *parser, const char *line, size_t length);
 
 /* All of these take NULL or a value of another kind, and then give NULL, 0 or false. */

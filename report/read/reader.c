@@ -1,6 +1,7 @@
 #include "report/read/reader.h"
 
 #include "report/places.h"
+#include "report/read/lines.h"
 #include "report/read/merge.h"
 #include "report/text.h"
 
@@ -11,15 +12,9 @@
 
 #define RECORD_START "{\"type\":"
 
-enum { READ_BYTES = 256 << 10 };
-
-struct reader {
-    struct merge merge;
-    struct json_parser *parser;
-    jmp_buf escape;
-    bool out_of_memory;
-    struct flight *ring; /* the one being read */
-    char buffer[JSON_MOST_LINE_BYTES + READ_BYTES];
+struct source {
+    FILE *file; /* NULL if it could not be opened */
+    const char *name;
 };
 
 /* How one log's lines turned out. */
@@ -28,83 +23,66 @@ struct line_counts {
     bool cut, utf16, bare_returns;
 };
 
+struct reader {
+    struct merge merge;
+    bool out_of_memory;
+    struct line_counts counts; /* of the log being read */
+    struct flight *ring;       /* the one being read */
+};
+
 struct reader *reader_create(const struct history_filter *filter)
 {
-    struct reader *reader = malloc(sizeof *reader);
-    if (!reader)
-        return NULL;
-    memset(reader, 0, offsetof(struct reader, buffer));
-    reader->merge.filter = filter ? *filter : (struct history_filter){0};
-    reader->merge.arena.escape = reader->merge.scratch.escape = &reader->escape;
-    reader->parser = json_parser_create();
-    reader->out_of_memory = !reader->parser;
+    struct reader *reader = calloc(1, sizeof *reader);
+    if (reader && filter)
+        reader->merge.filter = *filter;
     return reader;
 }
 
-static bool is_blank(char character)
+/* The one place that catches the arenas' escape. Calls may nest, on the same thread or another. */
+static void guarded(struct reader *reader, void (*work)(struct reader *, const void *), const void *subject)
 {
-    return character == ' ' || character == '\t' || character == '\r';
-}
-
-static void note_damage(struct line_counts *counts)
-{
-    counts->filled++;
-    if (!counts->damaged++)
-        counts->first_damaged = counts->lines;
-}
-
-static void read_line(struct reader *reader, struct line_counts *counts, const char *line, const char *end, bool whole)
-{
-    if (!counts->lines++ && end - line >= 2)
-        counts->utf16 = memcmp(line, "\xff\xfe", 2) == 0 || memcmp(line, "\xfe\xff", 2) == 0;
-    if (end - line >= 3 && memcmp(line, BYTE_ORDER_MARK, 3) == 0)
-        line += 3;
-    while (line < end && is_blank(*line))
-        line++;
-    while (line < end && is_blank(end[-1]))
-        end--;
-    if (line == end)
+    struct merge *merge = &reader->merge;
+    jmp_buf escape, *outer = merge->arena.escape;
+    if (reader->out_of_memory)
         return;
-    const struct json *record =
-        end - line <= JSON_MOST_LINE_BYTES ? json_parse_line(reader->parser, line, (size_t)(end - line)) : NULL;
-    if (record) {
+    merge->arena.escape = merge->scratch.escape = &escape;
+    if (setjmp(escape))
+        reader->out_of_memory = true;
+    else
+        work(reader, subject);
+    merge->arena.escape = merge->scratch.escape = outer;
+}
+
+static void read_line(struct reader *reader, const void *subject)
+{
+    const struct line *line = subject;
+    struct line_counts *counts = &reader->counts;
+    if (!counts->lines++ && line->length >= 2)
+        counts->utf16 = memcmp(line->text, "\xff\xfe", 2) == 0 || memcmp(line->text, "\xfe\xff", 2) == 0;
+    if (!line->length)
+        return;
+    if (line->object) {
         counts->filled++;
-        counts->records += merge_record(&reader->merge, record);
-    } else if (whole || *line != '{') {
-        note_damage(counts);
-    } else {
-        counts->bare_returns = !counts->records && memmem(line, (size_t)(end - line), "}\r{", 3);
+        counts->records += merge_record(&reader->merge, line->object);
+    } else if (line->end == LINE_UNENDED && *line->text == '{') {
+        counts->bare_returns = !counts->records && memmem(line->text, line->length, "}\r{", 3);
         counts->cut = !counts->bare_returns;
+    } else {
+        counts->filled++;
+        if (!counts->damaged++)
+            counts->first_damaged = counts->lines;
     }
 }
 
-static struct line_counts read_lines(struct reader *reader, FILE *file)
+static bool take_lines(void *context, const struct line *lines, size_t count)
 {
-    struct line_counts counts = {0};
-    char *buffer = reader->buffer;
-    size_t held = 0;
-    bool skipping = false; /* the rest of a line that is too long */
-    for (size_t got; (got = fread(buffer + held, 1, READ_BYTES, file));) {
-        char *line = buffer, *end = buffer + held + got;
-        for (char *newline, *from = buffer + held; (newline = memchr(from, '\n', (size_t)(end - from)));
-             from = line = newline + 1) {
-            if (!skipping)
-                read_line(reader, &counts, line, newline, true);
-            skipping = false;
-        }
-        held = skipping ? 0 : (size_t)(end - line);
-        if (held > JSON_MOST_LINE_BYTES) {
-            counts.lines++;
-            note_damage(&counts);
-            if (!counts.records)
-                return counts; /* No log starts so, and a device such as /dev/zero would never end. */
-            skipping = true;
-            held = 0;
-        }
-        memmove(buffer, line, held);
+    struct reader *reader = context;
+    for (const struct line *line = lines; line < lines + count; line++) {
+        guarded(reader, read_line, line);
+        if (line->end == LINE_TOO_LONG && !reader->counts.records)
+            return false; /* No log starts so, and a device such as /dev/zero would never end. */
     }
-    read_line(reader, &counts, buffer, buffer + held, false);
-    return counts;
+    return !reader->out_of_memory;
 }
 
 static void give_up_on(struct reader *reader, const char *name, const char *why)
@@ -113,13 +91,19 @@ static void give_up_on(struct reader *reader, const char *name, const char *why)
     reader->merge.history.unreadable = true;
 }
 
-static void read_stream(struct reader *reader, FILE *file, const char *name)
+static void read_stream(struct reader *reader, const void *subject)
 {
+    const struct source *source = subject;
+    const char *name = source->name;
     struct merge *merge = &reader->merge;
     merge_begin_log(merge, name);
-    struct line_counts counts = read_lines(reader, file);
-    if (ferror(file))
-        give_up_on(reader, name, strerror(errno));
+    reader->counts = (struct line_counts){0};
+    int error = lines_read(source->file, take_lines, reader);
+    struct line_counts counts = reader->counts;
+    if (reader->out_of_memory)
+        return;
+    if (error)
+        give_up_on(reader, name, strerror(error));
     else if (counts.utf16)
         give_up_on(reader, name, "the file is UTF-16; a log is UTF-8, so convert it back");
     else if (counts.bare_returns)
@@ -151,38 +135,27 @@ static void read_ring(struct reader *reader, struct process *process)
     reader->ring = NULL;
 }
 
-/* The one place that catches the arenas' escape. */
-static void guarded(struct reader *reader, void (*work)(struct reader *, FILE *, const char *), FILE *file,
-                    const char *name)
+/* The logs of a run's processes may be links to one file. */
+static void read_file(struct reader *reader, const void *subject)
 {
-    if (reader->out_of_memory)
-        return;
-    if (setjmp(reader->escape))
-        reader->out_of_memory = true;
-    else
-        work(reader, file, name);
-}
-
-/* `file` is NULL if it could not be opened. The logs of a run's processes may be links to one file. */
-static void read_file(struct reader *reader, FILE *file, const char *name)
-{
+    const struct source *source = subject;
     struct stat status;
-    if (!file || fstat(fileno(file), &status) != 0) {
-        give_up_on(reader, name, errno ? strerror(errno) : "there is no log in this folder");
+    if (!source->file || fstat(fileno(source->file), &status) != 0) {
+        give_up_on(reader, source->name, errno ? strerror(errno) : "there is no log in this folder");
         return;
     }
     if (!merge_is_new(&reader->merge, hash_number(hash_number(0, status.st_dev), status.st_ino)))
         return;
     size_t first = reader->merge.history.processes.count;
-    read_stream(reader, file, name);
-    for (size_t i = first; i < reader->merge.history.processes.count; i++)
+    read_stream(reader, source);
+    for (size_t i = first; !reader->out_of_memory && i < reader->merge.history.processes.count; i++)
         read_ring(reader, reader->merge.history.processes.at[i]);
 }
 
 static void add_file(struct reader *reader, const char *path)
 {
     FILE *file = fopen(path, "re");
-    guarded(reader, read_file, file, path);
+    guarded(reader, read_file, &(struct source){file, path});
     if (file)
         fclose(file);
 }
@@ -222,14 +195,14 @@ static void add_folder(struct reader *reader, const char *path)
         fts_close(walk);
     errno = error;
     if (!logs)
-        guarded(reader, read_file, NULL, path);
+        guarded(reader, read_file, &(struct source){NULL, path});
 }
 
 void reader_add_path(struct reader *reader, const char *path)
 {
     struct stat status;
     if (strcmp(path, "-") == 0)
-        guarded(reader, read_file, stdin, "standard input");
+        guarded(reader, read_file, &(struct source){stdin, "standard input"});
     else if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         add_folder(reader, path);
     else
@@ -240,7 +213,7 @@ void reader_add_memory(struct reader *reader, const void *bytes, size_t size_byt
 {
     FILE *file = size_bytes ? fmemopen((void *)bytes, size_bytes, "r") : fmemopen((char[]){'\n'}, 1, "r");
     reader->out_of_memory |= !file;
-    guarded(reader, read_stream, file, "the log");
+    guarded(reader, read_stream, &(struct source){file, "the log"});
     if (file)
         fclose(file);
 }
@@ -256,7 +229,6 @@ const struct history *reader_finish(struct reader *reader)
 void reader_free(struct reader *reader)
 {
     merge_release(&reader->merge);
-    json_parser_free(reader->parser);
     free(reader->ring);
     free(reader);
 }
