@@ -8,7 +8,7 @@
 
 /* What is past a limit is counted but not shown, so that memory stays small however long the logs are. */
 enum {
-    HISTORY_MOST_CAUSES = 5000,
+    HISTORY_MOST_CAUSES = 5000, /* of each severity, so that warnings never crowd out an error */
     HISTORY_MOST_KERNELS = 20000,
     HISTORY_MOST_SHAPES = 16, /* of one kernel with one verdict */
     HISTORY_MOST_SHAPES_IN_ALL = 40000,
@@ -75,6 +75,7 @@ struct process {
     uint64_t outcomes[OUTCOME_COUNT]; /* its launch records, until a summary or its ring gives all launches */
     bool counted_whole;
     LIST(struct last_launch) last_launches;
+    uint64_t last_launches_past_limit;
 };
 
 struct history {
@@ -86,6 +87,7 @@ struct history {
     LIST(const char *) problems; /* with the logs themselves */
     struct totals totals;        /* findings after the filters; launches before them */
     uint64_t findings_filtered, findings_past_limit, launches_past_limit;
+    uint64_t remarks_past_limit; /* notes, problems and the reasons of gaps */
     bool strict;
     bool unreadable; /* some log could not be read at all */
 };
@@ -99,6 +101,12 @@ static inline size_t name_list_held(const struct name_list *names)
 static inline bool process_is_notable(const struct process *process)
 {
     return process->end != END_SUMMARY || process->fault_error;
+}
+
+/* Whether a launch was left partial or unchecked, even if its kernel is past the limit. */
+static inline bool history_has_gaps(const struct history *history)
+{
+    return history->totals.outcomes[VERDICT_PARTIAL] || history->totals.outcomes[VERDICT_UNCHECKED];
 }
 
 /* Sorts, and sums the processes. Call it once, when all is read. */

@@ -39,6 +39,15 @@ static struct decoder keeping(struct merge *merge)
     return (struct decoder){&merge->arena, false};
 }
 
+/* Whether a remark is new, and there is room for it. */
+static bool admits_remark(struct merge *merge, uint64_t key, size_t held, size_t most)
+{
+    if (!merge_is_new(merge, key))
+        return false;
+    merge->history.remarks_past_limit += held == most;
+    return held < most;
+}
+
 void merge_problem(struct merge *merge, const char *format, ...)
 {
     char text[1024];
@@ -46,7 +55,7 @@ void merge_problem(struct merge *merge, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (merge->history.problems.count < HISTORY_MOST_REMARKS && merge_is_new(merge, hash_text(KEY_REMARK, text)))
+    if (admits_remark(merge, hash_text(KEY_REMARK, text), merge->history.problems.count, HISTORY_MOST_REMARKS))
         *LIST_PUSH(&merge->arena, merge->history.problems) = keep(merge, text);
 }
 
@@ -124,20 +133,27 @@ static bool selects(const struct history_filter *filter, const char *kernel)
            (!filter->kernel_exclude || regexec(filter->kernel_exclude, kernel, 0, NULL, 0) != 0);
 }
 
-/* NULL past the limit. */
+/* NULL past the limit, which kernels that the filters hide have to themselves. */
 static struct kernel_history *kernel_of(struct merge *merge, const char *name, const struct json *record)
 {
     uint64_t key = hash_text(KEY_KERNEL, name);
     struct kernel_history *kernel = find(merge, key);
-    if (kernel || merge->history.kernels.count == HISTORY_MOST_KERNELS)
+    if (kernel)
         return kernel;
+    bool selected = selects(&merge->filter, name);
+    if ((selected ? merge->history.kernels.count : merge->unselected_kernel_count) == HISTORY_MOST_KERNELS) {
+        merge->history.launches_past_limit += selected;
+        return NULL;
+    }
     struct decoder decoder = keeping(merge);
     kernel = put(merge, key, ARENA_NEW(&merge->arena, struct kernel_history, 1));
     kernel->others = (struct shape){.launch = decode_launch(&decoder, record), .kernel = kernel};
     kernel->name = kernel->others.launch.kernel;
-    kernel->selected = selects(&merge->filter, name);
-    if (kernel->selected)
+    kernel->selected = selected;
+    if (selected)
         *LIST_PUSH(&merge->arena, merge->history.kernels) = kernel;
+    else
+        merge->unselected_kernel_count++;
     return kernel;
 }
 
@@ -185,7 +201,7 @@ static void note_gap(struct merge *merge, struct kernel_history *kernel, const s
     struct history_gap *gap = find(merge, key);
     if (!kernel->reason)
         kernel->reason = keep(merge, reason);
-    if (!gap && merge->history.gaps.count < HISTORY_MOST_GAPS) {
+    if (!gap && admits_remark(merge, hash_number(KEY_REMARK, key), merge->history.gaps.count, HISTORY_MOST_GAPS)) {
         gap = put(merge, key, ARENA_NEW(&merge->arena, struct history_gap, 1));
         *gap = (struct history_gap){keep(merge, reason), .excluded = launch->excluded};
         *LIST_PUSH(&merge->arena, merge->history.gaps) = gap;
@@ -202,10 +218,8 @@ static void on_launch(struct merge *merge, struct process *process, const struct
     counts[COUNT_REHEARSED_SHAPES] += launch.blocks_rehearsed > 0;
     counts[COUNT_SAMPLED_SHAPES] += launch_was_sampled(&launch);
     struct kernel_history *kernel = kernel_of(merge, launch.kernel, record);
-    if (!kernel) {
-        merge->history.launches_past_limit++;
+    if (!kernel)
         return;
-    }
     struct shape *shape = kernel->selected ? shape_of(merge, kernel, &launch, record) : &kernel->others;
     shape->record_count++;
     kernel->record_counts[outcome_of(&launch)]++;
@@ -234,11 +248,15 @@ static struct diagnostic diagnostic_of(const struct decoder *decoder, const stru
 }
 
 /* NULL past the limit. */
-static struct cause *cause_of(struct merge *merge, uint64_t hash, const struct json *record, const struct shape *shape)
+static struct cause *cause_of(struct merge *merge, const struct diagnostic *seen, const struct json *record,
+                              const struct shape *shape)
 {
+    uint64_t hash = diagnostic_cause(seen);
+    size_t *kept = seen->finding.severity == SEVERITY_ERROR ? &merge->error_cause_count : &merge->warning_cause_count;
     struct cause *cause = find(merge, hash);
-    if (cause || merge->history.causes.count == HISTORY_MOST_CAUSES)
+    if (cause || *kept == HISTORY_MOST_CAUSES)
         return cause;
+    ++*kept;
     struct decoder decoder = keeping(merge);
     cause = put(merge, hash, ARENA_NEW(&merge->arena, struct cause, 1));
     *cause = (struct cause){diagnostic_of(&decoder, record, shape), shape, .position = merge->history.causes.count};
@@ -256,7 +274,7 @@ static void on_finding(struct merge *merge, struct process *process, const struc
         return;
     }
     merge->history.totals.counts[seen.finding.severity == SEVERITY_ERROR ? COUNT_ERRORS : COUNT_WARNINGS]++;
-    struct cause *cause = cause_of(merge, diagnostic_cause(&seen), record, shape);
+    struct cause *cause = cause_of(merge, &seen, record, shape);
     if (!cause) {
         merge->history.findings_past_limit++;
         return;
@@ -295,7 +313,7 @@ static void on_unfinished(struct merge *merge, struct process *process, const st
     process->end = END_ABRUPT;
     process->counted_whole = true;
     process->signal_number = (int)json_integer(json_member(record, "signal"));
-    process->last_launches.count = 0;
+    process->last_launches.count = process->last_launches_past_limit = 0;
     decode_outcomes(record, process->outcomes);
 }
 
@@ -321,6 +339,8 @@ static void on_flight(struct merge *merge, struct process *process, const struct
     struct decoder decoder = keeping(merge);
     if (merge->flight_count < HISTORY_MOST_FLIGHTS)
         add_last_launch(merge, process, decode_flight(&decoder, record));
+    else
+        process->last_launches_past_limit++;
 }
 
 void merge_flight_ring(struct merge *merge, struct process *process, const struct flight *flight)
@@ -328,7 +348,7 @@ void merge_flight_ring(struct merge *merge, struct process *process, const struc
     struct flight_entry *entries;
     arena_release(&merge->scratch);
     size_t count = flight_read(flight, &merge->scratch, &entries);
-    process->last_launches.count = 0;
+    process->last_launches.count = process->last_launches_past_limit = 0;
     for (size_t i = count > FLIGHT_SLOTS ? count - FLIGHT_SLOTS : 0; i < count; i++) {
         if (entries[i].arguments)
             entries[i].arguments =
@@ -343,7 +363,7 @@ static void on_note(struct merge *merge, struct process *process, const struct j
 {
     (void)process;
     const char *text = json_text(json_member(record, "message"));
-    if (text && merge->history.notes.count < HISTORY_MOST_REMARKS && merge_is_new(merge, hash_text(KEY_REMARK, text)))
+    if (text && admits_remark(merge, hash_text(KEY_REMARK, text), merge->history.notes.count, HISTORY_MOST_REMARKS))
         *LIST_PUSH(&merge->arena, merge->history.notes) = keep(merge, text);
 }
 

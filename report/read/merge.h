@@ -16,7 +16,8 @@ struct merge {
     uint64_t log_number;
     const char *log_name;
     struct process *current; /* owns the records that have no pid */
-    size_t shape_count, flight_count;
+    size_t shape_count, flight_count, unselected_kernel_count;
+    size_t error_cause_count, warning_cause_count;
 };
 
 void merge_begin_log(struct merge *merge, const char *name);

@@ -61,7 +61,7 @@ static void put_verdict(FILE *out, const struct history *history)
         fputs("<h1 class=\"warning\">No error was found, but the run did not end well", out);
     else if (history->findings_filtered)
         fputs("<h1 class=\"warning\">No error passes the filters", out);
-    else if (history->gaps.count || history->problems.count)
+    else if (history->gaps.count || history_has_gaps(history) || history->problems.count)
         fputs("<h1 class=\"warning\">No errors in what was checked", out);
     else
         fprintf(out, "<h1 class=\"%s\">No errors", counts[COUNT_WARNINGS] ? "warning" : "clean");

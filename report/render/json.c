@@ -70,6 +70,7 @@ static void put_process(json_writer *json, const struct process *process)
         json_close_object(json);
     }
     json_close_array(json);
+    json_put_count(json, "last_launches_omitted", process->last_launches_past_limit);
     json_close_object(json);
 }
 
@@ -80,6 +81,7 @@ static void put_summary(json_writer *json, const struct history *history)
     json_put_count(json, "findings_filtered", history->findings_filtered);
     json_put_count(json, "findings_omitted", history->findings_past_limit);
     json_put_count(json, "launches_omitted", history->launches_past_limit);
+    json_put_count(json, "remarks_omitted", history->remarks_past_limit);
     json_close_object(json);
 }
 

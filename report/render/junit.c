@@ -129,6 +129,11 @@ static void add_cases(struct suite *suite, const struct history *history)
     for (size_t i = 0; i < history->problems.count; i++)
         add_case(suite, &(struct test_case){"logs", history->problems.at[i], .result = RESULT_ERROR, "log",
                                             history->problems.at[i]});
+    if (history->launches_past_limit)
+        add_case(suite, &(struct test_case){
+                            "kernels", "those past the report's limit",
+                            .result = history->strict && history_has_gaps(history) ? RESULT_FAILURE : RESULT_SKIPPED,
+                            "omitted", "their verdicts are not shown; narrow the report with --kernel"});
     if (!totals_launches(&history->totals))
         add_case(suite,
                  &(struct test_case){"run", "launches", .result = history->strict ? RESULT_FAILURE : RESULT_SKIPPED,

@@ -112,8 +112,10 @@ static void put_endings(const struct terminal *terminal, const struct history *h
 void render_text(const struct terminal *terminal, const struct history *history)
 {
     FILE *out = terminal->out;
-    if (!history->processes.count)
+    if (!history->processes.count) {
+        put_omissions(out, history);
         return;
+    }
     if (history->causes.count)
         put_heading(terminal, "FINDINGS");
     for (size_t i = 0; i < history->causes.count; i++) {

@@ -45,7 +45,7 @@ void put_process_fate(FILE *out, const struct process *process)
 void put_last_launches(FILE *out, const struct process *process, size_t most)
 {
     size_t count = process->last_launches.count, hidden = count > most ? count - most : 0;
-    if (!count)
+    if (!count && !process->last_launches_past_limit)
         fputs(process->counted_whole ? "  no launch was under way\n"
                                      : "  its flight recorder was not found, so its last launches are not known\n",
               out);
@@ -56,6 +56,11 @@ void put_last_launches(FILE *out, const struct process *process, size_t most)
         put_flight_entry(out, &process->last_launches.at[i].entry, process->last_launches.at[i].launch);
         fputc('\n', out);
     }
+    if (process->last_launches_past_limit)
+        fprintf(out,
+                "  ... %" PRIu64
+                " past the limit of %d last launches in a report; report on this process's log alone\n",
+                process->last_launches_past_limit, HISTORY_MOST_FLIGHTS);
 }
 
 void put_names(FILE *out, const struct name_list *names, bool are_kernels)
@@ -126,4 +131,10 @@ void put_omissions(FILE *out, const struct history *history)
     if (history->launches_past_limit)
         fprintf(out, "Past the limit of %d kernels, %s counted but not shown; narrow the report with --kernel.\n",
                 HISTORY_MOST_KERNELS, counted(history->launches_past_limit, "launch is", "launches are").text);
+    if (history->remarks_past_limit)
+        fprintf(out,
+                "Past the limits of %d reasons for not checking, %d notes and %d problems with logs, %s not shown; "
+                "report on fewer logs.\n",
+                HISTORY_MOST_GAPS, HISTORY_MOST_REMARKS, HISTORY_MOST_REMARKS,
+                counted(history->remarks_past_limit, "more is", "more are").text);
 }

@@ -14,21 +14,14 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.harness import ASYNCCHECK, Run, run
+from tests.harness import ASYNCCHECK, run
+from tests.report.support import as_json, report
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LOG = FIXTURES / "format-1.jsonl"
 RULES = ["coop-grid-too-large", "misaligned", "read-before-wait", "alignment-by-luck"]
 FORMATS = ["text", "json", "junit", "sarif", "html"]
 MARKUP = "</text></title></code><script>document.title='x'</script>\"'&amp; ]]> %s"
-
-
-def report(*arguments: object) -> Run:
-    return run([ASYNCCHECK, "report", *arguments])
-
-
-def as_json(*arguments: object) -> dict:
-    return json.loads(report(*arguments, "--format", "json").stdout)
 
 
 def rules_in(document: dict) -> list[str]:
