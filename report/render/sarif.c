@@ -13,6 +13,7 @@
 
 struct sarif {
     json_writer *json;
+    const struct history *history;
     char root[PATH_MAX + 1]; /* with its last slash; empty if not known */
 };
 
@@ -73,28 +74,31 @@ static void put_physical_location(const struct sarif *sarif, const struct frame 
     json_close_object(json);
 }
 
-/* A finding with no source line in the kernel is placed at the host's launch, where that is known. */
-static void put_launch_location(const struct sarif *sarif, const struct diagnostic *diagnostic)
+/*
+ * GitHub refuses a whole file for one location that names no file. So a finding with no source line in the kernel is
+ * placed at the host's launch, or else in the program.
+ */
+static struct frame host_place(const struct sarif *sarif, const struct cause *cause)
 {
-    for (size_t i = 0; i < diagnostic->stack_depth; i++) {
-        const struct host_frame *frame = &diagnostic->stack[i];
-        if (frame->file && host_frame_is_users(frame, diagnostic->kernel)) {
-            put_physical_location(sarif, &(struct frame){.file = frame->file, .line = frame->line}, NULL);
-            return;
-        }
-    }
+    const struct host_frame *frame = launch_frame(&cause->diagnostic);
+    const struct process *process = cause->process ? cause->process : sarif->history->processes.at[0];
+    if (frame && frame->file)
+        return (struct frame){.file = frame->file, .line = frame->line};
+    if (frame && frame->object)
+        return (struct frame){.file = frame->object};
+    return (struct frame){.file = process->word_count ? process->command[0] : "unknown-program"};
 }
 
-static void put_location(const struct sarif *sarif, const struct diagnostic *diagnostic, size_t index)
+static void put_location(const struct sarif *sarif, const struct cause *cause, size_t index)
 {
+    const struct diagnostic *diagnostic = &cause->diagnostic;
     json_writer *json = sarif->json;
     const struct site *site = index < diagnostic->finding.site_count ? &diagnostic->finding.sites[index] : NULL;
     json_open_object(json, NULL);
     json_put_count(json, "id", index);
-    if (site && site->frame_count)
-        put_physical_location(sarif, &site->frames[0], diagnostic_source_line(diagnostic, index));
-    else if (!index)
-        put_launch_location(sarif, diagnostic);
+    bool has_source = site && site->frame_count;
+    struct frame place = has_source ? site->frames[0] : host_place(sarif, cause);
+    put_physical_location(sarif, &place, has_source ? diagnostic_source_line(diagnostic, index) : NULL);
     if (diagnostic->kernel) {
         json_open_array(json, "logicalLocations");
         json_open_object(json, NULL);
@@ -130,11 +134,11 @@ static void put_result(const struct sarif *sarif, const struct cause *cause)
         fprintf(text, "\nhelp: %s", finding->help);
     put_message(json, &draft);
     json_open_array(json, "locations");
-    put_location(sarif, diagnostic, 0);
+    put_location(sarif, cause, 0);
     json_close_array(json);
     json_open_array(json, "relatedLocations");
     for (size_t i = 1; i < finding->site_count; i++)
-        put_location(sarif, diagnostic, i);
+        put_location(sarif, cause, i);
     json_close_array(json);
     json_put_count(json, "occurrenceCount", finding->count ? finding->count : 1);
     json_open_object(json, "properties");
@@ -200,8 +204,9 @@ static void put_notifications(json_writer *json, const struct history *history)
     put_notification(json, "note", &draft);
 }
 
-static void put_run(const struct sarif *sarif, const struct history *history)
+static void put_run(const struct sarif *sarif)
 {
+    const struct history *history = sarif->history;
     json_writer *json = sarif->json;
     json_open_object(json, NULL);
     put_tool(json);
@@ -229,7 +234,7 @@ static void put_run(const struct sarif *sarif, const struct history *history)
 
 void render_sarif(FILE *out, const struct history *history)
 {
-    struct sarif sarif = {.json = json_start_report(out)};
+    struct sarif sarif = {.json = json_start_report(out), .history = history};
     char folder[PATH_MAX];
     if (getcwd(folder, sizeof folder))
         snprintf(sarif.root, sizeof sarif.root, "%s%s", folder, folder[1] ? "/" : "");
@@ -237,7 +242,7 @@ void render_sarif(FILE *out, const struct history *history)
     json_put_text(sarif.json, "$schema", "https://json.schemastore.org/sarif-2.1.0.json");
     json_put_text(sarif.json, "version", "2.1.0");
     json_open_array(sarif.json, "runs");
-    put_run(&sarif, history);
+    put_run(&sarif);
     json_close_array(sarif.json);
     json_close_object(sarif.json);
     json_finish(sarif.json);

@@ -3,8 +3,17 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
+from pathlib import Path
 
-from tests.harness import ASYNCCHECK, Run, run
+from tests.harness import ASYNCCHECK, Record, Run, run
+
+
+def write_log(folder: Path, records: Iterable[Record], **run_members: object) -> Path:
+    log = folder / "a.jsonl"
+    start = {"type": "run", "format": 1, "pid": 1, **run_members}
+    log.write_text("".join(json.dumps(record) + "\n" for record in [start, *records]))
+    return log
 
 
 def report(*arguments: object) -> Run:

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
 from tests.harness import Record
-from tests.report.support import as_json, report
+from tests.report.support import as_json, report, write_log
 
 MOST_CAUSES, MOST_KERNELS, MOST_REASONS, MOST_NOTES, MOST_LAST_LAUNCHES = 5000, 20000, 1000, 200, 20000
-
-
-def write_log(folder: Path, records: Iterable[Record], strict: bool = False) -> Path:
-    log = folder / "a.jsonl"
-    start = {"type": "run", "format": 1, "pid": 1, "strict": strict}
-    log.write_text("".join(json.dumps(record) + "\n" for record in [start, *records]))
-    return log
 
 
 def launch(number: int, **members: object) -> Record:

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.harness import ASYNCCHECK, run
-from tests.report.support import as_json, report
+from tests.report.support import as_json, report, write_log
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LOG = FIXTURES / "format-1.jsonl"
@@ -101,6 +101,23 @@ def test_sarif_places_results_relative_to_the_current_folder(tmp_path):
         ("my%20src/gemm.cu", 14),
         ("file:///src/pipeline.cu", 25),
     ]
+
+
+@pytest.mark.parametrize(
+    ("stack", "uri"),
+    [
+        ([{"function": "run()", "object": "/lib/k.so"}, {"function": "main", "file": "/a.cu", "line": 3}], "file:///a.cu"),
+        ([{"function": "cudaLaunchKernel", "object": "/b"}, {"function": "run()", "object": "/k.so"}], "file:///k.so"),
+        ([], "bin/app"),
+    ],
+)
+def test_every_sarif_location_names_a_file(tmp_path, stack, uri):
+    finding = {"type": "finding", "stack": stack}
+    in_ptx = {**finding, "sites": [{"ptx_line": 7}, {"ptx_line": 9}]}
+    log = write_log(tmp_path, [finding, in_ptx], command=["bin/app"])
+    results = json.loads(report(log, "--format", "sarif").stdout)["runs"][0]["results"]
+    places = [place for result in results for place in result["locations"] + result["relatedLocations"]]
+    assert [place["physicalLocation"]["artifactLocation"]["uri"] for place in places] == [uri] * 3
 
 
 def test_html_is_self_contained_and_has_its_pictures():
