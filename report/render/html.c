@@ -106,7 +106,7 @@ static void put_header(FILE *out, const struct history *history)
         if (history->kernels.count && history->kernels.at[0]->others.launch.device)
             html_wrap(out, " on ", history->kernels.at[0]->others.launch.device, "");
         if (first->started)
-            html_wrap(out, ", started ", first->started, "");
+            html_wrap(out, ", started <time>", first->started, "</time>");
         fputs("</p>\n", out);
     }
     put_outcomes(out, &history->totals);
@@ -128,9 +128,12 @@ static void put_index_row(FILE *out, const struct diagnostic *diagnostic, size_t
     fprintf(out, "<tr><td><a class=\"%s\" href=\"#finding-%zu\">", severity_name(finding->severity), number);
     html_wrap(out, "", diagnostic->rule, "</a></td><td>");
     html_wrap(out, "<code>", diagnostic->kernel ? kernel_short_name(diagnostic->kernel).text : "", "</code></td><td>");
+    const struct host_frame *host = launch_frame(diagnostic);
     if (finding->site_count && finding->sites[0].frame_count) {
         put_markup(out, path_file_name(finding->sites[0].frames[0].file));
         fprintf(out, ":%u", finding->sites[0].frames[0].line);
+    } else if (host) {
+        html_wrap(out, "launched in <code>", kernel_short_name(host->function).text, "</code>");
     }
     fputs("</td></tr>\n", out);
 }

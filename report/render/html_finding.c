@@ -116,6 +116,12 @@ static void put_facts(FILE *out, const struct cause *cause)
         put_geometry(out, &cause->shape->launch, ", ");
         fputs("</dd>\n", out);
     }
+    if (launch_frame(diagnostic)) {
+        fputs("<dt>From</dt><dd><code>", out);
+        put_host_frame(capture_begin(&draft), launch_frame(diagnostic));
+        capture_as_markup(&draft, out);
+        fputs("</code></dd>\n", out);
+    }
     if (cause->process) {
         fputs("<dt>Process</dt><dd><code>", out);
         put_command(capture_begin(&draft), cause->process);

@@ -128,6 +128,11 @@ def test_html_is_self_contained_and_has_its_pictures():
     assert all(text in page.text for text in ("444 with no room", "1616 is aligned", "not ordered"))
 
 
+def test_html_says_where_a_launch_with_no_source_line_was_made():
+    text = Page(report(LOG, "--format", "html").stdout).text
+    assert "launched in run" in text and "Fromrun at /src/app.cu:61" in text
+
+
 def test_logs_in_folders_merge_and_a_file_counts_once(tmp_path):
     (tmp_path / "shard").mkdir()
     shutil.copy(LOG, tmp_path / "a.jsonl")
