@@ -18,7 +18,7 @@ enum {
     HISTORY_MOST_FLIGHTS = 20000 /* in all */
 };
 
-/* Launches of one kernel with the same geometry and verdict. */
+/* Launches of one kernel with the same geometry, shared layout and verdict. */
 struct shape {
     struct launch_record launch; /* the first */
     struct kernel_history *kernel;

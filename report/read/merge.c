@@ -162,6 +162,14 @@ static unsigned outcome_of(const struct launch_record *launch)
     return launch->excluded ? (unsigned)OUTCOME_EXCLUDED : (unsigned)launch->verdict;
 }
 
+/* Two programs, or two builds of one, may give one kernel name different layouts. */
+static uint64_t hash_layout(uint64_t hash, const struct json *shared)
+{
+    for (uint32_t i = 0; shared && i < shared->span; i++)
+        hash = hash_text(hash, shared[i].text);
+    return hash;
+}
+
 static struct shape *shape_of(struct merge *merge, struct kernel_history *kernel, const struct launch_record *launch,
                               const struct json *record)
 {
@@ -169,7 +177,7 @@ static struct shape *shape_of(struct merge *merge, struct kernel_history *kernel
     for (int axis = 0; axis < 3; axis++)
         key =
             hash_number(hash_number(hash_number(key, launch->grid[axis]), launch->block[axis]), launch->cluster[axis]);
-    key = hash_number(hash_number(key, launch->dynamic_shared_bytes),
+    key = hash_number(hash_layout(key, json_member(record, "shared")),
                       outcome_of(launch) << 2 | launch->cooperative << 1 | launch->rejected);
     struct shape *shape = find(merge, key);
     if (shape)

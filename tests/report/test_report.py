@@ -143,6 +143,16 @@ def test_logs_in_folders_merge_and_a_file_counts_once(tmp_path):
     assert (rules_in(document), document["summary"]["launches"], document["problems"]) == (RULES, 22, [])
 
 
+def test_each_build_of_a_kernel_keeps_its_own_shared_layout(tmp_path):
+    def launch(offset):
+        shared = {"static": 64, "variables": [{"name": "tile", "offset": offset, "size": 32}]}
+        return {"type": "launch", "id": offset, "kernel": "k()", "verdict": "hazard", "shared": shared}
+
+    finding = {"type": "finding", "launch": 1028, "memory": {"variable": "tile", "address": 1028, "size": 16}}
+    log = write_log(tmp_path, [launch(1024), launch(1028), finding])
+    assert "at offset 0 of tile" in Page(report(log, "--format", "html").stdout).text
+
+
 def test_records_with_only_the_basic_members_are_joined_by_their_order(tmp_path):
     records = [
         {"type": "run", "format": 1, "pid": 1},
