@@ -70,7 +70,7 @@ static bool is_new_kernel(struct tally *tally, uint64_t key)
     return fresh;
 }
 
-void tally_add_gap(struct tally *tally, const char *reason, const char *kernel)
+static struct gap *add_gap(struct tally *tally, const char *reason, const char *kernel)
 {
     /* Reasons past the table's size share its last row. */
     static const char other_reasons[] = "other reasons, which `asynccheck report` lists";
@@ -90,6 +90,25 @@ void tally_add_gap(struct tally *tally, const char *reason, const char *kernel)
     }
     if (is_new_kernel(tally, hash_text(key, kernel)) || fresh)
         gap->kernel_count++;
+    return gap;
+}
+
+void tally_add_gap(struct tally *tally, const char *reason, const char *kernel)
+{
+    add_gap(tally, reason, kernel);
+}
+
+void tally_add(struct tally *tally, const struct tally *part)
+{
+    struct totals totals = tally_totals(part);
+    for (size_t kind = 0; kind < COUNT_KINDS; kind++)
+        tally->counts[kind] += totals.counts[kind];
+    size_t lane = tally->lanes_taken++ % TALLY_LANES;
+    for (size_t outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        tally->lanes[lane].outcomes[outcome] += totals.outcomes[outcome];
+    for (const struct gap *gap = part->gaps; gap < part->gaps + TALLY_GAPS; gap++)
+        if (gap->kernel_count)
+            add_gap(tally, gap->reason, gap->first_kernel)->kernel_count += gap->kernel_count - 1;
 }
 
 struct totals tally_totals(const struct tally *tally)

@@ -54,6 +54,8 @@ struct tally *tally_share(void);
 struct tally *tally_join(void);
 
 void tally_add_gap(struct tally *tally, const char *reason, const char *kernel);
+/* For a wrapper that runs under another. */
+void tally_add(struct tally *tally, const struct tally *part);
 struct totals tally_totals(const struct tally *tally);
 
 /* "clean", "hazard", "partial", or "unchecked", which excluded launches are too. */

@@ -114,15 +114,20 @@ static int final_status(const struct ending *ending, const struct options *optio
 
 static int run_and_summarise(char **program, const struct options *options, const struct device_choice *device)
 {
+    /* Under another wrapper we are part of its run: it gets our counts, and looks after the folder. */
+    struct tally *outer = tally_join();
+    const char *outer_folder = outer ? getenv(RUN_FOLDER_VARIABLE) : NULL;
     char run_folder[PATH_MAX];
-    if (run_folder_create(run_folder))
+    if (outer_folder ? path_format(run_folder, "%s", outer_folder) : run_folder_create(run_folder))
         setenv(RUN_FOLDER_VARIABLE, run_folder, 1);
     const struct tally *tally = tally_share();
     if (!tally)
         say("cannot share memory with the program (%s): each process gives its own summary and status",
             strerror(errno));
     struct ending ending = child_run(program);
-    bool has_logs = aftermath_collect(run_folder, &ending);
+    bool has_logs = outer_folder || aftermath_collect(run_folder, &ending);
+    if (outer && tally)
+        tally_add(outer, tally);
     if (!ending.started)
         return ending.status;
     if (ending.signal_number)

@@ -72,6 +72,16 @@ def test_a_tree_has_one_summary_and_shares_a_log_and_a_child_s_error_counts(tmp_
     assert not list(tmp_path.rglob("*.flight"))
 
 
+def test_a_wrapper_under_another_is_part_of_its_run(tmp_path):
+    state = {"XDG_STATE_HOME": str(tmp_path)}
+    script = '"$0" "$1" race; "$0" --blocks sample --budget 1 "$1" clean; "$1" clean'
+    done = run([ASYNCCHECK, "--device", "h100", "sh", "-c", script, ASYNCCHECK, steps()], state)
+    totals = "3 launches in 3 processes: 1 clean, 1 hazard, 1 partial; 1 error, 0 warnings"
+    assert (done.status, done.stderr.splitlines()[-1]) == (ERROR_STATUS, f"asynccheck: {totals}")
+    assert done.stderr.count("not fully checked: `mirror`: ") == 2
+    assert totals in run([ASYNCCHECK, "report"], state).stdout
+
+
 def test_a_full_disk_costs_only_the_log():
     done = run_checked(["sh", "-c", '"$0" race; exit 0', steps()], "--log", "/dev/full")
     assert done.status == ERROR_STATUS and "error[shared-race]" in done.stderr
