@@ -21,8 +21,11 @@ def test_clean_again(): launch(True)
 def test_racy_from_the_cache(): launch(False)
 @pytest.mark.no_asynccheck
 def test_racy_on_purpose(): launch(False)
+@pytest.mark.xfail
+def test_racy_and_expected_to_fail(): launch(False); assert False
 def test_racy_child(): subprocess.run([{program!r}, "race"], check=True)
 """
+AT_FAULT = ["test_racy", "test_racy_from_the_cache", "test_racy_and_expected_to_fail", "test_racy_child"]
 PLUGIN = {"PYTHONPATH": str(ROOT / "tools/pytest"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
@@ -41,10 +44,19 @@ def failed_tests(results: Path) -> list[str]:
 def test_the_pytest_plugin_fails_just_the_tests_at_fault(tmp_path):
     suite = SUITE.format(library=str(steps_library()), program=str(steps()))
     done = run_checked(pytest_command(tmp_path, suite), env=PLUGIN)
-    at_fault = ["test_racy", "test_racy_from_the_cache", "test_racy_child"]
-    assert failed_tests(tmp_path / "results.xml") == at_fault
-    assert sorted(finding["test"].split("::")[1] for finding in done.findings) == sorted(at_fault)
-    assert done.stdout.count("error[shared-race]") == len(at_fault)
+    assert failed_tests(tmp_path / "results.xml") == AT_FAULT
+    assert sorted(finding["test"].split("::")[1] for finding in done.findings) == sorted(AT_FAULT)
+    assert done.stdout.count("error[shared-race]") == len(AT_FAULT)
+
+
+def test_the_pytest_plugin_on_two_workers_fails_the_same_tests_and_gives_one_summary(tmp_path):
+    """With `--dist each` both workers run every test, so each meets the fault afresh and then from its cache."""
+    suite = SUITE.format(library=str(steps_library()), program=str(steps()))
+    done = run_checked([*pytest_command(tmp_path, suite), "-p", "xdist.plugin", "-n", "2", "--dist", "each"], env=PLUGIN)
+    assert sorted(failed_tests(tmp_path / "results.xml")) == sorted(2 * AT_FAULT)
+    assert sorted(finding["test"].split("::")[1] for finding in done.findings) == sorted(2 * AT_FAULT)
+    summaries = [line for line in (done.stdout + done.stderr).splitlines() if line.endswith(" warnings")]
+    assert summaries == ["asynccheck: 14 launches in 4 processes: 4 clean, 8 hazard, 2 excluded; 8 errors, 0 warnings"]
 
 
 def test_the_pytest_plugin_is_idle_without_the_checker(tmp_path):

@@ -56,7 +56,8 @@ class Checker:
         )
         if report.failed:
             report.sections.append(("asynccheck", message))
-        elif not hasattr(report, "wasxfail"):
+        else:
+            vars(report).pop("wasxfail", None)  # The error fails the run whatever the mark, so its test is named.
             report.outcome = "failed"
             report.longrepr = message
 
