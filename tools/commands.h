@@ -6,6 +6,7 @@ enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_CANNOT_RUN = 126, STATUS_NOT_
 
 int wrapper_main(int argc, char **argv);
 int report_main(int argc, char **argv);
+int inspect_main(int argc, char **argv);
 int build_main(int argc, char **argv);
 int explain_main(int argc, char **argv);
 

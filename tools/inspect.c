@@ -1,5 +1,4 @@
-#include "tools/inspect.h"
-
+/* `asynccheck inspect FILE...`: each kernel in a file, and whether it can be rehearsed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -12,7 +11,10 @@
 #include "engine/image/host.h"
 #include "report/output.h"
 #include "report/text.h"
+#include "tools/commands.h"
+#include "tools/usage.h"
 
+/* The exit statuses, from best to worst. */
 enum { LISTED, CORRUPT_CODE, BAD_INPUT };
 enum { NEWEST_MODELLED_ARCH = 90 };
 
@@ -208,12 +210,12 @@ static int list_file(const char *path)
 
 int inspect_main(int argc, char **argv)
 {
-    if (argc < 2) {
-        say("inspect needs a file: an executable, a shared library, an object file, a fatbin, a cubin or PTX");
-        return BAD_INPUT;
-    }
+    int first = usage_parse(COMMAND_INSPECT, argc, argv, NULL, NULL);
+    if (first == argc)
+        usage_fail(COMMAND_INSPECT,
+                   "inspect needs a file: an executable, a shared library, an object file, a fatbin, a cubin or PTX");
     int worst = LISTED;
-    for (int i = 1; i < argc; i++) {
+    for (int i = first; i < argc; i++) {
         int status = list_file(argv[i]);
         worst = status > worst ? status : worst;
     }

@@ -37,7 +37,7 @@ struct command command_at(enum command_id id)
          option_rows, option_row_count},
         {"report", "[OPTIONS] [LOG|FOLDER ...]", "Merge logs into one report on stdout. Default: the latest run.",
          report_rows, COUNT_OF(report_rows)},
-        {"inspect", "FILE",
+        {"inspect", "FILE ...",
          "List the kernels of an executable, library, fatbin, cubin or PTX file, and whether each can be rehearsed.",
          NULL, 0},
         {"build", "[--virtual] [--] COMMAND [ARGS]", "Run a build with nvcc told to add -lineinfo.", build_rows,

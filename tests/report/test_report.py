@@ -106,7 +106,10 @@ def test_sarif_places_results_relative_to_the_current_folder(tmp_path):
 @pytest.mark.parametrize(
     ("stack", "uri"),
     [
-        ([{"function": "run()", "object": "/lib/k.so"}, {"function": "main", "file": "/a.cu", "line": 3}], "file:///a.cu"),
+        (
+            [{"function": "run()", "object": "/lib/k.so"}, {"function": "main", "file": "/a.cu", "line": 3}],
+            "file:///a.cu",
+        ),
         ([{"function": "cudaLaunchKernel", "object": "/b"}, {"function": "run()", "object": "/k.so"}], "file:///k.so"),
         ([], "bin/app"),
     ],

@@ -32,6 +32,7 @@ RULES = re.findall(r'^RULE\(\w+, +"([\w-]+)"', (ROOT / "engine/rules.def").read_
         (["--device", "gpu", "--check-only", "true"], "needs a virtual device"),
         (["report", "--format", "pdf"], "text|json|junit|sarif|html"),
         (["explain", "race"], "shared-race"),
+        (["inspect"], "needs a file"),
         (["build"], "name the build command"),
     ],
 )
@@ -39,6 +40,12 @@ def test_a_usage_error_says_what_is_valid(arguments, message):
     done = run([ASYNCCHECK, *arguments])
     assert (done.status, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+@pytest.mark.parametrize("command", ["report", "inspect", "build", "explain"])
+def test_every_command_gives_help_and_the_version(command):
+    assert f"  asynccheck {command} " in run([ASYNCCHECK, command, "--help"]).stdout
+    assert re.fullmatch(r"asynccheck [\d.]+\n", run([ASYNCCHECK, command, "--version"]).stdout)
 
 
 def test_a_bad_variable_is_named():

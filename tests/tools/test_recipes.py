@@ -52,7 +52,9 @@ def test_the_pytest_plugin_fails_just_the_tests_at_fault(tmp_path):
 def test_the_pytest_plugin_on_two_workers_fails_the_same_tests_and_gives_one_summary(tmp_path):
     """With `--dist each` both workers run every test, so each meets the fault afresh and then from its cache."""
     suite = SUITE.format(library=str(steps_library()), program=str(steps()))
-    done = run_checked([*pytest_command(tmp_path, suite), "-p", "xdist.plugin", "-n", "2", "--dist", "each"], env=PLUGIN)
+    done = run_checked(
+        [*pytest_command(tmp_path, suite), "-p", "xdist.plugin", "-n", "2", "--dist", "each"], env=PLUGIN
+    )
     assert sorted(failed_tests(tmp_path / "results.xml")) == sorted(2 * AT_FAULT)
     assert sorted(finding["test"].split("::")[1] for finding in done.findings) == sorted(2 * AT_FAULT)
     summaries = [line for line in (done.stdout + done.stderr).splitlines() if line.endswith(" warnings")]
