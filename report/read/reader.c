@@ -160,7 +160,7 @@ static void add_file(struct reader *reader, const char *path)
         fclose(file);
 }
 
-/* --log can give a log any name. */
+/* --log can give a log any name. A file that cannot be opened is judged by its name alone. */
 static bool looks_like_a_log(const char *path)
 {
     if (path_has_suffix(path, LOG_SUFFIX))
@@ -178,24 +178,34 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
+/* `error` is 0 for a folder that holds no log. */
+static void add_unreadable(struct reader *reader, const char *path, int error)
+{
+    errno = error;
+    guarded(reader, read_file, &(struct source){NULL, path});
+}
+
 static void add_folder(struct reader *reader, const char *path)
 {
     FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
-    int error = walk ? 0 : errno;
-    size_t logs = 0;
-    for (FTSENT *entry; walk && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_DNR)
-            error = entry->fts_errno;
-        if ((entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE) && looks_like_a_log(entry->fts_path)) {
-            add_file(reader, entry->fts_path);
-            logs++;
-        }
+    if (!walk) {
+        add_unreadable(reader, path, errno);
+        return;
     }
-    if (walk)
-        fts_close(walk);
-    errno = error;
-    if (!logs)
-        guarded(reader, read_file, &(struct source){NULL, path});
+    bool empty = true;
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        int kind = entry->fts_info;
+        if (kind == FTS_DNR || kind == FTS_NS || kind == FTS_ERR)
+            add_unreadable(reader, entry->fts_path, entry->fts_errno);
+        else if ((kind == FTS_F || kind == FTS_SLNONE) && looks_like_a_log(entry->fts_path))
+            add_file(reader, entry->fts_path);
+        else
+            continue;
+        empty = false;
+    }
+    fts_close(walk);
+    if (empty)
+        add_unreadable(reader, path, 0);
 }
 
 void reader_add_path(struct reader *reader, const char *path)

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from tests.harness import ASYNCCHECK, Record, Run, run
+
+# A prefix for a command, without which root could read and write anything.
+OBEYING_PERMISSIONS = ["setpriv", "--bounding-set", "-all", "--inh-caps", "-all"] if os.geteuid() == 0 else []
 
 
 def write_log(folder: Path, records: Iterable[Record], **run_members: object) -> Path:

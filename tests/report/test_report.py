@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.harness import ASYNCCHECK, run
-from tests.report.support import as_json, report, write_log
+from tests.report.support import OBEYING_PERMISSIONS, as_json, report, write_log
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LOG = FIXTURES / "format-1.jsonl"
@@ -203,6 +203,14 @@ def test_a_missing_log_fails_the_report_but_not_the_other_logs(tmp_path):
     done = report(tmp_path / "gone.jsonl", tmp_path, LOG)
     assert done.status == 1 and "misaligned" in done.stdout
     assert "gone.jsonl: No such file" in done.stderr and "no log in this folder" in done.stderr
+
+
+def test_a_folder_that_cannot_be_read_fails_the_report_beside_one_that_can(tmp_path):
+    shutil.copy(LOG, tmp_path / "a.jsonl")
+    (tmp_path / "private").mkdir(mode=0)
+    done = run([*OBEYING_PERMISSIONS, ASYNCCHECK, "report", tmp_path])
+    (tmp_path / "private").rmdir()
+    assert done.status == 1 and "misaligned" in done.stdout and "private: Permission denied" in done.stderr
 
 
 @pytest.fixture
