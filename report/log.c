@@ -56,8 +56,7 @@ static bool ends_within_a_line(const struct log *log)
 bool log_open(struct log *log, const char *path, int64_t pid)
 {
     *log = (struct log){.pid = pid};
-    path_make_parents(path, EVERYONE_ENTERS);
-    if (!path_format(log->path, "%s", path) || !open_descriptor(log))
+    if (!path_format(log->path, "%s", path) || !path_make_parents(path, EVERYONE_ENTERS) || !open_descriptor(log))
         return give_up(log);
     if (!S_ISREG(log->identity.st_mode))
         return true;

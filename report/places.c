@@ -33,12 +33,14 @@ bool path_format(char *path, const char *format, ...)
     return false;
 }
 
-void path_make_parents(const char *path, unsigned mode)
+bool path_make_parents(const char *path, unsigned mode)
 {
     char parent[PATH_MAX];
     for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
-        if (path_format(parent, "%.*s", (int)(slash - path), path))
-            mkdir(parent, mode);
+        if (!path_format(parent, "%.*s", (int)(slash - path), path) ||
+            (access(parent, F_OK) != 0 && mkdir(parent, mode) != 0 && errno != EEXIST))
+            return false;
+    return true;
 }
 
 bool path_has_suffix(const char *path, const char *suffix)

@@ -29,8 +29,8 @@ bool private_folder(const char *temporary, char *folder);
 bool log_path_expand(const char *pattern, char *path, struct reason *why);
 /* False, with errno set, if the result is too long. */
 bool path_format(char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Makes the folders that lead to `path`, as far as it can. */
-void path_make_parents(const char *path, unsigned mode);
+/* Makes the folders that lead to `path`, or returns false with errno set. */
+bool path_make_parents(const char *path, unsigned mode);
 bool path_has_suffix(const char *path, const char *suffix);
 bool process_is_alive(int64_t pid);
 

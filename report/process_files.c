@@ -32,7 +32,8 @@ static void open_log(struct process_files *files, const char *pattern)
     struct reason why;
     int pid = getpid();
     if (pattern && log_path_expand(pattern, chosen, &why)) {
-        bool in_folder = is_folder(chosen) && path_format(own, "%s/%d" LOG_SUFFIX, chosen, pid);
+        const char *slash = path_has_suffix(chosen, "/") ? "" : "/";
+        bool in_folder = is_folder(chosen) && path_format(own, "%s%s%d" LOG_SUFFIX, chosen, slash, pid);
         if (log_open(&files->log, in_folder ? own : chosen, pid) && S_ISREG(files->log.identity.st_mode) &&
             *files->run_folder && path_format(own, "%s/%d" LOG_SUFFIX, files->run_folder, pid) &&
             symlink(files->log.path, own) != 0)

@@ -83,6 +83,12 @@ bool device_prepare(struct device_choice *choice, const char *program_path, cons
     return true;
 }
 
+void device_say_if_absent(const struct device_choice *choice)
+{
+    if (!choice->is_virtual && !virtual_gpu_present())
+        say("no GPU was found; leave out --device gpu to run on a virtual one");
+}
+
 bool device_failed(const struct device_choice *choice)
 {
     char *line = NULL;

@@ -19,5 +19,7 @@ struct device_choice device_choose(const struct options *options);
 bool device_prepare(struct device_choice *choice, const char *program_path, const char *libraries);
 /* Repeats the failures on stderr. True if there were any. */
 bool device_failed(const struct device_choice *choice);
+/* For a run with no launch. Looking for the GPU is too slow to do before every run that asks for it. */
+void device_say_if_absent(const struct device_choice *choice);
 
 #endif

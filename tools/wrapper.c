@@ -133,6 +133,8 @@ static int run_and_summarise(char **program, const struct options *options, cons
     if (ending.signal_number)
         say("%s was ended by signal %d (%s)", program[0], ending.signal_number, strsignal(ending.signal_number));
     struct totals totals = tally ? tally_totals(tally) : (struct totals){0};
+    if (!totals_launches(&totals))
+        device_say_if_absent(device);
     if (tally)
         print_summary(tally, options, has_logs ? run_folder : NULL);
     bool unserved = device_failed(device);

@@ -13,6 +13,7 @@ import time
 import pytest
 
 from tests.harness import ASYNCCHECK, BUILD, ERROR_STATUS, LIBRARY, compile_cuda, run, run_checked
+from tests.report.support import OBEYING_PERMISSIONS
 from tests.tools.support import STEPS_SOURCE, steps
 
 KILLS = 100
@@ -86,6 +87,18 @@ def test_a_full_disk_costs_only_the_log():
     done = run_checked(["sh", "-c", '"$0" race; exit 0', steps()], "--log", "/dev/full")
     assert done.status == ERROR_STATUS and "error[shared-race]" in done.stderr
     assert done.stderr.count("cannot write the log /dev/full: No space left") == 1
+
+
+def test_a_log_folder_that_cannot_be_made_is_named_with_the_true_reason(tmp_path):
+    (tmp_path / "locked").mkdir(mode=0o555)
+    command = [ASYNCCHECK, "--device", "h100", "--log", f"{tmp_path}/locked/logs/", steps(), "race"]
+    done = run([*OBEYING_PERMISSIONS, *command], {"XDG_STATE_HOME": str(tmp_path)})
+    assert done.status == ERROR_STATUS and re.search(r"locked/logs/\d+.jsonl: Permission denied", done.stderr)
+
+
+def test_asking_for_a_gpu_that_is_not_there_is_explained():
+    done = run_checked([steps(), "race"], device="gpu", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert "no GPU was found" in done.stderr
 
 
 def test_the_log_of_a_killed_program_holds_its_last_launches():
