@@ -1,6 +1,7 @@
 /*
  * The report as JUnit XML: a test case for each cause, for each kernel without a finding, for each process that ended
  * badly, and for each problem with a log. What was not fully checked is skipped, or under --strict fails.
+ * It has only the attributes that the schema of Jenkins's xUnit plugin allows.
  */
 #include "report/render/capture.h"
 #include "report/render/render.h"
@@ -56,8 +57,7 @@ static void put_identity(FILE *out, const struct test_case *test)
     if (test->place) {
         fputs(" at ", out);
         put_markup(out, path_file_name(test->place->file));
-        fprintf(out, ":%u\" line=\"%u\" file=\"", test->place->line, test->place->line);
-        put_markup(out, test->place->file);
+        fprintf(out, ":%u", test->place->line);
     }
     fputc('"', out);
 }
@@ -140,11 +140,11 @@ static void add_cases(struct suite *suite, const struct history *history)
                                      "unchecked", why_nothing_was_rehearsed(&history->totals)});
 }
 
-static void open_element(FILE *out, const char *start, const size_t counts[RESULT_KINDS])
+static void begin_tag(FILE *out, const char *start, const size_t counts[RESULT_KINDS])
 {
-    fprintf(out, "%s name=\"asynccheck\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n", start,
+    fprintf(out, "%s name=\"asynccheck\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", start,
             counts[RESULT_PASSED] + counts[RESULT_FAILURE] + counts[RESULT_ERROR] + counts[RESULT_SKIPPED],
-            counts[RESULT_FAILURE], counts[RESULT_ERROR], counts[RESULT_SKIPPED]);
+            counts[RESULT_FAILURE], counts[RESULT_ERROR]);
 }
 
 void render_junit(FILE *out, const struct history *history)
@@ -152,8 +152,10 @@ void render_junit(FILE *out, const struct history *history)
     struct suite counted_only = {0};
     add_cases(&counted_only, history);
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
-    open_element(out, "<testsuites", counted_only.counts);
-    open_element(out, "  <testsuite", counted_only.counts);
+    begin_tag(out, "<testsuites", counted_only.counts);
+    fputs(">\n", out);
+    begin_tag(out, "  <testsuite", counted_only.counts);
+    fprintf(out, " skipped=\"%zu\">\n", counted_only.counts[RESULT_SKIPPED]);
     add_cases(&(struct suite){.out = out}, history);
     fputs("    <system-out>", out);
     put_omissions(out, history);

@@ -83,7 +83,9 @@ def test_filters(options, expected):
 
 
 def test_junit_counts_agree_with_its_cases():
-    suite = ElementTree.fromstring(report(LOG, "--format", "junit").stdout)[0]
+    (suite,) = suites = ElementTree.fromstring(report(LOG, "--format", "junit").stdout)
+    assert suites.attrib == {name: suite.attrib[name] for name in ("name", "tests", "failures", "errors")}
+    assert all(set(case.attrib) == {"classname", "name"} for case in suite.iter("testcase"))
     found = [len(suite.findall(path)) for path in ("testcase", "*/failure", "*/error", "*/skipped")]
     assert [int(suite.attrib[name]) for name in ("tests", "failures", "errors", "skipped")] == found == [8, 3, 1, 2]
 
