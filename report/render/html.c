@@ -55,12 +55,12 @@ static void put_verdict(FILE *out, const struct history *history)
     const uint64_t *counts = history->totals.counts;
     if (counts[COUNT_ERRORS])
         fprintf(out, "<h1 class=\"error\">%s", counted(counts[COUNT_ERRORS], "error", "errors").text);
+    else if (history->findings_filtered)
+        fputs("<h1 class=\"warning\">No error passes the filters", out);
     else if (why_nothing_was_rehearsed(&history->totals))
         fputs("<h1 class=\"warning\">No kernel was rehearsed", out);
     else if (notable_processes(history))
         fputs("<h1 class=\"warning\">No error was found, but the run did not end well", out);
-    else if (history->findings_filtered)
-        fputs("<h1 class=\"warning\">No error passes the filters", out);
     else if (history->gaps.count || history_has_gaps(history) || history->problems.count)
         fputs("<h1 class=\"warning\">No errors in what was checked", out);
     else

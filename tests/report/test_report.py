@@ -138,6 +138,10 @@ def test_html_says_where_a_launch_with_no_source_line_was_made():
     assert "launched in run" in text and "Fromrun at /src/app.cu:61" in text
 
 
+def test_html_does_not_deny_errors_that_the_filters_hide():
+    assert "No error passes the filters" in report(LOG, "--format", "html", "--severity", "warning").stdout
+
+
 def test_logs_in_folders_merge_and_a_file_counts_once(tmp_path):
     (tmp_path / "shard").mkdir()
     shutil.copy(LOG, tmp_path / "a.jsonl")
