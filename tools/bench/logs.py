@@ -16,10 +16,10 @@ KERNELS = 200
 SAMPLE = Path(__file__).resolve().parents[2] / "tests/report/fixtures/format-1.jsonl"
 
 
-def template(kind: str, **fields: object) -> str:
-    """The sample log's first record of a kind, as a %-format in which the text NUMBER stands for an integer."""
+def template(kind: str, member: str = "type", **fields: object) -> str:
+    """The sample log's first record of a kind with that member, as a %-format in which NUMBER stands for an integer."""
     records = (json.loads(line) for line in SAMPLE.read_text().splitlines())
-    record = next(record for record in records if record["type"] == kind)
+    record = next(record for record in records if record["type"] == kind and member in record)
     text = json.dumps({**record, **fields}, separators=(",", ":")).replace("%", "%%")
     return text.replace('"NUMBER"', "%d").replace("NUMBER", "%d") + "\n"
 
@@ -27,6 +27,7 @@ def template(kind: str, **fields: object) -> str:
 LAUNCH = template("launch", id="NUMBER", kernel="kernel_NUMBER(float*, int)", grid=["NUMBER", 1, 1], verdict="clean")
 CUPTI = template("cupti", launch="NUMBER")
 FINDING = template("finding", launch="NUMBER", test="test_NUMBER")
+RACE = template("finding", "timeline", launch="NUMBER")
 NEW_CAUSE = FINDING.replace('"line":14,', '"line":%d,')
 
 
@@ -52,12 +53,17 @@ def new_causes(number: int) -> str:
     return launch(number) if number == 1 else NEW_CAUSE % (1, number, number)
 
 
+def races(number: int) -> str:
+    return launch(number) if number == 1 else RACE % 1
+
+
 LOGS: dict[str, Callable[[int], str]] = {
     "--cupti all": timed_launches,
     "a suite, 1% findings": suite,
     "every record a new shape": launch,
     "all findings, one cause": one_cause,
     "all findings, all distinct": new_causes,
+    "all findings, with timelines": races,
 }
 
 
@@ -72,7 +78,7 @@ def measure(command: list[str]) -> tuple[float, float, float]:
 
 
 def main() -> None:
-    print(f"{'log':28}{'size':>8}  {'format':7}{'wall':>8}{'CPU':>8}{'memory':>9}")
+    print(f"{'log':30}{'size':>8}  {'format':7}{'wall':>8}{'CPU':>8}{'memory':>9}")
     for name, record in LOGS.items():
         with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as log:
             log.write(template("run") % ())
@@ -80,7 +86,7 @@ def main() -> None:
             log.flush()
             for form in ("text", "html"):
                 wall, cpu, megabytes = measure([sys.argv[1], "report", log.name, "--format", form])
-                print(f"{name:28}{log.tell() >> 20:5} MB  {form:7}{wall:6.2f} s{cpu:6.2f} s{megabytes:6.0f} MB")
+                print(f"{name:30}{log.tell() >> 20:5} MB  {form:7}{wall:6.2f} s{cpu:6.2f} s{megabytes:6.0f} MB")
 
 
 if __name__ == "__main__":
