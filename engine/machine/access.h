@@ -80,7 +80,8 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum);
 /* Whether the group has stored to an address. */
 bool overlay_written(const struct group *group, uint64_t address);
-void overlay_flip_top_bit(struct group *group, uint64_t address);
+/* Leaves the counter as the arrival of all blocks would: its top bit flipped, and the rest 0. */
+void overlay_complete_grid_sync(struct group *group, uint64_t address);
 /* Reads states into a datum, and asks for the stores that the slice should have had. */
 void datum_take_states(struct access *access, const uint8_t *states, unsigned offset, unsigned count,
                        struct datum *datum);

@@ -89,11 +89,16 @@ bool overlay_written(const struct group *group, uint64_t address)
     return leaf && leaf->state[address % LEAF_BYTES] != BYTE_UNTOUCHED;
 }
 
-void overlay_flip_top_bit(struct group *group, uint64_t address)
+void overlay_complete_grid_sync(struct group *group, uint64_t address)
 {
     struct leaf *leaf = table_get(&group->overlay, address / LEAF_BYTES);
-    if (leaf)
-        leaf->value[(address | 3) % LEAF_BYTES] ^= 0x80;
+    uint32_t counter;
+    if (!leaf)
+        return;
+    uint8_t *bytes = leaf->value + (address & -sizeof counter) % LEAF_BYTES;
+    memcpy(&counter, bytes, sizeof counter);
+    counter = ~counter & UINT32_C(1) << 31;
+    memcpy(bytes, &counter, sizeof counter);
 }
 
 static uint32_t current_segment(struct warp *warp, unsigned lane)

@@ -224,7 +224,7 @@ static void judge_sample(struct schedule *schedule, const struct census *census)
         declare_standstill(schedule, 0);
         return;
     }
-    overlay_flip_top_bit(group, census->global_poll->subject);
+    overlay_complete_grid_sync(group, census->global_poll->subject);
     group->unsure = true;
     schedule->idle_rounds = 0;
 }
