@@ -7,6 +7,7 @@
 #define PRELOAD_CACHE_H
 
 #include "preload/functions.h"
+#include "report/flight.h"
 
 /* Findings that outlive their rehearsal. They may point into the kernel. */
 struct findings {

@@ -3,6 +3,7 @@
 #include "preload/driver.h"
 
 #include <cuda_occupancy.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { WARP_THREADS = 32, ARCHS_PER_MAJOR = 10 };
@@ -43,7 +44,8 @@ static void describe(CUdevice handle, struct device *device)
         .reserved_shared_bytes = ASK(RESERVED_SHARED_MEMORY_PER_BLOCK),
     };
 #undef ASK
-    driver()->cuDeviceGetName(device->name, sizeof device->name - 1, handle);
+    size_t marked = driver()->virtual_read ? (size_t)snprintf(device->name, sizeof device->name, "virtual ") : 0;
+    driver()->cuDeviceGetName(device->name + marked, (int)(sizeof device->name - marked - 1), handle);
 }
 
 const struct device *devices_current(void)

@@ -1,13 +1,16 @@
 #include "preload/ending.h"
 
 #include "preload/process.h"
+#include "preload/threads.h"
 
 #include <time.h>
 
 /* Once the teardown has begun, a thread that we let go would crash in the runtime, and the end is near anyway. */
 enum { HOLD_MS = 1000, TEARDOWN_HOLD_MS = 10000, NAP_NS = 1000000 };
+/* A thread that is launching comes to us within this time. One that has not is taken to be idle. */
+enum { ARRIVAL_MS = 20 };
 
-static _Atomic unsigned threads_inside;
+static _Atomic unsigned threads_inside, threads_held;
 static _Atomic double release_ms; /* 0 until exit has begun */
 static _Atomic bool is_torn_down;
 static _Thread_local bool is_inside, is_exiting;
@@ -34,10 +37,12 @@ void ending_leave(void)
 
 CUresult ending_hold(void)
 {
-    if (!release_ms || is_exiting || !nap_until_release())
+    if (!release_ms || is_exiting || process_clock_ms() >= release_ms)
         return CUDA_SUCCESS;
+    threads_held++;
     while (nap_until_release())
         continue;
+    threads_held--;
     return is_torn_down ? CUDA_ERROR_DEINITIALIZED : CUDA_SUCCESS;
 }
 
@@ -46,6 +51,10 @@ void ending_begin(void)
     is_exiting = true;
     release_ms = process_clock_ms() + HOLD_MS;
     while (threads_inside > is_inside && nap_until_release())
+        continue;
+    double arrival_ms = process_clock_ms() + ARRIVAL_MS;
+    for (unsigned others = threads_count_others();
+         threads_held < others && process_clock_ms() < arrival_ms && nap_until_release();)
         continue;
     release_ms = process_clock_ms() + HOLD_MS;
 }
@@ -58,5 +67,5 @@ void ending_note_teardown(void)
 
 void ending_after_fork(void)
 {
-    threads_inside = 0;
+    threads_inside = threads_held = 0;
 }

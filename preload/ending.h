@@ -14,7 +14,7 @@ void ending_leave(void);
 /* Returns at once unless another thread is exiting. CUDA_ERROR_DEINITIALIZED if a launch can no longer be made. */
 CUresult ending_hold(void);
 
-/* On the exiting thread, before the runtime's handlers. Waits a bounded time for the others to leave. */
+/* On the exiting thread, before the runtime's handlers. Waits a bounded time for the others to be held. */
 void ending_begin(void);
 /* The program is unloading a module or destroying a context. */
 void ending_note_teardown(void);

@@ -175,7 +175,7 @@ static __attribute__((noinline)) CUresult admit_slowly(struct request *request)
 }
 
 static __attribute__((noinline)) bool count_if_rationed(struct thread *self, struct request *request,
-                                                        const struct function *function)
+                                                        struct function *function)
 {
     if (!function->skip_records[SKIP_RATIONED] || !ration_denies(&function->ration))
         return false;
@@ -187,7 +187,7 @@ static __attribute__((noinline)) bool count_if_rationed(struct thread *self, str
 /* During a reading. True if the launch may go on, and there is nothing to say. */
 QUICK bool admit_quickly(struct thread *self, struct request *request)
 {
-    const struct function *function = functions_find(request->handle, request->context);
+    struct function *function = functions_find(request->handle, request->context);
     if (!function || !request_arguments(request, function, self->arguments))
         return false;
     const struct ruling *ruling = cache_find(function, &request->key, self);

@@ -96,10 +96,10 @@ static bool publish(struct function *function, const union shape_key *key, const
     return is_new;
 }
 
-static void charge(struct function *function, uint64_t steps, bool is_repeat, uint64_t began_ticks)
+static void charge(struct function *function, uint64_t steps, bool is_repeat, double began_ms)
 {
     if (options_rationed(options()))
-        ration_charge(&function->ration, steps, is_repeat, began_ticks);
+        ration_charge(&function->ration, steps, is_repeat, began_ms);
 }
 
 struct ruling judge_skipped(const struct function *function, const struct request *request, enum skip skip)
@@ -220,7 +220,7 @@ static struct judgement rehearse(struct trial *trial, const struct request *requ
 static struct judgement judge_afresh(struct function *function, const struct request *request,
                                      const uint64_t *arguments)
 {
-    uint64_t began_ticks = flight_ticks();
+    double began_ms = process_clock_ms();
     struct trial trial = {.function = function, .arguments = arguments, .facts.shape = request->key.shape};
     struct launch_fault fault;
     struct judgement judgement = {.is_doomed = true};
@@ -231,7 +231,7 @@ static struct judgement judge_afresh(struct function *function, const struct req
     if (trial_prepare(&trial) && (is_node || !launch_breaks_rule(&trial.facts, &fault))) {
         judgement = rehearse(&trial, request);
         bool is_repeat = !judgement.is_new && trial.rehearsal.read_device_data;
-        charge(function, trial.rehearsal.steps, is_repeat, began_ticks);
+        charge(function, trial.rehearsal.steps, is_repeat, began_ms);
     }
     driver_leave(visit);
     arena_release(&trial.arena);
@@ -290,10 +290,10 @@ static struct ruling rule_on_answer(struct trial *trial, const struct request *r
     /* A program that keeps failing in new shapes must not fill the disk. */
     if (ration_denies(&function->ration) && (ruling.flight.launch = function->skip_records[SKIP_REFUSED_AGAIN]))
         return ruling;
-    uint64_t began_ticks = flight_ticks();
+    double began_ms = process_clock_ms();
     union shape_key key = {.shape = trial->facts.shape, .setting = SETTING_DRIVER_REFUSED};
     if (publish(function, &key, trial->arguments, &(struct basis){.is_for_once = true}, &record, &ruling))
-        charge(function, 0, false, began_ticks);
+        charge(function, 0, false, began_ms);
     function->skip_records[SKIP_REFUSED_AGAIN] = ruling.flight.launch;
     return ruling;
 }

@@ -1,19 +1,32 @@
 #include "preload/ration.h"
 
+#include "preload/process.h"
+
 /* A pause is this many times the last rehearsal, and at least this part of the time spent under ration. */
 enum { PAUSE_PER_REHEARSAL = 200, PAUSE_GROWTH_DIVISOR = 4 };
+enum { DENIALS_PER_CLOCK_READING = 32 };
 
-void ration_charge(struct ration *ration, uint64_t steps, bool is_repeat, uint64_t began_ticks)
+bool ration_denies(struct ration *ration)
+{
+    /* Threads may lose each other's counts, which only makes a pause a little longer. */
+    uint32_t left = atomic_load_explicit(&ration->sure_denials, memory_order_relaxed);
+    if (!left && !(ration->next_ms && process_clock_ms() < ration->next_ms))
+        return false;
+    atomic_store_explicit(&ration->sure_denials, (left ? left : DENIALS_PER_CLOCK_READING) - 1, memory_order_relaxed);
+    return true;
+}
+
+void ration_charge(struct ration *ration, uint64_t steps, bool is_repeat, double began_ms)
 {
     uint64_t weight = is_repeat ? REPEAT_WEIGHT : 1;
     ration->rehearsals += weight;
     ration->steps += weight * steps;
     if (ration->rehearsals < ALLOWED_REHEARSALS && ration->steps < ALLOWED_STEPS)
         return;
-    uint64_t now = flight_ticks();
-    if (!ration->spent_ticks)
-        ration->spent_ticks = now;
-    uint64_t by_cost = now > began_ticks ? (now - began_ticks) * PAUSE_PER_REHEARSAL : 0;
-    uint64_t by_age = now > ration->spent_ticks ? (now - ration->spent_ticks) / PAUSE_GROWTH_DIVISOR : 0;
-    ration->next_ticks = now + (by_cost > by_age ? by_cost : by_age);
+    double now_ms = process_clock_ms();
+    if (!ration->spent_ms)
+        ration->spent_ms = now_ms;
+    double by_cost = (now_ms - began_ms) * PAUSE_PER_REHEARSAL,
+           by_age = (now_ms - ration->spent_ms) / PAUSE_GROWTH_DIVISOR;
+    ration->next_ms = now_ms + (by_cost > by_age ? by_cost : by_age);
 }

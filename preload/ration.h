@@ -5,7 +5,9 @@
 #ifndef PRELOAD_RATION_H
 #define PRELOAD_RATION_H
 
-#include "report/flight.h"
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 enum { ALLOWED_REHEARSALS = 4096, ALLOWED_STEPS = 1000000000 };
 /* A known shape that is rehearsed again for its device data waits for its stream, and seldom shows anything new. */
@@ -14,17 +16,13 @@ enum { REPEAT_WEIGHT = 8 };
 /* Zero-initialise. */
 struct ration {
     uint64_t rehearsals, steps;
-    uint64_t spent_ticks;        /* when the allowance ran out */
-    _Atomic uint64_t next_ticks; /* 0 until then */
+    double spent_ms;               /* when the allowance ran out */
+    _Atomic double next_ms;        /* 0 until then */
+    _Atomic uint32_t sure_denials; /* left before the time is read again */
 };
 
-static inline bool ration_denies(const struct ration *ration)
-{
-    uint64_t next_ticks = atomic_load_explicit(&ration->next_ticks, memory_order_relaxed);
-    return next_ticks && flight_ticks() < next_ticks;
-}
-
-/* Counts a rehearsal that began at `began_ticks` and has just ended. One thread at a time. */
-void ration_charge(struct ration *ration, uint64_t steps, bool is_repeat, uint64_t began_ticks);
+bool ration_denies(struct ration *ration);
+/* Counts a rehearsal that began at `began_ms` and has just ended. One thread at a time. */
+void ration_charge(struct ration *ration, uint64_t steps, bool is_repeat, double began_ms);
 
 #endif

@@ -1,5 +1,7 @@
 #include "preload/repack.h"
 
+#include <string.h>
+
 bool repack_agrees(const struct function *function, const struct kernel *kernel)
 {
     const struct ptx_body *body = kernel_body(kernel);

@@ -12,7 +12,7 @@ enum { RETIRED_BATCH = 64 };
 _Thread_local struct thread *thread_own;
 
 /* Never freed: that of a thread that has ended goes to the next new one. */
-static struct thread *all_threads;
+static struct thread *_Atomic all_threads;
 static pthread_key_t ending_key;
 static bool has_ending_key;
 static void *retired[RETIRED_BATCH];
@@ -60,6 +60,14 @@ struct thread *threads_adopt(void)
         thread->flight = reporter_flight_writer(reporter);
     errno = saved_errno;
     return thread_own = thread;
+}
+
+unsigned threads_count_others(void)
+{
+    unsigned count = 0;
+    for (const struct thread *thread = all_threads; thread; thread = thread->next)
+        count += thread != thread_own && thread->in_use;
+    return count;
 }
 
 void threads_await_readers(void)

@@ -25,7 +25,7 @@ struct thread {
     struct flight_writer flight;
     struct flight_launch launch; /* a cached one, moved to another stream */
     struct thread *next;
-    bool in_use;
+    _Atomic bool in_use;
     /* Those of the launch under way, laid out as the kernel sees them. */
     uint64_t arguments[MAX_ARGUMENT_BYTES / sizeof(uint64_t)];
     struct recent_allocation recent[1 << RECENT_ALLOCATION_BITS];
@@ -57,6 +57,9 @@ static inline uint64_t thread_stream_id(const struct thread *self, CUstream stre
 {
     return stream == CU_STREAM_PER_THREAD ? (uintptr_t)self : (uintptr_t)stream;
 }
+
+/* How many other threads have used CUDA, and have not ended. */
+unsigned threads_count_others(void);
 
 /* The rest need the process's lock. */
 void threads_await_readers(void);

@@ -12,6 +12,8 @@
 /* "ACFLIGH1". The last character changes with the layout of struct flight. */
 #define FLIGHT_MAGIC UINT64_C(0x314847494c464341)
 
+_Alignas(64) _Atomic uint64_t flight_clock = 1;
+
 struct flight *flight_create(const char *path, const char *log_path)
 {
     int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);

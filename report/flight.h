@@ -63,16 +63,12 @@ struct flight_writer {
     _Atomic uint64_t *tally_outcomes;
 };
 
-/* A clock that orders the launches of different threads. */
+extern __attribute__((visibility("hidden"))) _Atomic uint64_t flight_clock;
+
+/* Orders what this process's threads do. It counts, since reading the time costs a launch more than all else here. */
 static inline uint64_t flight_ticks(void)
 {
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    uint64_t ticks;
-    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
-#endif
+    return atomic_fetch_add_explicit(&flight_clock, 1, memory_order_relaxed);
 }
 
 static inline uint32_t flight_kept_bytes(const struct flight_launch *launch)
@@ -87,17 +83,18 @@ static inline void flight_record(const struct flight_writer *writer, const struc
     struct flight_lane *lane = writer->lane;
     uint32_t size_bytes = flight_kept_bytes(launch);
     uint64_t step = (UINT64_C(1) << 32) + size_bytes;
-    uint64_t cursor = atomic_fetch_add_explicit(&lane->cursor, step, memory_order_relaxed);
+    /* The additions come first: each would wait for the stores before it, which are seldom in the cache. */
+    uint64_t cursor = atomic_fetch_add_explicit(&lane->cursor, step, memory_order_relaxed), ticks = flight_ticks();
+    atomic_fetch_add_explicit(&lane->outcomes[launch->outcome], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&writer->tally_outcomes[launch->outcome], 1, memory_order_relaxed);
     struct flight_slot *slot = &lane->slots[(cursor >> 32) % FLIGHT_SLOTS];
     atomic_store_explicit(&slot->cursor, 0, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    slot->ticks = flight_ticks();
+    slot->ticks = ticks;
     slot->launch = *launch;
     if (size_bytes)
         memcpy(lane->arguments + cursor % FLIGHT_ARGUMENT_RING_BYTES, arguments, size_bytes);
     atomic_store_explicit(&slot->cursor, cursor + step, memory_order_release);
-    atomic_fetch_add_explicit(&lane->outcomes[launch->outcome], 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&writer->tally_outcomes[launch->outcome], 1, memory_order_relaxed);
 }
 
 /* Takes back this thread's last flight_record, when the launch is to be judged and recorded again. */

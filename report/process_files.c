@@ -81,10 +81,12 @@ void process_files_open(struct process_files *files, const struct options *optio
 {
     choose_run_folder(files->run_folder);
     open_log(files, options->log);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
     /* A ring can only be read with its log. The clock is in its name because a process keeps its id across exec. */
     if (files->log.is_open && S_ISREG(files->log.identity.st_mode) && *files->run_folder &&
         path_format(files->flight_path, "%s/%d-%" PRIx64 FLIGHT_SUFFIX, files->run_folder, (int)getpid(),
-                    flight_ticks()))
+                    (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec))
         files->flight = flight_create(files->flight_path, files->log.path);
     if (!files->flight)
         files->flight_path[0] = '\0';

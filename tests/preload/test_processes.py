@@ -21,10 +21,10 @@ def test_many_threads_under_thread_sanitizer():
     assert play("processes", "many_threads", env={"LD_PRELOAD": preloaded}).status == ERROR_STATUS
 
 
-# Not on a GPU: NVIDIA's runtime itself can fault when threads launch while it is torn down.
+@pytest.mark.parametrize("device", ["virtual", GPU])
 @pytest.mark.parametrize(("scenario", "status"), [("exit_while_launching", 0), ("fork_while_launching", ERROR_STATUS)])
-def test_ends_while_other_threads_launch(scenario, status):
-    done = play("processes", scenario)
+def test_ends_while_other_threads_launch(scenario, status, device):
+    done = play("processes", scenario, device)
     assert done.status == status and len(done.of_type("run")) == 1
 
 

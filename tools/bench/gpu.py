@@ -17,6 +17,7 @@ from tools.bench.measure import (
     compared,
     figure,
     heading,
+    in_turns,
     number,
     row,
     sample,
@@ -28,6 +29,7 @@ from tools.bench.workloads import COPIES, CUBLAS_GEMM, GEMM, GEMM_SIZE, HOPPER_G
 CHECKERS: dict[str, Command] = {"native": [], "asynccheck": checked()}
 WITHOUT_CUPTI: dict[str, Command] = {"`--cupti off`": checked("--cupti", "off")}
 US_PER_MS = 1000
+TURNS, STEPS_PER_TURN = 20, 8
 
 
 def run_under_all(
@@ -116,10 +118,16 @@ def training(options: Namespace) -> None:
         print("\nNot measured: PyTorch is not installed.")
         return
     script = [sys.executable, Path(__file__).with_name("training_step.py")]
-    samples = run_under_all(options, CHECKERS, [*script, 100], lambda _: [*script, 1])
+    samples = run_under_all(options, CHECKERS, [*script, 1], lambda _: [*script, 1])
     heading("", *samples)
     row("start-up", *compared({name: [s.first_ms("training") for s in taken] for name, taken in samples.items()}))
-    row("step", *compared(later_ms(samples, "training")))
+    # A step is bound by the CPU, whose speed drifts by more than the checker costs.
+    commands = {name: [*prefix, *script, STEPS_PER_TURN] for name, prefix in (CHECKERS | WITHOUT_CUPTI).items()}
+    rounds = [in_turns(commands, TURNS) for _ in range(options.rounds)]
+    steps = {name: [times[name] for times in rounds] for name in commands}
+    steps |= {tool: later_ms(samples, "training")[tool] for tool in options.tools}
+    heading("", *steps)
+    row("step", *compared(steps))
 
 
 PARTS = [copies, gemms, empty, patterns, training]

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -98,18 +101,41 @@ def side_by_side(commands: Mapping[str, Command], rounds: int, sanitizer_rounds:
     return samples
 
 
+def in_turns(commands: Mapping[str, Command], turns: int) -> dict[str, float]:
+    """Keeps all the programs running, and has them work one after another. Gives each one's median.
+
+    A program prints a line when it is ready, and then answers each line that it is sent with a time.
+    """
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as running:
+        env = {**os.environ, "ASYNCCHECK_LOG": f"{folder}/%p.jsonl"}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        processes = {
+            name: running.enter_context(subprocess.Popen(list(map(str, command)), env=env, bufsize=0, **pipes))  # type: ignore[call-overload]
+            for name, command in commands.items()
+        }
+        if not all([process.stdout.readline() for process in processes.values()]):
+            raise Failed(f"one of {', '.join(commands)} did not start")
+        for _ in range(turns):
+            for name, process in processes.items():
+                process.stdin.write(b"\n")
+                times[name].append(float(process.stdout.readline()))
+    return {name: statistics.median(taken) for name, taken in times.items()}
+
+
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def figure(values: Iterable[float], baseline: Iterable[float] = ()) -> str:
-    """The median, half the range as a share of it, and its ratio to the baseline's median."""
+    """The median, half the range as a share of it, and the median ratio to the baseline of the same round."""
     values, baseline = list(values), list(baseline)
     if not values:
         return "failed"
     median = statistics.median(values)
     spread = f" ±{(max(values) - min(values)) / 2 / abs(median):.0%}" if len(values) > 1 and median else ""
-    ratio = f" ({number(median / statistics.median(baseline))}x)" if baseline else ""
+    ratios = [value / base for value, base in zip(values, baseline, strict=False)]
+    ratio = f" ({number(statistics.median(ratios))}x)" if ratios else ""
     return number(median) + spread + ratio
 
 

@@ -1,4 +1,7 @@
-"""Times PyTorch from its import to a first launch, then a small transformer's training step: training_step.py STEPS"""
+"""Times PyTorch from its import to a first launch, then a small transformer's training step: training_step.py STEPS
+
+For each line of its input, it times that many steps again.
+"""
 
 import importlib
 import sys
@@ -30,7 +33,9 @@ def main() -> None:
         return (time.perf_counter() - start) * 1000 / count
 
     step_ms(min(steps, WARM_UP_STEPS))
-    print(f"training: first launch {started_ms:.3f} ms, later launches {step_ms(steps):.6f} ms")
+    print(f"training: first launch {started_ms:.3f} ms, later launches {step_ms(steps):.6f} ms", flush=True)
+    for _ in sys.stdin:
+        print(step_ms(steps), flush=True)
 
 
 if __name__ == "__main__":
