@@ -211,6 +211,38 @@ static void one_faulty_block_in_a_million_is_found(void **state)
     }
 }
 
+static void the_block_that_goes_one_too_far_is_found(void **state)
+{
+    enum { BLOCKS = 20000, MOST_LAPS = 40, MOST_REHEARSED = 12 };
+#define VISIT "mad.wide.u32 %rd0, %r0, 4, %b; ld.global.u32 %r2, [%rd0];"
+    static const struct {
+        const char *body;
+        uint32_t per_block, laps;
+    } cases[] = {
+        {"mov.u32 %r0, %c; setp.gt.u32 %p0, %r0, %n; @%p0 ret;" VISIT, 1, 1},
+        {"mov.u32 %r0, %c; mov.u32 %r1, %nctaid.x; LOOP: setp.gt.u32 %p0, %r0, %n; @%p0 bra END;" VISIT
+         "add.u32 %r0, %r0, %r1; bra LOOP; END:",
+         1, MOST_LAPS},
+        {"mov.u32 %r0, %i; mov.u32 %r1, %nctaid.x; add.u32 %r3, %n, 1; setp.ge.s32 %p1, %r0, %r3; @%p1 ret; LOOP:" VISIT
+         "mad.lo.u32 %r0, %r1, %threads, %r0; setp.lt.s32 %p0, %r0, %r3; @%p0 bra LOOP;",
+         32, MOST_LAPS},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct scene *scene = scene_open("", cases[i].body, BLOCKS, 32);
+        struct allocation *items = &scene_range(scene, 1)->allocation;
+        scene->arguments.b = items->base;
+        scene->options.budget_steps = 100000;
+        FOR_SEEDS (seed, 60) {
+            scene->arguments.n = 1 + random_below(BLOCKS * cases[i].per_block * cases[i].laps - 1);
+            items->size_bytes = 4 * (uint64_t)scene->arguments.n;
+            assert_in_range(expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS).blocks_rehearsed, 1, MOST_REHEARSED);
+            items->size_bytes += 4;
+            expect_clean(scene);
+        }
+    }
+}
+
 static void conditions_on_two_axes_are_met_together(void **state)
 {
     enum { SIDE = 1000 };
@@ -343,6 +375,7 @@ int main(void)
                                        cmocka_unit_test(a_flag_that_others_may_set_is_no_deadlock),
                                        cmocka_unit_test(a_spin_barrier_needs_its_whole_grid_resident),
                                        cmocka_unit_test(one_faulty_block_in_a_million_is_found),
+                                       cmocka_unit_test(the_block_that_goes_one_too_far_is_found),
                                        cmocka_unit_test(conditions_on_two_axes_are_met_together),
                                        cmocka_unit_test(a_bad_read_that_is_dropped_is_silent),
                                        cmocka_unit_test(a_bad_read_that_is_used_is_reported),
