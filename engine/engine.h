@@ -47,7 +47,7 @@ struct device_view {
     bool (*read)(void *context, uint64_t address, void *out, size_t size_bytes);
     /* The address of a .global or .const variable. If false, a rehearsal uses its initial value. */
     bool (*variable)(void *context, const struct ptx_variable *variable, uint64_t *address);
-    /* What the TENSOR_MAP_BYTES opaque bytes stand for. */
+    /* What the driver's TENSOR_MAP_BYTES opaque bytes stand for. Not needed for those of tensor_map_pack. */
     bool (*tensor_map)(void *context, const uint8_t *opaque, struct tensor_map *map);
     /* Execution only: the device's printf (stream 1) and failed assertions (stream 2). */
     void (*print)(void *context, int stream, const char *text, size_t length);

@@ -51,6 +51,7 @@ struct atomic_op {
     uint8_t size_bytes;
     uint8_t operand_count; /* 2 for cas */
     uint8_t type;          /* enum ptx_type */
+    bool replaces;         /* what it leaves does not depend on what it found */
     bool keeps_subnormals; /* as bulk reductions do, even in global memory */
 };
 

@@ -93,6 +93,7 @@ bool atomic_decode(const struct ptx_mnemonic *mnemonic, enum ptx_type type, stru
                                  .size_bytes = bits / 8,
                                  .operand_count = combine == compare_and_swap ? 2 : 1,
                                  .type = type,
+                                 .replaces = combine == exchange,
                                  .keeps_subnormals = ptx_has(mnemonic, "bulk")};
         return combine != NULL;
     }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { DESTINATION, SOURCE, BARRIER, MULTICAST, SIZE, FIRST_COORDINATE = SIZE };
-enum { CHUNK_BYTES = 16, TENSOR_ALIGN = 128, TENSOR_MAP_ALIGN = 64, MAX_BULK_BYTES = 1 << 24 };
+enum { CHUNK_BYTES = 16, TENSOR_ALIGN = 128, MAX_BULK_BYTES = 1 << 24 };
 
 /* One lane's copy to one block. */
 struct transfer {
@@ -155,30 +155,6 @@ void exec_bulk_copy(struct warp *warp, const struct step *step, uint32_t mask)
     }
 }
 
-static bool read_map(struct transfer *transfer, unsigned source, struct tensor_map *map)
-{
-    struct world *world = transfer->warp->unit->world;
-    uint8_t opaque[TENSOR_MAP_BYTES];
-    struct step fetching = *transfer->step;
-    struct access access;
-    fetching.fetches = true;
-    access_begin(&access, transfer->warp, &fetching, source, 1U << transfer->lane, ROLE_READ, TENSOR_MAP_BYTES,
-                 TENSOR_MAP_ALIGN);
-    if (!access_next(&access))
-        return false;
-    for (unsigned at = 0; at < TENSOR_MAP_BYTES; at += MAX_ACCESS_BYTES) {
-        struct datum datum;
-        memory_get(&access, access_lane(&access, transfer->lane) + at, MAX_ACCESS_BYTES, &datum);
-        if (datum.unknown)
-            return false;
-        memcpy(opaque + at, datum.value, MAX_ACCESS_BYTES);
-    }
-    pthread_mutex_lock(&world->lock);
-    bool known = world->device->tensor_map && world->device->tensor_map(world->device->context, opaque, map);
-    pthread_mutex_unlock(&world->lock);
-    return known;
-}
-
 static void fill_outside(struct transfer *transfer, const struct tensor_piece *piece)
 {
     struct datum datum = {0};
@@ -273,9 +249,9 @@ void exec_tensor_copy(struct warp *warp, const struct step *step, uint32_t mask)
         struct tensor_map map;
         struct reason why;
         struct transfer transfer = {.warp = warp, .step = step, .lane = lane, .reduces = form->reduces, .map = &map};
-        if (!read_map(&transfer, form->copy.has_barrier ? SOURCE : DESTINATION, &map))
-            warp_abandon(warp, step, "a tensor map was not seen being encoded");
-        else if (form->reduces && !tensor_reduction_check(&map, step->insn->ptx->mnemonic, &why))
+        if (!map_read(warp, step, form->copy.has_barrier ? SOURCE : DESTINATION, lane, &map))
+            return;
+        if (form->reduces && !tensor_reduction_check(&map, step->insn->ptx->mnemonic, &why))
             announce(&(struct incident){INCIDENT_BAD_COORDINATES, warp, step, 1U << lane, .text = why.text});
         else if (form->reduces &&
                  !atomic_decode(step->insn->ptx->mnemonic, tensor_element_type(&map), &transfer.reduction))

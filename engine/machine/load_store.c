@@ -158,7 +158,9 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
 static void datum_combine(struct datum *result, const struct datum *old, const struct datum *operand,
                           const struct datum *second, const struct atomic_op *op, uint32_t size_bytes, bool in_global)
 {
-    *result = *old;
+    *result = op->replaces ? *operand : *old;
+    if (op->replaces)
+        return;
     for (uint32_t at = 0; at + op->size_bytes <= size_bytes; at += op->size_bytes) {
         uint64_t values[3] = {0};
         memcpy(&values[0], old->value + at, op->size_bytes);
@@ -187,7 +189,7 @@ bool memory_update(struct access *access, uint64_t address, uint32_t size_bytes,
         pthread_spin_lock(lock);
     memory_read(access, address, size_bytes, old);
     datum_combine(&result, old, operand, second, op, size_bytes, access->space == PTX_GLOBAL);
-    bool changes = result.unknown || memcmp(result.value, old->value, size_bytes) != 0;
+    bool changes = result.unknown || old->unknown || memcmp(result.value, old->value, size_bytes) != 0;
     /* A failed compare-and-swap must not undo another thread's plain store. */
     if (changes || !shared_with_threads)
         memory_put(access, address, size_bytes, &result);

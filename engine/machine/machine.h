@@ -343,6 +343,11 @@ void ring_commit(struct warp *warp, struct commit_ring **ring, unsigned lane, ui
 /* How many operations are over once all but the newest `left` groups are. */
 uint32_t ring_finished(const struct commit_ring *ring, unsigned lane, uint32_t left);
 
+/* ---- Tensor maps (maps.c) ---- */
+
+/* The valid map at a step's address in `lane`. If there is none, the warp is abandoned. */
+bool map_read(struct warp *warp, const struct step *step, unsigned source, unsigned lane, struct tensor_map *map);
+
 /* ---- Local memory (call.c) ---- */
 
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane);

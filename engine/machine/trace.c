@@ -186,7 +186,8 @@ static void trace_read(struct cta *cta, const struct actor *actor, const struct 
     if (!trace->incoming || (conflict->kind == CONFLICT_UNWRITTEN && cta->shared_unsure))
         return;
     uint64_t first = conflict->address - trace->address;
-    if (trace->incoming->suspect >> first & 1 && conflict->kind == CONFLICT_UNWRITTEN)
+    /* The shadow does not count an atomic as a write. What one left is as suspect as what it made it from. */
+    if (conflict->kind == CONFLICT_UNWRITTEN && cta->shared.state[conflict->address] != BYTE_UNTOUCHED)
         return;
     if (conflict->kind == CONFLICT_CLASHED) {
         cause = trace->causes.at[conflict->clash];

@@ -206,6 +206,7 @@ static const struct family {
     {"stmatrix", decode_matrix_move},
     {"suld", decode_opaque},
     {"suq", decode_opaque},
+    {"tensormap", decode_tensor_map},
     {"tex", decode_opaque},
     {"tld4", decode_opaque},
     {"trap", decode_exit},

@@ -1,5 +1,6 @@
 /* Decodes loads, stores, atomics, async copies and address conversions. */
 #include "engine/program/decoder.h"
+#include "engine/tensor/tensor_map.h"
 
 #include <string.h>
 
@@ -374,4 +375,31 @@ bool decode_mbarrier(struct decoder *decoder)
         push_source(decoder, literal(decoder, 0));
     end_control(decoder);
     return insn->result_count == 1 && insn->source_count == 3;
+}
+
+/* Sources: address, value; for cp_fenceproxy, destination and source. */
+bool decode_tensor_map(struct decoder *decoder)
+{
+    /* Assemblers before PTX 8.6 take a stride in units of 16 bytes, and differ on when that ended. */
+    enum { FIRST_WITH_PLAIN_STRIDES = 86 };
+    static const char *const fields[] = {"box_dim",        "global_dim", "global_stride", "element_stride",
+                                         "global_address", "rank",       "elemtype",      "interleave_layout",
+                                         "swizzle_mode",   "fill_mode"};
+    struct insn *insn = &decoder->insn;
+    int field = modifier_among(decoder, fields, COUNT_OF(fields));
+    insn->aligned = has(decoder, "cp_fenceproxy");
+    insn->op = insn->aligned ? OP_MAP_COPY : OP_MAP_REPLACE;
+    add_nth_address(decoder, 0, 0);
+    if (insn->aligned) {
+        add_nth_address(decoder, 1, 1);
+    } else {
+        bool indexed = field < TENSOR_FIELD_ADDRESS;
+        insn->variant = (uint8_t)field;
+        insn->number = indexed ? immediate_at(decoder, 1) : 0;
+        add_source(decoder, operand_at(decoder, 1 + indexed), PTX_U64);
+    }
+    end_control(decoder);
+    if (field == TENSOR_FIELD_STRIDE && ptx_target(decoder->module).version < FIRST_WITH_PLAIN_STRIDES)
+        return false;
+    return (insn->aligned || field >= 0) && insn->number < TENSOR_MAX_RANK && insn->source_count == 2;
 }

@@ -339,7 +339,8 @@ struct program *program_build(const struct code *code, enum program_kind kind, c
     find_tokens(&builder);
     find_accumulators(&builder);
     emit_functions(&builder);
-    program->reads_shared |= kind != PROGRAM_CONTROL;
-    program->reads_global |= kind != PROGRAM_CONTROL;
+    bool keeps_values = kind != PROGRAM_CONTROL || code->uses[OP_MAP_REPLACE] || code->uses[OP_MAP_COPY];
+    program->reads_shared |= keeps_values;
+    program->reads_global |= keeps_values;
     return program;
 }

@@ -216,7 +216,9 @@ void index_unit(struct parser *parser, struct unit *unit)
     lexer_seek(lexer, unit->source.text, 1);
     if (!lexer_accept_text(lexer, ".version"))
         lexer_unexpected(lexer, "`.version`");
-    lexer_expect(lexer, TOKEN_DOUBLE, "a version such as 8.0");
+    char *dot;
+    unsigned major = (unsigned)strtoul(lexer_expect(lexer, TOKEN_DOUBLE, "a version such as 8.0").text, &dot, 10);
+    parser->module->target.version = 10 * major + (*dot == '.' ? (unsigned)strtoul(dot + 1, NULL, 10) : 0);
     while (lexer->token.kind != TOKEN_END)
         index_statement(parser, unit);
     if (!parser->module->target.arch)

@@ -148,7 +148,8 @@ struct ptx_function {
 };
 
 struct ptx_target {
-    unsigned arch; /* 90 */
+    unsigned arch;    /* 90 */
+    unsigned version; /* 87 for PTX 8.7 */
     bool arch_specific, debug;
     bool relocatable; /* compiled with -rdc */
 };

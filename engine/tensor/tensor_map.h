@@ -22,6 +22,27 @@ struct tensor_map {
 /* Whether the driver accepts the map. If not, `why` names the broken constraint and the value that breaks it. */
 bool tensor_map_check(const struct tensor_map *map, struct reason *why);
 
+/* To and from TENSOR_MAP_BYTES. Unpacking is false for bytes that were not packed, and checks nothing else. */
+void tensor_map_pack(const struct tensor_map *map, uint8_t *opaque);
+bool tensor_map_unpack(const uint8_t *opaque, struct tensor_map *map);
+
+/* What tensormap.replace can change. The fields before TENSOR_FIELD_ADDRESS have one value for each dimension. */
+enum tensor_field {
+    TENSOR_FIELD_BOX,
+    TENSOR_FIELD_EXTENT,
+    TENSOR_FIELD_STRIDE,
+    TENSOR_FIELD_ELEMENT_STRIDE,
+    TENSOR_FIELD_ADDRESS,
+    TENSOR_FIELD_RANK,
+    TENSOR_FIELD_DATA_TYPE,
+    TENSOR_FIELD_INTERLEAVE,
+    TENSOR_FIELD_SWIZZLE,
+    TENSOR_FIELD_FILL,
+};
+
+/* `value` is as PTX gives it, and `index` is below TENSOR_MAX_RANK. */
+void tensor_map_replace(struct tensor_map *map, enum tensor_field field, unsigned index, uint64_t value);
+
 enum ptx_type tensor_element_type(const struct tensor_map *map);
 /* Whether the hardware has this reduction for the map's elements. If not, `why` names those that it has. */
 bool tensor_reduction_check(const struct tensor_map *map, const struct ptx_mnemonic *mnemonic, struct reason *why);

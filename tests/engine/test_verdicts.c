@@ -346,6 +346,16 @@ static void padding_may_be_copied_and_nothing_else_that_is_unwritten(void **stat
         expect_hazard(partly_written(no_padding[i], ""), RULE_SHARED_UNINITIALIZED);
 }
 
+static void an_exchange_initialises_a_word_and_a_sum_does_not(void **state)
+{
+#define THEN_USED " bar.sync 0; ld.shared.u32 %r4, [%r3]; setp.ne.u32 %p1, %r4, 7; @%p1 st.global.u32 [%rd0], 1;"
+    (void)state;
+    expect_clean(bad_read_then(0, "atom.shared.exch.b32 %r5, [%r3], 7;" THEN_USED));
+    expect_hazard(bad_read_then(0, "atom.shared.add.u32 %r5, [%r3], 7;" THEN_USED), RULE_SHARED_UNINITIALIZED);
+    expect_hazard(bad_read_then(0, "atom.shared.exch.b32 %r5, [%r3], 7; st.global.u32 [%rd0], %r5;"),
+                  RULE_SHARED_UNINITIALIZED);
+}
+
 static void the_reserved_kilobyte_is_checked_unless_the_library_uses_it(void **state)
 {
     (void)state;
@@ -380,6 +390,7 @@ int main(void)
                                        cmocka_unit_test(a_bad_read_that_is_dropped_is_silent),
                                        cmocka_unit_test(a_bad_read_that_is_used_is_reported),
                                        cmocka_unit_test(padding_may_be_copied_and_nothing_else_that_is_unwritten),
+                                       cmocka_unit_test(an_exchange_initialises_a_word_and_a_sum_does_not),
                                        cmocka_unit_test(the_reserved_kilobyte_is_checked_unless_the_library_uses_it),
                                        cmocka_unit_test(a_disabled_rule_is_silent)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,12 +80,6 @@ static bool variable(void *context, const struct ptx_variable *declaration, uint
     return region != NULL;
 }
 
-static bool tensor_map(void *context, const uint8_t *opaque, struct tensor_map *map)
-{
-    (void)context;
-    return tensor_map_decode(opaque, map);
-}
-
 static uint64_t allocate(void *context, uint64_t size_bytes)
 {
     return heap_allocate(((struct execution *)context)->context, size_bytes);
@@ -131,7 +125,7 @@ static void *run(void *context)
         .context = execution,
         .find = find,
         .variable = variable,
-        .tensor_map = tensor_map,
+
         .print = print,
         .heap_allocate = allocate,
         .heap_free = release,

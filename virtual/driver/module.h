@@ -58,6 +58,5 @@ uint32_t occupancy_clusters(uint32_t blocks_per_sm, uint32_t cluster_blocks);
 
 /* Writes what kernels have printed. As on a GPU, that waits until the program next waits for the device. */
 void device_output_flush(void);
-bool tensor_map_decode(const uint8_t *opaque, struct tensor_map *map);
 
 #endif
