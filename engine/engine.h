@@ -104,7 +104,7 @@ struct rehearsal {
     const char *reason;             /* what was left unchecked, also beside VERDICT_HAZARD; or NULL */
     const struct finding *findings; /* ranked, one for each cause */
     size_t finding_count;
-    uint64_t blocks_rehearsed, steps;
+    uint64_t blocks_rehearsed, steps; /* the latter of all passes */
 
     /* What the verdict rests on, for the cache. */
     bool read_device_data;       /* `read` was called: the verdict holds for this launch only */

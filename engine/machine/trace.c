@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { MAX_LATE_WRITES = 200000, EXACT_CAUSES = 8192, MAX_HISTORY = 1 << 15, GROUP_SHIFT = 4 };
+enum { EXACT_CAUSES = 8192, MAX_HISTORY = 1 << 15 };
 
 struct suspicion *trace_suspicion(struct unit *unit)
 {
@@ -16,11 +16,6 @@ struct suspicion *trace_suspicion(struct unit *unit)
         table_put(&group->suspicions, group->notes, unit->id, unit->suspicion);
     }
     return unit->suspicion;
-}
-
-static uint64_t reader_key(uint32_t rank, uint32_t address, uint32_t agent)
-{
-    return (uint64_t)rank << 48 | (uint64_t)agent << 24 | address >> GROUP_SHIFT;
 }
 
 static bool is_strong(const struct insn *insn)
@@ -38,28 +33,6 @@ static bool is_meant_to_race(const struct unit *unit, const struct actor *actor,
     return is_strong(now) && is_strong(earlier) &&
            (now->memory.strength == STRONG || earlier->memory.strength == STRONG || conflict->role == ROLE_POLL ||
             conflict->earlier_role == ROLE_POLL);
-}
-
-static void note_late_write(struct cta *cta, const struct actor *actor, const struct conflict *conflict)
-{
-    struct unit *unit = cta->unit;
-    struct suspicion *suspicion = trace_suspicion(unit);
-    uint64_t key = reader_key(cta->rank, conflict->address, conflict->earlier.agent);
-    struct late_write *newest = table_get(&suspicion->late_writes, key);
-    if (newest && newest->serial == unit->write_serial && newest->address == conflict->address)
-        return;
-    if (suspicion->late_count++ >= MAX_LATE_WRITES) {
-        suspicion->overflowed = true;
-        return;
-    }
-    struct late_write *late = ARENA_NEW(unit->group->notes, struct late_write, 1);
-    *late = (struct late_write){.write = actor->stamp,
-                                .address = conflict->address,
-                                .size_bytes = conflict->size_bytes,
-                                .serial = unit->write_serial,
-                                .floor = actor_knowledge(actor, conflict->earlier.agent),
-                                .next = newest};
-    table_put(&suspicion->late_writes, unit->group->notes, key, late);
 }
 
 static bool is_certain(const struct cause *cause)
@@ -160,12 +133,11 @@ static uint32_t trace_write(struct cta *cta, const struct actor *actor, const st
                                               .size_bytes = conflict->size_bytes,
                                               .in_doubt = likeness == NOT_KNOWN && !by_luck});
     }
-    struct late_write *late = unit->suspicion
-                                  ? table_get(&unit->suspicion->late_writes,
-                                              reader_key(cta->rank, conflict->address, conflict->earlier.agent))
-                                  : NULL;
-    for (; late && late->serial >= unit->write_serial; late = late->next)
-        if (late->serial == unit->write_serial && late->address == conflict->address) {
+    struct late_write *late = unit->suspicion ? late_writes_from_now(&unit->suspicion->late_writes, cta,
+                                                                     conflict->address, conflict->earlier.agent)
+                                              : NULL;
+    for (; late && late->serial == unit->write_serial; late = late->later)
+        if (late->address == conflict->address) {
             /* Equal data is luck too, unless the threads are all writing the one value. */
             late->harmless = likeness == SAME && (conflict->concurrent || unit->group->pass == PASS_TRACE);
             late->in_doubt = likeness == NOT_KNOWN && conflict->concurrent && !copies;
@@ -228,7 +200,7 @@ uint32_t trace_conflict(void *context, const struct actor *actor, const struct c
     }
     trace_suspicion(unit)->signature |= UINT64_C(1) << hash_mix(conflict->kind, actor->stamp.site) % 64;
     if (conflict->kind == CONFLICT_AFTER_READ)
-        note_late_write(cta, actor, conflict);
+        late_writes_note(&unit->suspicion->late_writes, cta, actor, conflict);
     return WRITES_AGREE;
 }
 
@@ -237,21 +209,21 @@ void trace_late_writes(struct access *access, uint32_t address, uint32_t size_by
     struct unit *unit = access->warp->unit;
     const struct actor *actor = &access->actor;
     const struct late_write *first = NULL;
-    if (!unit->suspicion || !unit->suspicion->late_count)
+    if (!unit->suspicion || !unit->suspicion->late_writes.count)
         return;
-    for (uint32_t group = address & -(1U << GROUP_SHIFT); group < address + size_bytes; group += 1 << GROUP_SHIFT) {
+    for (uint32_t group = address & -LATE_GROUP_BYTES; group < address + size_bytes; group += LATE_GROUP_BYTES) {
         const struct late_write *late =
-            table_get(&unit->suspicion->late_writes, reader_key(access->cta->rank, group, actor->stamp.agent));
-        for (; late && late->serial >= unit->write_serial + 1; late = late->next) {
+            late_writes_from_now(&unit->suspicion->late_writes, access->cta, group, actor->stamp.agent);
+        for (; late && late->least_floor < actor->stamp.time; late = late->later) {
             uint32_t from = late->address > address ? late->address : address;
             uint32_t end = late->address + late->size_bytes < address + size_bytes ? late->address + late->size_bytes
                                                                                    : address + size_bytes;
             /* The write was noted for a plain read by this thread, and does not race with its atomics. */
             bool both_atomic = access->role == ROLE_ATOMIC && insn_of(unit->world, late->write.site)->op == OP_ATOMIC;
-            if (from >= end || actor->stamp.time <= late->floor || both_atomic)
+            if (late->serial == unit->write_serial || from >= end || actor->stamp.time <= late->floor || both_atomic)
                 continue;
             taint_bytes(datum, from - address, end - from, 0);
-            first = late;
+            first = first && first->serial <= late->serial ? first : late;
         }
     }
     if (!first)
@@ -308,7 +280,7 @@ void trace_step(struct warp *warp, const struct step *step, uint32_t mask)
 void trace_finish(struct unit *unit)
 {
     const struct trace *trace = unit->trace;
-    bool proved = false, doubted = unit->suspicion && unit->suspicion->overflowed;
+    bool proved = false, doubted = false;
     for (size_t i = 1; i < trace->causes.count; i++) {
         const struct cause *cause = &trace->causes.at[i];
         if (cause->kind == CAUSE_WATCHED) {
@@ -320,6 +292,8 @@ void trace_finish(struct unit *unit)
             doubted |= (cause->use.time || cause->maybe_used) && !(cause->late && cause->late->harmless);
         }
     }
+    if (!proved && unit->suspicion && unit->suspicion->late_writes.overflowed)
+        unit_gap(unit, NULL, "more reads of shared memory race with later writes than are followed to their use");
     unit->group->proved |= proved;
     unit->group->undecided |= doubted && !proved;
 }

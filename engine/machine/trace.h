@@ -10,6 +10,7 @@
 #define ENGINE_MACHINE_TRACE_H
 
 #include "engine/machine/access.h"
+#include "engine/machine/late_writes.h"
 
 enum cause_kind {
     CAUSE_UNWRITTEN,
@@ -17,15 +18,6 @@ enum cause_kind {
     CAUSE_CLASH,     /* `write` and `earlier_write` */
     CAUSE_UNFENCED,
     CAUSE_WATCHED, /* a global read that another block's write may race with */
-};
-
-/* A write that the scan found unordered with reads of `agent` later than `floor`. */
-struct late_write {
-    struct stamp write;
-    uint32_t address, size_bytes, serial, floor;
-    bool in_doubt; /* it may have changed nothing */
-    bool harmless; /* it changed nothing */
-    struct late_write *next;
 };
 
 struct cause {
@@ -58,9 +50,7 @@ struct moment {
 
 struct suspicion {
     uint64_t signature; /* of the sites that conflict; 0 if none do */
-    struct table late_writes;
-    size_t late_count;
-    bool overflowed;
+    struct late_writes late_writes;
 };
 
 enum { RECENT_CAUSES = 256 };

@@ -47,28 +47,33 @@ static inline __attribute__((always_inline)) uint32_t user_create(struct shadow 
     return (uint32_t)shadow->users.count - 1;
 }
 
-static inline __attribute__((always_inline)) void cell_add_user(struct shadow *shadow, struct cell *cell,
-                                                                const struct stamp *stamp, enum role role)
+/* `lanes` are those of the run of 32 that holds the stamp's agent. */
+static inline __attribute__((always_inline)) void
+cell_add_users(struct shadow *shadow, struct cell *cell, const struct stamp *stamp, enum role role, uint32_t lanes)
 {
-    uint32_t lane = UINT32_C(1) << stamp->agent % WARP_LANES;
     uint16_t first_agent = stamp->agent & -WARP_LANES;
     struct shadow_user *head = &shadow->users.at[cell->users];
     if (cell->users && head->first_agent == first_agent && head->role == role) {
         if (head->time == stamp->time && (head->site == stamp->site || role == ROLE_READ)) {
-            head->lanes |= lane;
+            head->lanes |= lanes;
             return;
         }
-        if (head->lanes == lane && head->time <= stamp->time) {
+        if (head->lanes == lanes && head->time <= stamp->time) {
             head->time = stamp->time;
             head->site = stamp->site;
             return;
         }
     }
     cell->users =
-        user_create(shadow, (struct shadow_user){cell->users, stamp->time, lane, stamp->site, first_agent, role});
+        user_create(shadow, (struct shadow_user){cell->users, stamp->time, lanes, stamp->site, first_agent, role});
     cell->roles |= 1 << role;
     if (++cell->user_count > cell->prune_at + FIRST_PRUNING)
         cell_prune(shadow, cell);
+}
+
+static inline void cell_add_user(struct shadow *shadow, struct cell *cell, const struct stamp *stamp, enum role role)
+{
+    cell_add_users(shadow, cell, stamp, role, UINT32_C(1) << stamp->agent % WARP_LANES);
 }
 
 static inline bool cell_users_are_seen(const struct shadow *shadow, const struct cell *cell, const struct actor *actor)

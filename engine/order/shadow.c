@@ -205,7 +205,13 @@ static inline __attribute__((always_inline)) void access_range(struct shadow *sh
     }
 }
 
-/* The cell of an access that is exactly one cell, and is ordered after a write that left no doubt; else NULL. */
+/* Whether it has a write that is known, and left no doubt. */
+static inline bool is_settled(const struct cell *cell, const uint32_t *known)
+{
+    return cell->write.time - 1 < known[cell->write.agent] && !cell->clash;
+}
+
+/* The cell of an access that is exactly one settled cell; else NULL. */
 static inline struct cell *settled_cell(struct shadow *shadow, const uint32_t *known, uint32_t address,
                                         uint32_t size_bytes)
 {
@@ -215,7 +221,7 @@ static inline struct cell *settled_cell(struct shadow *shadow, const uint32_t *k
     if (!group->cells || (uint32_t)GROUP_BYTES >> group->splits != size_bytes || address & (size_bytes - 1))
         return NULL;
     struct cell *cell = &group->cells[address % GROUP_BYTES >> (GROUP_SHIFT - group->splits)];
-    return cell->write.time - 1 < known[cell->write.agent] && !cell->clash ? cell : NULL;
+    return is_settled(cell, known) ? cell : NULL;
 }
 
 /* The usual cases, which can raise no conflict. access_range is their plain twin, and takes the rest. */
@@ -278,6 +284,61 @@ void shadow_access(struct shadow *shadow, const struct actor *actor, enum role r
         access_plainly(shadow, actor, role, address, size_bytes);
 }
 
+/* Bits of a lane's number that make no difference to its address. -1 if lanes know different things. */
+VECTOR_CLONES static int idle_lane_bits(const struct lanes *addresses, struct clock *const clocks[WARP_LANES])
+{
+    uintptr_t other_clocks = 0;
+    int idle = 0;
+    for (unsigned lane = 0; lane < WARP_LANES; lane++)
+        other_clocks |= (uintptr_t)clocks[lane] ^ (uintptr_t)clocks[0];
+    for (int bit = 1; bit < WARP_LANES; bit *= 2)
+        idle |= addresses->at[0] == addresses->at[bit] ? bit : 0;
+    uint64_t differences = 0;
+    for (int lane = 0; idle && lane < WARP_LANES; lane++)
+        differences |= addresses->at[lane] ^ addresses->at[lane & ~idle];
+    return other_clocks ? -1 : differences ? 0 : idle;
+}
+
+/* A read of any cells within one group, by lanes that know the same, if it can raise no conflict. */
+static inline bool try_read_alike(struct shadow *shadow, const uint32_t *known, const struct stamp *stamp,
+                                  uint32_t lanes, uint32_t address, uint32_t size_bytes)
+{
+    struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
+    unsigned splits = GROUP_SHIFT - __builtin_ctz(size_bytes);
+    if (group->common)
+        tile_leave(shadow, group);
+    if (!group->cells || address & (size_bytes - 1))
+        return false;
+    if (group->splits < splits)
+        split(shadow, group, splits);
+    struct cell *first = &group->cells[address % GROUP_BYTES >> (GROUP_SHIFT - group->splits)],
+                *end = first + (1U << (group->splits - splits));
+    for (const struct cell *cell = first; cell < end; cell++)
+        if (!is_settled(cell, known) || cell->roles & ~(1 << ROLE_READ))
+            return false;
+    for (struct cell *cell = first; cell < end; cell++)
+        cell_add_users(shadow, cell, stamp, ROLE_READ, lanes);
+    return true;
+}
+
+/* Lanes that read one address, as those of a GEMM do, are taken together. Returns the lanes that are left. */
+static uint32_t read_as_warp(struct shadow *shadow, const struct actor *actor, const struct lanes *addresses,
+                             uint32_t size_bytes)
+{
+    int idle = idle_lane_bits(addresses, actor->warp->clock);
+    uint32_t alike = 1, leaders = 1, left = 0;
+    if (idle < 0)
+        return ALL_LANES;
+    for (unsigned bit = 1; bit < WARP_LANES; bit *= 2)
+        *(idle & bit ? &alike : &leaders) *= (UINT32_C(1) << bit) + 1;
+    const struct stamp stamp = actor->stamp;
+    const uint32_t *known = actor->warp->clock[0]->at;
+    FOR_LANES (lane, leaders)
+        if (!try_read_alike(shadow, known, &stamp, alike << lane, (uint32_t)addresses->at[lane], size_bytes))
+            left |= alike << lane;
+    return left;
+}
+
 void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role role, const struct lanes *addresses,
                          uint32_t mask, uint32_t size_bytes)
 {
@@ -285,6 +346,8 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
     const uint16_t first_agent = actor->stamp.agent & -WARP_LANES, first_thread = actor->warp->first_thread;
     const uint32_t unfenced = first_unfenced(actor), *sources = actor->lane_sources;
     struct stamp stamp = actor->stamp;
+    if (role == ROLE_READ && mask == ALL_LANES && !unfenced && size_bytes && GROUP_BYTES % size_bytes == 0)
+        mask = read_as_warp(shadow, actor, addresses, size_bytes);
     FOR_LANES (lane, mask) {
         uint32_t address = (uint32_t)addresses->at[lane], source = sources ? sources[lane] : actor->source;
         stamp.agent = first_agent + lane;

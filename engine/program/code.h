@@ -230,5 +230,6 @@ bool insn_is(const struct insn *insn, const char *opcode);
 void flow_analyse(struct code *code, struct function *function, struct arena *arena);
 void loops_classify(struct code *code, struct arena *arena);
 void copies_recognise(struct code *code, struct arena *arena);
+void literals_forward(struct code *code, struct arena *arena);
 
 #endif

@@ -319,5 +319,6 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
     index_definitions(code, arena);
     loops_classify(code, arena);
     copies_recognise(code, arena);
+    literals_forward(code, arena);
     return shared_layout_of(module, kernel, device_arch, arena, &code->layout, why);
 }

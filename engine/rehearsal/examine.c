@@ -49,6 +49,8 @@ void examine_pass(struct attempt *attempt, struct worker *worker, struct roster 
     if (!group->program || group->out_of_memory)
         attempt_gap(attempt, first_unit(roster), "the rehearsal ran out of memory");
     arena_release(&group->arena);
+    if (pass != PASS_SCAN)
+        attempt->trace_steps += group->steps_run;
 }
 
 static uint64_t signature_of(const struct group *group)

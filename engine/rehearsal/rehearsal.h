@@ -23,6 +23,7 @@ struct attempt {
     uint64_t steps, units_run, units_planned, costliest_unit;
     uint64_t proved_signatures;
     struct store_set wanted;
+    atomic_uint_fast64_t trace_steps;
     atomic_bool out_of_steps;
     bool needs_agents, stalled, talks, order_unsure, cut_laps;
     struct reason gap;

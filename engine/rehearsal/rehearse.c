@@ -208,7 +208,7 @@ static void describe_arguments(struct attempt *attempt, struct arena *arena, str
 static void conclude(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
     struct rehearsal whole = {.blocks_rehearsed = attempt->units_run * attempt->world->cluster_blocks,
-                              .steps = attempt->steps,
+                              .steps = attempt->steps + attempt->trace_steps,
                               .read_device_data = attempt->world->read_device};
     findings_merge(attempt, arena, &whole);
     describe_arguments(attempt, arena, &whole);

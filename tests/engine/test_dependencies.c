@@ -100,6 +100,20 @@ static void a_pointer_counts_by_value_once_its_high_bits_matter(void **state)
     }
 }
 
+static void a_sum_that_lent_its_zero_to_a_counter_reads_no_data(void **state)
+{
+    struct scene *scene = with_pointers(
+        "mov.u32 %r0, 0; setp.eq.u32 %p0, %n, 0; @%p0 bra END; mov.u32 %r1, %r0;\n"
+        "LOOP: mad.wide.u32 %rd0, %r1, 4, %b; ld.global.u32 %r2, [%rd0]; add.u32 %r0, %r0, %r2; add.u32 %r1, %r1, 1;\n"
+        "setp.lt.u32 %p1, %r1, %n; @%p1 bra LOOP; END: st.global.u32 [%a], %r0;",
+        1);
+    (void)state;
+    scene->arguments.n = WORDS;
+    assert_false(expect_clean(scene).read_device_data);
+    scene->arguments.n++;
+    expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
 static void an_index_read_from_the_device_holds_for_one_launch(void **state)
 {
     struct scene *scene =
@@ -152,6 +166,7 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_plain_kernel_rests_on_its_bound_and_the_room_it_touched),
                                        cmocka_unit_test(a_sampled_grid_rests_on_whole_allocations),
                                        cmocka_unit_test(a_pointer_counts_by_value_once_its_high_bits_matter),
+                                       cmocka_unit_test(a_sum_that_lent_its_zero_to_a_counter_reads_no_data),
                                        cmocka_unit_test(an_index_read_from_the_device_holds_for_one_launch),
                                        cmocka_unit_test(an_allocation_reached_through_memory_is_pinned),
                                        cmocka_unit_test(arguments_that_decide_whether_a_bad_read_is_used_count),

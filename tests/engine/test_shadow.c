@@ -329,12 +329,13 @@ static void finds_the_first_race_and_no_other(void **state)
 static void access_by_lanes(struct request request)
 {
     struct lanes addresses;
-    uint32_t mask = random_mask(), first_thread = request.thread & -WARP_LANES;
+    uint32_t idle_bits = random_below(WARP_LANES), mask = random_mask(), first_thread = request.thread & -WARP_LANES;
     engine.warps[first_thread / WARP_LANES].copies += request.is_copy;
     struct actor together = actor_for(&request);
     FOR_LANES (lane, mask) {
         request.thread = first_thread + lane;
-        addresses.at[lane] = random_address(request.size_bytes);
+        addresses.at[lane] = mask == ALL_LANES && lane & idle_bits ? addresses.at[lane & ~idle_bits]
+                                                                   : random_address(request.size_bytes);
         struct actor alone = actor_for(&request);
         shadow_access(&engine.single.shadow, &alone, request.role, (uint32_t)addresses.at[lane], request.size_bytes);
     }

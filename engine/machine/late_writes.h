@@ -1,0 +1,32 @@
+/* Writes that spoil reads made before them. A scan notes them, so that its traces can taint those reads. */
+#ifndef ENGINE_MACHINE_LATE_WRITES_H
+#define ENGINE_MACHINE_LATE_WRITES_H
+
+#include "engine/machine/machine.h"
+
+/* They are listed for each reader, and each aligned group of this many bytes. */
+enum { LATE_GROUP_BYTES = 16 };
+
+/* A write that is unordered with the reads that an agent made later than `floor`. */
+struct late_write {
+    struct stamp write;
+    uint32_t address, size_bytes, serial, floor;
+    uint32_t least_floor; /* of it and all later ones */
+    bool in_doubt;        /* it may have changed nothing */
+    bool harmless;        /* it changed nothing */
+    struct late_write *earlier, *later;
+};
+
+struct late_writes {
+    struct table lists;
+    size_t count;
+    bool overflowed;
+};
+
+void late_writes_note(struct late_writes *writes, const struct cta *cta, const struct actor *writer,
+                      const struct conflict *conflict);
+/* In a trace: the first that is being made now or is still to come, or NULL. */
+struct late_write *late_writes_from_now(const struct late_writes *writes, const struct cta *cta, uint32_t address,
+                                        uint32_t reader);
+
+#endif
