@@ -179,8 +179,10 @@ static __attribute__((noinline)) bool count_if_rationed(struct thread *self, str
 {
     if (!function->skip_records[SKIP_RATIONED] || !ration_denies(&function->ration))
         return false;
-    struct ruling ruling = judge_skipped(function, request, SKIP_RATIONED);
-    count(self, request, &ruling);
+    request->outcome = judge_skip_outcome(function, SKIP_RATIONED);
+    judge_outline(&self->launch, function, request, request->outcome);
+    self->launch.launch = function->skip_records[SKIP_RATIONED];
+    flight_record(&self->flight, &self->launch, self->arguments);
     return true;
 }
 

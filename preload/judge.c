@@ -50,18 +50,9 @@ static uint64_t write_record(struct launch_record *record)
 /* With no findings, and no record yet. */
 static struct ruling bare_ruling(const struct function *function, const struct request *request, unsigned outcome)
 {
-    const struct launch_shape *shape = &request->key.shape;
-    struct flight_launch flight = {
-        .stream = thread_stream_id(thread_own, request->stream),
-        .context = (uintptr_t)request->context,
-        .token = fault_token(function->serial, shape),
-        .dynamic_shared_bytes = shape->dynamic_shared_bytes,
-        .argument_bytes = (uint16_t)function->argument_bytes,
-        .outcome = (uint8_t)outcome,
-    };
-    memcpy(flight.grid, shape->grid, sizeof flight.grid);
-    memcpy(flight.block, shape->block, sizeof flight.block);
-    return (struct ruling){.flight = flight};
+    struct ruling ruling = {0};
+    judge_outline(&ruling.flight, function, request, outcome);
+    return ruling;
 }
 
 /* The digest is of what the record and the findings say, but for their messages, which may hold addresses. */
@@ -102,10 +93,9 @@ static void charge(struct function *function, uint64_t steps, bool is_repeat, do
         ration_charge(&function->ration, steps, is_repeat, began_ms);
 }
 
-struct ruling judge_skipped(const struct function *function, const struct request *request, enum skip skip)
+static struct ruling skipped(const struct function *function, const struct request *request, enum skip skip)
 {
-    bool is_wished = skip == SKIP_PAUSED || !function->is_selected;
-    struct ruling ruling = bare_ruling(function, request, is_wished ? OUTCOME_EXCLUDED : VERDICT_UNCHECKED);
+    struct ruling ruling = bare_ruling(function, request, judge_skip_outcome(function, skip));
     ruling.flight.launch = function->skip_records[skip];
     return ruling;
 }
@@ -123,10 +113,10 @@ static struct ruling skip_launch(struct function *function, const struct request
         struct launch_record record =
             describe(function, &(struct launch_facts){.shape = request->key.shape, .kernel = function->limits});
         record.reason = reasons[skip];
-        record.excluded = judge_skipped(function, request, skip).flight.outcome == OUTCOME_EXCLUDED;
+        record.excluded = judge_skip_outcome(function, skip) == OUTCOME_EXCLUDED;
         function->skip_records[skip] = write_record(&record);
     }
-    return judge_skipped(function, request, skip);
+    return skipped(function, request, skip);
 }
 
 struct ruling judge_skip(struct function *function, const struct request *request, enum skip skip)

@@ -2,6 +2,7 @@
 #ifndef PRELOAD_JUDGE_H
 #define PRELOAD_JUDGE_H
 
+#include "preload/faults.h"
 #include "preload/request.h"
 #include "preload/threads.h"
 
@@ -24,7 +25,25 @@ struct ruling judge_skip(struct function *function, const struct request *reques
 /* For a launch of a kernel that the driver would not describe. */
 struct ruling judge_stranger(const struct request *request);
 
-/* As judge_skip, once the record exists. It takes no lock. */
-struct ruling judge_skipped(const struct function *function, const struct request *request, enum skip skip);
+static inline unsigned judge_skip_outcome(const struct function *function, enum skip skip)
+{
+    return skip == SKIP_PAUSED || !function->is_selected ? OUTCOME_EXCLUDED : VERDICT_UNCHECKED;
+}
+
+/* All that the flight recorder keeps of a launch that goes ahead, but for its record. */
+static inline void judge_outline(struct flight_launch *flight, const struct function *function,
+                                 const struct request *request, unsigned outcome)
+{
+    const struct launch_shape *shape = &request->key.shape;
+    flight->stream = thread_stream_id(thread_own, request->stream);
+    flight->context = (uintptr_t)request->context;
+    flight->token = fault_token(function->serial, shape);
+    memcpy(flight->grid, shape->grid, sizeof flight->grid);
+    memcpy(flight->block, shape->block, sizeof flight->block);
+    flight->dynamic_shared_bytes = shape->dynamic_shared_bytes;
+    flight->argument_bytes = (uint16_t)function->argument_bytes;
+    flight->outcome = (uint8_t)outcome;
+    flight->rejected = false;
+}
 
 #endif

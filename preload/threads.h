@@ -23,7 +23,7 @@ struct recent_allocation {
 struct thread {
     _Alignas(64) _Atomic uint64_t readings; /* odd during a reading */
     struct flight_writer flight;
-    struct flight_launch launch; /* a cached one, moved to another stream */
+    struct flight_launch launch; /* one that is rationed, or a cached one moved to another stream */
     struct thread *next;
     _Atomic bool in_use;
     /* Those of the launch under way, laid out as the kernel sees them. */
