@@ -127,6 +127,35 @@ static uint32_t constant_source(const struct step *step)
     return (uint32_t)hash | 1;
 }
 
+/* Whether a thread only hands its block the same word again, as Triton's do in each round of a wait. */
+static bool repeats_word(struct access *access, uint64_t address, const struct datum *datum)
+{
+    if (access->space != PTX_SHARED || !access->step->fetches || !access->warp->unit->program->coupled ||
+        datum->unknown)
+        return false;
+    const uint8_t *states = access->cta->shared.state;
+    for (uint32_t i = 0; i < access->size_bytes; i++)
+        if (!states || states[address + i] != BYTE_KNOWN)
+            return false;
+    return memcmp(access->cta->shared.value + address, datum->value, access->size_bytes) == 0;
+}
+
+/* Returns whether that may have changed anything. */
+static bool store_lanes(struct access *access)
+{
+    bool changes = !access->step->with_data;
+    if (changes)
+        access_touch(access);
+    FOR_LANES (lane, access->step->with_data ? access->mask : 0) {
+        struct datum datum;
+        uint64_t address = access_lane(access, lane);
+        datum_from_sources(&datum, access->warp, access->step, 1, lane);
+        changes = changes || !repeats_word(access, address, &datum);
+        memory_write(access, address, access->size_bytes, &datum);
+    }
+    return changes;
+}
+
 void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct access access;
@@ -137,16 +166,10 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
     if (signals)
         atomic_thread_fence(memory_order_release);
     while (access_next(&access)) {
-        FOR_LANES (lane, step->with_data ? access.mask : 0) {
-            struct datum datum;
-            datum_from_sources(&datum, warp, step, 1, lane);
-            memory_write(&access, access_lane(&access, lane), access.size_bytes, &datum);
-        }
-        if (!step->with_data)
-            access_touch(&access);
+        bool changes = store_lanes(&access);
         if (access.space == PTX_LOCAL)
             continue;
-        warp->unit->progress++;
+        warp->unit->progress += changes;
         warp->clock_step = 0;
         if (signals) {
             signal_release(&access);

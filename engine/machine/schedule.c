@@ -248,7 +248,8 @@ static void judge(struct schedule *schedule)
         world->device->waiting(world->device->context);
     if (census.incomplete)
         schedule->stopped = true;
-    else if (census.global_poll && schedule->roster.count < world->unit_count && !census.may_time_out)
+    else if (census.global_poll && schedule->roster.count < world->unit_count &&
+             (!census.may_time_out || schedule->idle_rounds >= ROUNDS_FOR_PROOF))
         judge_sample(schedule, &census);
     else if (schedule->idle_rounds < ROUNDS_FOR_PROOF ||
              (patient && (census.may_time_out || (world->executing && census.on_outsiders))))

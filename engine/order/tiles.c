@@ -105,6 +105,11 @@ bool tile_read(struct shadow *shadow, const struct actor *actor, struct shadow_g
     return true;
 }
 
+static bool same_prior(const struct cell *a, const struct cell *b)
+{
+    return a->prior_time == b->prior_time && a->prior_agent == b->prior_agent;
+}
+
 static bool write_anew(struct shadow *shadow, const struct actor *actor, struct shadow_group *group)
 {
     static const struct cell untouched;
@@ -114,8 +119,7 @@ static bool write_anew(struct shadow *shadow, const struct actor *actor, struct 
         !cell_users_are_seen(shadow, old, actor))
         return false;
     struct cell cell = {.write = actor->stamp, .prior_time = old->write.time, .prior_agent = old->write.agent};
-    const struct cell *last = tiles->written ? &tiles->cells.at[tiles->written].cell : NULL;
-    if (!last || last->prior_time != cell.prior_time || last->prior_agent != cell.prior_agent)
+    if (!tiles->written || !same_prior(&tiles->cells.at[tiles->written].cell, &cell))
         tiles->written = add_cell(shadow, cell);
     if (!tiles->written)
         return false;

@@ -95,11 +95,30 @@ static void every_grid_sync_orders_a_sample(void **state)
     }
 }
 
+/* One thread of a block watches the flag of the block before, and tells the others through shared memory. */
+static void a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid(void **state)
+{
+    enum { BLOCKS = 100, FEW_STEPS = 100000 };
+    struct scene *scene = open_stripes(
+        ".shared .u32 seen; setp.eq.u32 %p0, %t, 0; mad.wide.u32 %rd0, %c, 4, %a; setp.eq.u32 %p1, %c, 0; @%p1 bra "
+        "GO;\n"
+        "SPIN: @%p0 atom.global.acquire.gpu.add.u32 %r0, [%rd0+-4], 0; @%p0 st.shared.u32 [seen], %r0; bar.sync 0;\n"
+        "ld.shared.u32 %r1, [seen]; bar.sync 0; setp.eq.u32 %p2, %r1, 0; @%p2 bra SPIN;\n"
+        "GO: @%p0 atom.global.release.gpu.exch.b32 %r2, [%rd0], 1;",
+        BLOCKS);
+    (void)state;
+    struct rehearsal result = expect_clean(scene);
+    assert_int_equal(result.blocks_rehearsed, BLOCKS);
+    assert_in_range(result.steps, 1, FEW_STEPS);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(harmless_overlaps_hide_no_race),
-                                       cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
-                                       cmocka_unit_test(every_grid_sync_orders_a_sample),
-                                       cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(harmless_overlaps_hide_no_race),
+        cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
+        cmocka_unit_test(every_grid_sync_orders_a_sample),
+        cmocka_unit_test(a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid),
+        cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
