@@ -18,9 +18,8 @@ bool ration_denies(struct ration *ration)
 
 void ration_charge(struct ration *ration, uint64_t steps, bool is_repeat, double began_ms)
 {
-    uint64_t weight = is_repeat ? REPEAT_WEIGHT : 1;
-    ration->rehearsals += weight;
-    ration->steps += weight * steps;
+    ration->rehearsals += is_repeat ? REPEAT_WEIGHT : 1;
+    ration->steps += is_repeat ? REPEAT_STEP_WEIGHT * steps : steps;
     if (ration->rehearsals < ALLOWED_REHEARSALS && ration->steps < ALLOWED_STEPS)
         return;
     double now_ms = process_clock_ms();

@@ -11,7 +11,7 @@
 
 enum { ALLOWED_REHEARSALS = 4096, ALLOWED_STEPS = 1000000000 };
 /* A known shape that is rehearsed again for its device data waits for its stream, and seldom shows anything new. */
-enum { REPEAT_WEIGHT = 8 };
+enum { REPEAT_WEIGHT = 8, REPEAT_STEP_WEIGHT = 32 };
 
 /* Zero-initialise. */
 struct ration {

@@ -192,6 +192,8 @@ uint32_t trace_conflict(void *context, const struct actor *actor, const struct c
     /* Cooperative groups finds the reserved kilobyte filled, and orders its own use of it by shuffles. */
     if (unit->program->code->uses_reserved_shared && conflict->address < unit->program->code->layout.reserved_bytes)
         return WRITES_AGREE;
+    /* One access to a word that all threads race on has thousands of conflicts. */
+    unit->steps_run++;
     if (unit->trace) {
         if (conflict->role == ROLE_WRITE)
             return trace_write(cta, actor, conflict);

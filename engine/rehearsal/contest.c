@@ -23,7 +23,7 @@ static bool trace_units(const struct contest *contest, struct group *group, enum
     struct roster roster = contest->coupled;
     uint64_t scan_steps = attempt->program->coupled ? attempt->steps : attempt->costliest_unit;
     /* A trace cuts no laps. */
-    roster.budget_steps = scan_steps * TRACE_STEPS_PER_SCAN_STEP + (attempt->cut_laps ? DEFAULT_BUDGET_STEPS : 0);
+    roster.budget_steps = examine_trace_steps(attempt, attempt->cut_laps ? UINT64_MAX : scan_steps);
     if (attempt->program->coupled) {
         examine_pass(attempt, attempt->workers[0], roster, group, pass);
         return ran_whole(group);

@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-enum { STEPS_WORTH_A_THREAD = 4000 };
+/* A trace runs every instruction of the path on which the scan ran a few. */
+enum { TRACE_STEPS_PER_SCAN_STEP = 64, STEPS_WORTH_A_THREAD = 4000 };
 
 struct worker *attempt_worker(struct attempt *attempt, unsigned index)
 {
@@ -96,10 +97,19 @@ static bool record_scan(struct attempt *attempt, struct roster roster, struct gr
     return fresh;
 }
 
+uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps)
+{
+    const struct rehearsal_options *options = attempt->options;
+    uint64_t budget = options->budget_steps > DEFAULT_BUDGET_STEPS ? options->budget_steps : DEFAULT_BUDGET_STEPS;
+    uint64_t most = options->all_blocks ? UINT64_MAX : budget / SERIAL_SHARE;
+    return scan_steps < most / TRACE_STEPS_PER_SCAN_STEP ? scan_steps * TRACE_STEPS_PER_SCAN_STEP : most;
+}
+
 static void trace_suspects(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group)
 {
-    bool scan_finished = !group->out_of_steps;
-    roster.budget_steps = scan_finished ? group->steps_run * TRACE_STEPS_PER_SCAN_STEP : 2 * group->steps_run;
+    roster.budget_steps = examine_trace_steps(attempt, group->steps_run);
+    if (group->out_of_steps && roster.budget_steps > 2 * group->steps_run)
+        roster.budget_steps = 2 * group->steps_run;
     examine_pass(attempt, worker, roster, group, PASS_TRACE);
     if (group->undecided && !group->proved)
         examine_pass(attempt, worker, roster, group, PASS_TRACE_WITH_DATA);

@@ -38,12 +38,12 @@ void attempt_gap(struct attempt *attempt, uint64_t unit, const char *text);
 /* Whether what has been seen so far calls for another attempt. */
 bool attempt_is_void(struct attempt *attempt);
 
-/* A trace runs every instruction of the path on which the scan ran a few. */
-enum { TRACE_STEPS_PER_SCAN_STEP = 64 };
 #define MAX_GROUP_BYTES (UINT64_C(2) << 30)
 /* What cannot be shared out among threads gets this fraction of the budget, so that it takes no longer. */
 enum { SERIAL_SHARE = 4 };
 
+/* The budget for tracing what a scan of that many steps has run. */
+uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps);
 /* Runs one pass. `group` carries the notes over from the last. */
 void examine_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
                   enum pass pass);

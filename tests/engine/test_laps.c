@@ -20,7 +20,6 @@ enum { THREADS = 64, LAPS = 14, LATE_LAP = 9, WORDS = THREADS * LAPS, MAX_PIECES
 #define WRITE "mad.lo.u32 %r4, %r2, 64, %t; st.shared.u32 [%r0], %r4;\n"
 #define READ "ld.shared.u32 %r4, [%r1]; st.global.u32 [%rd1], %r4;\n"
 #define SYNC "bar.sync 0;\n"
-#define SYNC_WARP "bar.warp.sync -1;\n"
 #define IN_LATE_LAP "setp.eq.u32 %p1, %r2, %m;"
 
 static struct scene *open_loop(const char *body)
@@ -46,7 +45,8 @@ static void print_piece(FILE *out, bool in_loop)
         "cp.async.commit_group; cp.async.wait_group 6;\n",
         "ld.shared.u32 %r4, [%r1+256]; st.global.u32 [%rd1], %r4;\n",
         "@%p2 bar.arrive 1, 64; @!%p2 bar.sync 1, 64;\n",
-        SYNC_WARP "shfl.sync.idx.b32 %r6, %r2, 0, 31, -1; mad.wide.u32 %rd3, %r6, 4, %a; ld.global.u32 %r4, [%rd3];\n",
+        "bar.warp.sync -1;\n",
+        "shfl.sync.idx.b32 %r6, %r2, 0, 31, -1; mad.wide.u32 %rd3, %r6, 4, %a; ld.global.u32 %r4, [%rd3];\n",
         "{ mov.u32 %r5, 0; INNER: " WRITE SYNC READ SYNC
         "add.u32 %r5, %r5, 1; setp.lt.u32 %p3, %r5, 6; @%p3 bra INNER; }\n",
         "{ and.b32 %r7, %r2, 3; setp.lt.u32 %p4, %t, %r7; @%p4 bra OVER; ld.global.u32 %r4, [%rd0]; OVER: }\n",

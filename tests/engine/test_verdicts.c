@@ -51,6 +51,22 @@ static void no_budget_hides_a_fault_behind_a_clean_verdict(void **state)
     expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
 }
 
+/* Each read conflicts with the atomics of every other thread. */
+static void a_word_that_all_threads_race_on_is_paid_for_from_the_budget(void **state)
+{
+    enum { THREADS = 256, LAPS = 10, STEPS_OF_A_LAP = 100 };
+    struct scene *scene = with_buffers("",
+                                       ".shared .u32 hits; st.shared.u32 [hits], 0; bar.sync 0; \n"
+                                       "LOOP: red.shared.add.u32 [hits], 1; ld.shared.u32 %r1, [hits];\n"
+                                       "setp.lt.u32 %p0, %r1, %n; @%p0 bra LOOP;",
+                                       1, THREADS);
+    (void)state;
+    scene->arguments.n = THREADS * LAPS;
+    assert_null(expect_hazard(scene, RULE_SHARED_RACE).reason);
+    scene->options.budget_steps = LAPS * STEPS_OF_A_LAP;
+    assert_non_null(strstr(scene_rehearse(scene).reason, "budget"));
+}
+
 /* ---- What cannot be known ---- */
 
 static void unknown_data_matters_only_where_it_steers(void **state)
@@ -377,6 +393,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_spent_budget_gives_the_same_partial_verdict_each_time),
                                        cmocka_unit_test(no_budget_hides_a_fault_behind_a_clean_verdict),
+                                       cmocka_unit_test(a_word_that_all_threads_race_on_is_paid_for_from_the_budget),
                                        cmocka_unit_test(unknown_data_matters_only_where_it_steers),
                                        cmocka_unit_test(an_unmodelled_instruction_is_named_if_it_is_reached),
                                        cmocka_unit_test(calls_nest_up_to_a_stated_depth),
