@@ -4,8 +4,6 @@
 #include "engine/machine/watch.h"
 #include "engine/order/padding.h"
 
-#include <string.h>
-
 enum { EXACT_CAUSES = 8192, MAX_HISTORY = 1 << 15 };
 
 struct suspicion *trace_suspicion(struct unit *unit)

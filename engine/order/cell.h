@@ -71,7 +71,8 @@ cell_add_users(struct shadow *shadow, struct cell *cell, const struct stamp *sta
         cell_prune(shadow, cell);
 }
 
-static inline void cell_add_user(struct shadow *shadow, struct cell *cell, const struct stamp *stamp, enum role role)
+static inline __attribute__((always_inline)) void cell_add_user(struct shadow *shadow, struct cell *cell,
+                                                                const struct stamp *stamp, enum role role)
 {
     cell_add_users(shadow, cell, stamp, role, UINT32_C(1) << stamp->agent % WARP_LANES);
 }
@@ -86,6 +87,9 @@ static inline bool cell_users_are_seen(const struct shadow *shadow, const struct
     }
     return true;
 }
+
+/* Gives the group 1 << splits cells, which is no fewer than it has. */
+void shadow_split(struct shadow *shadow, struct shadow_group *group, unsigned splits);
 
 /* ---- Cells that many groups have in common (tiles.c) ---- */
 

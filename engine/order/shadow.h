@@ -96,6 +96,9 @@ struct shadow {
 void shadow_init(struct shadow *shadow, uint32_t size_bytes);
 void shadow_access(struct shadow *shadow, const struct actor *actor, enum role role, uint32_t address,
                    uint32_t size_bytes);
+/* The same, with no shortcut. */
+void shadow_access_plainly(struct shadow *shadow, const struct actor *actor, enum role role, uint32_t address,
+                           uint32_t size_bytes);
 /* The same access by several lanes of the actor's warp, each at its own address and with its own knowledge. */
 void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role role, const struct lanes *addresses,
                          uint32_t mask, uint32_t size_bytes);

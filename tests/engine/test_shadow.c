@@ -337,7 +337,8 @@ static void access_by_lanes(struct request request)
         addresses.at[lane] = mask == ALL_LANES && lane & idle_bits ? addresses.at[lane & ~idle_bits]
                                                                    : random_address(request.size_bytes);
         struct actor alone = actor_for(&request);
-        shadow_access(&engine.single.shadow, &alone, request.role, (uint32_t)addresses.at[lane], request.size_bytes);
+        shadow_access_plainly(&engine.single.shadow, &alone, request.role, (uint32_t)addresses.at[lane],
+                              request.size_bytes);
     }
     shadow_access_lanes(&engine.batched.shadow, &together, request.role, &addresses, mask, request.size_bytes);
 }
@@ -350,7 +351,7 @@ static void read_by_chunks(struct request request)
     struct actor actor = actor_for(&request);
     for (unsigned i = 0; i < CHUNKS; i++) {
         addresses[i] = random_below(BYTES / CHUNK_BYTES) * CHUNK_BYTES;
-        shadow_access(&engine.single.shadow, &actor, ROLE_READ, addresses[i], CHUNK_BYTES);
+        shadow_access_plainly(&engine.single.shadow, &actor, ROLE_READ, addresses[i], CHUNK_BYTES);
     }
     shadow_read_chunks(&engine.batched.shadow, &actor, addresses, CHUNKS);
 }
@@ -364,7 +365,7 @@ static void write_tile(struct request request)
     actor.stamp.time = ++engine.tile_times[actor.stamp.agent - engine.clocks.first_extra];
     actor.source = random_below(3);
     uint32_t address = random_below(2) * CHUNK_BYTES, size_bytes = BYTES - address - random_below(2) * CHUNK_BYTES;
-    shadow_access(&engine.single.shadow, &actor, ROLE_WRITE, address, size_bytes);
+    shadow_access_plainly(&engine.single.shadow, &actor, ROLE_WRITE, address, size_bytes);
     actor.async_proxy = true;
     shadow_access(&engine.batched.shadow, &actor, ROLE_WRITE, address, size_bytes);
     for (unsigned warp = 0; warp < WARPS; warp++)
