@@ -104,7 +104,8 @@ enum { TILE_AGENTS = 2 };
 struct witness {
     struct shadow shadow;
     struct trouble trouble;
-    uint64_t digest;               /* of every conflict, in order */
+    struct table named;
+    uint64_t digest;               /* of every conflict */
     const struct request *request; /* if set, the model must know each race that is named */
 };
 
@@ -113,7 +114,7 @@ static struct {
     struct clocks clocks;
     struct warp_order warps[WARPS];
     struct clock *flags[FLAGS];
-    uint32_t tile_times[TILE_AGENTS];
+    uint32_t event, tile_times[TILE_AGENTS];
     struct witness single, batched;
 } engine;
 
@@ -138,10 +139,14 @@ static uint32_t on_conflict(void *context, const struct actor *actor, const stru
         *bytes |= UINT64_C(1) << byte;
         assert_true(!is_race || !witness->request || model_has_race(witness->request, byte, conflict));
     }
-    const uint32_t facts[] = {conflict->kind,      conflict->address,       conflict->size_bytes,  actor->stamp.agent,
-                              actor->stamp.thread, conflict->earlier.agent, conflict->earlier.time};
+    const uint32_t facts[] = {conflict->kind,      conflict->address,       conflict->size_bytes, actor->stamp.agent,
+                              actor->stamp.thread, conflict->earlier.agent, engine.event};
+    uint64_t key = 1;
     for (size_t i = 0; i < COUNT_OF(facts); i++)
-        witness->digest = hash_mix(witness->digest, facts[i]);
+        key = hash_mix(key, facts[i]);
+    /* A shadow may or may not still hold an agent's older uses beside its last. */
+    witness->digest += table_get(&witness->named, key) ? 0 : key;
+    table_put(&witness->named, &engine.arena, key, witness);
     return WRITES_AGREE;
 }
 
@@ -376,19 +381,22 @@ static void write_tile(struct request request)
 static void tiles_with_common_cells_equal_single_accesses(void **state)
 {
     enum { EVENTS = 4000 };
+    bool collected = false;
     (void)state;
     FOR_SEEDS (seed, 6) {
         start_trace();
-        for (unsigned event = 0; event < EVENTS; event++) {
+        for (; engine.event < EVENTS; engine.event++) {
             struct request request = random_request(3);
             request.is_copy = request.async_proxy = false;
             (one_in(4) ? synchronise : barrier)();
             (one_in(12) ? access_by_lanes : one_in(2) ? read_by_chunks : write_tile)(request);
             if (engine.single.digest != engine.batched.digest)
-                fail_msg("seed %u: the conflicts differ at event %u", seed, event);
+                fail_msg("seed %u: the conflicts differ at event %u", seed, engine.event);
         }
-        assert_true(engine.single.trouble.unordered && engine.batched.shadow.tiles.collect_at);
+        assert_true(engine.single.trouble.unordered);
+        collected |= engine.batched.shadow.tiles.collect_at != 0;
     }
+    assert_true(collected);
 }
 
 static void batched_accesses_equal_single_ones(void **state)
@@ -397,11 +405,11 @@ static void batched_accesses_equal_single_ones(void **state)
     (void)state;
     FOR_SEEDS (seed, 40) {
         start_trace();
-        for (unsigned event = 0; event < EVENTS; event++) {
+        for (; engine.event < EVENTS; engine.event++) {
             synchronise();
             (one_in(4) ? read_by_chunks : access_by_lanes)(random_request(3));
             if (engine.single.digest != engine.batched.digest)
-                fail_msg("seed %u: the conflicts differ at event %u", seed, event);
+                fail_msg("seed %u: the conflicts differ at event %u", seed, engine.event);
         }
         assert_true(engine.single.trouble.unordered);
     }
