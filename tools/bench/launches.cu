@@ -2,6 +2,7 @@
 //   launches PATTERN WARM_UP COUNT [THREADS]   prints the time of one of COUNT launches that follow WARM_UP others
 #include <cuda_pipeline.h>
 
+#include <pthread.h>
 #include <thread>
 
 #include "kernels/program.cuh"
@@ -77,12 +78,16 @@ int main(int argc, char **argv)
     std::vector<std::thread> threads(argc == 5 ? std::atoi(argv[4]) : 1);
     for (int i = 0; i < warm_up; i++)
         launch(i);
+    // No thread ends early, so that every run pays for the start of as many.
+    pthread_barrier_t all_done;
+    pthread_barrier_init(&all_done, nullptr, threads.size());
     auto launch_on_all_threads = [&] {
         for (std::thread &thread : threads)
             thread = std::thread([&] {
                 for (int i = 0; i < count; i++)
                     launch(warm_up + i);
                 must(cudaGetLastError());
+                pthread_barrier_wait(&all_done);
             });
         for (std::thread &thread : threads)
             thread.join();
