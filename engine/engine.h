@@ -56,6 +56,8 @@ struct device_view {
     void (*heap_free)(void *context, uint64_t address);
     /* Execution only, and may be NULL. Called again and again while the launch waits for memory that others write. */
     void (*waiting)(void *context);
+    /* Rehearsal only, and may be NULL. True only if an access to this address is certain to fault. */
+    bool (*unmapped)(void *context, uint64_t address);
 };
 
 enum { DEFAULT_BUDGET_STEPS = 32000000 };
@@ -70,9 +72,11 @@ struct rehearsal_options {
     bool hunt_fault;
     bool every_lap;         /* tests only: laps that repeat are not cut */
     uint32_t schedule_seed; /* 0 runs warps in order; tests shuffle them with other values */
+    /* May be NULL. Whether the user will not be shown a finding, which then must not absorb others. From any thread. */
+    bool (*silences)(void *context, const struct finding *finding);
     /* May be NULL. Called now and then, one call at a time, from any thread. */
     void (*progress)(void *context, uint64_t blocks_done, uint64_t blocks_planned);
-    void *progress_context;
+    void *context; /* of both */
 };
 
 /* How a verdict depends on one byte of the arguments. */

@@ -51,6 +51,12 @@ static void show_progress(void *context, uint64_t blocks_done, uint64_t blocks_p
     reporter_progress(process_reporter(), trial->function->name, blocks_done, blocks_planned);
 }
 
+static bool is_suppressed(void *context, const struct finding *finding)
+{
+    const struct trial *trial = context;
+    return reporter_suppresses(process_reporter(), trial->function->name, finding);
+}
+
 static struct rehearsal_options options_for(struct trial *trial)
 {
     const struct options *options = reporter_options(process_reporter());
@@ -65,7 +71,8 @@ static struct rehearsal_options options_for(struct trial *trial)
         .disabled_rules = options->disabled_rules,
         .hunt_fault = is_hunt,
         .progress = show_progress,
-        .progress_context = trial,
+        .silences = is_suppressed,
+        .context = trial,
     };
 }
 

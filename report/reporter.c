@@ -228,6 +228,14 @@ bool reporter_selects(const struct reporter *reporter, const char *kernel)
            (!reporter->options.kernel_exclude || regexec(&reporter->kernel_exclude, kernel, 0, NULL, 0) != 0);
 }
 
+bool reporter_suppresses(struct reporter *reporter, const char *kernel, const struct finding *finding)
+{
+    struct caller caller = enter_begun(reporter);
+    bool suppressed = suppressions_match(&reporter->suppressions, kernel, finding);
+    leave(reporter, caller);
+    return suppressed;
+}
+
 bool reporter_silences(struct reporter *reporter, const char *kernel, const struct finding *finding)
 {
     if (reporter->options.disabled_rules >> finding->rule & 1)

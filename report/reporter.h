@@ -34,6 +34,8 @@ void reporter_after_fork(struct reporter *reporter, bool in_child);
 bool reporter_selects(const struct reporter *reporter, const char *kernel);
 /* --disable and --suppressions. Drop such a finding before settling the verdict and whether to refuse. */
 bool reporter_silences(struct reporter *reporter, const char *kernel, const struct finding *finding);
+/* Whether a suppression matches. It is not counted. */
+bool reporter_suppresses(struct reporter *reporter, const char *kernel, const struct finding *finding);
 
 /* Call for a new shape, before its findings. It does not count the launch: flight_record does. */
 void reporter_launch(struct reporter *reporter, const struct launch_record *launch);

@@ -51,7 +51,8 @@ void *arena_array(struct arena *arena, size_t count, size_t size_bytes)
     size_t wanted;
     if (__builtin_mul_overflow(count, size_bytes, &wanted) || wanted > SIZE_MAX / 4)
         return refuse(arena);
-    char *start = arena->next ? align_up(arena->next, wanted % CACHE_LINE_BYTES ? 16 : CACHE_LINE_BYTES) : NULL;
+    size_t align = wanted % 32 ? 16 : wanted % CACHE_LINE_BYTES ? 32 : CACHE_LINE_BYTES;
+    char *start = arena->next ? align_up(arena->next, align) : NULL;
     if (start && start <= arena->end && wanted <= (size_t)(arena->end - start)) {
         arena->next = start + wanted;
         return memset(start, 0, wanted);

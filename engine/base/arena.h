@@ -15,7 +15,7 @@ struct arena {
     char *next, *end;
 };
 
-/* Zeroed memory, aligned to 16 bytes, or to 64 if the size is a multiple of 64. */
+/* Zeroed memory, aligned to 16 bytes, or to 32 or 64 if the size is a multiple of that. */
 void *arena_array(struct arena *arena, size_t count, size_t size_bytes);
 void *arena_copy(struct arena *arena, const void *bytes, size_t size_bytes);
 /* A NUL-terminated copy of `length` bytes. */

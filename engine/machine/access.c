@@ -20,8 +20,7 @@ static void lose_track(struct access *access, uint32_t lanes)
     unit_gap(unit, access->step, "an address depends on unknown data");
     if (access->role < ROLE_ATOMIC)
         return;
-    uint8_t origin = origin_of(access->base, first_lane(lanes));
-    struct region *region = unit->world->origins[origin].region;
+    struct region *region = world_origin(unit->world, origin_of(access->base, first_lane(lanes)))->region;
     if (region)
         region->written = true;
     unit->group->unsure |= space == PTX_GLOBAL || space == PTX_GENERIC;
@@ -95,7 +94,7 @@ static uint32_t lanes_inside(const struct access *access, uint32_t mask, uint64_
                : lanes_within(&access->address, mask, base, UINT64_MAX, size_bytes - access->size_bytes);
 }
 
-VECTOR_CLONES static uint32_t lanes_of_origin(const struct reg *base, uint32_t mask, uint8_t origin)
+VECTOR_CLONES static uint32_t lanes_of_origin(const struct reg *base, uint32_t mask, origin_id origin)
 {
     uint32_t alike = 0;
     if (!base->rooted || base->uniform)
@@ -151,15 +150,20 @@ static void select_block(struct access *access)
         access->address.at[lane] &= kept_bits;
 }
 
-static uint32_t admit_shared(struct access *access, const struct origin *origin)
+static uint32_t admit_shared(struct access *access, origin_id origin)
 {
     struct unit *unit = access->warp->unit;
-    const struct shared_variable *variable = origin->variable;
+    const struct shared_variable *variable = world_origin(unit->world, origin)->variable;
     uint32_t inside =
         variable ? lanes_inside(access, access->mask, variable->offset, world_variable_bytes(unit->world, variable))
                  : 0;
     if (inside != access->mask) {
-        uint32_t in_block = lanes_inside(access, access->mask, 0, unit->world->shared_end);
+        /* The reserved bytes at the start are for the library that asks where they are. */
+        const struct code *code = unit->program->code;
+        uint32_t first =
+            variable || code->uses_reserved_shared || unit->world->executing ? 0 : code->layout.reserved_bytes;
+        uint32_t end = origin == ORIGIN_RESERVED_SHARED ? code->layout.reserved_bytes : unit->world->shared_end;
+        uint32_t in_block = lanes_inside(access, access->mask, first, end - first);
         complain(access, INCIDENT_OUTSIDE_BLOCK, access->mask & ~in_block, NULL);
         complain(access, INCIDENT_OUTSIDE_VARIABLE, variable ? in_block & ~inside : 0, NULL);
         inside = in_block;
@@ -170,7 +174,7 @@ static uint32_t admit_shared(struct access *access, const struct origin *origin)
     return inside;
 }
 
-static struct region *region_at(struct unit *unit, uint64_t address)
+struct region *unit_region_at(struct unit *unit, uint64_t address)
 {
     struct worker *worker = unit->worker;
     for (unsigned i = 0; i < REGION_CACHE && worker->recent_regions[i]; i++)
@@ -189,12 +193,23 @@ static bool may_lead_elsewhere(const struct origin *origin, const struct region 
     return !to->freed && (origin->region->allocation.freed || to->base + to->size_bytes == origin->pointer);
 }
 
+static bool is_unmapped(struct unit *unit, uint64_t address)
+{
+    enum { SMALLEST_PAGE_BYTES = 4096 };
+    uint64_t page = address / SMALLEST_PAGE_BYTES + 1;
+    if (unit->worker->unmapped_page != page && !world_is_unmapped(unit->world, address))
+        return false;
+    unit->worker->unmapped_page = page;
+    return true;
+}
+
 /* Narrows the lanes in hand to those that go the way of the first, which is not within its own origin. */
-static uint32_t admit_stray(struct access *access, const struct origin *origin)
+static uint32_t admit_stray(struct access *access, origin_id id)
 {
     struct unit *unit = access->warp->unit;
+    const struct origin *origin = world_origin(unit->world, id);
     uint64_t address = access->address.at[first_lane(access->mask)];
-    struct region *found = region_at(unit, address);
+    struct region *found = unit_region_at(unit, address);
     /* A GPU does not care which pointer an address came from. */
     bool is_bound = origin->region && !unit->world->executing;
     if (found && (is_bound ? may_lead_elsewhere(origin, found) : !found->allocation.freed) &&
@@ -203,7 +218,7 @@ static uint32_t admit_stray(struct access *access, const struct origin *origin)
         return access->mask = lanes_inside(access, access->mask, found->allocation.base, found->allocation.size_bytes);
     }
     if (!found && !origin->region && address >= NULL_LIMIT)
-        found = region_at(unit, address & -(uint64_t)ALLOCATION_GRANULE);
+        found = unit_region_at(unit, address & -(uint64_t)ALLOCATION_GRANULE);
     const struct region *meant = origin->region ? origin->region : found;
     if (!origin->region)
         access->mask =
@@ -213,40 +228,42 @@ static uint32_t admit_stray(struct access *access, const struct origin *origin)
     enum incident_kind kind = !meant                    ? (address < NULL_LIMIT ? INCIDENT_NULL : INCIDENT_UNMAPPED)
                               : meant->allocation.freed ? INCIDENT_FREED
                                                         : INCIDENT_OUTSIDE_ALLOCATION;
-    if (origin->region)
-        unit->worker->by_value[origin - unit->world->origins] = true;
-    complain(access, kind, access->mask, meant);
-    if (kind == INCIDENT_UNMAPPED)
+    /* A pointer that has lost its upper half leads nowhere near its allocation. */
+    if (meant && !found && !(address >> 32) && meant->allocation.base >> 32 && is_unmapped(unit, address))
+        kind = INCIDENT_UNMAPPED;
+    origin_expose(unit, id);
+    if (kind != INCIDENT_UNMAPPED || unit->world->executing || is_unmapped(unit, address))
+        complain(access, kind, access->mask, meant);
+    else
         unit_gap(unit, access->step, "an address lies in no allocation that the checker knows of");
     return 0;
 }
 
-static void note_span(struct access *access, uint8_t origin)
+static void note_span(struct access *access, origin_id origin)
 {
-    struct worker *worker = access->warp->unit->worker;
-    uint64_t lowest = worker->lowest[origin], end = worker->end[origin];
+    struct origin_use *use = &access->warp->unit->worker->origin_uses[origin];
+    uint64_t lowest = use->lowest, end = use->end;
     FOR_LANES (lane, access->mask & ~(end ? lanes_inside(access, access->mask, lowest, end - lowest) : 0)) {
         uint64_t address = access->address.at[lane];
         lowest = !end || address < lowest ? address : lowest;
         end = address + access->size_bytes > end ? address + access->size_bytes : end;
     }
-    worker->lowest[origin] = lowest;
-    worker->end[origin] = end;
+    use->lowest = lowest;
+    use->end = end;
 }
 
-static uint32_t admit_global(struct access *access, uint8_t origin_index)
+static uint32_t admit_global(struct access *access, origin_id origin_index)
 {
     const struct world *world = access->warp->unit->world;
-    const struct origin *origin = &world->origins[origin_index];
-    struct region *region = origin->region;
+    struct region *region = world_origin(world, origin_index)->region;
     uint32_t inside = region && !region->allocation.freed
                           ? lanes_inside(access, access->mask, region->allocation.base, region->allocation.size_bytes)
                           : 0;
     if (!inside)
-        return admit_stray(access, origin);
+        return admit_stray(access, origin_index);
     access->region = region;
     access->mask = inside;
-    if (!world->executing)
+    if (!world->executing && origin_index < world->named_origins)
         note_span(access, origin_index);
     return inside;
 }
@@ -280,13 +297,13 @@ bool access_next(struct access *access)
 {
     struct unit *unit = access->warp->unit;
     while (access->left && !unit->halted) {
-        uint8_t origin = origin_of(access->base, first_lane(access->left));
+        origin_id origin = origin_of(access->base, first_lane(access->left));
         access->mask = lanes_of_origin(access->base, access->left, origin);
         select_space(access);
         uint32_t admitted;
         if (access->space == PTX_SHARED) {
             select_block(access);
-            admitted = admit_shared(access, &unit->world->origins[origin]);
+            admitted = admit_shared(access, origin);
         } else {
             admitted = access->space == PTX_GLOBAL ? admit_global(access, origin) : admit_private(access);
         }

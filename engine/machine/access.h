@@ -28,11 +28,34 @@ struct access {
     bool remote_copy; /* its bytes land under an mbarrier, which keeps the other block alive */
 };
 
+enum { ORIGIN_WORD_BYTES = 4 };
+
 /* Up to MAX_ACCESS_BYTES on their way between memory and registers. The masks have a bit for each byte. */
 struct datum {
     uint8_t value[MAX_ACCESS_BYTES], taint[MAX_ACCESS_BYTES];
-    uint32_t unknown, suspect, cause;
+    uint32_t unknown, suspect;
+    const struct causes *causes;
+    uint8_t rooted; /* a bit for each word that has an origin */
+    origin_id origins[MAX_ACCESS_BYTES / ORIGIN_WORD_BYTES];
 };
+
+/* Leaves its values as they are, and makes them known and plain. */
+static inline void datum_clear(struct datum *datum)
+{
+    datum->unknown = datum->suspect = 0;
+    datum->causes = NULL;
+    datum->rooted = 0;
+}
+
+static inline origin_id datum_origin(const struct datum *datum, uint64_t word)
+{
+    return datum->rooted >> word & 1 ? datum->origins[word] : ORIGIN_NONE;
+}
+
+static inline uint32_t datum_bytes(uint64_t offset, uint64_t count)
+{
+    return (uint32_t)(((UINT64_C(1) << count) - 1) << offset);
+}
 
 /* `source` is the step's source that holds the address. Lanes whose address is unknown are dropped. */
 void access_begin(struct access *access, struct warp *warp, const struct step *step, unsigned source, uint32_t mask,
@@ -69,10 +92,25 @@ void datum_copy(struct datum *to, unsigned at, const struct datum *from, unsigne
 void datum_from_sources(struct datum *datum, struct warp *warp, const struct step *step, unsigned first, unsigned lane);
 
 /* Copies that shift by the same distance put the same bytes in the same place: see `source` in struct actor. */
-static inline uint32_t copy_source(uint64_t from, uint64_t to)
+static inline uint64_t copy_source(uint64_t from, uint64_t to)
 {
-    return (uint32_t)((from - to) ^ (from - to) >> 31) << 1 | 1;
+    return (from - to) << 1 | 1;
 }
+
+/* ---- Pointers in memory (provenance.c) ---- */
+
+/* Between `count` bytes of a datum and those from `at` on in a memory whose origins, or NULL, are given. */
+void datum_take_origins(struct datum *datum, unsigned offset, unsigned count, const origin_id *origins, uint64_t at);
+void datum_give_origins(const struct datum *datum, unsigned offset, unsigned count, origin_id *origins, uint64_t at);
+void provenance_to_lane(const struct datum *datum, unsigned offset, unsigned size_bytes, struct reg *reg,
+                        unsigned lane);
+/* The register must be rooted. */
+void provenance_from_lane(struct datum *datum, unsigned offset, unsigned size_bytes, const struct reg *reg,
+                          unsigned lane);
+/* The allocation that a pointer leads into, if there is one. */
+origin_id provenance_of(struct warp *warp, const struct step *step, uint64_t pointer);
+/* Gives that to each lane in hand which has loaded what may be a pointer, and knows of no origin. */
+void provenance_of_loaded(struct access *access, struct reg *reg);
 
 /* ---- Global memory in a rehearsal (overlay.c) ---- */
 
@@ -80,6 +118,9 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum);
 /* Whether the group has stored to an address. */
 bool overlay_written(const struct group *group, uint64_t address);
+/* Notes that an atomic has changed a word, and says whether one has. */
+void overlay_note_update(struct access *access, uint64_t address);
+bool overlay_updated(const struct group *group, uint64_t address);
 /* Leaves the counter as the arrival of all blocks would: its top bit flipped, and the rest 0. */
 void overlay_complete_grid_sync(struct group *group, uint64_t address);
 /* Reads states into a datum, and asks for the stores that the slice should have had. */

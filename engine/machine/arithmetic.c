@@ -7,26 +7,21 @@
 /* Masks that leave an address within its variable: rounding to, or swizzling within, a kilobyte. */
 enum { SHARED_LOW_BITS = 1023 };
 
-static void expose(struct warp *warp, uint8_t origin)
+static origin_id lose(struct warp *warp, origin_id a, origin_id b)
 {
-    warp->unit->worker->by_value[origin] = true;
-}
-
-static uint8_t lose(struct warp *warp, uint8_t a, uint8_t b)
-{
-    expose(warp, a);
-    expose(warp, b);
+    origin_expose(warp->unit, a);
+    origin_expose(warp->unit, b);
     return a || b ? ORIGIN_WILD : ORIGIN_NONE;
 }
 
-static uint8_t sum_origin(struct warp *warp, uint8_t a, uint8_t b)
+static origin_id sum_origin(struct warp *warp, origin_id a, origin_id b)
 {
     return a && b ? lose(warp, a, b) : a | b;
 }
 
-static uint8_t masked_origin(struct warp *warp, const struct step *step, uint8_t origin, uint64_t mask)
+static origin_id masked_origin(struct warp *warp, const struct step *step, origin_id origin, uint64_t mask)
 {
-    bool shared = origin == ORIGIN_WILD || warp->unit->world->origins[origin].variable;
+    bool shared = !world_origin(warp->unit->world, origin)->region;
     uint64_t low_bits = shared ? SHARED_LOW_BITS : POINTER_LOW_BITS;
     uint64_t width = step->insn->alu.op.result_type == PTX_B64 ? UINT64_MAX : UINT32_MAX;
     if ((mask & width) <= low_bits)
@@ -34,12 +29,17 @@ static uint8_t masked_origin(struct warp *warp, const struct step *step, uint8_t
     return step->insn->variant == FLOW_AND && (~mask & width) <= low_bits ? origin : lose(warp, origin, ORIGIN_NONE);
 }
 
-static uint8_t result_origin(struct warp *warp, const struct step *step, const struct reg *const in[], unsigned lane)
+static origin_id result_origin(struct warp *warp, const struct step *step, const struct reg *const in[], unsigned lane)
 {
-    uint8_t a = origin_of(in[0], lane), b = step->source_count > 1 ? origin_of(in[1], lane) : ORIGIN_NONE;
+    origin_id a = origin_of(in[0], lane), b = step->source_count > 1 ? origin_of(in[1], lane) : ORIGIN_NONE;
     switch (step->insn->variant) {
     case FLOW_MOVE:
         return a;
+    case FLOW_SPLIT:
+        origin_expose(warp->unit, a);
+        return a;
+    case FLOW_PACK:
+        return a == b ? a : lose(warp, a, b);
     case FLOW_ADD:
         return sum_origin(warp, a, b);
     case FLOW_SUBTRACT:
@@ -88,18 +88,16 @@ static void derive_origins(struct warp *warp, const struct step *step, const str
         out->rooted = true;
         return;
     }
-    memset(out->origin, uniform ? result_origin(warp, step, in, 0) : ORIGIN_NONE, sizeof out->origin);
-    out->rooted = out->origin[0];
+    reg_fill_origin(out, uniform ? result_origin(warp, step, in, 0) : ORIGIN_NONE);
     FOR_LANES (lane, uniform ? 0 : mask) {
         out->origin[lane] = result_origin(warp, step, in, lane);
         out->rooted |= out->origin[lane] != ORIGIN_NONE;
     }
-    /* Whatever looks at an address's bits may be testing its alignment. */
+
     bool looks =
         step->insn->variant == FLOW_AND || step->insn->variant == FLOW_FLIP || step->insn->variant == FLOW_OTHER;
     for (unsigned i = 0; looks && i < step->source_count; i++)
-        if (origin_of(in[i], first_lane(mask)) <= MAX_SHARED_ORIGINS)
-            warp->unit->address_tested[origin_of(in[i], first_lane(mask))] = true;
+        origin_test(warp->unit, origin_of(in[i], first_lane(mask)));
 }
 
 /* A select, or a predicate that settles the result alone, needs less than all its sources. */
@@ -173,8 +171,8 @@ void exec_alu(struct warp *warp, const struct step *step, uint32_t mask)
         for (unsigned i = 0; uniform && i < step->result_count; i++)
             spread(results[i]);
     }
-    if (rooted)
-        derive_origins(warp, step, in, out[0], mask, uniform);
+    for (unsigned i = 0; rooted && i < (insn->variant == FLOW_SPLIT ? 2U : 1U); i++)
+        derive_origins(warp, step, in, out[i], mask, uniform);
     if (insn->alu.coarsens && !uniform && mask == ALL_LANES)
         reg_settle(out[0]);
     if (suspect & mask)
@@ -194,6 +192,8 @@ void exec_opaque(struct warp *warp, const struct step *step, uint32_t mask)
 {
     if (warp->unit->world->executing)
         exec_unmodelled(warp, step, mask);
+    for (unsigned i = 0; i < step->source_count; i++)
+        trace_use_register(warp, step, source_of(warp, step, i), mask, USE_OPERAND);
     for (unsigned i = 0; i < step->result_count; i++)
         reg_forget(warp, step->results[i], mask);
 }

@@ -19,8 +19,8 @@ static void give_vote(struct warp *warp, const struct strand *strand, const stru
                                  : barrier->true_count != 0,
              ORIGIN_NONE);
     out->unknown = barrier->vote_unknown ? ALL_LANES : 0;
-    FOR_LANES (lane, barrier->vote_cause ? strand->mask : 0)
-        taint_lane(out, lane, UINT64_MAX, barrier->vote_cause);
+    FOR_LANES (lane, barrier->vote_causes ? strand->mask : 0)
+        taint_lane(out, lane, UINT64_MAX, barrier->vote_causes);
     reg_write(warp, strand->step->results[0], out, strand->mask);
 }
 
@@ -134,7 +134,7 @@ void exec_barrier(struct warp *warp, const struct step *step, uint32_t mask)
         barrier->voters += __builtin_popcount(mask);
         barrier->true_count += __builtin_popcount(mask & reg_truth(vote));
         barrier->vote_unknown |= (vote->unknown & mask) != 0;
-        barrier->vote_cause = taint_better(barrier->vote_cause, taint_any_cause(vote, mask));
+        barrier->vote_causes = causes_join(barrier->vote_causes, taint_causes(vote, mask));
     }
     warp_suspend(warp, mask, AT_BARRIER, warp->pc, step, number);
     arrive_if_gathered(warp, number);

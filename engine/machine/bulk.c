@@ -230,7 +230,7 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
                                     .value = copy.shared_address, .limit = tensor_box_bytes(map),
                                     .period = tensor_swizzle_period(map)});
     transfer->reduction.keeps_subnormals = !tensor_flushes_subnormals(map);
-    reg_fill(&transfer->tensor_base, map->address, ORIGIN_NONE);
+    reg_fill(&transfer->tensor_base, map->address, provenance_of(warp, step, map->address));
     access_begin_at(global, warp, step, &transfer->tensor_base, (struct address_form){.space = PTX_GLOBAL},
                     1U << transfer->lane,
                     loads               ? ROLE_READ
@@ -296,7 +296,7 @@ void exec_bulk_wait(struct warp *warp, const struct step *step, uint32_t mask)
 {
     FOR_LANES (lane, warp->bulk && warp->order ? mask : 0) {
         struct bulk_queue *queue = &warp->bulk[lane];
-        uint32_t finished = ring_finished(warp->bulk_groups, lane, step->insn->number);
+        uint32_t finished = ring_wait(warp, step, warp->bulk_groups, lane);
         if (finished <= queue->finished)
             continue;
         queue->finished = finished;

@@ -1,5 +1,5 @@
 /* Calls and returns, and the local memory that holds frames. Each lane has a stack of its own. */
-#include "engine/machine/machine.h"
+#include "engine/machine/trace.h"
 
 #include <string.h>
 
@@ -7,18 +7,20 @@ enum { MAX_STACK_BYTES = 1 << 20 };
 
 struct saved_register {
     uint64_t value;
-    uint8_t origin;
+    uint64_t suspect_bits;
+    const struct causes *causes;
+    origin_id origin;
     bool unknown;
 };
 
 void plane_create(struct plane *plane, struct unit *unit, size_t size_bytes)
 {
-    *plane = (struct plane){.value = ARENA_NEW(&unit->arena, uint8_t, size_bytes)};
+    *plane = (struct plane){.value = ARENA_NEW(&unit->arena, uint8_t, size_bytes), .size_bytes = size_bytes};
     if (!unit->world->executing)
         plane->state = ARENA_NEW(&unit->arena, uint8_t, size_bytes);
     if (unit->trace) {
         plane->taint = ARENA_NEW(&unit->arena, uint8_t, size_bytes);
-        plane->cause = ARENA_NEW(&unit->arena, uint32_t, size_bytes);
+        plane->causes = ARENA_NEW(&unit->arena, const struct causes *, size_bytes);
     }
 }
 
@@ -27,9 +29,13 @@ static void plane_copy(const struct plane *to, size_t at, const struct plane *fr
     memmove(to->value + at, from->value + start, size_bytes);
     if (to->state)
         memmove(to->state + at, from->state + start, size_bytes);
+    bool whole_words = from->origins && !((at | start) % ORIGIN_WORD_BYTES);
+    for (size_t done = 0; to->origins && done < size_bytes; done += ORIGIN_WORD_BYTES)
+        to->origins[(at + done) / ORIGIN_WORD_BYTES] =
+            whole_words ? from->origins[(start + done) / ORIGIN_WORD_BYTES] : ORIGIN_NONE;
     if (to->taint) {
         memmove(to->taint + at, from->taint + start, size_bytes);
-        memmove(to->cause + at, from->cause + start, size_bytes * sizeof *to->cause);
+        memmove((void *)(to->causes + at), (const void *)(from->causes + start), size_bytes * sizeof *to->causes);
     }
 }
 
@@ -39,8 +45,11 @@ void local_reserve(struct warp *warp, uint32_t size_bytes)
         return;
     const struct plane old = warp->local;
     uint32_t old_stride = warp->local_stride;
-    warp->local_stride = size_bytes > 2 * old_stride ? size_bytes : 2 * old_stride;
+    warp->local_stride =
+        size_bytes > 2 * old_stride ? (size_bytes + ORIGIN_WORD_BYTES - 1) & -ORIGIN_WORD_BYTES : 2 * old_stride;
     plane_create(&warp->local, warp->unit, (size_t)warp->local_stride * WARP_LANES);
+    if (old.origins)
+        warp->local.origins = ARENA_NEW(&warp->unit->arena, origin_id, warp->local.size_bytes / ORIGIN_WORD_BYTES + 1);
     for (size_t lane = 0; old_stride && lane < WARP_LANES; lane++)
         plane_copy(&warp->local, lane * warp->local_stride, &old, lane * old_stride, old_stride);
 }
@@ -58,6 +67,19 @@ static uint32_t stack_pointer(const struct warp *warp, unsigned lane)
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane)
 {
     return stack_pointer(warp, lane) + warp->unit->program->code->functions.at[function_at(warp, step)].frame_bytes;
+}
+
+void local_smear_results(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes)
+{
+    const struct function *function = &warp->unit->program->code->functions.at[function_at(warp, step)];
+    for (uint32_t i = 0; i < function->body->result_count; i++) {
+        size_t first = (size_t)lane * warp->local_stride + stack_pointer(warp, lane) + function->results[i].offset;
+        for (size_t at = first; at < first + function->results[i].size_bytes; at++) {
+            warp->local.state[at] = BYTE_UNKNOWN;
+            warp->local.taint[at] = causes ? UINT8_MAX : 0;
+            warp->local.causes[at] = causes;
+        }
+    }
 }
 
 void exec_frame(struct warp *warp, const struct step *step, uint32_t mask)
@@ -97,7 +119,10 @@ static void save_registers(struct warp *warp, const struct step *call, unsigned 
     }
     for (uint32_t i = 0; i < count; i++) {
         const struct reg *reg = &warp->regs[first + i];
-        frame->saved[i] = (struct saved_register){reg->value.at[lane], origin_of(reg, lane), reg->unknown >> lane & 1};
+        bool tainted = reg->suspect >> lane & 1;
+        frame->saved[i] = (struct saved_register){reg->value.at[lane], tainted ? reg->taint->bits.at[lane] : 0,
+                                                  tainted ? reg->taint->causes[lane] : NULL, origin_of(reg, lane),
+                                                  reg->unknown >> lane & 1};
     }
 }
 
@@ -108,6 +133,7 @@ static void restore_registers(struct warp *warp, const struct step *call, unsign
         struct reg *value = reg_scratch(warp, 0);
         reg_fill(value, frame->saved[i].value, frame->saved[i].origin);
         value->unknown = frame->saved[i].unknown ? ALL_LANES : 0;
+        taint_lane(value, lane, frame->saved[i].suspect_bits, frame->saved[i].causes);
         reg_write(warp, first + i, value, 1U << lane);
     }
 }

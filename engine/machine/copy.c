@@ -18,6 +18,14 @@ uint32_t ring_finished(const struct commit_ring *ring, unsigned lane, uint32_t l
     return ring && ring->count[lane] > left ? ring->marks[(ring->count[lane] - 1 - left) % MAX_GROUP_DEPTH][lane] : 0;
 }
 
+uint32_t ring_wait(struct warp *warp, const struct step *step, const struct commit_ring *ring, unsigned lane)
+{
+    uint32_t left = step->insn->number;
+    if (ring && left >= MAX_GROUP_DEPTH && ring->count[lane] > left && !warp->unit->world->executing)
+        unit_gap(warp->unit, step, "a wait leaves more than 63 groups in flight");
+    return ring && ring->count[lane] > left ? ring_finished(ring, lane, left) : 0;
+}
+
 /* How many bytes each lane reads. Returns the lanes that read all. */
 static uint32_t find_lengths(struct warp *warp, const struct step *step, uint32_t mask, uint8_t lengths[WARP_LANES])
 {
@@ -56,7 +64,7 @@ static void read_sources(struct warp *warp, const struct step *step, uint32_t la
         }
 }
 
-static void name_sources(const struct access *to, uint32_t whole, uint32_t sources[WARP_LANES])
+static void name_sources(const struct access *to, uint32_t whole, uint64_t sources[WARP_LANES])
 {
     const struct lanes *from = &source_of(to->warp, to->step, SOURCE)->value;
     uint64_t offset = (uint64_t)to->step->insn->memory.addresses[SOURCE].offset;
@@ -72,7 +80,7 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
     uint32_t whole = find_lengths(warp, step, mask, lengths), unsure = source_of(warp, step, LIMIT)->unknown;
     FOR_LANES (lane, data ? mask : 0) {
         memset(data[lane].value, 0, sizeof data[lane].value / 2);
-        data[lane].suspect = data[lane].cause = 0;
+        datum_clear(&data[lane]);
         data[lane].unknown =
             !warp->unit->world->executing && ((whole | unsure) >> lane & 1 || lengths[lane]) ? UINT32_MAX : 0;
     }
@@ -87,7 +95,7 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
         access.actor.stamp.agent += warp->unit->clocks.threads;
         access.actor.stamp.time = ++warp->order->copies;
     }
-    uint32_t sources[WARP_LANES];
+    uint64_t sources[WARP_LANES];
     name_sources(&access, whole & ~source_of(warp, step, SOURCE)->unknown, sources);
     access.actor.lane_sources = sources;
     while (access_next(&access)) {
@@ -110,7 +118,7 @@ void exec_copy_commit(struct warp *warp, const struct step *step, uint32_t mask)
 void exec_copy_wait(struct warp *warp, const struct step *step, uint32_t mask)
 {
     FOR_LANES (lane, warp->order ? mask : 0) {
-        uint32_t finished = ring_finished(warp->copy_groups, lane, step->insn->number);
+        uint32_t finished = ring_wait(warp, step, warp->copy_groups, lane);
         warp->order->landed[lane] = finished > warp->order->landed[lane] ? finished : warp->order->landed[lane];
     }
 }

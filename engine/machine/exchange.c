@@ -22,7 +22,7 @@ static void copy_lane(struct reg *to, unsigned lane, const struct reg *from, uns
     to->origin[lane] = origin_of(from, source);
     to->unknown = (to->unknown & ~(1U << lane)) | (from->unknown >> source & 1) << lane;
     if (from->suspect >> source & 1)
-        taint_lane(to, lane, from->taint->bits.at[source], from->taint->cause[source]);
+        taint_lane(to, lane, from->taint->bits.at[source], from->taint->causes[source]);
 }
 
 static void gather(struct meeting *meeting, const struct step *step, uint32_t mask)
@@ -79,10 +79,14 @@ static void shuffle(struct meeting *meeting, unsigned lane)
     uint32_t unknown = (in[LANE]->unknown | in[CLAMP]->unknown) & 1U << lane;
     meeting->out[0]->unknown |= unknown;
     meeting->out[1]->unknown |= unknown;
-    if (unknown && in[VALUE]->suspect & meeting->present)
-        taint_lane(meeting->out[0], lane, UINT64_MAX, taint_any_cause(in[VALUE], meeting->present) | CAUSE_UNSURE);
-    if (in[LANE]->suspect >> lane & 1)
-        taint_lane(meeting->out[0], lane, UINT64_MAX, in[LANE]->taint->cause[lane]);
+    if (!((in[LANE]->suspect | in[CLAMP]->suspect) >> lane & 1) && !(unknown && in[VALUE]->suspect))
+        return;
+    const struct causes *steering =
+        causes_join(taint_causes(in[LANE], 1U << lane), taint_causes(in[CLAMP], 1U << lane));
+    const struct causes *moved = unknown ? causes_flagged(taint_causes(in[VALUE], meeting->present), CAUSE_UNSURE, 0)
+                                         : taint_causes(meeting->out[0], 1U << lane);
+    taint_lane(meeting->out[0], lane, UINT64_MAX, causes_join(steering, moved));
+    taint_lane(meeting->out[1], lane, UINT64_MAX, steering);
 }
 
 static uint32_t reduce(const struct meeting *meeting, uint32_t members)
@@ -147,13 +151,14 @@ static void combine(struct meeting *meeting, uint32_t members, uint32_t lanes)
 {
     enum exchange kind = meeting->insn->variant;
     const struct reg *value = meeting->in[VALUE];
-    uint32_t result = combined(meeting, members, first_lane(lanes)), cause = taint_any_cause(value, members);
+    uint32_t result = combined(meeting, members, first_lane(lanes));
+    const struct causes *causes = (kind == VOTE_BALLOT ? taint_pooled_causes : taint_causes)(value, members);
     reg_expose(meeting->warp, value, members);
     FOR_LANES (lane, lanes) {
         meeting->out[0]->value.at[lane] = kind == MATCH_ANY ? combined(meeting, members, lane) : result;
         meeting->out[1]->value.at[lane] = kind == ELECT ? lane == result : result != 0;
-        for (unsigned i = 0; cause && i < 2; i++)
-            taint_lane(meeting->out[i], lane, kind == VOTE_BALLOT ? value->suspect & members : UINT64_MAX, cause);
+        for (unsigned i = 0; causes && i < 2; i++)
+            taint_lane(meeting->out[i], lane, kind == VOTE_BALLOT ? value->suspect & members : UINT64_MAX, causes);
     }
     for (unsigned i = 0; i < 2; i++)
         meeting->out[i]->unknown |= value->unknown & members ? lanes : 0;

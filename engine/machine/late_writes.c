@@ -4,13 +4,13 @@ enum { MAX_LATE_WRITES = 1000000 };
 
 struct late_list {
     struct late_write *first, *last;
-    struct late_write *due; /* in `pass` */
-    enum pass pass;
+    struct late_write *due; /* in the pass of this number */
+    uint32_t pass_number;
 };
 
 static uint64_t key_of(const struct cta *cta, uint32_t address, uint32_t reader)
 {
-    return (uint64_t)cta->rank << 48 | (uint64_t)reader << 24 | address / LATE_GROUP_BYTES;
+    return (uint64_t)cta->rank << 48 | (uint64_t)reader << 24 | address / GROUP_BYTES;
 }
 
 void late_writes_note(struct late_writes *writes, const struct cta *cta, const struct actor *writer,
@@ -20,7 +20,10 @@ void late_writes_note(struct late_writes *writes, const struct cta *cta, const s
     struct arena *notes = unit->group->notes;
     uint64_t key = key_of(cta, conflict->address, conflict->earlier.agent);
     struct late_list *list = table_get(&writes->lists, key);
-    if (list && list->last->serial == unit->write_serial && list->last->address == conflict->address)
+    uint32_t known = actor_knowledge(writer, conflict->earlier.agent);
+    /* Lanes of one instruction share a note, unless this one knows less of the reader. */
+    if (list && list->last->serial == unit->write_serial && list->last->address == conflict->address &&
+        list->last->floor <= known)
         return;
     if (writes->count == MAX_LATE_WRITES) {
         writes->overflowed = true;
@@ -34,7 +37,7 @@ void late_writes_note(struct late_writes *writes, const struct cta *cta, const s
                                 .address = conflict->address,
                                 .size_bytes = conflict->size_bytes,
                                 .serial = unit->write_serial,
-                                .floor = actor_knowledge(writer, conflict->earlier.agent),
+                                .floor = known,
                                 .least_floor = UINT32_MAX,
                                 .earlier = list->last};
     *(list->last ? &list->last->later : &list->first) = late;
@@ -49,10 +52,30 @@ struct late_write *late_writes_from_now(const struct late_writes *writes, const 
     struct late_list *list = table_get(&writes->lists, key_of(cta, address, reader));
     if (!list)
         return NULL;
-    if (list->pass != cta->unit->group->pass)
+    if (list->pass_number != cta->unit->group->pass_number)
         list->due = list->first;
-    list->pass = cta->unit->group->pass;
+    list->pass_number = cta->unit->group->pass_number;
     while (list->due && list->due->serial < cta->unit->write_serial)
         list->due = list->due->later;
     return list->due;
+}
+
+void late_writes_fill(struct late_writes *writes, const struct cta *cta, const struct actor *writer,
+                      const struct conflict *conflict)
+{
+    const struct unit *unit = cta->unit;
+    struct late_write *late = late_writes_from_now(writes, cta, conflict->address, conflict->earlier.agent);
+    for (; late && late->serial == unit->write_serial; late = late->later) {
+        if (late->address != conflict->address || late->write.site != writer->stamp.site)
+            continue;
+        if (late->filled_in_pass == unit->group->pass) {
+            late->varies |= contents_compare(&cta->shadow, &late->contents, conflict->contents, late->address,
+                                             late->size_bytes, false) == DIFFERENT;
+            continue;
+        }
+        late->filled_in_pass = unit->group->pass;
+        late->contents = *conflict->contents;
+        late->varies = conflict->role == ROLE_ATOMIC;
+        late->concurrent = conflict->concurrent;
+    }
 }

@@ -4,16 +4,16 @@
 
 #include "engine/machine/machine.h"
 
-/* They are listed for each reader, and each aligned group of this many bytes. */
-enum { LATE_GROUP_BYTES = 16 };
-
-/* A write that is unordered with the reads that an agent made later than `floor`. */
+/* A write that is unordered with the reads that an agent made later than `floor`. Listed by reader and group. */
 struct late_write {
     struct stamp write;
     uint32_t address, size_bytes, serial, floor;
     uint32_t least_floor; /* of it and all later ones */
-    bool in_doubt;        /* it may have changed nothing */
-    bool harmless;        /* it changed nothing */
+    /* What it writes, as a trace found. */
+    enum pass filled_in_pass;
+    struct contents contents;
+    bool varies;     /* it is an atomic, or lanes of one instruction write different values */
+    bool concurrent; /* as in struct conflict */
     struct late_write *earlier, *later;
 };
 
@@ -24,6 +24,9 @@ struct late_writes {
 };
 
 void late_writes_note(struct late_writes *writes, const struct cta *cta, const struct actor *writer,
+                      const struct conflict *conflict);
+/* In a trace: notes the value of the write in hand. */
+void late_writes_fill(struct late_writes *writes, const struct cta *cta, const struct actor *writer,
                       const struct conflict *conflict);
 /* In a trace: the first that is being made now or is still to come, or NULL. */
 struct late_write *late_writes_from_now(const struct late_writes *writes, const struct cta *cta, uint32_t address,

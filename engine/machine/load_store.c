@@ -16,7 +16,7 @@ static void load_arguments(struct access *access, struct reg *const out[])
     const struct memory_form *form = &step->insn->memory;
     for (unsigned i = 0; i < step->result_count; i++) {
         uint64_t offset = access->address.at[first_lane(access->mask)] + i * form->element_bytes, value = 0;
-        uint8_t origin =
+        origin_id origin =
             form->element_bytes == 8 && offset % 8 == 0 ? world->argument_origins[offset / 8] : ORIGIN_NONE;
         memcpy(&value, world->launch->arguments + offset, form->element_bytes);
         reg_fill(out[i], element_extend(form, value), origin);
@@ -58,6 +58,8 @@ static void load_lanes(struct access *access, struct reg *const out[])
             out[i]->value.at[lane] = element_extend(form, out[i]->value.at[lane]);
         }
     }
+    for (unsigned i = 0; i < form->elements; i++)
+        provenance_of_loaded(access, out[i]);
 }
 
 static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, enum role role)
@@ -104,7 +106,7 @@ void exec_poll(struct warp *warp, const struct step *step, uint32_t mask)
 void datum_from_sources(struct datum *datum, struct warp *warp, const struct step *step, unsigned first, unsigned lane)
 {
     const struct memory_form *form = &step->insn->memory;
-    datum->unknown = datum->suspect = datum->cause = 0;
+    datum_clear(datum);
     for (unsigned i = 0; i < form->elements; i++)
         datum_from_lane(datum, i * form->element_bytes, form->element_bytes, source_of(warp, step, first + i), lane);
 }
@@ -116,15 +118,16 @@ static void expose_data(struct warp *warp, const struct step *step, uint32_t mas
 }
 
 /* Constants are the same whoever stores them, and that much is known even without the data. */
-static uint32_t constant_source(const struct step *step)
+static uint64_t constant_source(const struct warp *warp, const struct step *step)
 {
-    uint64_t hash = 0;
+    uint64_t hash = step->insn->memory.element_bytes;
     for (unsigned i = 1; i < step->source_count; i++) {
         if (is_register(step->insn->sources[i]))
             return 0;
-        hash = hash_mix(hash, step->insn->sources[i] + step->insn->memory.element_bytes);
+        hash = hash_mix(hash, operand(warp, step->insn->sources[i])->value.at[0]);
     }
-    return (uint32_t)hash | 1;
+    /* Those of copies are odd. */
+    return hash << 2 | 2;
 }
 
 /* Whether a thread only hands its block the same word again, as Triton's do in each round of a wait. */
@@ -162,7 +165,7 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
     bool signals = step->insn->memory.strength != WEAK;
     expose_data(warp, step, mask);
     access_begin(&access, warp, step, 0, mask, ROLE_WRITE, size_of(step), size_of(step));
-    access.actor.source = constant_source(step);
+    access.actor.source = constant_source(warp, step);
     if (signals)
         atomic_thread_fence(memory_order_release);
     while (access_next(&access)) {
@@ -179,11 +182,13 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
 }
 
 static void datum_combine(struct datum *result, const struct datum *old, const struct datum *operand,
-                          const struct datum *second, const struct atomic_op *op, uint32_t size_bytes, bool in_global)
+                          const struct datum *second, const struct atomic_op *op, uint64_t address, uint32_t size_bytes,
+                          bool in_global)
 {
     *result = op->replaces ? *operand : *old;
     if (op->replaces)
         return;
+    result->rooted = 0;
     for (uint32_t at = 0; at + op->size_bytes <= size_bytes; at += op->size_bytes) {
         uint64_t values[3] = {0};
         memcpy(&values[0], old->value + at, op->size_bytes);
@@ -196,8 +201,12 @@ static void datum_combine(struct datum *result, const struct datum *old, const s
     if (op->operand_count == 2 && memcmp(old->value, operand->value, size_bytes) != 0)
         memcpy(result->value, old->value, size_bytes);
     result->unknown = old->unknown | operand->unknown | second->unknown ? UINT32_MAX : 0;
-    result->cause = taint_better(taint_better(old->cause, operand->cause), second->cause) & ~CAUSE_PADDING;
-    result->suspect = old->suspect | operand->suspect | second->suspect;
+    result->causes = causes_join(operand->causes, second->causes);
+    if (op->operand_count == 2)
+        result->causes = causes_after_swap(result->causes, address,
+                                           !result->unknown && memcmp(old->value, operand->value, size_bytes) == 0);
+    result->causes = causes_flagged(causes_join(old->causes, result->causes), 0, CAUSE_PADDING);
+    result->suspect = result->causes ? datum_bytes(0, size_bytes) : 0;
     memset(result->taint, UINT8_MAX, sizeof result->taint);
 }
 
@@ -211,11 +220,13 @@ bool memory_update(struct access *access, uint64_t address, uint32_t size_bytes,
     if (shared_with_threads)
         pthread_spin_lock(lock);
     memory_read(access, address, size_bytes, old);
-    datum_combine(&result, old, operand, second, op, size_bytes, access->space == PTX_GLOBAL);
+    datum_combine(&result, old, operand, second, op, address, size_bytes, access->space == PTX_GLOBAL);
     bool changes = result.unknown || old->unknown || memcmp(result.value, old->value, size_bytes) != 0;
     /* A failed compare-and-swap must not undo another thread's plain store. */
-    if (changes || !shared_with_threads)
+    if (changes || result.suspect || (!shared_with_threads && access->space != PTX_GLOBAL))
         memory_put(access, address, size_bytes, &result);
+    if (changes && access->space == PTX_GLOBAL && !world->executing)
+        overlay_note_update(access, address);
     if (shared_with_threads)
         pthread_spin_unlock(lock);
     return changes;
@@ -235,6 +246,8 @@ static bool update_lanes(struct access *access, struct reg *const out[])
         for (unsigned i = 0; i < step->result_count; i++)
             datum_to_lane(&old, i * form->element_bytes, form->element_bytes, out[i], lane);
     }
+    for (unsigned i = 0; i < step->result_count; i++)
+        provenance_of_loaded(access, out[i]);
     return changed;
 }
 
@@ -255,7 +268,7 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
         signal_acquire(&access);
         signal_release(&access);
         /* Its lanes take turns too, as when each thread arrives at a barrier that is made of a counter. */
-        if (step->insn->memory.releases || warp->has_fenced)
+        if (step->insn->memory.releases || warp->unit->has_fenced)
             signal_acquire(&access);
         polled = access.space == PTX_GLOBAL ? access.address.at[first_lane(access.mask)] : 0;
     }

@@ -12,10 +12,10 @@
 enum { BLOCK_BARRIERS = 16, MAX_CALL_DEPTH = 1024, MAX_GROUP_DEPTH = 64, SCRATCH_REGISTERS = 12, REGION_CACHE = 8 };
 enum { MAX_UNIT_WARPS = 16 * 32 };
 
-/* The bits of a register that came from a bad read, and for each lane which read: see trace.h. */
+/* The bits of a register that came from a bad read, and for each lane which reads: see trace.h. */
 struct taint {
     struct lanes bits;
-    uint32_t cause[WARP_LANES];
+    const struct causes *causes[WARP_LANES];
 };
 
 /* A byte's state. Above these: it was written by a store of class `state - BYTE_SKIPPED` that the slice left out. */
@@ -24,7 +24,9 @@ enum byte_state { BYTE_UNTOUCHED, BYTE_KNOWN, BYTE_UNKNOWN, BYTE_SKIPPED };
 /* Shared or local memory. Each array is NULL if the run has no use for it. */
 struct plane {
     uint8_t *value, *state, *taint;
-    uint32_t *cause;
+    const struct causes **causes;
+    origin_id *origins; /* of each word; made when the first pointer is stored */
+    size_t size_bytes;
 };
 
 enum strand_state { READY, GATHERING, AT_BARRIER, AT_CLUSTER_BARRIER, AT_WARPGROUP, PARKED };
@@ -102,10 +104,9 @@ struct warp {
     struct bulk_queue *bulk;
     uint32_t wgmma_issued, wgmma_finished, wgmma_site, wgmma_wait_site;
     bool wgmma_fenced, wgmma_needs_fence; /* since the last product */
-    bool has_fenced;
-    uint32_t cluster_arrived; /* lanes that have arrived at the cluster barrier's current phase */
-    uint32_t fence_time;      /* its writes up to this time have passed a device-wide fence */
-    uint32_t segment;         /* in the unit's footprint, from 1 */
+    uint32_t cluster_arrived;             /* lanes that have arrived at the cluster barrier's current phase */
+    uint32_t fence_time;                  /* its writes up to this time have passed a device-wide fence */
+    uint32_t segment;                     /* in the unit's footprint, from 1 */
     uint32_t exit_site;
     /* If its last barrier was one instruction and other warps' another: the first site, and the second plus 1. */
     uint32_t paired_from, paired_with;
@@ -115,7 +116,8 @@ struct warp {
 struct block_barrier {
     uint32_t expected, arrived; /* threads; `expected` is 0 for all that live */
     uint32_t warps, waiting;    /* as sets */
-    uint32_t true_count, voters, vote_cause;
+    uint32_t true_count, voters;
+    const struct causes *vote_causes;
     bool vote_unknown;
     uint32_t site, other_site; /* the first warp's instruction, and another's plus 1 */
     struct clock *clock;
@@ -146,6 +148,7 @@ struct cta {
     struct plane shared;
     bool copies_in_flight;
     const struct horizon *glimpsed; /* through relaxed loads: the next fence acquires it */
+    struct table glimpsed_by_flag;  /* an acquiring load of the same word does too */
     bool shared_unsure;             /* a store to an unknown address may have written anything */
     struct shadow shadow;
     struct block_barrier barriers[BLOCK_BARRIERS];
@@ -156,8 +159,6 @@ struct cta {
     struct stamp *visits;   /* by thread of the unit: the last access to this block from another */
     struct unit *unit;
 };
-
-enum { SIGNAL_BUCKETS = 64 };
 
 struct unit {
     struct arena arena;
@@ -181,12 +182,13 @@ struct unit {
     uint32_t cluster_arrivals;
     struct call_frame *spare_frames;
     struct clock *cluster_gathered, *cluster_released;
-    struct clock *signals[SIGNAL_BUCKETS];
+    struct table flags; /* see signal.c */
+    bool has_narrow_flags, has_fenced;
     uint32_t write_serial;
     struct footprint footprint;
     struct trace *trace; /* NULL in a scan */
     struct suspicion *suspicion;
-    bool address_tested[MAX_SHARED_ORIGINS + 1];
+    bool *address_tested; /* by origin, for shared variables */
     void *rule_state[RULE_COUNT];
     struct unit *next, *next_of_all;
 };
@@ -196,25 +198,38 @@ enum pass { PASS_EXECUTE, PASS_SCAN, PASS_TRACE, PASS_TRACE_WITH_DATA };
 /* Whether a scan cuts laps that repeat. One that has failed tells nothing. */
 enum cuts { CUTS_BARRED, CUTS_ALLOWED, CUTS_MADE, CUTS_FAILED };
 
+/* The suspects of a group, which last through its traces: see causes.h. */
+struct suspects {
+    LIST(struct suspect *) all;
+    struct table by_key;
+    bool follows_new;
+    /* False in a first trace, which takes every late write for harmful while it learns their values, and proves
+     * nothing. */
+    bool knows_late_values;
+};
+
 struct group {
     struct world *world;
     const struct program *program;
     enum pass pass;
+    uint32_t pass_number;
+    bool is_rescan; /* the same incidents have been counted before */
     enum cuts cuts;
     struct arena arena;      /* lasts for one pass */
     struct arena *lasting;   /* for horizons and releases, which footprints point to */
     struct arena *notes;     /* lasts for all of them */
     struct table suspicions; /* by unit, in `notes` */
-    struct table overlay, chains;
+    struct suspects suspects;
+    struct table overlay, chains, conflicts;
     bool unsure;             /* stores that were not followed may have changed any tracked region */
     struct watches *watched; /* set if the pass looks into overlaps between blocks */
 
     /* What it came to. */
-    bool undecided;    /* a pass with device data may tell more */
-    bool stalled;      /* its blocks wait for something outside the group */
-    bool talks;        /* its slice read atomics or flags in global memory */
-    bool proved;       /* a bad read was shown to be used */
-    bool order_unsure; /* it made more releases than are followed */
+    uint64_t signature; /* of the pairs of sites that conflict */
+    bool contests;      /* the scan must be made again: see engine/order/shadow.h */
+    bool stalled;       /* its blocks wait for something outside the group */
+    bool talks;         /* its slice read atomics or flags in global memory */
+    bool order_unsure;  /* it made more releases than are followed */
     bool needs_agents, out_of_steps, out_of_memory;
     struct store_set wanted;
     struct reason gap; /* the first thing that went unchecked */
@@ -230,15 +245,18 @@ struct worker {
     struct unit *spare_units, *all_units;
     struct region *recent_regions[REGION_CACHE];
     unsigned next_recent;
+    bool *contested; /* for every shadow that it makes, so that later blocks need no second scan */
     struct {
         const struct region *region;
         uint64_t number;
         const uint8_t *bytes;
     } recent_page;
-    /* By origin: what was accessed through it, and whether it was used as a number. */
-    uint64_t lowest[ORIGINS], end[ORIGINS];
-    bool by_value[ORIGINS];
-    void *context; /* the observer's */
+    struct origin_use {
+        uint64_t lowest, end; /* of what was accessed through it */
+        bool by_value;        /* it was used as a number */
+    } * origin_uses;          /* of the named ones */
+    uint64_t unmapped_page;   /* the last that was found to be, plus 1 */
+    void *context;            /* the observer's */
 };
 
 /* ---- Registers (registers.c) ---- */
@@ -253,12 +271,28 @@ static inline const struct reg *source_of(const struct warp *warp, const struct 
     return operand(warp, step->sources[index]);
 }
 
-static inline uint8_t origin_of(const struct reg *reg, unsigned lane)
+static inline origin_id origin_of(const struct reg *reg, unsigned lane)
 {
     return reg->rooted ? reg->origin[lane] : ORIGIN_NONE;
 }
 
-void reg_fill(struct reg *reg, uint64_t value, uint8_t origin);
+/* Notes that a pointer was used as a number. */
+static inline void origin_expose(const struct unit *unit, origin_id origin)
+{
+    if (origin < unit->world->named_origins)
+        unit->worker->origin_uses[origin].by_value = true;
+}
+
+/* Notes that something looked at an address's bits, and so may be testing its alignment. */
+static inline void origin_test(const struct unit *unit, origin_id origin)
+{
+    if (origin < FIRST_SHARED_ORIGIN + unit->world->code->layout.count)
+        unit->address_tested[origin] = true;
+}
+
+void reg_fill(struct reg *reg, uint64_t value, origin_id origin);
+void reg_fill_origin(struct reg *reg, origin_id origin);
+void reg_set_origin(struct reg *reg, unsigned lane, origin_id origin);
 /* Scratch register `index`, known and without origin or taint, its values left as they were. */
 struct reg *reg_scratch(struct warp *warp, unsigned index);
 /* Copies the lanes in `mask` to a slot, which may be NONE. */
@@ -342,6 +376,8 @@ uint32_t unit_new_agent(struct unit *unit);
 void ring_commit(struct warp *warp, struct commit_ring **ring, unsigned lane, uint32_t issued);
 /* How many operations are over once all but the newest `left` groups are. */
 uint32_t ring_finished(const struct commit_ring *ring, unsigned lane, uint32_t left);
+/* As ring_finished, for a wait. One that reaches further back than the ring leaves a gap. */
+uint32_t ring_wait(struct warp *warp, const struct step *step, const struct commit_ring *ring, unsigned lane);
 
 /* ---- Tensor maps (maps.c) ---- */
 
@@ -351,6 +387,8 @@ bool map_read(struct warp *warp, const struct step *step, unsigned source, unsig
 /* ---- Local memory (call.c) ---- */
 
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane);
+/* Makes what the function in hand will return unknown, and dependent on `causes`, which may be NULL. */
+void local_smear_results(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes);
 /* Makes room for `size_bytes` in each lane. */
 void local_reserve(struct warp *warp, uint32_t size_bytes);
 void plane_create(struct plane *plane, struct unit *unit, size_t size_bytes);
@@ -362,6 +400,9 @@ struct unit *unit_start(struct group *group, struct worker *worker, uint64_t id,
 bool unit_run(struct unit *unit, struct worker *worker, uint32_t patience);
 /* Hands its results to the group, and its memory back to the worker. */
 void unit_retire(struct unit *unit, struct worker *worker);
+/* The region at an address, live or freed, or NULL. It is pinned. */
+struct region *unit_region_at(struct unit *unit, uint64_t address);
+
 struct worker *worker_create(void *context);
 void worker_destroy(struct worker *worker);
 

@@ -39,7 +39,7 @@ static void rows_to_register(const struct step *step, const struct datum rows[MA
     }
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
         struct datum pair;
-        pair.unknown = pair.suspect = pair.cause = 0;
+        datum_clear(&pair);
         for (unsigned half = 0, row, offset; half < 2; half++) {
             locate(step, lane, half, &row, &offset);
             datum_copy(&pair, half * ELEMENT_BYTES, &rows[row], offset, ELEMENT_BYTES);
@@ -194,17 +194,17 @@ static void taint_product(struct warp *warp, const struct step *step, struct reg
 {
     struct lanes masks[MMA_MAX_SOURCES], spread[MMA_MAX_RESULTS], *results[MMA_MAX_RESULTS];
     const struct lanes *sources[MMA_MAX_SOURCES];
-    uint32_t cause = 0;
+    const struct causes *causes = NULL;
     for (unsigned i = 0; i < step->source_count; i++) {
         taint_bits(source_of(warp, step, i), &masks[i]);
         sources[i] = &masks[i];
-        cause = taint_better(cause, taint_any_cause(source_of(warp, step, i), ALL_LANES));
+        causes = causes_pool(causes, taint_pooled_causes(source_of(warp, step, i), ALL_LANES));
     }
     for (unsigned i = 0; i < step->result_count; i++)
         results[i] = &spread[i];
     mma_taint(&step->insn->mma, results, sources);
     for (unsigned i = 0; i < step->result_count; i++)
-        taint_from_bits(out[i], &spread[i], cause);
+        taint_from_bits(out[i], &spread[i], causes);
 }
 
 void exec_mma(struct warp *warp, const struct step *step, uint32_t mask)

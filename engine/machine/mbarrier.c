@@ -165,6 +165,18 @@ static void initialise(struct access *access, unsigned lane)
     wake_waiters(cta, address);
 }
 
+/* A lane that the barrier's init is not ordered before, or else any. */
+static unsigned least_informed(const struct access *access, uint32_t lanes, uint32_t address)
+{
+    const struct warp_order *order = access->warp->order;
+    const struct mbarrier *barrier = order && lanes & (lanes - 1) ? table_get(&access->cta->mbarriers, address) : NULL;
+    FOR_LANES (lane, barrier ? lanes : 0)
+        if (order->clock[lane]->at[barrier->init.agent] < barrier->init.time &&
+            order->first_thread + lane != barrier->init.thread)
+            return lane;
+    return first_lane(lanes);
+}
+
 /* Calls `act` for each set of lanes that name the same barrier. */
 static void for_each_barrier(struct warp *warp, const struct step *step, uint32_t mask, enum role role,
                              void (*act)(struct access *access, uint32_t lanes, struct mbarrier *barrier))
@@ -184,9 +196,8 @@ static void for_each_barrier(struct warp *warp, const struct step *step, uint32_
             }
             if (awaits_init(&access, lanes, (uint32_t)address))
                 continue;
-            /* Of several lanes, the last is the least likely to be the one that made the init. */
-            struct mbarrier *barrier =
-                mbarrier_at(warp, step, 31 - __builtin_clz(lanes), access.cta, (uint32_t)address);
+            struct mbarrier *barrier = mbarrier_at(warp, step, least_informed(&access, lanes, (uint32_t)address),
+                                                   access.cta, (uint32_t)address);
             if (barrier)
                 act(&access, lanes, barrier);
         }

@@ -3,17 +3,12 @@
 
 #include <string.h>
 
-static uint32_t byte_mask(unsigned offset, unsigned count)
-{
-    return (uint32_t)(((UINT64_C(1) << count) - 1) << offset);
-}
-
 static unsigned acting_lane(const struct access *access)
 {
     return access->actor.stamp.thread % WARP_LANES;
 }
 
-static const struct plane *plane_of(const struct access *access, uint64_t *address)
+static struct plane *plane_of(const struct access *access, uint64_t *address)
 {
     if (access->space == PTX_SHARED)
         return &access->cta->shared;
@@ -63,11 +58,12 @@ static void get_from_plane(struct access *access, uint64_t address, uint32_t siz
 {
     const struct plane *plane = plane_of(access, &address);
     if (!plane->value || (access->space == PTX_SHARED && access->cta->shared_unsure)) {
-        datum->unknown = byte_mask(0, size_bytes);
+        datum->unknown = datum_bytes(0, size_bytes);
         return;
     }
     memcpy(datum->value, plane->value + address, size_bytes);
     datum_take_states(access, plane->state + address, 0, size_bytes, datum);
+    datum_take_origins(datum, 0, size_bytes, plane->origins, address);
     /* Compilers copy local structures whole, padding and all. */
     for (unsigned i = 0; datum->unknown && access->space == PTX_LOCAL && i < size_bytes; i++)
         datum->unknown &= ~((uint32_t)(plane->state[address + i] == BYTE_UNTOUCHED) << i);
@@ -75,7 +71,7 @@ static void get_from_plane(struct access *access, uint64_t address, uint32_t siz
         if (plane->taint[address + i]) {
             datum->taint[i] = plane->taint[address + i];
             datum->suspect |= 1U << i;
-            datum->cause = taint_better(datum->cause, plane->cause[address + i]);
+            datum->causes = causes_pool(datum->causes, plane->causes[address + i]);
         }
 }
 
@@ -89,7 +85,7 @@ static void get_arguments(struct access *access, uint64_t address, uint32_t size
 
 void memory_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
 {
-    datum->unknown = datum->suspect = datum->cause = 0;
+    datum_clear(datum);
     if (access->warp->unit->world->executing)
         memcpy(datum->value, memory_bytes(access, address), size_bytes);
     else if (access->space == PTX_GLOBAL)
@@ -102,17 +98,20 @@ void memory_get(struct access *access, uint64_t address, uint32_t size_bytes, st
 
 static void put_in_plane(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
-    const struct plane *plane = plane_of(access, &address);
+    struct plane *plane = plane_of(access, &address);
     if (!plane->value)
         return;
+    if (datum && datum->rooted && !plane->origins)
+        plane->origins = ARENA_NEW(&access->warp->unit->arena, origin_id, plane->size_bytes / ORIGIN_WORD_BYTES + 1);
+    datum_give_origins(datum, 0, size_bytes, plane->origins, address);
     if (datum)
         memcpy(plane->value + address, datum->value, size_bytes);
     datum_give_states(access, plane->state + address, 0, size_bytes, datum);
     if (plane->taint)
         memset(plane->taint + address, 0, size_bytes);
-    FOR_LANES (byte, plane->taint && datum ? datum->suspect & byte_mask(0, size_bytes) : 0) {
+    FOR_LANES (byte, plane->taint && datum ? datum->suspect & datum_bytes(0, size_bytes) : 0) {
         plane->taint[address + byte] = datum->taint[byte];
-        plane->cause[address + byte] = datum->cause;
+        plane->causes[address + byte] = datum->causes;
     }
 }
 
@@ -124,10 +123,19 @@ void memory_put(struct access *access, uint64_t address, uint32_t size_bytes, co
     } else if (access->space != PTX_GLOBAL) {
         put_in_plane(access, address, size_bytes, datum);
     } else {
-        if (datum && datum->suspect && !(datum->cause & CAUSE_PADDING))
-            trace_use(access->warp, access->step, acting_lane(access), datum->cause);
+        if (datum && datum->suspect)
+            trace_use(access->warp, access->step, acting_lane(access), datum->causes, USE_STORED);
         overlay_put(access, address, size_bytes, datum);
     }
+}
+
+/* Work in a contested group counts towards the budget. */
+static void charge_effort(struct access *access)
+{
+    enum { RECORDS_PER_STEP = 16 };
+    struct shadow *shadow = &access->cta->shadow;
+    access->warp->unit->steps_run += shadow->effort / RECORDS_PER_STEP;
+    shadow->effort %= RECORDS_PER_STEP;
 }
 
 static void tell_shadow(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *incoming,
@@ -137,9 +145,14 @@ static void tell_shadow(struct access *access, uint64_t address, uint32_t size_b
     if (trace) {
         trace->address = address;
         trace->incoming = incoming;
-        trace->outgoing = outgoing;
     }
+    if (trace && incoming)
+        trace_late_writes(access, size_bytes);
+    access->actor.bytes = outgoing ? outgoing->value : NULL;
+    access->actor.unknown = outgoing ? outgoing->unknown : 0;
     shadow_access(&access->cta->shadow, &access->actor, access->role, (uint32_t)address, size_bytes);
+    access->actor.bytes = NULL;
+    charge_effort(access);
 }
 
 void memory_read(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
@@ -148,8 +161,7 @@ void memory_read(struct access *access, uint64_t address, uint32_t size_bytes, s
     if (datum)
         memory_get(access, address, size_bytes, datum);
     if (access->space == PTX_SHARED && access->actor.warp) {
-        if (unit->trace && datum)
-            trace_late_writes(access, (uint32_t)address, size_bytes, datum);
+
         tell_shadow(access, address, size_bytes, datum, NULL);
     } else if (access->space == PTX_GLOBAL && unit->group->watched) {
         watch_access(access, address, size_bytes, datum, NULL);
@@ -173,6 +185,7 @@ void access_touch(struct access *access)
             access->warp->unit->trace->incoming = NULL;
         shadow_access_lanes(&access->cta->shadow, &access->actor, access->role, &access->address, access->mask,
                             access->size_bytes);
+        charge_effort(access);
     }
     bool kept = access->space == PTX_SHARED   ? program->reads_shared
                 : access->space == PTX_GLOBAL ? program->reads_global && access->region->tracked
@@ -198,15 +211,17 @@ static uint64_t little_endian(const uint8_t *bytes, unsigned size_bytes)
 
 void datum_to_lane(const struct datum *datum, unsigned offset, unsigned size_bytes, struct reg *reg, unsigned lane)
 {
-    uint32_t bytes = byte_mask(offset, size_bytes);
+    uint32_t bytes = datum_bytes(offset, size_bytes);
     reg->value.at[lane] = little_endian(datum->value + offset, size_bytes);
     reg->unknown = (reg->unknown & ~(1U << lane)) | (uint32_t) !!(datum->unknown & bytes) << lane;
+    if (datum->rooted || reg->rooted)
+        provenance_to_lane(datum, offset, size_bytes, reg, lane);
     if (!(datum->suspect & bytes))
         return;
     uint64_t bits = 0;
     FOR_LANES (byte, datum->suspect & bytes)
         bits |= (uint64_t)datum->taint[byte] << 8 * (byte - offset);
-    taint_lane(reg, lane, bits, datum->cause);
+    taint_lane(reg, lane, bits, datum->causes);
 }
 
 void datum_from_lane(struct datum *datum, unsigned offset, unsigned size_bytes, const struct reg *reg, unsigned lane)
@@ -215,25 +230,27 @@ void datum_from_lane(struct datum *datum, unsigned offset, unsigned size_bytes, 
         memcpy(datum->value + offset, &reg->value.at[lane], 4);
     else
         memcpy(datum->value + offset, &reg->value.at[lane], size_bytes);
+    if (reg->rooted)
+        provenance_from_lane(datum, offset, size_bytes, reg, lane);
     if (reg->unknown >> lane & 1)
-        datum->unknown |= byte_mask(offset, size_bytes);
+        datum->unknown |= datum_bytes(offset, size_bytes);
     for (unsigned i = 0; reg->suspect >> lane & 1 && i < size_bytes; i++) {
         datum->taint[offset + i] = (uint8_t)(reg->taint->bits.at[lane] >> 8 * i);
         if (datum->taint[offset + i]) {
             datum->suspect |= 1U << (offset + i);
-            datum->cause = taint_better(datum->cause, reg->taint->cause[lane]);
+            datum->causes = causes_pool(datum->causes, reg->taint->causes[lane]);
         }
     }
 }
 
 void datum_copy(struct datum *to, unsigned at, const struct datum *from, unsigned start, unsigned size_bytes)
 {
-    uint32_t bytes = byte_mask(0, size_bytes);
+    uint32_t bytes = datum_bytes(0, size_bytes);
     memcpy(to->value + at, from->value + start, size_bytes);
     to->unknown |= (from->unknown >> start & bytes) << at;
     if (from->suspect >> start & bytes) {
         memcpy(to->taint + at, from->taint + start, size_bytes);
         to->suspect |= (from->suspect >> start & bytes) << at;
-        to->cause = taint_better(to->cause, from->cause);
+        to->causes = causes_pool(to->causes, from->causes);
     }
 }

@@ -1,12 +1,14 @@
 /* Global memory in a rehearsal: the device's bytes, read on demand, under the stores that the group has made. */
 #include "engine/machine/access.h"
 
+#include <limits.h>
 #include <string.h>
 
 enum { LEAF_BYTES = 512 };
 
 struct leaf {
-    uint8_t value[LEAF_BYTES], state[LEAF_BYTES];
+    uint8_t value[LEAF_BYTES], state[LEAF_BYTES], updated[LEAF_BYTES / CHAR_BIT];
+    origin_id *origins; /* as in struct plane */
 };
 
 static unsigned piece_at(uint64_t offset, uint64_t period, unsigned left)
@@ -60,6 +62,7 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
         }
         memcpy(datum->value + at, leaf->value + first, piece);
         datum_take_states(access, leaf->state + first, at, piece, datum);
+        datum_take_origins(datum, at, piece, leaf->origins, first);
         if (group->unsure && !access->region->own_bytes)
             datum->unknown = UINT32_MAX;
     }
@@ -80,6 +83,9 @@ void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, c
         if (datum)
             memcpy(leaf->value + first, datum->value + at, piece);
         datum_give_states(access, leaf->state + first, at, piece, datum);
+        if (datum && datum->rooted && !leaf->origins)
+            leaf->origins = ARENA_NEW(&group->arena, origin_id, LEAF_BYTES / ORIGIN_WORD_BYTES);
+        datum_give_origins(datum, at, piece, leaf->origins, first);
     }
 }
 
@@ -87,6 +93,19 @@ bool overlay_written(const struct group *group, uint64_t address)
 {
     const struct leaf *leaf = table_get(&group->overlay, address / LEAF_BYTES);
     return leaf && leaf->state[address % LEAF_BYTES] != BYTE_UNTOUCHED;
+}
+
+void overlay_note_update(struct access *access, uint64_t address)
+{
+    struct leaf *leaf = table_get(&access->warp->unit->group->overlay, address / LEAF_BYTES);
+    if (leaf)
+        leaf->updated[address % LEAF_BYTES / CHAR_BIT] |= 1U << address % CHAR_BIT;
+}
+
+bool overlay_updated(const struct group *group, uint64_t address)
+{
+    const struct leaf *leaf = table_get(&group->overlay, address / LEAF_BYTES);
+    return leaf && leaf->updated[address % LEAF_BYTES / CHAR_BIT] >> address % CHAR_BIT & 1;
 }
 
 void overlay_complete_grid_sync(struct group *group, uint64_t address)
@@ -156,7 +175,7 @@ void overlay_note(struct access *access)
         }
         if (run.size_bytes)
             footprint_add(&unit->footprint, &unit->arena, run);
-        run = (struct run){address, access->size_bytes, segment, run.touch};
+        run = (struct run){address, access->size_bytes, segment, .touch = run.touch};
     }
     footprint_add(&unit->footprint, &unit->arena, run);
 }

@@ -3,12 +3,26 @@
 
 #include <string.h>
 
-VECTOR_CLONES void reg_fill(struct reg *reg, uint64_t value, uint8_t origin)
+void reg_fill_origin(struct reg *reg, origin_id origin)
+{
+    for (unsigned lane = 0; lane < WARP_LANES; lane++)
+        reg->origin[lane] = origin;
+    reg->rooted = origin != ORIGIN_NONE;
+}
+
+void reg_set_origin(struct reg *reg, unsigned lane, origin_id origin)
+{
+    if (origin && !reg->rooted)
+        reg_fill_origin(reg, ORIGIN_NONE);
+    reg->origin[lane] = origin;
+    reg->rooted |= origin != ORIGIN_NONE;
+}
+
+VECTOR_CLONES void reg_fill(struct reg *reg, uint64_t value, origin_id origin)
 {
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
         reg->value.at[lane] = value;
-    memset(reg->origin, origin, sizeof reg->origin);
-    reg->rooted = origin != ORIGIN_NONE;
+    reg_fill_origin(reg, origin);
     reg->uniform = true;
 }
 
@@ -41,7 +55,7 @@ static void write_taint(struct warp *warp, struct reg *reg, const struct reg *va
         reg->taint = ARENA_NEW(&warp->unit->arena, struct taint, 1);
     FOR_LANES (lane, suspect) {
         reg->taint->bits.at[lane] = value->taint->bits.at[lane];
-        reg->taint->cause[lane] = value->taint->cause[lane];
+        reg->taint->causes[lane] = value->taint->causes[lane];
     }
 }
 
@@ -112,9 +126,8 @@ VECTOR_CLONES uint32_t reg_truth(const struct reg *reg)
 void reg_expose(struct warp *warp, const struct reg *reg, uint32_t mask)
 {
     FOR_LANES (lane, !reg->rooted ? 0 : reg->uniform ? 1 : mask) {
-        warp->unit->worker->by_value[reg->origin[lane]] = true;
-        if (reg->origin[lane] <= MAX_SHARED_ORIGINS)
-            warp->unit->address_tested[reg->origin[lane]] = true;
+        origin_expose(warp->unit, reg->origin[lane]);
+        origin_test(warp->unit, reg->origin[lane]);
     }
 }
 

@@ -173,6 +173,8 @@ static void declare_standstill(struct schedule *schedule, uint64_t unstarted)
     schedule->stopped = true;
     if (laps_object(schedule->waiting))
         return;
+    if (!group->world->executing && !group->gap.text[0])
+        reason_set(&group->gap, "the threads deadlock, and what would follow is not known");
     if (!setjmp(schedule->workers[0]->escape))
         group->world->observer->on_standstill(&(struct standstill){schedule->waiting, unstarted, group->units_finished,
                                                                    group->units_finished ? &schedule->an_exit : NULL,
@@ -229,10 +231,19 @@ static void judge_sample(struct schedule *schedule, const struct census *census)
     schedule->idle_rounds = 0;
 }
 
+/*
+ * Another kernel or the host may write any word. The wait is endless only if the word is this grid's own: a lock that
+ * it took, a counter that some of its blocks will never raise, or one that its blocks would write if they could start.
+ */
 static void judge_global_wait(struct schedule *schedule, const struct census *census)
 {
+    const struct group *group = schedule->group;
+    const struct insn *poll = census->global_poll->step->insn;
     uint64_t unstarted = schedule->roster.count - schedule->started, address = census->global_poll->subject;
-    bool own = overlay_written(schedule->group, address) || (unstarted && unstarted_would_write(schedule, address));
+    bool locks = poll->op == OP_ATOMIC && (poll->memory.atomic.operand_count == 2 || poll->memory.atomic.replaces);
+    bool own = (group->world->workspace && region_holds(group->world->workspace, address, 1)) ||
+               (overlay_updated(group, address) && (locks || unstarted || group->units_finished)) ||
+               (unstarted && !overlay_written(group, address) && unstarted_would_write(schedule, address));
     if (own && !census->on_outsiders)
         declare_standstill(schedule, unstarted);
     else

@@ -1,5 +1,6 @@
 /* The functions that the driver provides to kernels: vprintf, __assertfail, malloc and free. */
 #include "engine/machine/events.h"
+#include "engine/machine/trace.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -189,12 +190,73 @@ static void use_heap(const struct caller *caller, bool allocates)
     pthread_mutex_unlock(&world->lock);
 }
 
+static void use_local_bytes(const struct caller *caller, size_t first, size_t count, unsigned flags)
+{
+    const struct plane *local = &caller->warp->local;
+    for (size_t at = first; at < first + count; at++)
+        if (local->taint[at])
+            trace_use(caller->warp, caller->step, caller->lane, causes_flagged(local->causes[at], flags, 0),
+                      USE_OPERAND);
+}
+
+/* One character of a constant string, or -1 if it is not known. */
+static int known_character(const struct caller *caller, uint64_t address)
+{
+    struct world *world = caller->warp->unit->world;
+    struct region *region = world_region(world, address, false);
+    uint64_t offset = region ? address - region->allocation.base : 0;
+    const uint8_t *page =
+        region && region_holds(region, address, 1) ? world_page(world, region, offset / PAGE_BYTES) : NULL;
+    return page ? page[offset % PAGE_BYTES] : -1;
+}
+
+/* In a trace: what printf would print is used. Its values lie in the thread's frame, where the format says. */
+static void use_printed(const struct caller *caller)
+{
+    const struct warp *warp = caller->warp;
+    const size_t frame = (size_t)caller->lane * warp->local_stride, end = local_end(warp, caller->step, caller->lane);
+    uint64_t format = argument(caller, 0), next = (uint32_t)argument(caller, 1);
+    size_t first_tainted = next;
+    while (first_tainted < end && !warp->local.taint[frame + first_tainted])
+        first_tainted++;
+    if (!argument(caller, 1) || first_tainted >= end)
+        return;
+    bool converts = false, wide = false;
+    for (int c; (c = known_character(caller, format++));) {
+        if (c < 0) {
+            use_local_bytes(caller, frame + next, next < end ? end - next : 0, CAUSE_UNSURE);
+            return;
+        }
+        wide = converts && (wide || strchr("lzjteEfFgGaAps", c));
+        if (converts && strchr("*cdiouxXeEfFgGaAps", c)) {
+            size_t size_bytes = wide ? 8 : 4;
+            next = (next + size_bytes - 1) & -size_bytes;
+            use_local_bytes(caller, frame + next, next + size_bytes <= end ? size_bytes : 0, 0);
+            next += size_bytes;
+            converts = c == '*';
+        } else if (c == '%') {
+            converts = !converts;
+        }
+    }
+}
+
+static void use_arguments(const struct caller *caller)
+{
+    const struct insn *insn = caller->step->insn;
+    for (uint32_t i = 0; i < insn->call.argument_count; i++)
+        use_local_bytes(caller, slot_index(caller, &insn->call.arguments[i]), insn->call.arguments[i].size_bytes, 0);
+    if (insn->variant == SERVICE_PRINTF)
+        use_printed(caller);
+}
+
 void exec_service(struct warp *warp, const struct step *step, uint32_t mask)
 {
     enum service service = step->insn->variant;
     FOR_LANES (lane, mask) {
         struct caller caller = {warp, step, lane};
         local_reserve(warp, local_end(warp, step, lane) + 1);
+        if (warp->unit->trace)
+            use_arguments(&caller);
         if (!warp->unit->world->executing)
             set_result(&caller, 0, BYTE_UNKNOWN);
         else if (service == SERVICE_PRINTF || service == SERVICE_ASSERT)

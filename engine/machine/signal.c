@@ -34,7 +34,7 @@ void signal_fence(struct warp *warp, uint32_t mask, enum scope scope)
     uint32_t times[MAX_UNIT_WARPS] = {0};
     if (!warp->order || !unit->program->coupled)
         return;
-    warp->has_fenced = true;
+    unit->has_fenced = true;
     if (scope < SCOPE_DEVICE)
         return;
     order_learn_horizon(&unit->clocks, warp->order, mask, warp->cta->glimpsed);
@@ -50,9 +50,66 @@ static bool can_signal(const struct access *access)
            (access->space == PTX_SHARED ? program->signals : access->space == PTX_GLOBAL && program->coupled);
 }
 
-static struct clock **bucket_of(const struct access *access, uint64_t address)
+/* The releases through one word of memory, or through one byte where flags are narrower. */
+struct flag {
+    struct clock *clock;
+    struct deferred_release only; /* in place of the clock: most words see one release, and no acquire */
+};
+
+enum { FLAG_WORD_BYTES = 4 };
+
+static uint64_t flag_key(const struct access *access, uint64_t address, bool narrow)
 {
-    return &access->warp->unit->signals[(address / 4 + address / 256) % SIGNAL_BUCKETS];
+    return (access->space == PTX_SHARED ? SHARED_WINDOW + ((uint64_t)access->cta->rank << RANK_SHIFT) + address
+                                        : address)
+               << 1 |
+           narrow;
+}
+
+static struct clock *flag_clock(struct unit *unit, struct flag *flag)
+{
+    if (flag->only.known)
+        flag->clock = clock_from_deferred(&unit->clocks, flag->only);
+    flag->only.known = NULL;
+    return flag->clock;
+}
+
+/* An atomic update carries on what was released before it, and a store starts afresh (PTX ISA, "Release patterns"). */
+static void release_through(struct access *access, uint32_t lanes, uint64_t key)
+{
+    struct unit *unit = access->warp->unit;
+    struct flag *flag = table_get(&unit->flags, key);
+    if (!flag)
+        table_put(&unit->flags, &unit->arena, key, flag = ARENA_NEW(&unit->arena, struct flag, 1));
+    if (access->role != ROLE_ATOMIC) {
+        clock_drop(&unit->clocks, flag->clock);
+        clock_drop(&unit->clocks, flag->only.known);
+        *flag = (struct flag){0};
+    }
+    if (!flag_clock(unit, flag) && !(lanes & (lanes - 1)))
+        flag->only = order_defer_release(access->warp->order, first_lane(lanes));
+    else
+        order_release(&unit->clocks, access->warp->order, lanes, &flag->clock);
+}
+
+static void acquire_through(struct access *access, uint32_t lanes, uint64_t key)
+{
+    struct warp *warp = access->warp;
+    struct flag *flag = table_get(&warp->unit->flags, key);
+    if (flag && !(flag->only.known && flag->only.thread / WARP_LANES == warp->index &&
+                  lanes == 1U << flag->only.thread % WARP_LANES))
+        order_acquire(&warp->unit->clocks, warp->order, lanes, flag_clock(warp->unit, flag));
+}
+
+/* Calls `act` for each flag that an access at this address covers. */
+static void for_each_flag(struct access *access, uint32_t lanes, uint64_t address, bool words, bool bytes,
+                          void (*act)(struct access *access, uint32_t lanes, uint64_t key))
+{
+    for (uint64_t at = address & -(uint64_t)FLAG_WORD_BYTES; words && at < address + access->size_bytes;
+         at += FLAG_WORD_BYTES)
+        act(access, lanes, flag_key(access, at, false));
+    for (uint64_t at = address; bytes && at < address + access->size_bytes; at++)
+        act(access, lanes, flag_key(access, at, true));
 }
 
 /*
@@ -102,11 +159,13 @@ void signal_release(struct access *access)
     bool global = access->space == PTX_GLOBAL;
     /* An unfenced global atomic whose result is dropped is a sum or a histogram. */
     if (!can_signal(access) ||
-        (global && step->op == OP_ATOMIC && !step->in_slice && !form->releases && !warp->has_fenced))
+        (global && step->op == OP_ATOMIC && !step->in_slice && !form->releases && !unit->has_fenced))
         return;
     if (form->releases)
         signal_fence(warp, access->mask, form->scope);
     warp->cta->grid_arrivals += global && access->region == unit->world->workspace;
+    bool narrow = access->size_bytes < FLAG_WORD_BYTES;
+    unit->has_narrow_flags |= narrow;
     bool reaches_grid = global && form->scope >= SCOPE_DEVICE;
     bool room = unit->footprint.releases.count < MAX_RELEASES;
     unit->group->order_unsure |= reaches_grid && !room;
@@ -114,30 +173,56 @@ void signal_release(struct access *access)
     for (uint32_t left = access->mask; left;) {
         uint64_t address;
         uint32_t lanes = access_take_alike(access, &left, &address);
-        order_release(&unit->clocks, warp->order, lanes, bucket_of(access, address));
+        for_each_flag(access, lanes, address, !narrow, narrow, release_through);
         if (release.reads)
             extend_chain(access, address, first_lane(lanes), release);
     }
 }
 
-void signal_acquire(struct access *access)
+static void acquire_chain(struct access *access, uint32_t lanes, uint64_t address)
 {
     struct warp *warp = access->warp;
     struct unit *unit = warp->unit;
-    if (!access->step->in_slice || !can_signal(access))
+    struct cta *cta = warp->cta;
+    const struct chain *chain = table_get(&unit->group->chains, chain_key(access, address));
+    if (chain && !access->step->insn->memory.awaits_fence) {
+        order_learn_horizon(&unit->clocks, warp->order, lanes, chain->horizon);
+    } else if (chain) {
+        cta->glimpsed = horizon_join(unit->group->lasting, cta->glimpsed, chain->horizon);
+        table_put(&cta->glimpsed_by_flag, &unit->arena, address, (void *)chain->horizon);
+    }
+}
+
+/* A load whose value is dropped can find no older value than the block has seen there, and acquires that much. */
+static void acquire_glimpsed(struct access *access)
+{
+    struct warp *warp = access->warp;
+    FOR_LANES (lane, access->mask)
+        order_learn_horizon(&warp->unit->clocks, warp->order, 1U << lane,
+                            table_get(&warp->cta->glimpsed_by_flag, access->address.at[lane]));
+}
+
+void signal_acquire(struct access *access)
+{
+    struct unit *unit = access->warp->unit;
+    const struct memory_form *form = &access->step->insn->memory;
+    bool global = access->space == PTX_GLOBAL;
+    if (!can_signal(access))
         return;
+    if (!access->step->in_slice) {
+        if (global && form->acquires && form->scope >= SCOPE_DEVICE)
+            acquire_glimpsed(access);
+        return;
+    }
     /* grid.sync() tells a block nothing of the others, so a sample of such blocks stands for them like any other. */
-    unit->group->talks |= access->space == PTX_GLOBAL && access->region != unit->world->workspace;
+    unit->group->talks |= global && access->region != unit->world->workspace;
     for (uint32_t left = access->mask; left;) {
         uint64_t address;
         uint32_t lanes = access_take_alike(access, &left, &address);
-        const struct chain *chain =
-            access->space == PTX_GLOBAL ? table_get(&unit->group->chains, chain_key(access, address)) : NULL;
-        order_acquire(&unit->clocks, warp->order, lanes, *bucket_of(access, address));
-        if (chain && access->step->insn->memory.awaits_fence)
-            warp->cta->glimpsed = horizon_join(unit->group->lasting, warp->cta->glimpsed, chain->horizon);
-        else if (chain)
-            order_learn_horizon(&unit->clocks, warp->order, lanes, chain->horizon);
+        for_each_flag(access, lanes, address, true, unit->has_narrow_flags, acquire_through);
+        /* One wide load may poll several flags. */
+        for (uint32_t at = 0; global && at < access->size_bytes; at += FLAG_WORD_BYTES)
+            acquire_chain(access, lanes, address + at);
     }
 }
 

@@ -112,7 +112,8 @@ void exec_special(struct warp *warp, const struct step *step, uint32_t mask)
         for (unsigned lane = 0; lane < WARP_LANES; lane++)
             out->value.at[lane] = lane_special(special, lane);
     } else {
-        reg_fill(out, uniform_special(warp, step), ORIGIN_NONE);
+        reg_fill(out, uniform_special(warp, step),
+                 special == SPECIAL_RESERVED_SHARED ? ORIGIN_RESERVED_SHARED : ORIGIN_NONE);
     }
     reg_write(warp, step->results[0], out, mask);
 }
@@ -186,6 +187,6 @@ void exec_window(struct warp *warp, const struct step *step, uint32_t mask)
     out->unknown = address->unknown | rank->unknown;
     FOR_LANES (lane, (address->suspect | rank->suspect) & mask)
         taint_lane(out, lane, UINT64_MAX,
-                   taint_better(taint_any_cause(address, 1U << lane), taint_any_cause(rank, 1U << lane)));
+                   causes_join(taint_causes(address, 1U << lane), taint_causes(rank, 1U << lane)));
     reg_write(warp, step->results[0], out, mask);
 }

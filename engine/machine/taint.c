@@ -1,11 +1,21 @@
 /* How suspect bits pass through instructions. A select drops them; a multiplication by zero does not. */
 #include "engine/machine/trace.h"
 
-void taint_lane(struct reg *reg, unsigned lane, uint64_t bits, uint32_t cause)
+void taint_lane(struct reg *reg, unsigned lane, uint64_t bits, const struct causes *causes)
 {
     reg->taint->bits.at[lane] = bits;
-    reg->taint->cause[lane] = cause;
-    reg->suspect = (reg->suspect & ~(1U << lane)) | (uint32_t)(bits && cause) << lane;
+    reg->taint->causes[lane] = causes;
+    reg->suspect = (reg->suspect & ~(1U << lane)) | (uint32_t)(bits && causes) << lane;
+}
+
+void taint_slot(struct warp *warp, uint32_t slot, unsigned lane, const struct causes *causes)
+{
+    if (slot == NONE || !causes)
+        return;
+    struct reg *reg = &warp->regs[slot];
+    if (!reg->taint)
+        reg->taint = ARENA_NEW(&warp->unit->arena, struct taint, 1);
+    taint_lane(reg, lane, UINT64_MAX, causes_join(causes, taint_causes(reg, 1U << lane)));
 }
 
 void taint_bits(const struct reg *reg, struct lanes *bits)
@@ -15,23 +25,27 @@ void taint_bits(const struct reg *reg, struct lanes *bits)
         bits->at[lane] = reg->taint->bits.at[lane];
 }
 
-void taint_from_bits(struct reg *reg, const struct lanes *bits, uint32_t cause)
+void taint_from_bits(struct reg *reg, const struct lanes *bits, const struct causes *causes)
 {
+    causes = causes_flagged(causes, 0, CAUSE_PADDING);
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
-        taint_lane(reg, lane, bits->at[lane], cause & ~CAUSE_PADDING);
+        taint_lane(reg, lane, bits->at[lane], causes);
 }
 
-uint32_t taint_better(uint32_t a, uint32_t b)
+const struct causes *taint_causes(const struct reg *reg, uint32_t mask)
 {
-    return !a || (b && (b & CAUSE_FLAGS) < (a & CAUSE_FLAGS)) ? b : a;
-}
-
-uint32_t taint_any_cause(const struct reg *reg, uint32_t mask)
-{
-    uint32_t cause = 0;
+    const struct causes *causes = NULL;
     FOR_LANES (lane, reg->suspect & mask)
-        cause = taint_better(cause, reg->taint->cause[lane] & ~CAUSE_PADDING);
-    return cause;
+        causes = causes_join(causes, reg->taint->causes[lane]);
+    return causes_flagged(causes, 0, CAUSE_PADDING);
+}
+
+const struct causes *taint_pooled_causes(const struct reg *reg, uint32_t mask)
+{
+    const struct causes *causes = NULL;
+    FOR_LANES (lane, reg->suspect & mask)
+        causes = causes_pool(causes, reg->taint->causes[lane]);
+    return causes_flagged(causes, 0, CAUSE_PADDING);
 }
 
 static uint64_t type_mask(enum ptx_type type)
@@ -107,14 +121,15 @@ void taint_arithmetic(const struct step *step, const struct reg *const sources[]
     if (insn->alu.moves_bits)
         move_bits(step, sources, moved);
     FOR_LANES (lane, suspect & mask) {
-        uint32_t cause = 0, bit = 1U << lane;
+        const struct causes *causes = NULL;
+        uint32_t bit = 1U << lane;
         bool exact = insn->alu.moves_bits && !((steering_suspect | steering_unknown) & bit);
         bool only_moves = (insn->alu.moves_bits && !(steering_suspect & bit)) || insn->alu.ands || insn->alu.ors;
+        bool pools = is_packed_pair(insn->alu.op.result_type) || (only_moves && insn->alu.op.result_type != PTX_PRED);
         for (unsigned i = 0; i < step->source_count; i++)
             if (sources[i]->suspect & bit &&
                 (!exact || insn->variant != FLOW_SELECT || i != (sources[2]->value.at[lane] & 1)))
-                cause =
-                    taint_better(cause, only_moves ? sources[i]->taint->cause[lane] : taint_any_cause(sources[i], bit));
+                causes = (pools ? causes_pool : causes_join)(causes, sources[i]->taint->causes[lane]);
         uint64_t bits = smeared_bits(step, sources, lane);
         bool unsure = insn->alu.moves_bits && steering_unknown & ~steering_suspect & bit;
         if (insn->variant == FLOW_SELECT && sources[0]->suspect & sources[1]->suspect & bit)
@@ -125,24 +140,58 @@ void taint_arithmetic(const struct step *step, const struct reg *const sources[]
             unsure =
                 ((sources[0]->unknown & ~sources[0]->suspect) | (sources[1]->unknown & ~sources[1]->suspect)) & bit;
         }
+        causes = causes_flagged(causes, unsure ? CAUSE_UNSURE : 0, only_moves ? 0 : CAUSE_PADDING);
         for (unsigned i = 0; i < step->result_count; i++)
-            taint_lane(results[i], lane, exact ? moved[i].at[lane] : bits, cause | (unsure ? CAUSE_UNSURE : 0));
+            taint_lane(results[i], lane, exact ? moved[i].at[lane] : bits, causes);
     }
 }
 
-/* An instruction that may or may not run: its results become unknown, and may be what was suspect before or in it. */
+/*
+ * Stands for code that may or may not run: an instruction under an unknown predicate, or all that lies between a branch
+ * and the place where its paths meet. Its results become unknown. They depend on the branch's condition, which is the
+ * first source, and may depend on the other sources and on what they held before.
+ */
 void exec_smear(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    for (unsigned r = 0; r < step->result_count; r++) {
+    const struct region_effects effects = step->effects;
+    const unsigned first_input = step->op == OP_SMEAR;
+    uint32_t suspect = 0;
+    for (uint32_t i = 0; i < step->source_count; i++)
+        suspect |= source_of(warp, step, i)->suspect;
+    for (uint32_t r = 0; r < step->result_count; r++)
+        suspect |= step->results[r] == NONE ? 0 : warp->regs[step->results[r]].suspect;
+    const struct causes *flowing[WARP_LANES] = {0};
+    FOR_LANES (lane, suspect & mask) {
+        for (uint32_t i = first_input; i < step->source_count; i++)
+            flowing[lane] = causes_join(flowing[lane], taint_causes(source_of(warp, step, i), 1U << lane));
+        flowing[lane] = causes_join(causes_flagged(flowing[lane], CAUSE_UNSURE, 0),
+                                    first_input ? taint_causes(source_of(warp, step, 0), 1U << lane) : NULL);
+        if (effects.has_uses || step->op == OP_SERVICE || step->op == OP_OPAQUE)
+            trace_use(warp, step, lane, flowing[lane], USE_STEERS);
+    }
+    FOR_LANES (lane, effects.sets_return_value ? mask : 0)
+        local_smear_results(warp, step, lane, flowing[lane]);
+    for (uint32_t r = 0; r < step->result_count; r++) {
         if (step->results[r] == NONE)
             continue;
         struct reg *out = reg_scratch(warp, 0);
         out->unknown = ALL_LANES;
-        for (unsigned i = 0; i <= step->source_count; i++) {
-            const struct reg *in = i < step->source_count ? source_of(warp, step, i) : &warp->regs[step->results[r]];
-            FOR_LANES (lane, in->suspect & mask)
-                taint_lane(out, lane, UINT64_MAX, taint_any_cause(in, 1U << lane) | CAUSE_UNSURE);
+        FOR_LANES (lane, suspect & mask) {
+            const struct causes *held = taint_causes(&warp->regs[step->results[r]], 1U << lane);
+            taint_lane(out, lane, UINT64_MAX, causes_join(flowing[lane], causes_flagged(held, CAUSE_UNSURE, 0)));
         }
         reg_write(warp, step->results[r], out, mask);
     }
+}
+
+/* Comes before a branch that is outside the slice. Lanes whose condition is tainted take the smear in its place. */
+void exec_bypass(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    uint32_t tainted = source_of(warp, step, 0)->suspect & mask;
+    if (!tainted)
+        return;
+    struct step smear = *step;
+    smear.op = OP_SMEAR;
+    exec_smear(warp, &smear, tainted);
+    warp_suspend(warp, tainted, READY, step->join, NULL, 0);
 }

@@ -1,20 +1,15 @@
+/* Turns the shadow's conflicts into notes in a scan, and into causes in a trace. */
 #include "engine/machine/trace.h"
+
+#include <string.h>
 
 #include "engine/machine/events.h"
 #include "engine/machine/watch.h"
 #include "engine/order/padding.h"
+#include "engine/program/source.h"
 
-enum { EXACT_CAUSES = 8192, MAX_HISTORY = 1 << 15 };
-
-struct suspicion *trace_suspicion(struct unit *unit)
-{
-    struct group *group = unit->group;
-    if (!unit->suspicion) {
-        unit->suspicion = ARENA_NEW(group->notes, struct suspicion, 1);
-        table_put(&group->suspicions, group->notes, unit->id, unit->suspicion);
-    }
-    return unit->suspicion;
-}
+/* Past this many, the bad reads at one pair of sites share a witness. */
+enum { CAUSES_WITH_OWN_WITNESS = 8192 };
 
 static bool is_strong(const struct insn *insn)
 {
@@ -22,278 +17,269 @@ static bool is_strong(const struct insn *insn)
 }
 
 /* Flags and atomics are meant to race. Two volatile accesses that steer nothing are ordinary ones. */
-static bool is_meant_to_race(const struct unit *unit, const struct actor *actor, const struct conflict *conflict)
+static bool are_meant_to_race(const struct unit *unit, struct stamp a, struct stamp b, bool polls)
 {
-    if (conflict->kind != CONFLICT_AFTER_WRITE && conflict->kind != CONFLICT_AFTER_READ)
+    const struct insn *first = insn_of(unit->world, a.site), *second = insn_of(unit->world, b.site);
+    return is_strong(first) && is_strong(second) &&
+           (first->memory.strength == STRONG || second->memory.strength == STRONG || polls);
+}
+
+static bool in_one_warp(struct stamp a, struct stamp b)
+{
+    return a.thread / WARP_LANES == b.thread / WARP_LANES;
+}
+
+/* Cooperative groups finds its scratch filled, and within a warp orders its use of it by shuffles. */
+static bool is_orderly_scratch(const struct unit *unit, const struct actor *actor, const struct conflict *conflict)
+{
+    const struct code *code = unit->program->code;
+    if (!code->uses_reserved_shared || conflict->address >= code->layout.reserved_bytes)
         return false;
-    const struct insn *now = insn_of(unit->world, actor->stamp.site),
-                      *earlier = insn_of(unit->world, conflict->earlier.site);
-    return is_strong(now) && is_strong(earlier) &&
-           (now->memory.strength == STRONG || earlier->memory.strength == STRONG || conflict->role == ROLE_POLL ||
-            conflict->earlier_role == ROLE_POLL);
+    if (conflict->kind == CONFLICT_CLASHED)
+        return in_one_warp(conflict->earlier, conflict->rival);
+    return conflict->kind == CONFLICT_UNWRITTEN || in_one_warp(actor->stamp, conflict->earlier) ||
+           actor_misses(actor, conflict->earlier.agent & -WARP_LANES, ALL_LANES, conflict->earlier.time) != ALL_LANES;
 }
 
-static bool is_certain(const struct cause *cause)
+static bool is_excused(const struct unit *unit, const struct actor *actor, const struct conflict *conflict)
 {
-    return !cause->in_doubt && !(cause->late && (cause->late->harmless || cause->late->in_doubt));
+    bool polls = conflict->role == ROLE_POLL || conflict->earlier_role == ROLE_POLL;
+    switch (conflict->kind) {
+    case CONFLICT_AFTER_WRITE:
+    case CONFLICT_AFTER_READ:
+        if (are_meant_to_race(unit, actor->stamp, conflict->earlier, polls))
+            return true;
+        break;
+    case CONFLICT_CLASHED:
+        if (are_meant_to_race(unit, conflict->rival, conflict->earlier, false))
+            return true;
+        break;
+    default:
+        break;
+    }
+    return is_orderly_scratch(unit, actor, conflict);
 }
 
-static bool in_one_warp(const struct cause *cause)
+static bool runs_in_step(const struct code *code, struct stamp a, struct stamp b)
 {
-    return cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
+    return in_one_warp(a, b) && a.site != b.site && !stamp_is_async(a) && !stamp_is_async(b) &&
+           !code_on_two_sides(code, a.site, b.site);
 }
 
-/* Returns its number. Past a limit, causes of one kind share a witness. */
-static uint32_t add_cause(struct unit *unit, struct cause cause)
+/* The bad reads at one pair of sites. */
+struct site_pair {
+    struct suspect *suspect;
+    struct cause *newest;
+};
+
+static struct suspect *suspect_for(struct unit *unit, const struct cause *cause, uint64_t traits)
+{
+    struct group *group = unit->group;
+    const struct world *world = unit->world;
+    uint64_t key = hash_mix(traits, source_place(insn_of(world, cause->read.site)));
+    if (cause->write.time)
+        key = hash_mix(key, source_place(insn_of(world, cause->write.site)));
+    if (cause->earlier_write.time)
+        key = hash_mix(key, source_place(insn_of(world, cause->earlier_write.site)));
+    struct suspect *suspect = table_get(&group->suspects.by_key, key);
+    if (suspect)
+        return suspect;
+    suspect = ARENA_NEW(group->notes, struct suspect, 1);
+    *suspect = (struct suspect){key, (uint32_t)group->suspects.all.count, .is_followed = group->suspects.follows_new};
+    table_put(&group->suspects.by_key, group->notes, key, suspect);
+    return *LIST_PUSH(group->notes, group->suspects.all) = suspect;
+}
+
+static struct site_pair *site_pair_for(struct unit *unit, const struct cause *cause, unsigned flags)
+{
+    const void *subject = cause->sighting ? (const void *)cause->sighting->region
+                                          : (const void *)world_variable_at(unit->world, cause->address);
+    bool is_refill = cause->had_value && !cause->write_begun && stamp_is_async(cause->write);
+    uint64_t traits =
+        hash_mix((uintptr_t)subject, cause->kind << 8 | (flags & CAUSE_PADDING) << 2 | cause->in_step << 1 | is_refill);
+    uint64_t key = hash_mix(hash_mix(traits, (uint64_t)cause->read.site << 32 | cause->write.site),
+                            (uint64_t)cause->earlier_write.site << 2 | cause->had_value << 1 |
+                                in_one_warp(cause->read, cause->write));
+    struct site_pair *pair = table_get(&unit->trace->by_sites, key);
+    if (!pair) {
+        pair = ARENA_NEW(&unit->arena, struct site_pair, 1);
+        pair->suspect = suspect_for(unit, cause, traits);
+        table_put(&unit->trace->by_sites, &unit->arena, key, pair);
+    }
+    return pair;
+}
+
+void trace_taint(struct unit *unit, struct datum *datum, uint64_t first, uint64_t count, struct cause cause,
+                 unsigned flags)
 {
     struct trace *trace = unit->trace;
-    uint64_t hash =
-        hash_mix(hash_mix(cause.kind * 4 + cause.had_value * 2 + cause.write_begun, cause.read.site), cause.write.site);
-    uint32_t *recent = &trace->recent[hash % RECENT_CAUSES];
-    struct cause *like = &trace->causes.at[*recent];
-    bool alike = *recent && like->kind == cause.kind && like->read.site == cause.read.site &&
-                 like->write.site == cause.write.site && like->had_value == cause.had_value &&
-                 like->write_begun == cause.write_begun && like->sighting == cause.sighting &&
-                 in_one_warp(like) == in_one_warp(&cause);
-    if (alike && trace->causes.count >= EXACT_CAUSES) {
-        like->count++;
-        return *recent;
+    struct site_pair *pair = site_pair_for(unit, &cause, flags);
+    if (!pair->suspect->is_followed)
+        return;
+    if (!pair->newest || trace->causes.count < CAUSES_WITH_OWN_WITNESS || flags & CAUSE_PEEK) {
+        cause.suspect = pair->suspect;
+        pair->newest = arena_copy(&unit->arena, &cause, sizeof cause);
+        *LIST_PUSH(&unit->arena, trace->causes) = pair->newest;
     }
-    cause.count = 1;
-    *LIST_PUSH(&unit->arena, trace->causes) = cause;
-    return *recent = (uint32_t)trace->causes.count - 1;
+    pair->newest->count++;
+    uint32_t bytes = datum_bytes(first, count);
+    datum->causes = (bytes == datum->suspect ? causes_join : causes_pool)(
+        datum->causes, causes_of(&trace->lists, pair->newest, flags));
+    datum->suspect |= bytes;
+    memset(datum->taint + first, UINT8_MAX, count);
 }
 
-static bool is_padding(const struct unit *unit, const struct cause *cause)
+static void taint_race(struct unit *unit, struct cause cause, bool in_doubt)
 {
-    const struct shared_variable *variable = world_variable_at(unit->world, cause->address);
-    return variable && padding_is_at(&unit->ctas[cause->rank].shadow, variable->offset,
-                                     variable->offset + world_variable_bytes(unit->world, variable), cause->address);
+    const struct code *code = unit->program->code;
+    bool clash = cause.kind == CAUSE_CLASH;
+    cause.in_step = runs_in_step(code, clash ? cause.earlier_write : cause.read, cause.write);
+    bool peeks = !clash && code_peeks(code, cause.read.site, cause.write.site);
+    trace_taint(unit, unit->trace->incoming, cause.address - unit->trace->address, cause.size_bytes, cause,
+                (in_doubt ? CAUSE_UNSURE : 0) | (peeks ? CAUSE_PEEK : 0));
 }
 
-/* As add_cause, with the flags that a taint carries. */
-static uint32_t add_read_cause(struct unit *unit, struct cause cause)
-{
-    bool mild = cause.kind == CAUSE_UNORDERED && in_one_warp(&cause) && !stamp_is_async(cause.write);
-    bool padding = cause.kind == CAUSE_UNWRITTEN && is_padding(unit, &cause);
-    return add_cause(unit, cause) | (mild ? CAUSE_MILD : 0) | (padding ? CAUSE_PADDING : 0);
-}
-
-static void taint_bytes(struct datum *datum, uint64_t first, uint64_t count, uint32_t cause)
-{
-    for (uint64_t byte = first; byte < first + count; byte++) {
-        datum->taint[byte] = UINT8_MAX;
-        datum->suspect |= 1U << byte;
-    }
-    datum->cause = taint_better(datum->cause, cause);
-}
-
-void trace_taint(struct unit *unit, struct datum *datum, uint64_t first, uint64_t count, struct cause cause)
-{
-    taint_bytes(datum, first, count, add_cause(unit, cause));
-}
-
-enum likeness { DIFFERENT, SAME, NOT_KNOWN };
-
-/* Whether the write in hand leaves the bytes of a conflict as they are. */
-static enum likeness compare_values(const struct cta *cta, const struct conflict *conflict)
-{
-    const struct trace *trace = cta->unit->trace;
-    const struct datum *datum = trace->outgoing;
-    enum likeness likeness = SAME;
-    for (uint32_t i = 0; i < conflict->size_bytes; i++) {
-        uint64_t byte = conflict->address + i - trace->address;
-        if (!datum || datum->unknown >> byte & 1 || cta->shared.state[conflict->address + i] != BYTE_KNOWN)
-            likeness = NOT_KNOWN;
-        else if (datum->value[byte] != cta->shared.value[conflict->address + i])
-            return DIFFERENT;
-    }
-    return likeness;
-}
-
-static uint32_t trace_write(struct cta *cta, const struct actor *actor, const struct conflict *conflict)
+static void taint_unwritten(struct cta *cta, struct cause cause)
 {
     struct unit *unit = cta->unit;
-    enum likeness likeness = compare_values(cta, conflict);
-    bool copies = stamp_is_async(actor->stamp);
-    if (conflict->kind == CONFLICT_AFTER_WRITE) {
-        /* Copies from different places agree only by luck, and so do a store and an atomic. */
-        bool by_luck = copies || stamp_is_async(conflict->earlier) || conflict->earlier_role == ROLE_ATOMIC;
-        if (likeness == SAME && !(by_luck && unit->group->pass == PASS_TRACE_WITH_DATA) &&
-            conflict->earlier_role != ROLE_ATOMIC)
-            return WRITES_AGREE;
-        return add_cause(unit, (struct cause){.kind = CAUSE_CLASH,
-                                              .read = conflict->earlier,
-                                              .write = actor->stamp,
-                                              .earlier_write = conflict->earlier,
-                                              .rank = cta->rank,
-                                              .address = conflict->address,
-                                              .size_bytes = conflict->size_bytes,
-                                              .in_doubt = likeness == NOT_KNOWN && !by_luck});
-    }
-    struct late_write *late = unit->suspicion ? late_writes_from_now(&unit->suspicion->late_writes, cta,
-                                                                     conflict->address, conflict->earlier.agent)
-                                              : NULL;
-    for (; late && late->serial == unit->write_serial; late = late->later)
-        if (late->address == conflict->address) {
-            /* Equal data is luck too, unless the threads are all writing the one value. */
-            late->harmless = likeness == SAME && (conflict->concurrent || unit->group->pass == PASS_TRACE);
-            late->in_doubt = likeness == NOT_KNOWN && conflict->concurrent && !copies;
-        }
-    return WRITES_AGREE;
+    uint64_t first = cause.address - unit->trace->address;
+    /* The shadow does not count an atomic as a write. What one left is as suspect as what it made it from. */
+    if (cta->shared_unsure || cta->shared.state[cause.address] != BYTE_UNTOUCHED)
+        return;
+    /* That a read which races with the first write finds nothing there is part of that race. */
+    if (!(datum_bytes(first, cause.size_bytes) & ~unit->trace->awaited))
+        return;
+    const struct shared_variable *variable = world_variable_at(unit->world, cause.address);
+    bool padding = variable && padding_is_at(&cta->shadow, unit->program->code, variable,
+                                             world_variable_bytes(unit->world, variable), cause.address);
+    trace_taint(unit, unit->trace->incoming, first, cause.size_bytes, cause, padding ? CAUSE_PADDING : 0);
 }
 
 static void trace_read(struct cta *cta, const struct actor *actor, const struct conflict *conflict)
 {
     struct unit *unit = cta->unit;
-    struct trace *trace = unit->trace;
     struct cause cause = {.read = actor->stamp,
                           .write = conflict->earlier,
                           .rank = cta->rank,
                           .address = conflict->address,
                           .size_bytes = conflict->size_bytes,
                           .had_value = conflict->had_value};
-    if (!trace->incoming || (conflict->kind == CONFLICT_UNWRITTEN && cta->shared_unsure))
-        return;
-    uint64_t first = conflict->address - trace->address;
-    /* The shadow does not count an atomic as a write. What one left is as suspect as what it made it from. */
-    if (conflict->kind == CONFLICT_UNWRITTEN && cta->shared.state[conflict->address] != BYTE_UNTOUCHED)
-        return;
-    if (conflict->kind == CONFLICT_CLASHED) {
-        cause = trace->causes.at[conflict->clash];
-        cause.read = actor->stamp;
-    } else if (conflict->kind == CONFLICT_AFTER_READ) {
-        return;
+    if (conflict->kind == CONFLICT_UNWRITTEN) {
+        cause.kind = CAUSE_UNWRITTEN;
+        taint_unwritten(cta, cause);
+    } else if (conflict->kind == CONFLICT_UNFENCED_WRITE) {
+        cause.kind = CAUSE_UNFENCED;
+        trace_taint(unit, unit->trace->incoming, cause.address - unit->trace->address, cause.size_bytes, cause, 0);
+    } else if (conflict->kind == CONFLICT_CLASHED) {
+        cause.kind = CAUSE_CLASH;
+        cause.write = conflict->rival;
+        cause.earlier_write = conflict->earlier;
+        taint_race(unit, cause, conflict->in_doubt);
     } else {
-        cause.kind = conflict->kind == CONFLICT_UNWRITTEN        ? CAUSE_UNWRITTEN
-                     : conflict->kind == CONFLICT_UNFENCED_WRITE ? CAUSE_UNFENCED
-                                                                 : CAUSE_UNORDERED;
-        cause.write_begun = cause.kind == CAUSE_UNORDERED && actor_sees(actor, cause.write.thread, cause.write.issued);
+        cause.kind = CAUSE_UNORDERED;
+        cause.write_begun = actor_sees(actor, cause.write.thread, cause.write.issued);
+        taint_race(unit, cause, conflict->in_doubt);
     }
-    taint_bytes(trace->incoming, first, conflict->size_bytes, add_read_cause(unit, cause));
 }
 
-uint32_t trace_conflict(void *context, const struct actor *actor, const struct conflict *conflict)
+static void note_conflict(struct cta *cta, const struct actor *actor, const struct conflict *conflict)
+{
+    struct unit *unit = cta->unit;
+    struct group *group = unit->group;
+    if (!unit->suspicion) {
+        unit->suspicion = ARENA_NEW(group->notes, struct suspicion, 1);
+        table_put(&group->suspicions, group->notes, unit->id, unit->suspicion);
+    }
+    uint64_t key = hash_mix(hash_mix(conflict->kind, actor->stamp.site), conflict->earlier.site);
+    if (!table_get(&group->conflicts, key)) {
+        table_put(&group->conflicts, &group->arena, key, group);
+        group->signature += key;
+    }
+    if (conflict->kind == CONFLICT_AFTER_READ)
+        late_writes_note(&unit->suspicion->late_writes, cta, actor, conflict);
+}
+
+void trace_conflict(void *context, const struct actor *actor, const struct conflict *conflict)
 {
     struct cta *cta = context;
     struct unit *unit = cta->unit;
-    if (is_meant_to_race(unit, actor, conflict))
-        return WRITES_AGREE;
-    if (conflict->role == ROLE_WRITE &&
-        (conflict->kind == CONFLICT_UNFENCED_READ || conflict->kind == CONFLICT_UNFENCED_WRITE)) {
+    if (unit->group->watched || is_excused(unit, actor, conflict))
+        return;
+    if (conflict->role == ROLE_WRITE && conflict->kind != CONFLICT_AFTER_READ) {
         struct warp *warp = &unit->warps[actor->stamp.thread / WARP_LANES];
         announce(&(struct incident){INCIDENT_REUSE_UNFENCED, warp, &unit->steps[warp->pc - 1],
                                     1U << actor->stamp.thread % WARP_LANES, .value = conflict->address,
                                     .other = conflict->earlier});
-        return WRITES_AGREE;
+        return;
     }
-    /* Cooperative groups finds the reserved kilobyte filled, and orders its own use of it by shuffles. */
-    if (unit->program->code->uses_reserved_shared && conflict->address < unit->program->code->layout.reserved_bytes)
-        return WRITES_AGREE;
     /* One access to a word that all threads race on has thousands of conflicts. */
     unit->steps_run++;
-    if (unit->trace) {
-        if (conflict->role == ROLE_WRITE)
-            return trace_write(cta, actor, conflict);
+    if (!unit->trace)
+        note_conflict(cta, actor, conflict);
+    else if (conflict->kind == CONFLICT_AFTER_READ && unit->suspicion && !unit->group->suspects.knows_late_values)
+        late_writes_fill(&unit->suspicion->late_writes, cta, actor, conflict);
+    else if (conflict->kind != CONFLICT_AFTER_READ && unit->trace->incoming)
         trace_read(cta, actor, conflict);
-        return WRITES_AGREE;
-    }
-    trace_suspicion(unit)->signature |= UINT64_C(1) << hash_mix(conflict->kind, actor->stamp.site) % 64;
-    if (conflict->kind == CONFLICT_AFTER_READ)
-        late_writes_note(&unit->suspicion->late_writes, cta, actor, conflict);
-    return WRITES_AGREE;
 }
 
-void trace_late_writes(struct access *access, uint32_t address, uint32_t size_bytes, struct datum *datum)
+/* Whether the read in hand would get another value if the late write came first. */
+static enum likeness compare_late(const struct access *access, const struct late_write *late, const struct cause *cause)
+{
+    const struct unit *unit = access->warp->unit;
+    const struct shadow *shadow = &access->cta->shadow;
+    if (!unit->group->suspects.knows_late_values || !cause->had_value || access->role == ROLE_ATOMIC || late->varies)
+        return DIFFERENT;
+    if (late->filled_in_pass != unit->group->pass)
+        return NOT_KNOWN;
+    const struct datum *datum = unit->trace->incoming;
+    struct contents read = {.source = shadow_last_source(shadow, cause->address)};
+    for (uint32_t at = cause->address; at < cause->address + cause->size_bytes; at++) {
+        read.bytes[at % GROUP_BYTES] = datum->value[at - unit->trace->address];
+        read.known |= (~datum->unknown >> (at - unit->trace->address) & 1) << at % GROUP_BYTES;
+    }
+    /* Equal data is luck, unless the threads are all writing the one value. */
+    return contents_compare(shadow, &read, &late->contents, cause->address, cause->size_bytes,
+                            !late->concurrent || stamp_is_async(late->write));
+}
+
+static void taint_late(struct access *access, const struct late_write *late, uint32_t from, uint32_t end)
 {
     struct unit *unit = access->warp->unit;
     const struct actor *actor = &access->actor;
-    const struct late_write *first = NULL;
+    if (are_meant_to_race(unit, actor->stamp, late->write, access->role == ROLE_POLL))
+        return;
+    struct stamp last = shadow_last_write(&access->cta->shadow, from);
+    struct cause cause = {.kind = CAUSE_UNORDERED,
+                          .read = actor->stamp,
+                          .write = late->write,
+                          .rank = access->cta->rank,
+                          .address = from,
+                          .size_bytes = end - from,
+                          .had_value = last.time && actor_sees(actor, last.agent, last.time)};
+    if (!runs_in_step(unit->program->code, cause.read, cause.write))
+        unit->trace->awaited |= datum_bytes(from - unit->trace->address, end - from);
+    enum likeness likeness = compare_late(access, late, &cause);
+    if (likeness != SAME)
+        taint_race(unit, cause, likeness == NOT_KNOWN);
+}
+
+void trace_late_writes(struct access *access, uint32_t size_bytes)
+{
+    struct unit *unit = access->warp->unit;
+    const struct stamp read = access->actor.stamp;
+    const uint32_t first = (uint32_t)unit->trace->address, last_end = first + size_bytes;
+    unit->trace->awaited = 0;
     if (!unit->suspicion || !unit->suspicion->late_writes.count)
         return;
-    for (uint32_t group = address & -LATE_GROUP_BYTES; group < address + size_bytes; group += LATE_GROUP_BYTES) {
+    for (uint32_t group = first & -GROUP_BYTES; group < last_end; group += GROUP_BYTES) {
         const struct late_write *late =
-            late_writes_from_now(&unit->suspicion->late_writes, access->cta, group, actor->stamp.agent);
-        for (; late && late->least_floor < actor->stamp.time; late = late->later) {
-            uint32_t from = late->address > address ? late->address : address;
-            uint32_t end = late->address + late->size_bytes < address + size_bytes ? late->address + late->size_bytes
-                                                                                   : address + size_bytes;
-            /* The write was noted for a plain read by this thread, and does not race with its atomics. */
-            bool both_atomic = access->role == ROLE_ATOMIC && insn_of(unit->world, late->write.site)->op == OP_ATOMIC;
-            if (late->serial == unit->write_serial || from >= end || actor->stamp.time <= late->floor || both_atomic)
-                continue;
-            taint_bytes(datum, from - address, end - from, 0);
-            first = first && first->serial <= late->serial ? first : late;
+            late_writes_from_now(&unit->suspicion->late_writes, access->cta, group, read.agent);
+        for (; late && late->least_floor < read.time; late = late->later) {
+            uint32_t from = late->address > first ? late->address : first, end = late->address + late->size_bytes;
+            end = end < last_end ? end : last_end;
+            access->cta->shadow.effort++;
+            if (late->serial != unit->write_serial && from < end && read.time > late->floor)
+                taint_late(access, late, from, end);
         }
     }
-    if (!first)
-        return;
-    uint32_t at = first->address > address ? first->address : address;
-    struct stamp last = shadow_last_write(&access->cta->shadow, at);
-    uint32_t cause =
-        add_read_cause(unit, (struct cause){.kind = CAUSE_UNORDERED,
-                                            .read = actor->stamp,
-                                            .write = first->write,
-                                            .rank = access->cta->rank,
-                                            .address = at,
-                                            .size_bytes = size_bytes,
-                                            .late = first,
-                                            .had_value = last.time && actor_sees(actor, last.agent, last.time)});
-    datum->cause = taint_better(cause, datum->cause);
-}
-
-void trace_use(struct warp *warp, const struct step *step, unsigned lane, uint32_t number)
-{
-    struct cause *cause = &warp->unit->trace->causes.at[number & ~CAUSE_FLAGS];
-    if (number & CAUSE_UNSURE) {
-        cause->maybe_used = true;
-        return;
-    }
-    cause->only_steers = step->target_count && (cause->only_steers || !cause->use.time);
-    if (!cause->use.time)
-        cause->use = stamp_now(warp, step, lane);
-}
-
-void trace_use_register(struct warp *warp, const struct step *step, const struct reg *reg, uint32_t mask)
-{
-    FOR_LANES (lane, reg->suspect & mask)
-        trace_use(warp, step, lane, reg->taint->cause[lane]);
-}
-
-void trace_step(struct warp *warp, const struct step *step, uint32_t mask)
-{
-    /* A branch that only picks between values leaves those to be followed. */
-    bool steers = step->target_count ? step->in_slice : step->op != OP_SMEAR;
-    if (step->op == OP_LDMATRIX || step->op == OP_STMATRIX)
-        mask &= matrix_row_lanes(&step->insn->memory);
-    for (unsigned i = 0; steers && i < step->insn->control_count && i < step->source_count; i++)
-        trace_use_register(warp, step, source_of(warp, step, i), mask);
-    if (!warp->order || !op_shown_as(step->op) || warp->history.count >= MAX_HISTORY)
-        return;
-    bool moves_data = step->op == OP_LOAD || step->op == OP_STORE;
-    if (moves_data && step->insn->memory.addresses[0].space != PTX_SHARED &&
-        step->insn->memory.addresses[0].space != PTX_GENERIC)
-        return;
-    *LIST_PUSH(&warp->unit->arena, warp->history) = (struct moment){step->site, warp->order->now, warp->order->copies};
-}
-
-void trace_finish(struct unit *unit)
-{
-    const struct trace *trace = unit->trace;
-    bool proved = false, doubted = false;
-    for (size_t i = 1; i < trace->causes.count; i++) {
-        const struct cause *cause = &trace->causes.at[i];
-        if (cause->kind == CAUSE_WATCHED) {
-            watch_note_use(cause);
-        } else if (cause->use.time && is_certain(cause)) {
-            unit->world->observer->on_misuse(unit, cause);
-            proved = true;
-        } else {
-            doubted |= (cause->use.time || cause->maybe_used) && !(cause->late && cause->late->harmless);
-        }
-    }
-    if (!proved && unit->suspicion && unit->suspicion->late_writes.overflowed)
-        unit_gap(unit, NULL, "more reads of shared memory race with later writes than are followed to their use");
-    unit->group->proved |= proved;
-    unit->group->undecided |= doubted && !proved;
 }

@@ -85,7 +85,9 @@ static void start_block(struct unit *unit, uint32_t rank, struct clock *start)
                                       .arena = &unit->arena,
                                       .on_conflict = trace_conflict,
                                       .context = cta,
-                                      .pedantic = world->pedantic};
+                                      .pedantic = world->pedantic,
+                                      .with_data = unit->group->pass == PASS_TRACE_WITH_DATA,
+                                      .contested = unit->worker->contested};
         shadow_init(&cta->shadow, world->shared_end);
         if (world->cluster_blocks > 1)
             cta->visits = ARENA_NEW(&unit->arena, struct stamp, unit->clocks.threads);
@@ -123,9 +125,12 @@ struct unit *unit_start(struct group *group, struct worker *worker, uint64_t id,
     if (group->pass >= PASS_TRACE) {
         unit->suspicion = table_get(&group->suspicions, id);
         unit->trace = ARENA_NEW(&unit->arena, struct trace, 1);
-        *LIST_PUSH(&unit->arena, unit->trace->causes) = (struct cause){0};
+        unit->trace->lists.arena = &unit->arena;
     }
+    unit->address_tested = ARENA_NEW(&unit->arena, bool, FIRST_SHARED_ORIGIN + world->code->layout.count);
     struct clock *start = start_clocks(unit);
+    if (start && !worker->contested)
+        worker->contested = ARENA_NEW(&worker->arena, bool, shadow_group_count(world->shared_end));
     for (uint32_t rank = 0; rank < world->cluster_blocks; rank++)
         start_block(unit, rank, start);
     clock_drop(&unit->clocks, start);
@@ -197,6 +202,8 @@ bool unit_run(struct unit *unit, struct worker *worker, uint32_t patience)
 {
     unit->worker = worker;
     unit->arena.escape = &worker->escape;
+    if (!worker->origin_uses)
+        worker->origin_uses = ARENA_NEW(&worker->arena, struct origin_use, unit->world->named_origins);
     wake_pollers(unit, patience);
     do
         settle(unit);
@@ -209,7 +216,7 @@ bool unit_run(struct unit *unit, struct worker *worker, uint32_t patience)
 static void keep_footprint(struct unit *unit, struct arena *arena)
 {
     struct footprint *footprint = &unit->footprint;
-    footprint_compact(footprint);
+    footprint_close(footprint);
     struct footprint *kept = arena_copy(arena, footprint, sizeof *footprint);
     kept->runs.at = arena_copy(arena, footprint->runs.at, footprint->runs.count * sizeof *footprint->runs.at);
     kept->segments.at =
@@ -227,6 +234,9 @@ void unit_retire(struct unit *unit, struct worker *worker)
     unit->arena.escape = &worker->escape;
     if (unit->trace)
         trace_finish(unit);
+    for (uint32_t rank = 0; rank < unit->world->cluster_blocks; rank++)
+        if (unit->ctas[rank].shadow.is_incomplete)
+            unit->group->contests = true;
     laps_confirm(unit);
     if (!unit->live_warps && !unit->incomplete && unit->group->cuts != CUTS_FAILED && observer->on_finish)
         observer->on_finish(unit);

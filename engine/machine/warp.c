@@ -124,23 +124,48 @@ static bool pick_strand(struct warp *warp)
     return true;
 }
 
+/* Runs an instruction that only computes, whose results depend on its tainted guard whether or not it lets it run. */
+static void run_under_taint(struct warp *warp, const struct step *step, const struct reg *guard, uint32_t mask)
+{
+    const struct causes *causes[WARP_LANES];
+    const uint32_t tainted = guard->suspect & warp->running, unknown = guard->unknown & warp->running;
+    FOR_LANES (lane, tainted)
+        causes[lane] = taint_causes(guard, 1U << lane);
+    if (unknown)
+        exec_smear(warp, step, unknown);
+    if (mask) {
+        trace_step(warp, step, mask);
+        handlers[step->op](warp, step, mask);
+    }
+    FOR_LANES (lane, tainted)
+        for (uint32_t i = 0; i < step->result_count; i++)
+            taint_slot(warp, step->results[i], lane, causes[lane]);
+}
+
+/* The lanes that are left to run the step. */
 static uint32_t guarded_lanes(struct warp *warp, const struct step *step)
 {
     const struct reg *guard = operand(warp, step->guard);
     uint32_t unknown = guard->unknown & warp->running, truth = reg_truth(guard);
+    uint32_t mask = warp->running & ~unknown & (step->insn->negate_guard ? ~truth : truth);
     bool effect = op_has(step->op, EFFECT) || step->blocks;
-    if (guard->suspect & warp->running && effect)
-        trace_use_register(warp, step, guard, warp->running);
+    if (guard->suspect & warp->running && !effect && step->op != OP_ARGUMENT_STORE) {
+        run_under_taint(warp, step, guard, mask);
+        return 0;
+    }
+    if (guard->suspect & warp->running)
+        trace_use_register(warp, step, guard, warp->running, USE_STEERS);
     if (unknown && effect && step->op != OP_SERVICE)
         warp_abandon(warp, step, "a predicate depends on unknown data");
     else if (unknown)
         exec_smear(warp, step, unknown);
-    return warp->running & ~unknown & (step->insn->negate_guard ? ~truth : truth);
+    return mask & warp->running;
 }
 
 static void check_accumulators(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    if (step->moves || step->op == OP_WGMMA || step->op == OP_SMEAR || warp->unit->program->code->debug)
+    if (step->moves || step->op == OP_WGMMA || step->op == OP_SMEAR || step->op == OP_BYPASS ||
+        warp->unit->program->code->debug)
         return;
     for (unsigned i = 0; i < step->source_count; i++) {
         uint32_t flight = source_of(warp, step, i)->flight;

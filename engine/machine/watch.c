@@ -64,10 +64,15 @@ static const struct stretch *first_reaching(const struct watches *watches, const
     return watches->stretches.at + low;
 }
 
-static struct sighting *sighting_for(struct watches *watches, const struct stretch *stretch)
+static struct sighting *sighting_for(struct watches *watches, const struct stretch *stretch, uint32_t site)
 {
-    const uint64_t parts[] = {stretch->unit,  stretch->warp,    stretch->time,
-                              stretch->touch, stretch->address, stretch->end};
+    const uint64_t parts[] = {touch_writes(stretch->touch) ? 0 : site,
+                              stretch->unit,
+                              stretch->warp,
+                              stretch->time,
+                              stretch->touch,
+                              stretch->address,
+                              stretch->end};
     uint64_t key = 1;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         key = hash_mix(key, parts[i]);
@@ -97,28 +102,33 @@ void watch_access(struct access *access, uint64_t address, uint32_t size_bytes, 
         common.address = address > common.address ? address : common.address;
         common.end = touched.end < common.end ? touched.end : common.end;
         uint64_t first = common.address - address, count = common.end - common.address;
-        struct sighting *sighting = count <= MAX_ACCESS_BYTES ? sighting_for(watches, &common) : NULL;
+        struct sighting *sighting =
+            count <= MAX_ACCESS_BYTES ? sighting_for(watches, &common, access->step->site) : NULL;
         if (!sighting)
             continue;
-        sighting->stamp = stamp_now(warp, access->step, access->actor.stamp.thread % WARP_LANES);
+        struct stamp now = stamp_now(warp, access->step, access->actor.stamp.thread % WARP_LANES);
+        sighting->region = access->region;
+        sighting->stamp = sighting->used ? sighting->stamp : now;
         sighting->unknown = outgoing ? outgoing->unknown >> first : UINT32_MAX;
         if (outgoing)
             memcpy(sighting->value, outgoing->value + first, count);
         if (incoming && access->role < ROLE_ATOMIC)
-            trace_taint(unit, incoming, first, count,
-                        (struct cause){.kind = CAUSE_WATCHED, .read = sighting->stamp, .sighting = sighting});
+            trace_taint(
+                unit, incoming, first, count,
+                (struct cause){
+                    .kind = CAUSE_WATCHED, .read = now, .address = (uint32_t)common.address, .sighting = sighting},
+                access->step->insn->memory.peeks ? CAUSE_PEEK : 0);
     }
 }
 
 void watch_note_use(const struct cause *cause)
 {
     struct sighting *sighting = cause->sighting;
-    sighting->maybe_used |= cause->maybe_used;
-    if (!cause->use.time)
-        return;
-    sighting->only_steers = cause->only_steers && (sighting->only_steers || !sighting->used);
-    sighting->used = true;
-    sighting->stamp = cause->read;
+    sighting->suspect = cause->suspect;
+    sighting->peeked |= cause->peeked;
+    sighting->used |= cause->use.time != 0;
+    if (cause->use.time)
+        sighting->stamp = cause->read;
 }
 
 static int compare_sightings(const void *left, const void *right)

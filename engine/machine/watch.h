@@ -12,13 +12,15 @@ struct stretch {
     uint64_t address, end;
 };
 
-/* Accesses to one stretch. Of several writes, the last counts. */
+/* The reads of one stretch at one site; or its writes, of which the last counts. */
 struct sighting {
     struct stretch stretch;
     struct stamp stamp;
     uint8_t value[MAX_ACCESS_BYTES];
     uint32_t unknown; /* a bit for each byte */
-    bool used, only_steers, maybe_used;
+    const struct region *region;
+    const struct suspect *suspect; /* of a read */
+    bool used, peeked;             /* as in struct cause */
 };
 
 /* Zero-initialise, and set the arena. */

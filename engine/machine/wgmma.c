@@ -12,7 +12,8 @@ struct product {
     const struct wgmma_op *op;
     struct warpgroup *group;
     struct wgmma_operands operands;
-    uint32_t unknown, cause;
+    uint32_t unknown;
+    const struct causes *causes;
 };
 
 static struct warpgroup *warpgroup_of(struct warp *warp)
@@ -36,11 +37,12 @@ static void note_chunk(struct product *product, struct access *access, uint32_t 
         unit->trace->operand_taint = ARENA_NEW(&unit->arena, uint8_t, unit->world->shared_end);
     for (unsigned i = 0; i < WGMMA_CHUNK_BYTES; i++)
         unit->trace->operand_taint[address + i] = datum.suspect >> i & 1 ? datum.taint[i] : 0;
-    product->cause = taint_better(product->cause, datum.suspect ? datum.cause : 0);
+    product->causes = causes_pool(product->causes, datum.causes);
 }
 
-/* Reads an operand's chunks with what `warp` knows. */
-static void read_chunks(struct product *product, struct warp *warp, const uint32_t *chunks, size_t count)
+/* Reads an operand's chunks with what `warp` knows, or with `known` if that is not NULL. */
+static void read_chunks(struct product *product, struct warp *warp, const struct clock *known, const uint32_t *chunks,
+                        size_t count)
 {
     struct reg *base = reg_scratch(warp, 0);
     struct access access;
@@ -56,6 +58,8 @@ static void read_chunks(struct product *product, struct warp *warp, const uint32
     if (!count || !access_next(&access) || warp->unit->world->executing)
         return;
     access_lane(&access, 0);
+    if (known)
+        access.actor.known = known->at;
     warp->unit->steps_run += count / WARP_LANES;
     if (!product->step->with_data) {
         shadow_read_chunks(&warp->cta->shadow, &access.actor, chunks, count);
@@ -69,11 +73,15 @@ static void read_operands(struct product *product)
 {
     uint32_t chunks[WGMMA_MAX_CHUNKS];
     for (unsigned w = 0; w < WARPGROUP_WARPS && !product->op->a_register_count; w++)
-        read_chunks(product, &product->warps[w], chunks,
+        read_chunks(product, &product->warps[w], NULL, chunks,
                     wgmma_a_chunks(product->op, product->operands.a_descriptor, w, chunks));
-    /* Every warp reads all of B. Taking them in turn finds what each has missed, at a quarter of the cost. */
-    read_chunks(product, &product->warps[product->warps->wgmma_issued % WARPGROUP_WARPS], chunks,
-                wgmma_b_chunks(product->op, product->operands.b_descriptor, chunks));
+    /* Every warp reads all of B, so only what all four know counts. */
+    struct warp *warps = product->warps;
+    struct clock *common = warps->order ? clock_copy(&warps->unit->clocks, warps->order->clock[0]) : NULL;
+    for (unsigned w = 1; common && w < WARPGROUP_WARPS; w++)
+        clock_meet(&warps->unit->clocks, common, warps[w].order->clock[0]);
+    read_chunks(product, warps, common, chunks, wgmma_b_chunks(product->op, product->operands.b_descriptor, chunks));
+    clock_drop(&warps->unit->clocks, common);
 }
 
 static void gather_registers(struct product *product)
@@ -84,12 +92,16 @@ static void gather_registers(struct product *product)
         struct warp *warp = &product->warps[w];
         for (unsigned i = FIRST_DATA; i < (product->operands.scale_d ? step->source_count : first_accumulator); i++) {
             product->unknown |= source_of(warp, step, i)->unknown;
-            product->cause = taint_better(product->cause, taint_any_cause(source_of(warp, step, i), ALL_LANES));
+            product->causes = causes_pool(product->causes, taint_pooled_causes(source_of(warp, step, i), ALL_LANES));
         }
         for (unsigned i = 0; i < product->op->a_register_count; i++)
             product->operands.a[w][i] = &source_of(warp, step, FIRST_DATA + i)->value;
-        if (product->op->metadata_operand)
-            product->operands.metadata[w] = &source_of(warp, step, first_accumulator - 1)->value;
+        if (product->op->metadata_operand) {
+            const struct reg *metadata = source_of(warp, step, first_accumulator - 1);
+            product->operands.metadata[w] = &metadata->value;
+            /* Only some lanes hold it. */
+            trace_use(warp, step, 0, causes_flagged(taint_causes(metadata, ALL_LANES), CAUSE_UNSURE, 0), USE_OPERAND);
+        }
         for (unsigned i = 0; i < step->result_count; i++)
             product->operands.accumulators[w][i] = &warp->regs[step->results[i]].value;
     }
@@ -120,7 +132,7 @@ static void spread_taint(struct product *product)
     wgmma_taint(product->op, &masks);
     for (unsigned w = 0; w < WARPGROUP_WARPS; w++)
         for (unsigned i = 0; i < step->result_count; i++)
-            taint_from_bits(&product->warps[w].regs[step->results[i]], masks.accumulators[w][i], product->cause);
+            taint_from_bits(&product->warps[w].regs[step->results[i]], masks.accumulators[w][i], product->causes);
 }
 
 static void multiply(struct warp *warps, const struct step *step)
@@ -132,7 +144,7 @@ static void multiply(struct warp *warps, const struct step *step)
     product.op = &step->insn->wgmma;
     product.group = warpgroup_of(warps);
     product.unknown = step->with_data ? 0 : ALL_LANES;
-    product.cause = 0;
+    product.causes = NULL;
     product.operands.shared = warps->cta->shared.value;
     product.operands.shared_bytes = unit->world->shared_end;
     product.operands.a_descriptor = source_of(warps, step, A_DESCRIPTOR)->value.at[0];
@@ -145,13 +157,13 @@ static void multiply(struct warp *warps, const struct step *step)
         gather_registers(&product);
     if (!product.unknown)
         wgmma_run(product.op, &product.operands);
-    if (product.cause)
+    if (product.causes)
         spread_taint(&product);
     for (unsigned w = 0; w < WARPGROUP_WARPS; w++)
         for (unsigned i = 0; i < step->result_count; i++) {
             struct reg *reg = &warps[w].regs[step->results[i]];
             reg->unknown = product.unknown ? ALL_LANES : 0;
-            reg->suspect = product.cause ? reg->suspect : 0;
+            reg->suspect = product.causes ? reg->suspect : 0;
             reg->flight = warps[w].wgmma_issued;
             reg->uniform = reg->rooted = false;
         }
@@ -199,7 +211,7 @@ void exec_wgmma_commit(struct warp *warp, const struct step *step, uint32_t mask
 
 void exec_wgmma_wait(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    uint32_t finished = ring_finished(warp->wgmma_groups, 0, step->insn->number);
+    uint32_t finished = ring_wait(warp, step, warp->wgmma_groups, 0);
     const struct warpgroup *group = warpgroup_of(warp);
     warp->wgmma_wait_site = step->site + 1;
     if (finished <= warp->wgmma_finished)

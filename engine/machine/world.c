@@ -38,17 +38,20 @@ static struct region *make_region(struct world *world, uint64_t size_bytes)
     return region;
 }
 
-static uint8_t add_origin(struct world *world, struct origin origin)
+static origin_id add_origin(struct world *world, struct origin origin)
 {
-    if (world->origin_count == ORIGIN_WILD)
+    if (world->origin_count == ORIGIN_PAGES * ORIGINS_PER_PAGE)
         return ORIGIN_NONE;
-    world->origins[world->origin_count] = origin;
-    return (uint8_t)world->origin_count++;
+    struct origin **page = &world->origin_pages[world->origin_count / ORIGINS_PER_PAGE];
+    if (!*page)
+        *page = ARENA_NEW(&world->arena, struct origin, ORIGINS_PER_PAGE);
+    (*page)[world->origin_count % ORIGINS_PER_PAGE] = origin;
+    return (origin_id)world->origin_count++;
 }
 
 struct placement {
     uint64_t address;
-    uint8_t origin;
+    origin_id origin;
     bool known;
 };
 
@@ -80,11 +83,11 @@ static const struct placement *place_global(struct world *world, const struct pt
         placement->address = region->allocation.base;
         ptx_initial_value(variable, region->own_bytes, address_of, world);
     }
-    placement->known = region != NULL;
     if (region)
         placement->origin = add_origin(
             world, (struct origin){
                        .region = region, .pointer = placement->address, .argument_offset = NONE, .symbol = variable});
+    placement->known = placement->origin != ORIGIN_NONE;
     return placement;
 }
 
@@ -97,7 +100,8 @@ static struct placement place(struct world *world, const struct ptx_variable *va
         return *place_global(world, variable);
     for (size_t i = 0; i < layout->count; i++)
         if (layout->variables[i].variable == variable)
-            return (struct placement){layout->variables[i].offset, i < MAX_SHARED_ORIGINS ? i + 1 : ORIGIN_NONE, true};
+            return (struct placement){layout->variables[i].offset, FIRST_SHARED_ORIGIN + i,
+                                      FIRST_SHARED_ORIGIN + i < world->origin_count};
     return (struct placement){0};
 }
 
@@ -105,11 +109,12 @@ static void find_origins(struct world *world)
 {
     const struct shared_layout *layout = &world->code->layout;
     uint32_t argument_bytes = world->code->functions.at[0].body->param_bytes;
-    world->origin_count = 1;
-    for (size_t i = 0; i < layout->count && i < MAX_SHARED_ORIGINS; i++)
+    while (world->origin_count < FIRST_SHARED_ORIGIN)
+        add_origin(world, (struct origin){.argument_offset = NONE});
+    for (size_t i = 0; i < layout->count; i++)
         add_origin(world, (struct origin){.variable = &layout->variables[i], .argument_offset = NONE});
     world->argument_use = ARENA_NEW(&world->arena, atomic_uchar, argument_bytes);
-    world->argument_origins = ARENA_NEW(&world->arena, uint8_t, argument_bytes / sizeof(uint64_t) + 1);
+    world->argument_origins = ARENA_NEW(&world->arena, origin_id, argument_bytes / sizeof(uint64_t) + 1);
     for (uint32_t offset = 0; offset + sizeof(uint64_t) <= argument_bytes; offset += sizeof(uint64_t)) {
         uint64_t pointer;
         memcpy(&pointer, world->launch->arguments + offset, sizeof pointer);
@@ -161,6 +166,7 @@ bool world_open(struct world *world)
     measure_launch(world);
     find_origins(world);
     fill_constants(world);
+    world->named_origins = world->origin_count;
     if (world->code->reads_workspace && world->launch->cooperative) {
         world->workspace = make_region(world, WORKSPACE_BYTES);
         world->workspace->tracked = true;
@@ -186,6 +192,32 @@ struct region *world_region(struct world *world, uint64_t address, bool pin)
         region->pinned = true;
     pthread_mutex_unlock(&world->lock);
     return region;
+}
+
+origin_id world_origin_of(struct world *world, struct region *region)
+{
+    jmp_buf full;
+    if (region->loaded_origin)
+        return region->loaded_origin;
+    pthread_mutex_lock(&world->lock);
+    world->arena.escape = &full;
+    if (!setjmp(full))
+        if (!region->loaded_origin)
+            region->loaded_origin = add_origin(world, (struct origin){.region = region,
+                                                                      .pointer = region->allocation.base,
+                                                                      .argument_offset = NONE,
+                                                                      .is_loaded = true});
+    pthread_mutex_unlock(&world->lock);
+    return region->loaded_origin;
+}
+
+bool world_is_unmapped(struct world *world, uint64_t address)
+{
+    const struct device_view *device = world->device;
+    pthread_mutex_lock(&world->lock);
+    bool unmapped = address < SHARED_WINDOW && device->unmapped && device->unmapped(device->context, address);
+    pthread_mutex_unlock(&world->lock);
+    return unmapped;
 }
 
 static const uint8_t unknowable;

@@ -18,16 +18,29 @@
 /* Below this, an address is a null pointer plus an offset. */
 #define NULL_LIMIT UINT64_C(0x400000)
 
+/* No allocation lies above this. */
+#define USER_SPACE_END (UINT64_C(1) << 57)
 /* The top byte of a shared address is 0 for the block's own memory, else a rank in the cluster plus 1. */
 enum { RANK_SHIFT = 24, OFFSET_MASK = (1 << RANK_SHIFT) - 1 };
 
-/* Each lane of a register says which variable or pointer argument it derives from. */
-enum { ORIGIN_NONE = 0, MAX_SHARED_ORIGINS = 120, ORIGIN_WILD = 255, ORIGINS = 256 };
+/*
+ * Each lane of a register says which variable or allocation it derives from. After these few come the shared variables,
+ * the pointer arguments and the symbols, and then the allocations that pointers in memory lead to.
+ */
+typedef uint16_t origin_id;
+enum {
+    ORIGIN_NONE,
+    ORIGIN_WILD,
+    ORIGIN_RESERVED_SHARED,
+    FIRST_SHARED_ORIGIN,
+    ORIGINS_PER_PAGE = 256,
+    ORIGIN_PAGES = 256
+};
 
 struct reg {
     struct lanes value;
-    uint8_t origin[WARP_LANES]; /* meaningful if `rooted` */
-    struct taint *taint;        /* meaningful in the `suspect` lanes */
+    origin_id origin[WARP_LANES]; /* meaningful if `rooted` */
+    struct taint *taint;          /* meaningful in the `suspect` lanes */
     uint32_t unknown, suspect;
     uint32_t flight; /* the wgmma that writes it, counted from 1 */
     bool uniform;    /* all lanes are equal, so that one computation will do */
@@ -39,8 +52,9 @@ struct region {
     struct allocation allocation;
     uint8_t *own_bytes; /* if the engine made it up: its initial contents */
     atomic_bool read, written;
-    bool tracked;       /* both read and written: reads go through the overlay, and are searched for races */
-    bool pinned;        /* reached other than through a base pointer */
+    bool tracked; /* both read and written: reads go through the overlay, and are searched for races */
+    bool pinned;  /* reached other than through a base pointer */
+    _Atomic origin_id loaded_origin;
     struct table pages; /* device bytes fetched so far */
 };
 
@@ -50,6 +64,7 @@ struct origin {
     uint64_t pointer;
     uint32_t argument_offset; /* or NONE, and then: */
     const struct ptx_variable *symbol;
+    bool is_loaded; /* from memory, or from a tensor map */
 };
 
 struct observer;
@@ -71,10 +86,11 @@ struct world {
 
     uint32_t extra_agents; /* room in each block's clocks */
     struct reg *constants;
-    struct origin origins[ORIGINS];
+    struct origin *origin_pages[ORIGIN_PAGES];
     uint32_t origin_count;
-    uint8_t *argument_origins; /* for each 8 bytes of the arguments */
-    struct region *workspace;  /* of grid.sync() */
+    uint32_t named_origins;      /* all but the loaded ones */
+    origin_id *argument_origins; /* for each 8 bytes of the arguments */
+    struct region *workspace;    /* of grid.sync() */
     atomic_uchar *argument_use;
 
     struct {
@@ -93,6 +109,16 @@ void world_close(struct world *world);
 
 /* The region that holds `address`, live or freed, or NULL. */
 struct region *world_region(struct world *world, uint64_t address, bool pin);
+/* For a pointer into the region that was found in memory. ORIGIN_NONE if there is no room for another. */
+origin_id world_origin_of(struct world *world, struct region *region);
+/* Whether an access to an address in no region is certain to fault. */
+bool world_is_unmapped(struct world *world, uint64_t address);
+
+static inline const struct origin *world_origin(const struct world *world, origin_id id)
+{
+    return &world->origin_pages[id / ORIGINS_PER_PAGE][id % ORIGINS_PER_PAGE];
+}
+
 enum { PAGE_BYTES = 64 << 10 };
 /* The bytes that the launch starts with, in the region's page number `page`; NULL if they cannot be known. */
 const uint8_t *world_page(struct world *world, struct region *region, uint64_t page);

@@ -4,7 +4,7 @@
 
 #include "engine/order/shadow.h"
 
-enum { GROUP_SHIFT = 4, GROUP_BYTES = 1 << GROUP_SHIFT, FIRST_PRUNING = 24 };
+enum { FIRST_PRUNING = 24 };
 
 /* Agents of one aligned run of 32 that used a cell in the same role at the same time. Entry 0 is not used. */
 struct shadow_user {
@@ -15,17 +15,25 @@ struct shadow_user {
 
 struct cell {
     struct stamp write;
-    uint32_t users; /* since that write, newest first */
-    uint32_t source, clash;
-    uint32_t prior_time; /* the write before it */
-    uint16_t prior_agent;
+    uint32_t users;   /* newest first: since that write, or in a contested group since the start */
+    uint32_t history; /* in a contested group: its writes, newest first */
     uint16_t user_count, prune_at;
     uint8_t roles; /* a bit for each role among its users */
 };
 
+/* Agents of one aligned run of 32 that wrote the same to a cell, at one site and time. Entry 0 is not used. */
+struct past_write {
+    uint32_t next;
+    uint32_t lanes, live; /* the latter have no later write ordered after them */
+    struct stamp stamp;
+    struct stamp lost; /* an atomic whose update this may have undone */
+    bool met_rival;    /* it was made while an unordered write of another value was live */
+    struct contents contents;
+};
+
 struct shadow_group {
     struct cell *cells;
-    uint32_t source;             /* that of its common cell, for these bytes */
+    bool is_contested;
     uint16_t common;             /* if not 0, this stands for the group in place of `cells`: see tiles.c */
     uint8_t splits, most_splits; /* it has 1 << splits cells, and room for 1 << most_splits */
 };
@@ -87,6 +95,33 @@ static inline bool cell_users_are_seen(const struct shadow *shadow, const struct
     }
     return true;
 }
+
+/* An access to one cell, while its conflicts are worked out. */
+struct visit {
+    struct shadow *shadow;
+    const struct actor *actor;
+    struct cell *cell;
+    struct conflict conflict;
+};
+
+static inline void visit_announce(struct visit *visit, enum conflict_kind kind, struct stamp earlier)
+{
+    visit->conflict.kind = kind;
+    visit->conflict.earlier = earlier;
+    visit->shadow->on_conflict(visit->shadow->context, visit->actor, &visit->conflict);
+}
+
+/* Announces a write that the actor sees, if it reads through the async proxy and no fence has passed that write. */
+void visit_check_fence(struct visit *visit, struct stamp write);
+
+/* ---- The writes of contested groups (history.c) ---- */
+
+void history_read(struct visit *visit);
+/* Whether a write that is still in force is not ordered before the visit. */
+bool history_is_concurrent(const struct visit *visit);
+/* `lost` is an atomic that the write is not ordered after, or has time 0. */
+void history_write(struct visit *visit, struct stamp lost);
+uint32_t history_copy(struct shadow *shadow, uint32_t from);
 
 /* Gives the group 1 << splits cells, which is no fewer than it has. */
 void shadow_split(struct shadow *shadow, struct shadow_group *group, unsigned splits);

@@ -65,6 +65,19 @@ void clock_join(struct clocks *clocks, struct clock *into, const struct clock *f
     into->last_version = from->version;
 }
 
+VECTOR_CLONES static void lower_all(uint32_t *restrict into, const uint32_t *restrict from, uint32_t count)
+{
+    for (size_t i = 0; i < (count & -WARP_LANES); i++)
+        into[i] = from[i] < into[i] ? from[i] : into[i];
+}
+
+void clock_meet(struct clocks *clocks, struct clock *into, const struct clock *from)
+{
+    lower_all(into->at, from->at, clocks->width);
+    into->version = ++clocks->versions;
+    into->last_version = 0;
+}
+
 void clock_raise(struct clocks *clocks, struct clock *clock, uint32_t agent, uint32_t time)
 {
     if (clock->at[agent] < time)
@@ -151,6 +164,26 @@ void order_release(struct clocks *clocks, struct warp_order *warp, uint32_t mask
     for (uint32_t left = mask; left;)
         clock_join(clocks, *into, warp->clock[__builtin_ctz(take_alike(warp, &left))]);
     publish(clocks, warp, mask, *into);
+}
+
+struct deferred_release order_defer_release(struct warp_order *warp, unsigned lane)
+{
+    warp->clock[lane]->holders++;
+    return (struct deferred_release){warp->clock[lane],  warp->first_thread + lane, warp->now++,
+                                     warp->landed[lane], warp->fenced[lane],        warp->fenced_copies[lane]};
+}
+
+struct clock *clock_from_deferred(struct clocks *clocks, struct deferred_release release)
+{
+    unsigned lane = release.thread % WARP_LANES;
+    struct warp_order then = {.first_thread = release.thread - lane, .now = release.time};
+    struct clock *clock = clock_copy(clocks, release.known);
+    then.landed[lane] = release.landed;
+    then.fenced[lane] = release.fenced;
+    then.fenced_copies[lane] = release.fenced_copies;
+    publish(clocks, &then, 1U << lane, clock);
+    clock_drop(clocks, release.known);
+    return clock;
 }
 
 void order_acquire(struct clocks *clocks, struct warp_order *warp, uint32_t mask, const struct clock *from)

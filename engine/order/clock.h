@@ -51,11 +51,24 @@ struct clock *clock_copy(struct clocks *clocks, const struct clock *from);
 void clock_drop(struct clocks *clocks, struct clock *clock);
 /* Only for clocks that no lane holds. */
 void clock_join(struct clocks *clocks, struct clock *into, const struct clock *from);
+/* Keeps only what both know. */
+void clock_meet(struct clocks *clocks, struct clock *into, const struct clock *from);
 void clock_raise(struct clocks *clocks, struct clock *clock, uint32_t agent, uint32_t time);
 
 void order_start(struct warp_order *warp, uint32_t first_thread, struct clock *start);
 /* Adds all that the lanes know and have done to `*into`, which is made if it is NULL. */
 void order_release(struct clocks *clocks, struct warp_order *warp, uint32_t mask, struct clock **into);
+
+/* What one lane would release, kept without a clock of its own until somebody wants it. */
+struct deferred_release {
+    struct clock *known; /* it is one of the holders */
+    uint32_t thread, time, landed, fenced, fenced_copies;
+};
+
+struct deferred_release order_defer_release(struct warp_order *warp, unsigned lane);
+/* A new clock, for which `release` gives up its own. */
+struct clock *clock_from_deferred(struct clocks *clocks, struct deferred_release release);
+
 void order_acquire(struct clocks *clocks, struct warp_order *warp, uint32_t mask, const struct clock *from);
 /* As order_acquire, for a clock that the lanes have released into, and that will not change. */
 void order_adopt(struct clocks *clocks, struct warp_order *warp, uint32_t mask, struct clock *from);

@@ -22,7 +22,7 @@ static int by_kind_then_address(const void *left, const void *right)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-void footprint_compact(struct footprint *footprint)
+static void compact(struct footprint *footprint)
 {
     struct run *runs = footprint->runs.at;
     if (footprint->runs.count < 2)
@@ -41,6 +41,28 @@ void footprint_add(struct footprint *footprint, struct arena *arena, struct run 
     if (footprint->runs.count && absorb(&footprint->runs.at[footprint->runs.count - 1], run))
         return;
     if (footprint->runs.count >= footprint->compact_at + FIRST_COMPACTION)
-        footprint_compact(footprint);
+        compact(footprint);
     *LIST_PUSH(arena, footprint->runs) = run;
+}
+
+static bool fold(struct run *into, struct run run)
+{
+    uint64_t distance = run.address - run_piece(*into, into->repeats).address;
+    if (into->segment != run.segment || into->touch != run.touch || into->size_bytes != run.size_bytes ||
+        distance > UINT32_MAX || (into->repeats && distance != into->stride_bytes) || !distance)
+        return false;
+    into->stride_bytes = (uint32_t)distance;
+    into->repeats++;
+    return true;
+}
+
+void footprint_close(struct footprint *footprint)
+{
+    compact(footprint);
+    struct run *runs = footprint->runs.at;
+    size_t kept = 0;
+    for (size_t i = 0; i < footprint->runs.count; i++)
+        if (!kept || !fold(&runs[kept - 1], runs[i]))
+            runs[kept++] = runs[i];
+    footprint->runs.count = kept;
 }

@@ -18,10 +18,12 @@ struct segment {
     uint32_t warp, time;
 };
 
+/* A range of bytes, and `repeats` more of the same size at equal distances. */
 struct run {
     uint64_t address;
     uint32_t size_bytes;
     uint32_t segment : 30, touch : 2;
+    uint32_t repeats, stride_bytes;
 };
 
 /* For each warp, the latest time whose reads, and whose writes, come before the release. */
@@ -30,6 +32,13 @@ struct release {
     const uint32_t *reads, *writes;
 };
 
+/* One of its ranges, from 0. */
+static inline struct run run_piece(struct run run, uint64_t index)
+{
+    return (struct run){run.address + index * run.stride_bytes, run.size_bytes, run.segment, run.touch, 0, 0};
+}
+
+/* Of its first range. */
 static inline uint64_t run_end(struct run run)
 {
     return run.address + run.size_bytes;
@@ -44,8 +53,9 @@ struct footprint {
     struct footprint *next;
 };
 
+/* `run` has no repeats. */
 void footprint_add(struct footprint *footprint, struct arena *arena, struct run run);
-/* Sorts the runs and merges those that touch. */
-void footprint_compact(struct footprint *footprint);
+/* Sorts the runs, merges those that touch, and folds those at equal distances. No more may be added. */
+void footprint_close(struct footprint *footprint);
 
 #endif

@@ -15,15 +15,10 @@ struct chain_mark {
 };
 
 /* NULL knows nothing. */
-struct horizon {
-    uint32_t count;
-    uint32_t forgotten_below;  /* older chains were dropped for want of room, and may be known to any length */
-    struct chain_mark marks[]; /* by rising chain */
-};
+struct horizon;
 
 const struct horizon *horizon_join(struct arena *arena, const struct horizon *a, const struct horizon *b);
 const struct horizon *horizon_with(struct arena *arena, const struct horizon *horizon, struct chain_mark mark);
-/* False only if the release is certainly not known. */
-bool horizon_may_cover(const struct horizon *horizon, struct chain_mark release);
+bool horizon_covers(const struct horizon *horizon, struct chain_mark release);
 
 #endif

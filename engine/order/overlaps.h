@@ -24,7 +24,7 @@ struct overlaps {
     bool gave_up;              /* there were too many to list them all */
 };
 
-/* `first` heads a list of compacted footprints. */
+/* `first` heads a list of closed footprints. */
 struct overlaps overlaps_find(const struct footprint *first, struct arena *arena);
 
 #endif

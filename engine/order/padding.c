@@ -4,10 +4,13 @@
  */
 #include "engine/order/padding.h"
 
+#include "engine/program/source.h"
+
 enum { LONGEST_HOLE = 7, LARGEST_STRUCTURE = 128 };
 
 struct survey {
     const struct shadow *shadow;
+    const struct code *code;
     uint32_t first, end;
 };
 
@@ -29,22 +32,45 @@ static bool is_hole(const struct survey *survey, uint32_t first, uint32_t end)
     return end <= survey->end && is_written(survey, first - 1) && !count_written(survey, first, end - first);
 }
 
-static bool recurs(const struct survey *survey, uint32_t first, uint32_t end, uint32_t align)
+/* The distance to the nearest hole like it, or 0. */
+static uint32_t period_of(const struct survey *survey, uint32_t first, uint32_t end, uint32_t align)
 {
     for (uint32_t stride = 2 * align; stride <= LARGEST_STRUCTURE; stride += align)
         if (is_hole(survey, first + stride, end + stride) || is_hole(survey, first - stride, end - stride))
-            return true;
-    return false;
+            return stride;
+    return 0;
 }
 
-bool padding_is_at(const struct shadow *shadow, uint32_t variable_first, uint32_t variable_end, uint32_t address)
+/*
+ * An array with a column left out looks like one of structures. But its row is filled with elements of one size, by
+ * several threads or by one line in a loop.
+ */
+static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uint32_t period)
 {
-    struct survey survey = {shadow, variable_first, variable_end};
+    enum { LARGEST_UNROLLED_STRUCTURE = 32 };
+    struct stamp last = shadow_last_write(survey->shadow, hole - 1);
+    const struct insn *last_insn = &survey->code->insns.at[last.site];
+    bool one_thread = true, one_line = true;
+    for (uint32_t at = end - survey->first > period ? end - period : survey->first; at < hole; at++) {
+        struct stamp write = shadow_last_write(survey->shadow, at);
+        const struct insn *insn = &survey->code->insns.at[write.site];
+        if (!write.time || insn->memory.element_bytes != last_insn->memory.element_bytes)
+            return false;
+        one_thread &= write.thread == last.thread;
+        one_line &= write.site == last.site || (source_place(insn) && source_place(insn) == source_place(last_insn));
+    }
+    return !one_thread || (one_line && period > LARGEST_UNROLLED_STRUCTURE);
+}
+
+bool padding_is_at(const struct shadow *shadow, const struct code *code, const struct shared_variable *variable,
+                   uint32_t size_bytes, uint32_t address)
+{
+    struct survey survey = {shadow, code, variable->offset, variable->offset + size_bytes};
     uint32_t first = address, align = 2;
     while (address - first < LONGEST_HOLE && !is_written(&survey, first - 1))
         first--;
     uint32_t end = address + 1;
-    while (end % (LONGEST_HOLE + 1) && end < variable_end && !is_written(&survey, end))
+    while (end % (LONGEST_HOLE + 1) && end < survey.end && !is_written(&survey, end))
         end++;
     while (align <= end - first)
         align *= 2;
@@ -54,5 +80,7 @@ bool padding_is_at(const struct shadow *shadow, uint32_t variable_first, uint32_
     /* The member that asks for this alignment is as large, and lies before or after. */
     bool has_member =
         count_written(&survey, end - 2 * align, align) == align || count_written(&survey, end, align) == align;
-    return has_member && (variable_end - variable_first <= LARGEST_STRUCTURE || recurs(&survey, first, end, align));
+    uint32_t period = period_of(&survey, first, end, align);
+    period = period || size_bytes > LARGEST_STRUCTURE ? period : size_bytes;
+    return has_member && period && !is_row(&survey, first, end, period);
 }

@@ -3,8 +3,10 @@
 #define ENGINE_ORDER_PADDING_H
 
 #include "engine/order/shadow.h"
+#include "engine/program/code.h"
 
-/* The byte at `address` is unwritten, and lies in the variable. */
-bool padding_is_at(const struct shadow *shadow, uint32_t variable_first, uint32_t variable_end, uint32_t address);
+/* The byte at `address` is unwritten, and lies in the variable, which has `size_bytes` in this launch. */
+bool padding_is_at(const struct shadow *shadow, const struct code *code, const struct shared_variable *variable,
+                   uint32_t size_bytes, uint32_t address);
 
 #endif

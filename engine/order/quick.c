@@ -2,10 +2,10 @@
  */
 #include "engine/order/cell.h"
 
-/* Whether it has a write that is known, and left no doubt. */
+/* Whether it has a write that is known, and no history. */
 static inline bool is_settled(const struct cell *cell, const uint32_t *known)
 {
-    return cell->write.time - 1 < known[cell->write.agent] && !cell->clash;
+    return cell->write.time - 1 < known[cell->write.agent] && !cell->history;
 }
 
 /* The cell of an access that is exactly one settled cell; else NULL. */
@@ -32,8 +32,8 @@ static inline bool try_read(struct shadow *shadow, const uint32_t *known, const 
 }
 
 static inline __attribute__((always_inline)) bool try_write(struct shadow *shadow, const uint32_t *known,
-                                                            const struct stamp *stamp, uint32_t source,
-                                                            uint32_t address, uint32_t size_bytes)
+                                                            const struct stamp *stamp, uint32_t address,
+                                                            uint32_t size_bytes)
 {
     struct cell *cell = settled_cell(shadow, known, address, size_bytes);
     struct shadow_user *users = shadow->users.at, *last = NULL;
@@ -49,8 +49,7 @@ static inline __attribute__((always_inline)) bool try_write(struct shadow *shado
         last->next = shadow->free_users;
         shadow->free_users = cell->users;
     }
-    *cell = (struct cell){
-        .write = *stamp, .source = source, .prior_time = cell->write.time, .prior_agent = cell->write.agent};
+    *cell = (struct cell){.write = *stamp};
     return true;
 }
 
@@ -64,14 +63,13 @@ void shadow_access(struct shadow *shadow, const struct actor *actor, enum role r
                    uint32_t size_bytes)
 {
     bool is_tile = role == ROLE_WRITE && actor->async_proxy && actor->stamp.agent >= shadow->clocks->first_extra &&
-                   !shadow->pedantic && address % GROUP_BYTES == 0;
+                   !shadow->pedantic && address % GROUP_BYTES == 0 && (!actor->bytes || size_bytes == GROUP_BYTES);
     if (is_tile)
         tile_begin(shadow, actor, role);
     for (; is_tile && size_bytes >= GROUP_BYTES; address += GROUP_BYTES, size_bytes -= GROUP_BYTES)
         if (!tile_write(shadow, actor, &shadow->groups[address >> GROUP_SHIFT]))
             shadow_access_plainly(shadow, actor, role, address, GROUP_BYTES);
-    if (size_bytes &&
-        !(role == ROLE_WRITE && try_write(shadow, actor->known, &actor->stamp, actor->source, address, size_bytes)))
+    if (size_bytes && !(role == ROLE_WRITE && try_write(shadow, actor->known, &actor->stamp, address, size_bytes)))
         shadow_access_plainly(shadow, actor, role, address, size_bytes);
 }
 
@@ -135,21 +133,20 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
 {
     struct clock *const *clocks = actor->warp->clock;
     const uint16_t first_agent = actor->stamp.agent & -WARP_LANES, first_thread = actor->warp->first_thread;
-    const uint32_t unfenced = first_unfenced(actor), *sources = actor->lane_sources;
+    const uint32_t unfenced = first_unfenced(actor);
     struct stamp stamp = actor->stamp;
     if (role == ROLE_READ && mask == ALL_LANES && !unfenced && size_bytes && GROUP_BYTES % size_bytes == 0)
         mask = read_as_warp(shadow, actor, addresses, size_bytes);
     FOR_LANES (lane, mask) {
-        uint32_t address = (uint32_t)addresses->at[lane], source = sources ? sources[lane] : actor->source;
+        uint32_t address = (uint32_t)addresses->at[lane];
         stamp.agent = first_agent + lane;
         stamp.thread = first_thread + lane;
-        if (role == ROLE_READ
-                ? try_read(shadow, clocks[lane]->at, &stamp, unfenced, address, size_bytes)
-                : role == ROLE_WRITE && try_write(shadow, clocks[lane]->at, &stamp, source, address, size_bytes))
+        if (role == ROLE_READ ? try_read(shadow, clocks[lane]->at, &stamp, unfenced, address, size_bytes)
+                              : role == ROLE_WRITE && try_write(shadow, clocks[lane]->at, &stamp, address, size_bytes))
             continue;
         actor->stamp = stamp;
         actor->known = clocks[lane]->at;
-        actor->source = source;
+        actor->source = actor->lane_sources ? actor->lane_sources[lane] : actor->source;
         shadow_access_plainly(shadow, actor, role, address, size_bytes);
     }
 }

@@ -105,22 +105,16 @@ bool tile_read(struct shadow *shadow, const struct actor *actor, struct shadow_g
     return true;
 }
 
-static bool same_prior(const struct cell *a, const struct cell *b)
-{
-    return a->prior_time == b->prior_time && a->prior_agent == b->prior_agent;
-}
-
 static bool write_anew(struct shadow *shadow, const struct actor *actor, struct shadow_group *group)
 {
     static const struct cell untouched;
     struct shadow_tiles *tiles = &shadow->tiles;
     const struct cell *old = group->common ? tile_cell(shadow, group) : group->cells ? group->cells : &untouched;
-    if (group->splits || !actor_sees(actor, old->write.agent, old->write.time) ||
+    if (group->splits || group->is_contested || !actor_sees(actor, old->write.agent, old->write.time) ||
         !cell_users_are_seen(shadow, old, actor))
         return false;
-    struct cell cell = {.write = actor->stamp, .prior_time = old->write.time, .prior_agent = old->write.agent};
-    if (!tiles->written || !same_prior(&tiles->cells.at[tiles->written].cell, &cell))
-        tiles->written = add_cell(shadow, cell);
+    if (!tiles->written)
+        tiles->written = add_cell(shadow, (struct cell){.write = actor->stamp});
     if (!tiles->written)
         return false;
     if (group->cells)
@@ -131,10 +125,7 @@ static bool write_anew(struct shadow *shadow, const struct actor *actor, struct 
 
 bool tile_write(struct shadow *shadow, const struct actor *actor, struct shadow_group *group)
 {
-    if (!follow(&shadow->tiles, group) && !write_anew(shadow, actor, group))
-        return false;
-    group->source = actor->source;
-    return true;
+    return follow(&shadow->tiles, group) || write_anew(shadow, actor, group);
 }
 
 void tile_leave(struct shadow *shadow, struct shadow_group *group)
@@ -143,6 +134,6 @@ void tile_leave(struct shadow *shadow, struct shadow_group *group)
         group->cells = ARENA_NEW(shadow->arena, struct cell, 1);
     *group->cells = *tile_cell(shadow, group);
     group->cells->users = users_copy(shadow, group->cells->users);
-    group->cells->source = group->source;
+
     group->common = 0;
 }

@@ -47,10 +47,12 @@ bool code_in_loop(const struct code *code, uint32_t block, uint32_t header)
     return loop == header;
 }
 
-bool code_peeks(const struct code *code, uint32_t read_site, uint32_t write_site, bool only_steers)
+bool code_on_two_sides(const struct code *code, uint32_t a, uint32_t b)
 {
-    const struct insn *write = &code->insns.at[write_site];
-    return write->op == OP_ATOMIC && read_site < write_site && (only_steers || write->memory.atomic.operand_count == 2);
+    uint32_t first = code->insns.at[a].block, second = code->insns.at[b].block;
+    const struct block *block = &code->blocks.at[first], *other = &code->blocks.at[second];
+    return first != second && block->deciders.count == 1 && other->deciders.count == 1 &&
+           block->deciders.at[0] == other->deciders.at[0] && block->postdominator == other->postdominator;
 }
 
 bool insn_is(const struct insn *insn, const char *opcode)

@@ -58,7 +58,19 @@ enum exchange {
 /* clang-format on */
 
 /* How an arithmetic instruction treats an operand that is an address. */
-enum flow { FLOW_OTHER, FLOW_MOVE, FLOW_ADD, FLOW_SUBTRACT, FLOW_MAD, FLOW_AND, FLOW_FLIP, FLOW_SELECT, FLOW_COMPARE };
+enum flow {
+    FLOW_OTHER,
+    FLOW_MOVE,
+    FLOW_ADD,
+    FLOW_SUBTRACT,
+    FLOW_MAD,
+    FLOW_AND,
+    FLOW_FLIP,
+    FLOW_SELECT,
+    FLOW_COMPARE,
+    FLOW_SPLIT, /* of 64 bits into halves, as for a shuffle */
+    FLOW_PACK,
+};
 
 enum window_op { WINDOW_TO_GENERIC, WINDOW_FROM_GENERIC, WINDOW_TEST, WINDOW_MAP, WINDOW_RANK };
 enum barrier_op { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_COUNT, BARRIER_AND, BARRIER_OR };
@@ -78,7 +90,8 @@ struct memory_form {
     struct address_form addresses[MAX_ADDRESSES]; /* of the first sources */
     uint8_t element_bytes, elements;
     uint8_t strength, scope;
-    bool is_signed, releases;
+    bool is_signed, releases, acquires;
+    bool peeks;          /* a load that looks ahead of an atomic update, or such an update */
     bool awaits_fence;   /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
     uint8_t store_class; /* stores are added to a slice by class: see slice.h */
     bool reduces;
@@ -219,17 +232,17 @@ bool code_literal(const struct code *code, uint32_t operand, uint64_t *bits);
 bool code_in_loop(const struct code *code, uint32_t block, uint32_t header);
 /* Whether a thread that keeps failing this poll can never go on. */
 bool loops_only_wait(const struct code *code, const struct insn *poll);
-/*
- * Whether a read is only a look ahead of an atomic update: the first guess of a compare-and-swap loop, or, if it
- * `only_steers`, a test of whether the update is needed. Its value may be stale, and the code expects that.
- */
-bool code_peeks(const struct code *code, uint32_t read_site, uint32_t write_site, bool only_steers);
+/* Whether a read looks ahead of an atomic update, and the write that it races with is one: see peeks.c. */
+bool code_peeks(const struct code *code, uint32_t read_site, uint32_t write_site);
+/* Whether two sites are the arms of one branch, which a warp takes in no set order. */
+bool code_on_two_sides(const struct code *code, uint32_t a, uint32_t b);
 bool insn_is(const struct insn *insn, const char *opcode);
 
 /* The passes that code_decode runs. */
 void flow_analyse(struct code *code, struct function *function, struct arena *arena);
 void loops_classify(struct code *code, struct arena *arena);
 void copies_recognise(struct code *code, struct arena *arena);
+void peeks_find(struct code *code, struct arena *arena);
 void literals_forward(struct code *code, struct arena *arena);
 
 #endif

@@ -320,5 +320,6 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
     loops_classify(code, arena);
     copies_recognise(code, arena);
     literals_forward(code, arena);
+    peeks_find(code, arena);
     return shared_layout_of(module, kernel, device_arch, arena, &code->layout, why);
 }

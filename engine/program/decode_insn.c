@@ -19,6 +19,9 @@ static enum flow flow_of(const struct ptx_mnemonic *mnemonic, const struct alu_o
                  {"sub", FLOW_SUBTRACT, 2}, {"mad", FLOW_MAD, 3},     {"and", FLOW_AND, 2},
                  {"or", FLOW_FLIP, 2},      {"xor", FLOW_FLIP, 2},    {"selp", FLOW_SELECT, 3},
                  {"setp", FLOW_COMPARE, 2}, {"setp", FLOW_COMPARE, 3}};
+    if (strcmp(mnemonic->opcode, "mov") == 0 && mnemonic->types[0] == PTX_B64 &&
+        op->source_count + op->result_count == 3)
+        return op->source_count == 2 ? FLOW_PACK : FLOW_SPLIT;
     for (size_t i = 0; i < COUNT_OF(flows); i++) {
         if (op->source_count != flows[i].sources || strcmp(mnemonic->opcode, flows[i].opcode) != 0)
             continue;
@@ -71,11 +74,21 @@ bool decode_arithmetic(struct decoder *decoder)
     return insn->result_count == op->result_count && insn->source_count == op->source_count;
 }
 
-/* Texture reads and the like touch nothing that a rule watches, and give unknown values. */
+static void add_registers_of(struct decoder *decoder, const struct ptx_operand *operand)
+{
+    if (operand->kind == PTX_REGISTER)
+        add_source(decoder, operand, PTX_B64);
+    for (uint32_t i = 0; i < operand->item_count; i++)
+        add_registers_of(decoder, &operand->items[i]);
+}
+
+/* Texture reads and the like touch nothing that a rule watches. They use their operands, and give unknown values. */
 static bool decode_opaque(struct decoder *decoder)
 {
     decoder->insn.op = OP_OPAQUE;
     add_result(decoder, operand_at(decoder, 0));
+    for (uint32_t i = 1; i < decoder->ptx->operand_count; i++)
+        add_registers_of(decoder, &decoder->ptx->operands[i]);
     return true;
 }
 

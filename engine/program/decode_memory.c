@@ -45,7 +45,8 @@ static bool decode_shape(struct decoder *decoder, unsigned values)
     form->elements = (uint8_t)values;
     form->is_signed = ptx_type_is_signed(type);
     form->releases = has(decoder, "release") || has(decoder, "acq_rel");
-    bool strong = form->releases || has(decoder, "relaxed") || has(decoder, "acquire");
+    form->acquires = has(decoder, "acquire") || has(decoder, "acq_rel");
+    bool strong = form->releases || form->acquires || has(decoder, "relaxed");
     form->strength = strong ? STRONG : has(decoder, "volatile") ? VOLATILE : WEAK;
     form->scope = strong ? scope_of(decoder) : SCOPE_DEVICE;
     return form->element_bytes && values && values <= MAX_ELEMENTS && !(values & (values - 1)) &&
@@ -147,7 +148,7 @@ bool decode_fence(struct decoder *decoder)
 {
     bool proxy = has(decoder, "proxy");
     /* A proxy fence for global memory alone does nothing for shared memory. */
-    bool for_shared = has(decoder, "async") && !has(decoder, "global");
+    bool for_shared = (has(decoder, "async") || has(decoder, "async::generic")) && !has(decoder, "global");
     decoder->insn.op = !proxy ? OP_FENCE : for_shared ? OP_PROXY_FENCE : OP_LINK;
     decoder->insn.memory.scope = scope_of(decoder);
     return true;

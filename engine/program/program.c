@@ -1,5 +1,7 @@
 #include "engine/program/program.h"
 
+#include "engine/program/regions.h"
+
 #include <string.h>
 
 struct builder {
@@ -7,8 +9,9 @@ struct builder {
     const struct code *code;
     struct arena *arena;
     struct slice slice;
-    bool *is_token, *from_wgmma;                     /* by register */
-    uint32_t *block_step, *latch_step, *visited_for; /* by block */
+    bool *is_token, *from_wgmma; /* by register */
+    struct regions *regions;
+    uint32_t *block_step, *latch_step; /* by block */
     LIST(uint32_t) open_loops;
     LIST(uint32_t) pending;
     LIST(struct loop_span) loops;
@@ -131,33 +134,18 @@ static bool is_branch(const struct insn *insn)
     return insn->op == OP_BRANCH || insn->op == OP_SWITCH || insn->op == OP_JUMP;
 }
 
-/* Emits once, in no particular order, all that lies between a branch and the place where its paths meet. */
-static void smear_region(struct builder *builder, uint32_t from)
+/* One step for all that lies between the branch that ends a block and the place where its paths meet. */
+static struct step *add_region(struct builder *builder, uint32_t from, enum op op)
 {
-    const struct block *blocks = builder->code->blocks.at;
-    const struct function *function = &builder->code->functions.at[blocks[from].function];
-    uint32_t left = 0;
-    builder->pending.count = 0;
-    for (*LIST_PUSH(builder->arena, builder->pending) = from; builder->pending.count;) {
-        const struct block *block = &blocks[builder->pending.at[--builder->pending.count]];
-        for (uint32_t i = 0; i < block->successor_count; i++) {
-            uint32_t next = block->successors[i];
-            if (next != blocks[from].postdominator && builder->visited_for[next] != from + 1) {
-                builder->visited_for[next] = from + 1;
-                *LIST_PUSH(builder->arena, builder->pending) = next;
-                left++;
-            }
-        }
-    }
-    for (uint32_t i = 0; left && i < function->order_count; i++) {
-        const struct block *block = &blocks[function->order[i]];
-        if (builder->visited_for[function->order[i]] != from + 1)
-            continue;
-        left--;
-        for (uint32_t site = block->first; site < block->first + block->count; site++)
-            if (builder->code->insns.at[site].result_count)
-                add_insn(builder, site, OP_SMEAR)->guard = NONE;
-    }
+    const struct block *block = &builder->code->blocks.at[from];
+    struct branch_region region = regions_summarise(builder->regions, from);
+    struct step *step = add_step(builder, block->first + block->count - 1, op);
+    step->effects = region.effects;
+    step->results = region.outputs;
+    step->result_count = region.output_count;
+    step->sources = region.inputs;
+    step->source_count = region.input_count;
+    return step;
 }
 
 static uint32_t target_of(const struct builder *builder, uint32_t from, uint32_t to)
@@ -175,7 +163,7 @@ static void set_targets(struct builder *builder, struct step *step, uint32_t fro
 
 static bool keeps_branch(const struct builder *builder, const struct block *block)
 {
-    return block->successor_count < 2 || builder->program->kind == PROGRAM_WHOLE ||
+    return block->successor_count < 2 || builder->program->kind >= PROGRAM_FLOW_WITH_DATA ||
            builder->slice.runs[block->first + block->count - 1];
 }
 
@@ -190,6 +178,8 @@ static void emit_block(struct builder *builder, uint32_t index, uint32_t followi
     uint32_t last = block->count ? block->first + block->count - 1 : block->first;
     bool kept = keeps_branch(builder, block);
     if (block->successor_count > 1 && kept) {
+        if (builder->program->kind == PROGRAM_FLOW_WITH_DATA && !builder->slice.runs[last])
+            add_region(builder, index, OP_BYPASS)->join = target_of(builder, index, block->postdominator);
         struct step *step = add_insn(builder, last, builder->code->insns.at[last].op);
         step->in_slice = builder->slice.runs[last];
         set_targets(builder, step, index, block->successors, block->successor_count);
@@ -197,7 +187,7 @@ static void emit_block(struct builder *builder, uint32_t index, uint32_t followi
     } else if (block->successor_count) {
         const uint32_t *next = kept ? block->successors : &block->postdominator;
         if (!kept && builder->program->kind == PROGRAM_FLOW)
-            smear_region(builder, index);
+            add_region(builder, index, OP_SMEAR);
         if (target_of(builder, index, *next) != following)
             set_targets(builder, add_step(builder, last, OP_JUMP), index, next, 1);
     }
@@ -334,10 +324,11 @@ struct program *program_build(const struct code *code, enum program_kind kind, c
                               .is_token = ARENA_NEW(arena, bool, code->register_count),
                               .from_wgmma = ARENA_NEW(arena, bool, code->register_count),
                               .block_step = ARENA_NEW(arena, uint32_t, code->blocks.count),
-                              .latch_step = ARENA_NEW(arena, uint32_t, code->blocks.count),
-                              .visited_for = ARENA_NEW(arena, uint32_t, code->blocks.count)};
+                              .latch_step = ARENA_NEW(arena, uint32_t, code->blocks.count)};
     find_tokens(&builder);
     find_accumulators(&builder);
+    if (kind == PROGRAM_FLOW || kind == PROGRAM_FLOW_WITH_DATA)
+        builder.regions = regions_create(code, builder.is_token, arena);
     emit_functions(&builder);
     bool keeps_values = kind != PROGRAM_CONTROL || code->uses[OP_MAP_REPLACE] || code->uses[OP_MAP_COPY];
     program->reads_shared |= keeps_values;

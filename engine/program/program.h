@@ -6,8 +6,9 @@
 
 enum program_kind {
     PROGRAM_CONTROL, /* the control slice */
-    /* Every instruction, but only the slice's branches: those under other branches just pass on what is suspect. */
+    /* Every instruction, but only the slice's branches: what lies under another is one OP_SMEAR. */
     PROGRAM_FLOW,
+    PROGRAM_FLOW_WITH_DATA, /* every instruction and branch, with an OP_BYPASS before those outside the slice */
     PROGRAM_WHOLE,
 };
 
@@ -21,18 +22,25 @@ struct lap {
     const uint32_t *shortcuts; /* for each of its steps: the first from there on that a cut lap runs */
 };
 
+/* What the code under a branch does beside writing registers. */
+struct region_effects {
+    bool has_uses; /* it may print, or hand a value to something else that is not followed */
+    bool sets_return_value;
+};
+
 struct step {
     const struct insn *insn;
     uint32_t site;
-    uint8_t op;                /* the instruction's, or what stands for it in this program */
-    bool in_slice;             /* its results are needed by the control slice; of a branch: it is in the slice */
-    bool with_data;            /* its data sources are computed */
-    bool fetches;              /* the control slice needs what it reads from memory */
-    bool moves;                /* a plain mov, which the assembler will coalesce */
-    bool overlaps;             /* a result is also a source */
-    bool blocks;               /* op_has(op, BLOCKS) */
-    bool carries_accumulators; /* a source may be written by wgmma */
-    uint16_t result_count, source_count;
+    uint8_t op;                    /* the instruction's, or what stands for it in this program */
+    bool in_slice;                 /* its results are needed by the control slice; of a branch: it is in the slice */
+    bool with_data;                /* its data sources are computed */
+    bool fetches;                  /* the control slice needs what it reads from memory */
+    bool moves;                    /* a plain mov, which the assembler will coalesce */
+    bool overlaps;                 /* a result is also a source */
+    bool blocks;                   /* op_has(op, BLOCKS) */
+    bool carries_accumulators;     /* a source may be written by wgmma */
+    struct region_effects effects; /* of OP_SMEAR and OP_BYPASS */
+    uint32_t result_count, source_count;
     uint32_t guard; /* operands name slots, not registers */
     uint32_t *results, *sources;
     uint32_t *targets; /* of a branch */

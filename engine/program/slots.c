@@ -69,7 +69,8 @@ static void find_lifetimes(struct allocator *allocator)
         for (uint32_t i = 0; i < step->source_count; i++)
             mention(allocator, step->sources[i], s, false);
         for (uint32_t i = 0; i < step->result_count; i++)
-            mention(allocator, step->results[i], s, step->guard == NONE && step->op != OP_SMEAR);
+            mention(allocator, step->results[i], s,
+                    step->guard == NONE && step->op != OP_SMEAR && step->op != OP_BYPASS);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "engine/program/source.h"
 
+#include "engine/base/table.h"
+
 #include <string.h>
 
 bool source_is_library(const char *file)
@@ -86,4 +88,13 @@ const char *source_api_name(const struct insn *insn)
     if (source_inside(insn, "__dispatch_memcpy_async"))
         return "cuda::memcpy_async";
     return source_inside(insn, "__pipeline_memcpy_async") ? "__pipeline_memcpy_async" : instruction_name(insn);
+}
+
+uint64_t source_place(const struct insn *insn)
+{
+    const struct ptx_location *frame = source_user_frame(insn);
+    uint64_t place = 0;
+    for (frame = frame || !insn->ptx ? frame : insn->ptx->location; frame; frame = frame->inlined_at)
+        place = hash_mix(hash_mix(place, (uintptr_t)frame->file), frame->line);
+    return place;
 }

@@ -8,6 +8,8 @@
 bool source_is_library(const char *file);
 /* The innermost frame outside library headers, or NULL. */
 const struct ptx_location *source_user_frame(const struct insn *insn);
+/* A hash of the user's lines that lead to it, the same for each unrolled copy. 0 without line information. */
+uint64_t source_place(const struct insn *insn);
 /* "gemm.cu:41", "PTX line 207", or nothing for NULL. */
 struct reason source_describe(const struct insn *insn);
 /* The mangled name of the innermost inlined function whose name contains `part`, or NULL. */

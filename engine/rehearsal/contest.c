@@ -1,4 +1,4 @@
-/* Settles whether the overlaps between blocks are races: a few first, as one will usually do, and then all. */
+/* Settles whether the overlaps between blocks are races: a few of each allocation first, and then all. */
 #include "engine/rehearsal/rehearsal.h"
 
 enum { FIRST_FEW = 8, FEW_BYTES = 256 };
@@ -8,11 +8,13 @@ struct contest {
     struct roster coupled;
     const struct overlap *overlaps;
     size_t count;
+    bool is_optional; /* it may stop once the launch has an error */
 };
 
-static bool ran_whole(const struct group *group)
+static void trace_together(struct tracing *tracing, enum pass pass)
 {
-    return !group->out_of_steps && !group->gap.text[0];
+    examine_pass(tracing->attempt, tracing->worker, tracing->roster, tracing->group, pass);
+    tracing->is_cut_short |= tracing->group->out_of_steps || tracing->group->gap.text[0];
 }
 
 /* Returns whether they were all followed to their ends. */
@@ -20,84 +22,103 @@ static bool trace_units(const struct contest *contest, struct group *group, enum
 {
     struct attempt *attempt = contest->attempt;
     const struct watches *watches = group->watched;
-    struct roster roster = contest->coupled;
+    struct tracing tracing = {attempt, attempt->workers[0], contest->coupled, group, .run = trace_together};
     uint64_t scan_steps = attempt->program->coupled ? attempt->steps : attempt->costliest_unit;
     /* A trace cuts no laps. */
-    roster.budget_steps = examine_trace_steps(attempt, attempt->cut_laps ? UINT64_MAX : scan_steps);
+    tracing.roster.budget_steps = examine_trace_steps(attempt, attempt->cut_laps ? UINT64_MAX : scan_steps);
     if (attempt->program->coupled) {
-        examine_pass(attempt, attempt->workers[0], roster, group, pass);
-        return ran_whole(group);
+        suspects_follow(&tracing, pass);
+        return !tracing.is_cut_short;
     }
     const struct stretch *stretches = watches->stretches.at;
-    bool whole = true;
-    for (size_t i = 0; i < watches->stretches.count && !group->out_of_steps; i++)
-        if (!i || stretches[i].unit != stretches[i - 1].unit) {
-            examine_pass(attempt, attempt->workers[0], (struct roster){&stretches[i].unit, 1, roster.budget_steps},
-                         group, pass);
-            whole &= ran_whole(group);
-        }
-    return whole;
+    for (size_t i = 0; i < watches->stretches.count; i++) {
+        if (i && stretches[i].unit == stretches[i - 1].unit)
+            continue;
+        if (group->out_of_steps || (contest->is_optional && examine_has_seen_enough(attempt)))
+            return false;
+        tracing.roster = (struct roster){&stretches[i].unit, 1, tracing.roster.budget_steps};
+        group->suspects = (struct suspects){0};
+        suspects_follow(&tracing, pass);
+    }
+    return !tracing.is_cut_short;
 }
 
-static enum race_outcome judge_pass(const struct contest *contest, struct arena *notes, enum pass pass)
+/* Reports the races, and returns whether nothing is left in doubt. */
+static bool judge_pass(const struct contest *contest, struct arena *notes, enum pass pass)
 {
     struct worker *worker = contest->attempt->workers[0];
     struct watches watches = {.arena = notes};
     struct group group = {.notes = notes, .watched = &watches};
     if (setjmp(worker->escape))
-        return RACE_IN_DOUBT;
+        return false;
     watch_overlaps(&watches, contest->overlaps, contest->count);
-    volatile bool whole = trace_units(contest, &group, pass);
+    volatile bool settled = trace_units(contest, &group, pass);
     if (setjmp(worker->escape))
-        return RACE_IN_DOUBT;
+        return false;
     watch_finish(&watches);
-    enum race_outcome worst = watches.overflowed || !whole ? RACE_IN_DOUBT : RACE_HARMLESS;
-    for (size_t i = 0; i < contest->count; i++) {
-        enum race_outcome outcome =
-            global_race_judge(&(struct block_race){contest->attempt->world, worker, &watches, &contest->overlaps[i]});
-        worst = outcome > worst ? outcome : worst;
-    }
-    return worst;
+    for (size_t i = 0; i < contest->count; i++)
+        if (!global_race_judge(&(struct block_race){contest->attempt->world, worker, &watches, &contest->overlaps[i]}))
+            settled = false;
+    examine_note_errors(contest->attempt, worker);
+    return settled && !watches.overflowed;
 }
 
-static enum race_outcome judge(const struct contest *contest)
+static bool judge(const struct contest *contest)
 {
-    enum race_outcome outcome = RACE_IN_DOUBT;
-    for (enum pass pass = PASS_TRACE; outcome == RACE_IN_DOUBT && pass <= PASS_TRACE_WITH_DATA; pass++) {
+    bool settled = false;
+    for (enum pass pass = PASS_TRACE; !settled && pass <= PASS_TRACE_WITH_DATA; pass++) {
+        if (contest->is_optional && examine_has_seen_enough(contest->attempt))
+            break;
         struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &contest->attempt->workers[0]->escape};
-        outcome = judge_pass(contest, &notes, pass);
+        settled = judge_pass(contest, &notes, pass);
         arena_release(&notes);
     }
-    return outcome;
+    return settled;
 }
 
 /* Neighbours tend to have the same cause, so these are spread out. Reads make better witnesses, and come first. */
-static size_t choose_few(const struct overlaps *overlaps, struct overlap few[FIRST_FEW])
+static size_t choose_few(const struct overlap *overlaps, size_t count, struct overlap few[FIRST_FEW])
 {
-    size_t count = 0, share = (overlaps->list.count + FIRST_FEW / 2 - 1) / (FIRST_FEW / 2);
+    size_t chosen = 0, share = (count + FIRST_FEW / 2 - 1) / (FIRST_FEW / 2);
     for (unsigned writes = 0; writes < 2; writes++)
-        for (size_t i = 0, due = 0; i < overlaps->list.count; i++) {
-            struct overlap overlap = overlaps->list.at[i];
+        for (size_t i = 0, due = 0; i < count; i++) {
+            struct overlap overlap = overlaps[i];
             if (i < due || touch_writes(overlap.other.touch) != writes)
                 continue;
             due = i + share;
             overlap.end = overlap.end - overlap.address > FEW_BYTES ? overlap.address + FEW_BYTES : overlap.end;
-            few[count++] = overlap;
+            few[chosen++] = overlap;
         }
-    return count;
+    return chosen;
+}
+
+static void judge_few_of_each_allocation(struct attempt *attempt, struct roster coupled,
+                                         const struct overlaps *overlaps)
+{
+    LIST(struct overlap) chosen = {0};
+    for (size_t first = 0, end; first < overlaps->list.count; first = end) {
+        const struct region *region = world_region(attempt->world, overlaps->list.at[first].address, false);
+        for (end = first + 1;
+             region && end < overlaps->list.count && region_holds(region, overlaps->list.at[end].address, 1);)
+            end++;
+        struct overlap few[FIRST_FEW];
+        for (size_t i = 0, count = choose_few(&overlaps->list.at[first], end - first, few); i < count; i++)
+            *LIST_PUSH(&attempt->arena, chosen) = few[i];
+    }
+    judge(&(struct contest){attempt, coupled, chosen.at, chosen.count, false});
 }
 
 void contest_overlaps(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps)
 {
-    struct overlap few[FIRST_FEW];
-    enum race_outcome outcome = RACE_HARMLESS;
-    if (overlaps->list.count > FIRST_FEW)
-        outcome = judge(&(struct contest){attempt, coupled, few, choose_few(overlaps, few)});
-    if (outcome != RACE_PROVED && overlaps->list.count)
-        outcome = judge(&(struct contest){attempt, coupled, overlaps->list.at, overlaps->list.count});
-    if (outcome == RACE_IN_DOUBT)
+    bool are_many = overlaps->list.count > FIRST_FEW;
+    if (are_many)
+        judge_few_of_each_allocation(attempt, coupled, overlaps);
+    if (overlaps->list.count &&
+        !judge(&(struct contest){attempt, coupled, overlaps->list.at, overlaps->list.count, are_many}))
         attempt_gap(attempt, 0,
-                    "two blocks touch the same global bytes, and whether that matters could not be worked out");
-    else if (outcome == RACE_HARMLESS && overlaps->gave_up)
+                    attempt->has_error
+                        ? "more blocks touch the same global bytes, and not all were traced"
+                        : "two blocks touch the same global bytes, and whether that matters could not be worked out");
+    else if (overlaps->gave_up)
         attempt_gap(attempt, 0, "too many blocks touch the same global bytes for all pairs to be compared");
 }

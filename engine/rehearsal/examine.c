@@ -5,6 +5,8 @@
 
 /* A trace runs every instruction of the path on which the scan ran a few. */
 enum { TRACE_STEPS_PER_SCAN_STEP = 64, STEPS_WORTH_A_THREAD = 4000 };
+/* Once a launch has an error, blocks whose conflicts have been traced before get this fraction of the budget. */
+enum { REPEATS_SHARE = 64 };
 
 struct worker *attempt_worker(struct attempt *attempt, unsigned index)
 {
@@ -33,17 +35,21 @@ static uint64_t first_unit(struct roster roster)
 void examine_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
                   enum pass pass)
 {
-    static const enum program_kind kinds[] = {[PASS_TRACE] = PROGRAM_FLOW, [PASS_TRACE_WITH_DATA] = PROGRAM_WHOLE};
+    static const enum program_kind kinds[] = {
+        [PASS_TRACE] = PROGRAM_FLOW, [PASS_TRACE_WITH_DATA] = PROGRAM_FLOW_WITH_DATA};
     *group = (struct group){.world = attempt->world,
                             .program = pass == PASS_SCAN
                                            ? attempt->program
                                            : kernel_program(attempt->kernel, kinds[pass], &attempt->program->stores),
                             .pass = pass,
+                            .pass_number = group->pass_number + 1,
+                            .is_rescan = pass == PASS_SCAN && group->is_rescan,
                             .cuts = pass == PASS_SCAN ? group->cuts : CUTS_BARRED,
                             .arena = {.cap_bytes = MAX_GROUP_BYTES, .escape = &worker->escape},
                             .lasting = &worker->arena,
                             .notes = group->notes,
                             .suspicions = group->suspicions,
+                            .suspects = group->suspects,
                             .watched = group->watched};
     if (group->program)
         group_run(group, roster, &worker, 1);
@@ -54,20 +60,10 @@ void examine_pass(struct attempt *attempt, struct worker *worker, struct roster 
         attempt->trace_steps += group->steps_run;
 }
 
-static uint64_t signature_of(const struct group *group)
-{
-    uint64_t signature = 0;
-    for (size_t i = 0; i < group->suspicions.capacity; i++) {
-        const struct suspicion *suspicion = group->suspicions.entries[i].value;
-        signature |= suspicion ? suspicion->signature : 0;
-    }
-    return signature;
-}
-
-/* Returns whether the suspects are new. */
+/* Returns whether its conflicts are worth a trace, which they are not if the attempt is void. */
 static bool record_scan(struct attempt *attempt, struct roster roster, struct group *scan)
 {
-    uint64_t signature = signature_of(scan);
+
     attempt_gap(attempt, first_unit(roster), scan->gap.text);
     pthread_mutex_lock(&attempt->lock);
     attempt->steps += scan->steps_run;
@@ -88,13 +84,12 @@ static bool record_scan(struct attempt *attempt, struct roster roster, struct gr
         footprint->next = attempt->footprints;
         attempt->footprints = footprint;
     }
-    bool fresh = !narrow && signature & ~attempt->proved_signatures;
+
     if (attempt->options->progress)
-        attempt->options->progress(attempt->options->progress_context,
-                                   attempt->units_run * attempt->world->cluster_blocks,
+        attempt->options->progress(attempt->options->context, attempt->units_run * attempt->world->cluster_blocks,
                                    attempt->units_planned * attempt->world->cluster_blocks);
     pthread_mutex_unlock(&attempt->lock);
-    return fresh;
+    return !narrow && scan->suspicions.count;
 }
 
 uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps)
@@ -105,33 +100,87 @@ uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps)
     return scan_steps < most / TRACE_STEPS_PER_SCAN_STEP ? scan_steps * TRACE_STEPS_PER_SCAN_STEP : most;
 }
 
+void examine_note_errors(struct attempt *attempt, const struct worker *worker)
+{
+    struct notebook *notebook = worker->context;
+    for (const struct draft *draft = notebook->newest; draft != notebook->looked_at && !attempt->has_error;
+         draft = draft->older)
+        if (draft->finding.help && draft->finding.severity == SEVERITY_ERROR && !draft_is_silenced(attempt, draft))
+            attempt->has_error = true;
+    notebook->looked_at = notebook->newest;
+}
+
+bool examine_has_seen_enough(struct attempt *attempt)
+{
+    return attempt->has_error && attempt->trace_steps > attempt->options->budget_steps / REPEATS_SHARE;
+}
+
+static bool was_traced(struct attempt *attempt, uint64_t signature)
+{
+    pthread_mutex_lock(&attempt->lock);
+    bool traced = table_get(&attempt->traced_signatures, signature);
+    pthread_mutex_unlock(&attempt->lock);
+    return traced;
+}
+
+static void note_traced(struct attempt *attempt, uint64_t signature)
+{
+    jmp_buf full;
+    pthread_mutex_lock(&attempt->lock);
+    attempt->shared_arena.escape = &full;
+    if (!setjmp(full))
+        table_put(&attempt->traced_signatures, &attempt->shared_arena, signature, attempt);
+    pthread_mutex_unlock(&attempt->lock);
+}
+
+static void trace_once(struct tracing *tracing, enum pass pass)
+{
+    examine_pass(tracing->attempt, tracing->worker, tracing->roster, tracing->group, pass);
+    tracing->is_cut_short |= tracing->group->out_of_steps;
+
+    attempt_gap(tracing->attempt, first_unit(tracing->roster), tracing->group->gap.text);
+}
+
 static void trace_suspects(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group)
 {
+    const uint64_t signature = group->signature;
+    if (examine_has_seen_enough(attempt) && was_traced(attempt, signature)) {
+        attempt_gap(attempt, UINT64_MAX,
+                    "more blocks have conflicts between the same instructions, and were not traced");
+        return;
+    }
     roster.budget_steps = examine_trace_steps(attempt, group->steps_run);
     if (group->out_of_steps && roster.budget_steps > 2 * group->steps_run)
         roster.budget_steps = 2 * group->steps_run;
-    examine_pass(attempt, worker, roster, group, PASS_TRACE);
-    if (group->undecided && !group->proved)
-        examine_pass(attempt, worker, roster, group, PASS_TRACE_WITH_DATA);
-    pthread_mutex_lock(&attempt->lock);
-    attempt->proved_signatures |= group->proved ? signature_of(group) : 0;
-    attempt->out_of_steps = attempt->out_of_steps || group->out_of_steps;
-    pthread_mutex_unlock(&attempt->lock);
-    if (group->undecided && !group->proved)
+    struct tracing tracing = {attempt, worker, roster, group, trace_once, false};
+    if (!suspects_follow(&tracing, PASS_TRACE) && !suspects_follow(&tracing, PASS_TRACE_WITH_DATA))
         attempt_gap(attempt, first_unit(roster),
                     "whether a suspect read of shared memory matters depends on unknown data");
-    attempt_gap(attempt, first_unit(roster), group->gap.text);
+    if (tracing.is_cut_short)
+        attempt->out_of_steps = true;
+    note_traced(attempt, signature);
+    examine_note_errors(attempt, worker);
+}
+
+/* A scan is made again if it cut laps that it should not have, or met contested bytes that it had no history of. */
+static void scan(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group)
+{
+    struct arena *notes = group->notes;
+    bool may_cut = !attempt->options->every_lap, is_rescan = false;
+    do {
+        *group = (struct group){.notes = notes, .cuts = may_cut ? CUTS_ALLOWED : CUTS_BARRED, .is_rescan = is_rescan};
+        arena_reset(notes);
+        examine_pass(attempt, worker, roster, group, PASS_SCAN);
+        may_cut &= group->cuts != CUTS_FAILED;
+        is_rescan |= group->cuts != CUTS_FAILED;
+    } while (group->cuts == CUTS_FAILED || (group->contests && !group->out_of_memory));
 }
 
 static bool examine(struct attempt *attempt, struct worker *worker, struct roster roster, bool must_finish)
 {
     struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &worker->escape};
-    struct group group = {.notes = &notes, .cuts = attempt->options->every_lap ? CUTS_BARRED : CUTS_ALLOWED};
-    examine_pass(attempt, worker, roster, &group, PASS_SCAN);
-    if (group.cuts == CUTS_FAILED) {
-        group = (struct group){.notes = &notes};
-        examine_pass(attempt, worker, roster, &group, PASS_SCAN);
-    }
+    struct group group = {.notes = &notes};
+    scan(attempt, worker, roster, &group);
     bool counts = !(must_finish && group.out_of_steps);
     if (counts && record_scan(attempt, roster, &group) && !group.needs_agents)
         trace_suspects(attempt, worker, roster, &group);
@@ -149,6 +198,7 @@ bool examine_briefly(struct attempt *attempt, struct roster roster)
     if (examine(attempt, attempt->workers[0], roster, true))
         return true;
     attempt->costliest_unit = roster.budget_steps;
+    attempt->has_error = false;
     attempt->notebooks[0] = (struct notebook){.disabled_rules = attempt->options->disabled_rules};
     return false;
 }

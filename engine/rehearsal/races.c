@@ -1,14 +1,14 @@
 /* Races between blocks. In a sample, the block that conflicts with a rehearsed one is searched for by bisection. */
 #include "engine/rehearsal/rehearsal.h"
 
-enum { MAX_PROBES = 96, MAX_TARGETS = 4 };
+/* The sample includes the partners of this many accesses. */
+enum { SAMPLED_TARGETS = 4 };
 
 struct search {
     struct attempt *attempt;
     uint64_t target;
     bool seeks_write;
     const struct region *region;
-    unsigned probes;
 };
 
 /* How far below the target the nearest access of the kind sought ends; UINT64_MAX if there is none. */
@@ -20,7 +20,9 @@ static uint64_t distance(const struct search *search, const struct footprint *fo
         if (touch_writes(run->touch) != search->seeks_write || run->address > search->target ||
             !region_holds(search->region, run->address, 1))
             continue;
-        uint64_t last = run->address + run->size_bytes - 1, gap = last < search->target ? search->target - last : 0;
+        uint64_t piece = run->repeats ? (search->target - run->address) / run->stride_bytes : 0;
+        uint64_t last = run_end(run_piece(*run, piece < run->repeats ? piece : run->repeats)) - 1,
+                 gap = last < search->target ? search->target - last : 0;
         least = gap < least ? gap : least;
     }
     return least;
@@ -38,11 +40,13 @@ static void rehearse_once(struct search *search, uint64_t unit)
 {
     struct attempt *attempt = search->attempt;
     uint64_t budget = attempt->options->budget_steps / SERIAL_SHARE;
-    if (!footprint_of(attempt, unit) && search->probes < MAX_PROBES &&
-        attempt->steps + 2 * attempt->costliest_unit < budget) {
-        search->probes++;
+    if (footprint_of(attempt, unit))
+        return;
+    if (attempt->steps + 2 * attempt->costliest_unit < budget)
         examine_together(attempt, attempt->workers[0], (struct roster){&unit, 1, budget - attempt->steps});
-    }
+    else if (search->region)
+        attempt_gap(attempt, UINT64_MAX,
+                    "the budget ran out in the search for a block that races with a rehearsed one");
 }
 
 static uint64_t probe(struct search *search, uint64_t unit)
@@ -98,7 +102,7 @@ static void find_witness(struct attempt *attempt)
     probe_interior(&search);
     for (const struct footprint *footprint = attempt->footprints; footprint; footprint = footprint->next) {
         bool tried[2] = {false};
-        for (size_t i = 0; i < footprint->runs.count && targets < MAX_TARGETS; i++) {
+        for (size_t i = 0; i < footprint->runs.count && targets < SAMPLED_TARGETS; i++) {
             const struct run *run = &footprint->runs.at[i];
             if (tried[touch_writes(run->touch)] || run->touch > TOUCH_WRITE)
                 continue;

@@ -21,7 +21,10 @@ struct attempt {
 
     pthread_mutex_t lock; /* over the rest */
     uint64_t steps, units_run, units_planned, costliest_unit;
-    uint64_t proved_signatures;
+    struct arena shared_arena;
+    struct table traced_signatures;
+
+    atomic_bool has_error; /* one that the user will see */
     struct store_set wanted;
     atomic_uint_fast64_t trace_steps;
     atomic_bool out_of_steps;
@@ -47,6 +50,23 @@ uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps)
 /* Runs one pass. `group` carries the notes over from the last. */
 void examine_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
                   enum pass pass);
+/* The traces of one group. */
+struct tracing {
+    struct attempt *attempt;
+    struct worker *worker;
+    struct roster roster;
+    struct group *group;
+
+    void (*run)(struct tracing *tracing, enum pass pass);
+    bool is_cut_short; /* some pass did not follow all units to their ends */
+};
+
+/* Follows all suspects, or after that those which were left in doubt. Returns whether none is now. */
+bool suspects_follow(struct tracing *tracing, enum pass pass);
+/* Whether the launch has failed already, and has had its share of traces for further faults. */
+bool examine_has_seen_enough(struct attempt *attempt);
+/* Notes whether the worker has drafted an error that will be shown. */
+void examine_note_errors(struct attempt *attempt, const struct worker *worker);
 /* Scans units as one group, and traces them if the scan suspects anything. */
 void examine_together(struct attempt *attempt, struct worker *worker, struct roster roster);
 /* As examine_together on the calling thread, but forgets a run that needs more steps, and then returns false. */
@@ -66,6 +86,7 @@ size_t sample_choose(const struct world *world, const struct program *program, s
 /* Looks for races between blocks among the footprints. In a sample, it also works out which other blocks to run. */
 void races_search(struct attempt *attempt, struct roster coupled);
 
+bool draft_is_silenced(const struct attempt *attempt, const struct draft *draft);
 /* Ranks the drafts of all notebooks, and folds each cause into one finding, in `arena`. */
 void findings_merge(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
 

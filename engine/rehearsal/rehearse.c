@@ -147,26 +147,31 @@ static void make_attempt(struct attempt *attempt)
     explain_gaps(attempt);
 }
 
-static bool used_by_value(const struct attempt *attempt, uint32_t origin)
+/* What all workers did with a named origin. */
+static struct origin_use use_of(const struct attempt *attempt, uint32_t origin)
 {
-    bool by_value = false;
-    for (unsigned i = 0; i < attempt->jobs; i++)
-        by_value |= attempt->workers[i] && attempt->workers[i]->by_value[origin];
-    return by_value;
+    uint64_t pointer = world_origin(attempt->world, origin)->pointer;
+    struct origin_use all = {pointer, pointer, false};
+    for (unsigned i = 0; i < attempt->jobs; i++) {
+        if (!attempt->workers[i] || !attempt->workers[i]->origin_uses)
+            continue;
+        const struct origin_use *use = &attempt->workers[i]->origin_uses[origin];
+        all.lowest = use->end && use->lowest < all.lowest ? use->lowest : all.lowest;
+        all.end = use->end > all.end ? use->end : all.end;
+        all.by_value |= use->by_value;
+    }
+    return all;
 }
 
 static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
 {
-    const struct origin *origin = &attempt->world->origins[index];
+    const struct origin *origin = world_origin(attempt->world, index);
     const struct allocation *allocation = &origin->region->allocation;
     uint64_t lowest = allocation->base, end = allocation->base + allocation->size_bytes;
     if (attempt->units_run >= attempt->world->unit_count && !attempt->gap.text[0]) {
-        lowest = end = origin->pointer;
-        for (unsigned i = 0; i < attempt->jobs; i++) {
-            const struct worker *worker = attempt->workers[i];
-            lowest = worker && worker->end[index] && worker->lowest[index] < lowest ? worker->lowest[index] : lowest;
-            end = worker && worker->end[index] > end ? worker->end[index] : end;
-        }
+        struct origin_use use = use_of(attempt, index);
+        lowest = use.lowest;
+        end = use.end;
     }
     return (struct pointer_use){origin->argument_offset, (int64_t)(lowest - origin->pointer),
                                 (int64_t)(end - origin->pointer)};
@@ -178,15 +183,15 @@ static void describe_arguments(struct attempt *attempt, struct arena *arena, str
     const struct world *world = attempt->world;
     uint32_t argument_bytes = world->code->functions.at[0].body->param_bytes;
     uint8_t *use = ARENA_NEW(arena, uint8_t, argument_bytes);
-    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, world->origin_count);
+    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, world->named_origins);
     for (uint32_t i = 0; i < argument_bytes; i++)
         use[i] = world->argument_use[i];
-    for (uint32_t i = 1; i < world->origin_count; i++) {
-        const struct origin *origin = &world->origins[i];
+    for (uint32_t i = 1; i < world->named_origins; i++) {
+        const struct origin *origin = world_origin(world, i);
         uint8_t *own = origin->argument_offset == NONE ? NULL : use + origin->argument_offset;
         if (!own || !memchr(own, ARGUMENT_BASE, sizeof(uint64_t)))
             continue;
-        if (used_by_value(attempt, i) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) || origin->region->pinned ||
+        if (use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) || origin->region->pinned ||
             origin->region->allocation.freed) {
             memset(own, ARGUMENT_VALUE, sizeof(uint64_t));
             origin->region->pinned = true;
@@ -265,6 +270,7 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
         for (unsigned i = 0; i < attempt.jobs; i++)
             worker_destroy(attempt.workers[i]);
         arena_release(&attempt.arena);
+        arena_release(&attempt.shared_arena);
     }
     arena->escape = callers_escape;
     world_close(&world);

@@ -1,14 +1,25 @@
 /* alignment-by-luck: an access needs more alignment than its static shared variable was declared with. */
 #include "engine/rules/rule.h"
 
+/* Only a neighbour of an odd size can put it off its boundary, in whatever order the toolkit lays them out. */
+static bool can_move(const struct shared_layout *layout, const struct shared_variable *variable, uint32_t align)
+{
+    for (const struct shared_variable *other = layout->variables; other < layout->variables + layout->count; other++)
+        if (other != variable && other->size_bytes % align)
+            return true;
+    return false;
+}
+
 static void on_access(const struct access *access)
 {
     struct unit *unit = access->warp->unit;
     unsigned lane = first_lane(access->mask);
-    uint8_t origin = origin_of(access->base, lane);
-    const struct shared_variable *variable = unit->world->origins[origin].variable;
+    origin_id origin = origin_of(access->base, lane);
+    const struct shared_variable *variable = world_origin(unit->world, origin)->variable;
     if (!variable || variable->align >= access->align || variable->is_dynamic || unit->address_tested[origin] ||
         unit->trace || access->address.at[lane] % access->align)
+        return;
+    if (!unit->world->pedantic && !can_move(&unit->world->code->layout, variable, access->align))
         return;
     struct draft *draft = draft_begin(unit, RULE_ALIGNMENT_BY_LUCK, (uintptr_t)variable, access->step->site,
                                       __builtin_popcount(access->mask));

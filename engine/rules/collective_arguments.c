@@ -5,14 +5,16 @@
  */
 #include "engine/rules/rule.h"
 
-enum { MAX_SUSPECTS = 8, MAX_VISITS = 64 };
+/* This only picks the rule: holes that it misses are shared-uninitialized. */
+enum { MAX_VISITS = 64 };
 
-struct suspects {
-    struct {
-        const struct shared_variable *variable;
-        struct stamp copy;
-    } at[MAX_SUSPECTS];
-    size_t count;
+struct doubtful_copy {
+    const struct shared_variable *variable;
+    struct stamp copy;
+};
+
+struct doubtful_copies {
+    LIST(struct doubtful_copy) list;
 };
 
 static void explain(struct draft *draft, const struct insn *insn)
@@ -44,21 +46,20 @@ static void note_suspect(const struct access *access)
     const struct insn *insn = access->step->insn;
     const struct shared_variable *variable =
         world_variable_at(unit->world, (uint32_t)access->address.at[first_lane(access->mask)]);
-    struct suspects *suspects = rule_state(unit, RULE_COLLECTIVE_ARGUMENTS, sizeof *suspects);
+    struct doubtful_copies *suspects = rule_state(unit, RULE_COLLECTIVE_ARGUMENTS, sizeof *suspects);
     unsigned visits = 0;
-    if (collective_suspect(unit, variable) || suspects->count == MAX_SUSPECTS ||
-        !depends_on_thread(unit->world->code, insn->sources[0], false, &visits))
+    if (collective_suspect(unit, variable) || !depends_on_thread(unit->world->code, insn->sources[0], false, &visits))
         return;
-    suspects->at[suspects->count].variable = variable;
-    suspects->at[suspects->count++].copy = stamp_now(access->warp, access->step, first_lane(access->mask));
+    *LIST_PUSH(&unit->arena, suspects->list) =
+        (struct doubtful_copy){variable, stamp_now(access->warp, access->step, first_lane(access->mask))};
 }
 
 const struct stamp *collective_suspect(struct unit *unit, const struct shared_variable *variable)
 {
-    const struct suspects *suspects = unit->rule_state[RULE_COLLECTIVE_ARGUMENTS];
-    for (size_t i = 0; suspects && i < suspects->count; i++)
-        if (suspects->at[i].variable == variable)
-            return &suspects->at[i].copy;
+    const struct doubtful_copies *suspects = unit->rule_state[RULE_COLLECTIVE_ARGUMENTS];
+    for (size_t i = 0; suspects && i < suspects->list.count; i++)
+        if (suspects->list.at[i].variable == variable)
+            return &suspects->list.at[i].copy;
     return NULL;
 }
 

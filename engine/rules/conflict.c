@@ -51,7 +51,7 @@ struct draft *conflict_begin(struct unit *unit, const struct cause *cause, enum 
     if (cause->rule != rule)
         return NULL;
     bool one_warp = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
-    uint64_t detail = hash_mix(hash_mix(cause->kind * 2 + one_warp, cause->read.site), cause->write.site);
+    uint64_t detail = hash_mix(hash_mix(cause->suspect->key + one_warp, cause->read.site), cause->write.site);
     return draft_begin(unit, rule, (uintptr_t)world_variable_at(unit->world, cause->address), detail, cause->count);
 }
 

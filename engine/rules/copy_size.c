@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_STAGED_COPIES = 8 };
-
 static void explain_ragged(struct draft *draft, const struct incident *incident)
 {
     const struct insn *insn = incident->step->insn;
@@ -62,13 +60,14 @@ static void on_incident(const struct incident *incident)
 }
 
 /* A constant size is folded away, so a lost tail shows only as bytes that were staged and never copied out. */
+struct staged_copy {
+    struct stamp read;
+    const struct cta *cta;
+    uint32_t end, unit;
+};
+
 struct staged_copies {
-    struct staged_copy {
-        struct stamp read;
-        const struct cta *cta;
-        uint32_t end, unit;
-    } at[MAX_STAGED_COPIES];
-    size_t count;
+    LIST(struct staged_copy) list;
 };
 
 static void on_access(const struct access *access)
@@ -79,15 +78,14 @@ static void on_access(const struct access *access)
         return;
     struct staged_copies *copies = rule_state(unit, RULE_COPY_SIZE, sizeof *copies);
     size_t i = 0;
-    while (i < copies->count &&
-           source_user_frame(insn_of(unit->world, copies->at[i].read.site))->line != source_user_frame(insn)->line)
+    while (i < copies->list.count &&
+           source_user_frame(insn_of(unit->world, copies->list.at[i].read.site))->line != source_user_frame(insn)->line)
         i++;
-    if (i == MAX_STAGED_COPIES)
-        return;
-    copies->count += i == copies->count;
+    if (i == copies->list.count)
+        *LIST_PUSH(&unit->arena, copies->list) = (struct staged_copy){.read.site = access->step->site};
     FOR_LANES (lane, access->mask)
-        if (access->address.at[lane] + access->size_bytes > copies->at[i].end)
-            copies->at[i] =
+        if (access->address.at[lane] + access->size_bytes > copies->list.at[i].end)
+            copies->list.at[i] =
                 (struct staged_copy){stamp_now(access->warp, access->step, lane), access->cta,
                                      (uint32_t)access->address.at[lane] + access->size_bytes, insn->promised_bytes};
 }
@@ -95,8 +93,8 @@ static void on_access(const struct access *access)
 static void on_finish(struct unit *unit)
 {
     const struct staged_copies *copies = unit->rule_state[RULE_COPY_SIZE];
-    for (size_t i = 0; copies && i < copies->count; i++) {
-        const struct staged_copy *copy = &copies->at[i];
+    for (size_t i = 0; copies && i < copies->list.count; i++) {
+        const struct staged_copy *copy = &copies->list.at[i];
         const struct shared_variable *variable = world_variable_at(unit->world, copy->end - 1);
         uint32_t left = 0;
         while (left < copy->unit && variable && world_variable_at(unit->world, copy->end + left) == variable &&

@@ -29,8 +29,7 @@ static void on_access(const struct access *access)
 static void on_misuse(struct unit *unit, const struct cause *announced)
 {
     struct cause classified = *announced, *cause = &classified;
-    if (unit->group->watched)
-        return;
+
     classified.rule = conflict_rule(unit, announced);
     for (size_t i = 0; i < COUNT_OF(observers); i++)
         if (observers[i]->on_misuse)

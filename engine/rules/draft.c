@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MAX_TEXT_BYTES = 1024, MAX_FRAMES = 24, MAX_PTX_BYTES = 200 };
+enum { MAX_TEXT_BYTES = 1024, MAX_FRAMES = 24, MAX_PTX_BYTES = 200, CALLERS_TOLD_APART = 12 };
 
 struct draft *draft_begin_in(const struct world *world, struct worker *worker, uint64_t unit, enum rule_id rule,
                              uint64_t subject, uint64_t detail, uint64_t count)
@@ -31,7 +31,11 @@ struct draft *draft_begin_in(const struct world *world, struct worker *worker, u
 
 struct draft *draft_begin(struct unit *unit, enum rule_id rule, uint64_t subject, uint64_t detail, uint64_t count)
 {
-    return draft_begin_in(unit->world, unit->worker, unit->id, rule, subject, detail, count);
+    struct draft *draft =
+        draft_begin_in(unit->world, unit->worker, unit->id, rule, subject, detail, unit->group->is_rescan ? 0 : count);
+    if (draft)
+        draft->finding.count = count;
+    return draft;
 }
 
 struct draft *draft_incident(const struct incident *incident, enum rule_id rule, uint64_t subject, const char *label)
@@ -39,6 +43,11 @@ struct draft *draft_incident(const struct incident *incident, enum rule_id rule,
     struct unit *unit = incident->warp->unit;
     enum gpu_fault fault = incident_fault(incident);
     uint64_t detail = (uint64_t)incident->step->site << 16 | incident->kind << 8 | fault;
+    /* A function that is called from two places may be misused by each. */
+    const struct call_stacks *stacks = incident->warp->stacks;
+    const struct call_frame *call = stacks ? stacks->top[first_lane(incident->lanes)] : NULL;
+    for (unsigned depth = 0; call && depth < CALLERS_TOLD_APART; call = call->caller, depth++)
+        detail = hash_mix(detail, call->return_pc);
     struct draft *draft = draft_begin(unit, rule, subject, detail, __builtin_popcount(incident->lanes));
     if (!draft)
         return NULL;

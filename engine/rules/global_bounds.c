@@ -1,4 +1,4 @@
-/* global-out-of-bounds: outside the allocation that the address derives from, in a freed one, or near null. */
+/* global-out-of-bounds: outside the allocation that the address derives from, in a freed one, or in none. */
 #include "engine/rules/rule.h"
 
 static void explain_overrun(struct draft *draft, const struct incident *incident, const char *what, const char *pointer)
@@ -22,7 +22,7 @@ static void explain_overrun(struct draft *draft, const struct incident *incident
 static void on_incident(const struct incident *incident)
 {
     if (incident->kind != INCIDENT_OUTSIDE_ALLOCATION && incident->kind != INCIDENT_FREED &&
-        incident->kind != INCIDENT_NULL)
+        incident->kind != INCIDENT_NULL && incident->kind != INCIDENT_UNMAPPED)
         return;
     struct draft *draft = draft_incident(incident, RULE_GLOBAL_OUT_OF_BOUNDS, (uintptr_t)incident->region,
                                          incident->access->role >= ROLE_ATOMIC ? "written" : "read");
@@ -38,7 +38,16 @@ static void on_incident(const struct incident *incident)
         draft_help(draft, "pass an allocated buffer, or test the pointer before the access");
         return;
     }
-    /* Whether the page is mapped depends on the allocator, so only a null pointer is certain to fault. */
+    if (incident->kind == INCIDENT_UNMAPPED) {
+        draft_message(draft, "%s goes to address 0x%llx, which is in no memory that the GPU can reach", what,
+                      (unsigned long long)incident->value);
+        draft_help(draft, incident->value >> 32
+                              ? "pass device, managed or pinned memory, not an ordinary host pointer, and initialise "
+                                "every pointer that the kernel loads"
+                              : "the address fits 32 bits: keep pointers in 64-bit types all the way");
+        return;
+    }
+    /* Whether the pages round an allocation are mapped depends on the allocator. */
     draft->finding.fault = FAULT_NONE;
     if (incident->kind == INCIDENT_OUTSIDE_ALLOCATION) {
         explain_overrun(draft, incident, what, pointer);

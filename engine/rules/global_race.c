@@ -1,6 +1,8 @@
 /* global-race: two blocks overlap with nothing ordering them, and a trace of both shows that it matters. */
 #include "engine/rules/rule.h"
 
+enum race_outcome { RACE_HARMLESS, RACE_IN_DOUBT, RACE_PROVED };
+
 /* Two accesses of an overlap that share bytes. */
 struct witness {
     const struct sighting *writer, *other;
@@ -31,33 +33,9 @@ static enum race_outcome outcome_of(const struct world *world, const struct witn
     const struct sighting *writer = witness->writer, *other = witness->other;
     if (touch_writes(other->stretch.touch))
         return has_atomic(world, witness) ? RACE_PROVED : compare_writes(witness);
-    if (code_peeks(world->code, other->stamp.site, writer->stamp.site, other->only_steers))
-        return RACE_HARMLESS;
-    return other->used ? RACE_PROVED : other->maybe_used ? RACE_IN_DOUBT : RACE_HARMLESS;
-}
-
-/* The worst outcome of the overlap's accesses. It is in doubt unless the trace saw both sides. */
-static enum race_outcome find_witness(const struct block_race *race, struct witness *witness)
-{
-    const struct overlap *overlap = race->overlap;
-    enum race_outcome worst = RACE_HARMLESS;
-    bool seen = false;
-    for (size_t i = 0;
-         (witness->other = watch_next(race->watches, &overlap->other, overlap->address, overlap->end, &i));) {
-        const struct stretch *other = &witness->other->stretch;
-        for (size_t j = 0;
-             (witness->writer = watch_next(race->watches, &overlap->writer, other->address, other->end, &j));) {
-            const struct stretch *writer = &witness->writer->stretch;
-            witness->address = writer->address > other->address ? writer->address : other->address;
-            witness->end = writer->end < other->end ? writer->end : other->end;
-            enum race_outcome outcome = outcome_of(race->world, witness);
-            if (outcome == RACE_PROVED)
-                return outcome;
-            worst = outcome > worst ? outcome : worst;
-            seen = true;
-        }
-    }
-    return seen ? worst : RACE_IN_DOUBT;
+    if (other->used || (other->peeked && !code_peeks(world->code, other->stamp.site, writer->stamp.site)))
+        return RACE_PROVED;
+    return other->suspect && other->suspect->maybe_used && !other->suspect->used ? RACE_IN_DOUBT : RACE_HARMLESS;
 }
 
 static void advise(struct draft *draft, const struct block_race *race, bool atomic)
@@ -78,33 +56,52 @@ static void advise(struct draft *draft, const struct block_race *race, bool atom
 static const char *words_buffer(struct draft *draft, const struct region *region)
 {
     for (uint32_t i = 1; i < draft->world->origin_count; i++)
-        if (draft->world->origins[i].region == region)
+        if (world_origin(draft->world, i)->region == region && !world_origin(draft->world, i)->is_loaded)
             return arena_format(draft->arena, "the allocation behind %s",
-                                words_origin(draft, &draft->world->origins[i]));
+                                words_origin(draft, world_origin(draft->world, i)));
     return "an allocation";
 }
 
-enum race_outcome global_race_judge(const struct block_race *race)
+static void report(const struct block_race *race, const struct witness *witness)
 {
     const struct overlap *overlap = race->overlap;
-    struct witness witness;
-    enum race_outcome outcome = find_witness(race, &witness);
-    const struct region *region = outcome == RACE_PROVED ? world_region(race->world, witness.address, false) : NULL;
+    const struct region *region = witness->writer->region;
     bool reads = !touch_writes(overlap->other.touch);
-
-    struct draft *draft = region ? draft_begin_in(race->world, race->worker, overlap->other.unit, RULE_GLOBAL_RACE,
-                                                  (uintptr_t)region, 0, 1)
-                                 : NULL;
+    struct draft *draft =
+        draft_begin_in(race->world, race->worker, overlap->other.unit, RULE_GLOBAL_RACE, (uintptr_t)region,
+                       (uint64_t)witness->other->stamp.site << 32 | witness->writer->stamp.site, 1);
     if (!draft)
-        return outcome;
-
-    draft_site(draft, witness.other->stamp, reads ? "read" : "written");
-    draft_site_in(draft, overlap->writer.unit, witness.writer->stamp, "written");
+        return;
+    draft->weight = reads;
+    draft_site(draft, witness->other->stamp, reads ? "read" : "written");
+    draft_site_in(draft, overlap->writer.unit, witness->writer->stamp, "written");
     const uint32_t *a = draft->sites.at[0].block, *b = draft->sites.at[1].block;
     draft_message(draft, "block (%u,%u,%u) %s global bytes that block (%u,%u,%u) %s, with nothing ordering them", a[0],
                   a[1], a[2], reads ? "reads" : "writes", b[0], b[1], b[2], reads ? "writes" : "also writes");
-    draft_note(draft, "at offset %llu of %s", (unsigned long long)(witness.address - region->allocation.base),
+    draft_note(draft, "at offset %llu of %s", (unsigned long long)(witness->address - region->allocation.base),
                words_buffer(draft, region));
-    advise(draft, race, has_atomic(race->world, &witness));
-    return outcome;
+    advise(draft, race, has_atomic(race->world, witness));
+}
+
+bool global_race_judge(const struct block_race *race)
+{
+    const struct overlap *overlap = race->overlap;
+    struct witness witness;
+    bool seen = false, in_doubt = false;
+    for (size_t i = 0;
+         (witness.other = watch_next(race->watches, &overlap->other, overlap->address, overlap->end, &i));) {
+        const struct stretch *other = &witness.other->stretch;
+        for (size_t j = 0;
+             (witness.writer = watch_next(race->watches, &overlap->writer, other->address, other->end, &j));) {
+            const struct stretch *writer = &witness.writer->stretch;
+            witness.address = writer->address > other->address ? writer->address : other->address;
+            witness.end = writer->end < other->end ? writer->end : other->end;
+            enum race_outcome outcome = outcome_of(race->world, &witness);
+            if (outcome == RACE_PROVED)
+                report(race, &witness);
+            in_doubt |= outcome == RACE_IN_DOUBT;
+            seen = true;
+        }
+    }
+    return seen && !in_doubt;
 }

@@ -51,8 +51,10 @@ static void explain(struct draft *draft, const struct incident *incident)
         lowest = access->address.at[lane] < lowest ? access->address.at[lane] : lowest;
     unsigned long long offset = lowest - base, off = lowest % align;
     if (origin->variable || origin->region)
-        draft_note(draft, "the address is at offset %lld of %s", (long long)(incident->value - base),
-                   words_origin(draft, origin));
+        draft_note(draft,
+                   origin->is_loaded ? "the address is at offset %lld of the allocation behind %s"
+                                     : "the address is at offset %lld of %s",
+                   (long long)(incident->value - base), words_origin(draft, origin));
     if (pitch) {
         draft_note(draft, "rows of this access lie %llu bytes apart, which is no multiple of %u",
                    (unsigned long long)pitch, align);

@@ -19,10 +19,12 @@ extern const struct observer all_rules;
 /* A finding in the making. It is complete once it has its help. */
 struct draft {
     struct finding finding;
-    uint64_t subject;         /* drafts of one rule about the same subject have one cause */
+    uint64_t subject;         /* drafts of one rule have one cause if they share this and a line */
     unsigned weight;          /* of those, the heaviest is shown */
     const char *kind, *kinds; /* of instruction, if the finding is to list those that its cause breaks */
+    bool is_silenced;
     LIST(struct site) sites;
+    LIST(struct site) blamed; /* by it and by the drafts folded into it */
     LIST(const char *) notes;
     LIST(struct timeline_event) timeline;
     struct arena *arena;
@@ -36,6 +38,7 @@ struct notebook {
     uint32_t disabled_rules;
     struct table by_key;
     struct draft *newest;
+    const struct draft *looked_at; /* by examine_note_errors, with all older ones */
     bool has_fault;
 };
 
@@ -101,9 +104,7 @@ struct block_race {
     const struct overlap *overlap;
 };
 
-/* From the best to the worst. */
-enum race_outcome { RACE_HARMLESS, RACE_IN_DOUBT, RACE_PROVED };
-
-enum race_outcome global_race_judge(const struct block_race *race);
+/* Drafts the races of one overlap. Returns whether nothing of it is left in doubt. */
+bool global_race_judge(const struct block_race *race);
 
 #endif

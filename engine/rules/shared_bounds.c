@@ -50,8 +50,9 @@ static void on_incident(const struct incident *incident)
         explain_variable(draft, incident, variable);
         return;
     }
-    draft_message(draft, "%s at shared address %d is outside the block's shared memory, which ends at %u",
-                  words_instruction(draft, incident->step->insn), (int32_t)incident->value, world->shared_end);
+    draft_message(draft, "%s at shared address %d is outside the block's shared memory, which runs from %u to %u",
+                  words_instruction(draft, incident->step->insn), (int32_t)incident->value,
+                  world->code->layout.reserved_bytes, world->shared_end);
     draft_help(draft, "launch with enough dynamic shared memory, or keep the address in range");
 }
 

@@ -9,15 +9,6 @@ static const char *barrier_between(const struct unit *unit, struct stamp a, stru
                                                                : "cluster.sync()";
 }
 
-/* Whether two sites are the arms of one branch, which a warp takes in no set order. */
-static bool on_two_sides(const struct code *code, uint32_t a, uint32_t b)
-{
-    uint32_t first = code->insns.at[a].block, second = code->insns.at[b].block;
-    const struct block *block = &code->blocks.at[first], *other = &code->blocks.at[second];
-    return first != second && block->deciders.count == 1 && other->deciders.count == 1 &&
-           block->deciders.at[0] == other->deciders.at[0] && block->postdominator == other->postdominator;
-}
-
 static void explain_writes(struct draft *draft, const struct unit *unit, const struct cause *cause,
                            const char *variable)
 {
@@ -45,20 +36,13 @@ static void explain_writes(struct draft *draft, const struct unit *unit, const s
 
 static void on_misuse(struct unit *unit, const struct cause *cause)
 {
-    if (cause->kind == CAUSE_UNORDERED &&
-        code_peeks(unit->world->code, cause->read.site, cause->write.site, cause->only_steers))
-        return;
     struct draft *draft = conflict_begin(unit, cause, RULE_SHARED_RACE);
     if (!draft)
         return;
     const char *variable = words_variable(draft, world_variable_at(unit->world, cause->address));
     struct stamp other = cause->kind == CAUSE_CLASH ? cause->earlier_write : cause->read;
-    bool in_step = other.thread / WARP_LANES == cause->write.thread / WARP_LANES &&
-                   !on_two_sides(unit->world->code, other.site, cause->write.site) && other.site != cause->write.site &&
-                   !stamp_is_async(other);
-
     draft->weight = other.thread / WARP_LANES != cause->write.thread / WARP_LANES;
-    if (in_step)
+    if (cause->in_step)
         draft->finding.severity = SEVERITY_WARNING;
     if (cause->kind == CAUSE_CLASH) {
         explain_writes(draft, unit, cause, variable);
@@ -70,7 +54,7 @@ static void on_misuse(struct unit *unit, const struct cause *cause)
         draft_help(draft, "call `%s` between the write and the read%s", barrier_between(unit, other, cause->write),
                    cause->had_value ? ", and between the read and the next write" : "");
     }
-    if (in_step)
+    if (cause->in_step)
         draft_note(
             draft,
             "both threads are in one warp, whose lanes need not run in step; shuffles and votes order no memory");

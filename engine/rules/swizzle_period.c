@@ -1,20 +1,19 @@
 /* swizzle-off-period. The copy engine swizzles by address, while code that indexes a tile swizzles by row. */
 #include "engine/rules/rule.h"
 
-enum { MAX_TILES = 32 };
+struct tile {
+    uint32_t address, size_bytes, period;
+    struct stamp copy;
+};
 
 struct tiles {
-    struct tile {
-        uint32_t address, size_bytes, period;
-        struct stamp copy;
-    } at[MAX_TILES];
-    size_t count;
+    LIST(struct tile) list;
 };
 
 /* Code that swizzles the address itself is right wherever the tile lies. */
 static bool swizzles_by_address(const struct access *access)
 {
-    uint8_t origin = origin_of(access->base, first_lane(access->mask));
+    origin_id origin = origin_of(access->base, first_lane(access->mask));
     return origin == ORIGIN_WILD;
 }
 
@@ -48,11 +47,11 @@ static void on_incident(const struct incident *incident)
     if (stores && filled.time && !stamp_is_async(filled))
         report(unit, &tile, filled);
 
-    for (size_t i = 0; i < tiles->count; i++)
-        if (tiles->at[i].address == tile.address)
+    for (size_t i = 0; i < tiles->list.count; i++)
+        if (tiles->list.at[i].address == tile.address)
             return;
-    if (!stores && tiles->count < MAX_TILES)
-        tiles->at[tiles->count++] = tile;
+    if (!stores)
+        *LIST_PUSH(&unit->arena, tiles->list) = tile;
 }
 
 static void on_access(const struct access *access)
@@ -62,9 +61,9 @@ static void on_access(const struct access *access)
     if (!tiles || access->actor.async_proxy || swizzles_by_address(access))
         return;
     unsigned lane = first_lane(access->mask);
-    for (size_t i = 0; i < tiles->count; i++)
-        if (access->address.at[lane] - tiles->at[i].address < tiles->at[i].size_bytes)
-            report(unit, &tiles->at[i], stamp_now(access->warp, access->step, lane));
+    for (size_t i = 0; i < tiles->list.count; i++)
+        if (access->address.at[lane] - tiles->list.at[i].address < tiles->list.at[i].size_bytes)
+            report(unit, &tiles->list.at[i], stamp_now(access->warp, access->step, lane));
 }
 
 const struct observer swizzle_off_period = {.on_incident = on_incident, .on_access = on_access};

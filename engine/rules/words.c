@@ -31,6 +31,8 @@ const char *words_origin(struct draft *draft, const struct origin *origin)
     const struct ptx_body *body = draft->world->code->functions.at[0].body;
     if (origin->variable)
         return words_variable(draft, origin->variable);
+    if (origin->is_loaded)
+        return "a pointer loaded from memory";
     if (origin->symbol)
         return arena_format(draft->arena, "`%s`", demangle(draft->arena, origin->symbol->name));
     for (uint32_t i = 0; origin->region && i < body->param_count; i++) {
@@ -61,5 +63,5 @@ const char *words_instruction(struct draft *draft, const struct insn *insn)
 
 const struct origin *origin_of_incident(const struct incident *incident)
 {
-    return &incident->warp->unit->world->origins[origin_of(incident->access->base, first_lane(incident->lanes))];
+    return world_origin(incident->warp->unit->world, origin_of(incident->access->base, first_lane(incident->lanes)));
 }

@@ -83,9 +83,15 @@ static bool read_bytes(void *context, uint64_t address, void *out, size_t size_b
     return true;
 }
 
+static bool is_unmapped(void *context, uint64_t address)
+{
+    const struct scene *scene = context;
+    return scene->knows_all_memory && !buffer_at(scene, address);
+}
+
 static struct device_view view_of(struct scene *scene)
 {
-    return (struct device_view){.context = scene, .find = find_allocation, .read = read_bytes};
+    return (struct device_view){.context = scene, .find = find_allocation, .read = read_bytes, .unmapped = is_unmapped};
 }
 
 struct rehearsal scene_rehearse(struct scene *scene)

@@ -24,6 +24,7 @@ struct scene {
     struct rehearsal_options options;
     struct buffer buffers[MAX_BUFFERS];
     size_t buffer_count;
+    bool knows_all_memory; /* so that an address in no buffer is certain to fault */
     unsigned device_reads;
 
     char *text;

@@ -9,7 +9,7 @@ static struct arena arena;
 
 /* ---- Horizons ---- */
 
-enum { FEW_CHAINS = 40, MANY_CHAINS = 150, POSITIONS = 6, HOLDERS = 5, CHANGES = 200 };
+enum { FEW_CHAINS = 40, MANY_CHAINS = 700, POSITIONS = 6, HOLDERS = 5, CHANGES = 200 };
 
 struct holder {
     const struct horizon *horizon;
@@ -31,38 +31,35 @@ static void change(struct holder *holder, const struct holder *other, uint32_t c
                 other->known[chain] > holder->known[chain] ? other->known[chain] : holder->known[chain];
         return;
     }
-    struct chain_mark mark = random_mark(chains);
+    /* Low numbers must be common, for horizons of different heights to meet. */
+    struct chain_mark mark = random_mark(1 + (chains - 1) / (1U << random_below(8)));
     holder->horizon = horizon_with(&arena, holder->horizon, mark);
     if (mark.position > holder->known[mark.chain])
         holder->known[mark.chain] = mark.position;
 }
 
-/* Returns whether the horizon has had to forget. */
-static bool check_holder(const struct holder *holder, uint32_t chains)
+static void check_holder(const struct holder *holder, uint32_t chains)
 {
-    uint32_t forgotten_below = holder->horizon ? holder->horizon->forgotten_below : 0;
     for (uint32_t chain = 0; chain < chains; chain++) {
         uint32_t known = holder->known[chain];
-        assert_true(!known || horizon_may_cover(holder->horizon, (struct chain_mark){chain, known}));
-        assert_true(chain < forgotten_below ||
-                    !horizon_may_cover(holder->horizon, (struct chain_mark){chain, known + 1}));
+        assert_true(!known || horizon_covers(holder->horizon, (struct chain_mark){chain, known}));
+        assert_false(horizon_covers(holder->horizon, (struct chain_mark){chain, known + 1}));
     }
-    return forgotten_below != 0;
 }
 
-static void horizons_are_exact_until_full_and_never_deny_what_is_known(void **state)
+static void horizons_are_exact(void **state)
 {
     (void)state;
     FOR_SEEDS (seed, 60) {
         struct holder holders[HOLDERS] = {0};
         uint32_t chains = seed % 2 ? FEW_CHAINS : MANY_CHAINS;
-        bool forgot = false;
+
         for (unsigned i = 0; i < CHANGES; i++) {
             struct holder *holder = &holders[random_below(HOLDERS)];
             change(holder, &holders[random_below(HOLDERS)], chains);
-            forgot |= check_holder(holder, chains);
+            check_holder(holder, chains);
         }
-        assert_false(forgot && chains == FEW_CHAINS);
+
         arena_release(&arena);
     }
 }
@@ -107,10 +104,14 @@ static void fill_block(uint32_t unit, unsigned runs, bool with_order)
         run.size_bytes = 1 + random_below(LONGEST_RUN);
         run.segment = with_order ? random_below(SEGMENTS) : 0;
         run.touch = random_below(TOUCH_KINDS);
-        footprint_add(&block->footprint, &arena, run);
-        memset(&block->touched[run.segment][run.touch][run.address - BASE], true, run.size_bytes);
+        uint32_t stride_bytes = run.size_bytes + random_below(LONGEST_RUN);
+        do {
+            footprint_add(&block->footprint, &arena, run);
+            memset(&block->touched[run.segment][run.touch][run.address - BASE], true, run.size_bytes);
+            run.address += stride_bytes;
+        } while (run_end(run) < BASE + BYTES && one_in(2));
     }
-    footprint_compact(&block->footprint);
+    footprint_close(&block->footprint);
 }
 
 static void compaction_keeps_exactly_the_bytes_touched(void **state)
@@ -121,14 +122,29 @@ static void compaction_keeps_exactly_the_bytes_touched(void **state)
         bool kept[SEGMENTS][TOUCH_KINDS][BYTES] = {0};
         fill_block(0, seed == 1 ? RUNS_THAT_COMPACT_ON_THE_WAY : random_below(FEW_RUNS), true);
         for (size_t i = 0; i < blocks[0].footprint.runs.count; i++) {
-            struct run run = blocks[0].footprint.runs.at[i];
-            bool *bytes = &kept[run.segment][run.touch][run.address - BASE];
-            assert_false(bytes[0] || (run.address > BASE && bytes[-1]));
-            memset(bytes, true, run.size_bytes);
+            for (uint32_t piece = 0; piece <= blocks[0].footprint.runs.at[i].repeats; piece++) {
+                struct run run = run_piece(blocks[0].footprint.runs.at[i], piece);
+                bool *bytes = &kept[run.segment][run.touch][run.address - BASE];
+                assert_false(bytes[0] || (run.address > BASE && bytes[-1]));
+                memset(bytes, true, run.size_bytes);
+            }
         }
         assert_memory_equal(kept, blocks[0].touched, sizeof kept);
         arena_release(&arena);
     }
+}
+
+static void a_strided_store_is_one_run(void **state)
+{
+    enum { WORDS = 50000, STRIDE_BYTES = 8 };
+    struct footprint footprint = {0};
+    (void)state;
+    for (uint64_t i = WORDS; i--;)
+        footprint_add(&footprint, &arena, (struct run){BASE + i * STRIDE_BYTES, 4, .touch = TOUCH_WRITE});
+    footprint_close(&footprint);
+    assert_int_equal(footprint.runs.count, 1);
+    assert_int_equal(footprint.runs.at[0].repeats, WORDS - 1);
+    arena_release(&arena);
 }
 
 static bool is_released_to(struct overlap_side from, struct overlap_side to)
@@ -137,7 +153,7 @@ static bool is_released_to(struct overlap_side from, struct overlap_side to)
     for (size_t i = 0; i < footprint->releases.count; i++) {
         const struct release *release = &footprint->releases.at[i];
         if ((from.touch == TOUCH_WRITE ? release->writes : release->reads)[from.segment.warp] >= from.segment.time &&
-            horizon_may_cover(to.segment.horizon, release->mark))
+            horizon_covers(to.segment.horizon, release->mark))
             return true;
     }
     return false;
@@ -172,20 +188,28 @@ static bool is_listed(const struct overlaps *found, struct overlap_side side, ui
     return listed;
 }
 
+static bool check_ranges(const struct overlaps *found, const struct footprint *a, struct run x,
+                         const struct footprint *b, struct run y)
+{
+    bool any = false;
+    for (uint64_t address = x.address; address < run_end(x); address++)
+        if (address >= y.address && address < run_end(y) && sides_race(side_of(a, x), side_of(b, y))) {
+            any = true;
+            assert_true(x.touch == TOUCH_STRONG_WRITE || is_listed(found, side_of(a, x), address) ||
+                        (x.touch == TOUCH_WRITE && !touch_writes(y.touch)));
+        }
+    return any;
+}
+
 /* Returns whether any of a's runs races with one of b's. */
 static bool check_listed(const struct overlaps *found, const struct footprint *a, const struct footprint *b)
 {
     bool any = false;
-    for (size_t i = 0; i < a->runs.count; i++)
-        for (size_t j = 0; j < b->runs.count; j++) {
-            struct run x = a->runs.at[i], y = b->runs.at[j];
-            for (uint64_t address = x.address; address < run_end(x); address++)
-                if (address >= y.address && address < run_end(y) && sides_race(side_of(a, x), side_of(b, y))) {
-                    any = true;
-                    assert_true(x.touch == TOUCH_STRONG_WRITE || is_listed(found, side_of(a, x), address) ||
-                                (x.touch == TOUCH_WRITE && !touch_writes(y.touch)));
-                }
-        }
+    for (const struct run *x = a->runs.at; x && x < a->runs.at + a->runs.count; x++)
+        for (const struct run *y = b->runs.at; y && y < b->runs.at + b->runs.count; y++)
+            for (uint32_t i = 0; i < (x->repeats + 1) * (y->repeats + 1); i++)
+                any |=
+                    check_ranges(found, a, run_piece(*x, i / (y->repeats + 1)), b, run_piece(*y, i % (y->repeats + 1)));
     return any;
 }
 
@@ -225,8 +249,8 @@ static void overlaps_are_races_and_cover_them_all(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(horizons_are_exact_until_full_and_never_deny_what_is_known),
-                                       cmocka_unit_test(compaction_keeps_exactly_the_bytes_touched),
-                                       cmocka_unit_test(overlaps_are_races_and_cover_them_all)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(horizons_are_exact), cmocka_unit_test(compaction_keeps_exactly_the_bytes_touched),
+        cmocka_unit_test(a_strided_store_is_one_run), cmocka_unit_test(overlaps_are_races_and_cover_them_all)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

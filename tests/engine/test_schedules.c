@@ -221,7 +221,9 @@ static void jobs_change_no_finding(void **state)
         struct rehearsal shared = scene_rehearse(scene);
         assert_int_equal(shared.verdict, alone.verdict);
         assert_int_equal(shared.blocks_rehearsed, alone.blocks_rehearsed);
-        assert_int_equal(shared.steps, alone.steps);
+        /* A worker that has met a race keeps a history of those bytes in its later blocks. */
+        if (pipeline.fault == NO_FAULT)
+            assert_int_equal(shared.steps, alone.steps);
         assert_int_equal(shared.finding_count, alone.finding_count);
         for (size_t i = 0; i < alone.finding_count; i++) {
             assert_string_equal(shared.findings[i].message, alone.findings[i].message);

@@ -17,6 +17,7 @@ struct knowledge {
 struct past_access {
     uint32_t agent, time;
     enum role role;
+    bool replaced; /* by a write that is ordered after it */
 };
 
 struct model {
@@ -35,6 +36,8 @@ struct request {
 /* Sets of bytes. */
 struct trouble {
     uint64_t unwritten, unordered, unfenced;
+    uint64_t concurrent; /* a write is not ordered after another */
+    uint64_t clashed;    /* a read sees two writes, and neither has replaced the other */
 };
 
 static struct model model;
@@ -72,15 +75,20 @@ static struct trouble model_judge(const struct request *request)
     struct trouble trouble = {0};
     for (uint32_t byte = request->address; byte < request->address + request->size_bytes; byte++) {
         bool written = false, unordered = false, unfenced = false;
+        unsigned in_force = 0;
         for (size_t i = 0; i < model.history_count[byte]; i++) {
             const struct past_access *past = &model.history[byte][i];
             written |= past->role == ROLE_WRITE;
-            unordered |= races_with(request, past);
+            bool both_write = request->role == ROLE_WRITE && past->role == ROLE_WRITE;
+            unordered |= races_with(request, past) && !both_write;
+            trouble.concurrent |= (uint64_t)(races_with(request, past) && both_write) << byte;
+            in_force += past->role == ROLE_WRITE && !past->replaced;
             unfenced &= past->role != ROLE_WRITE;
             unfenced |= request->async_proxy && past->role >= ROLE_ATOMIC && past->agent < THREADS &&
                         model.threads[request->thread].fenced[past->agent] < past->time;
         }
         trouble.unwritten |= (uint64_t)(!written && request->role != ROLE_WRITE) << byte;
+        trouble.clashed |= (uint64_t)(in_force > 1 && !unordered && request->role != ROLE_WRITE) << byte;
         trouble.unordered |= (uint64_t)unordered << byte;
         trouble.unfenced |= (uint64_t)(unfenced && !unordered) << byte;
     }
@@ -90,11 +98,14 @@ static struct trouble model_judge(const struct request *request)
 static void model_access(const struct request *request)
 {
     uint32_t thread = request->thread;
-    struct past_access access = {thread, ++model.threads[thread].seen[thread], request->role};
+    struct past_access access = {thread, ++model.threads[thread].seen[thread], request->role, false};
     if (request->is_copy)
-        access = (struct past_access){THREADS + thread, ++model.copies[thread / WARP_LANES], ROLE_WRITE};
-    for (uint32_t byte = request->address; byte < request->address + request->size_bytes; byte++)
+        access = (struct past_access){THREADS + thread, ++model.copies[thread / WARP_LANES], ROLE_WRITE, false};
+    for (uint32_t byte = request->address; byte < request->address + request->size_bytes; byte++) {
+        for (size_t i = 0; request->role == ROLE_WRITE && i < model.history_count[byte]; i++)
+            model.history[byte][i].replaced |= !races_with(request, &model.history[byte][i]);
         model.history[byte][model.history_count[byte]++] = access;
+    }
 }
 
 /* ---- The engine's side ---- */
@@ -103,6 +114,7 @@ enum { TILE_AGENTS = 2 };
 
 struct witness {
     struct shadow shadow;
+    bool contested[BYTES / GROUP_BYTES + 1];
     struct trouble trouble;
     struct table named;
     uint64_t digest;               /* of every conflict */
@@ -128,13 +140,17 @@ static bool model_has_race(const struct request *request, uint32_t byte, const s
     return false;
 }
 
-static uint32_t on_conflict(void *context, const struct actor *actor, const struct conflict *conflict)
+static void on_conflict(void *context, const struct actor *actor, const struct conflict *conflict)
 {
     struct witness *witness = context;
     bool is_race = conflict->kind == CONFLICT_AFTER_READ || conflict->kind == CONFLICT_AFTER_WRITE;
     uint64_t *bytes = is_race                                ? &witness->trouble.unordered
                       : conflict->kind == CONFLICT_UNWRITTEN ? &witness->trouble.unwritten
+                      : conflict->kind == CONFLICT_CLASHED   ? &witness->trouble.clashed
                                                              : &witness->trouble.unfenced;
+    /* The model does not follow the updates that a write undoes. */
+    if (conflict->kind == CONFLICT_CLASHED && conflict->earlier_role == ROLE_ATOMIC)
+        return;
     for (uint32_t byte = conflict->address; byte < conflict->address + conflict->size_bytes; byte++) {
         *bytes |= UINT64_C(1) << byte;
         assert_true(!is_race || !witness->request || model_has_race(witness->request, byte, conflict));
@@ -147,17 +163,20 @@ static uint32_t on_conflict(void *context, const struct actor *actor, const stru
     /* A shadow may or may not still hold an agent's older uses beside its last. */
     witness->digest += table_get(&witness->named, key) ? 0 : key;
     table_put(&witness->named, &engine.arena, key, witness);
-    return WRITES_AGREE;
 }
 
-static void open_witness(struct witness *witness)
+static void open_witness(struct witness *witness, bool contested)
 {
-    witness->shadow = (struct shadow){
-        .clocks = &engine.clocks, .arena = &engine.arena, .on_conflict = on_conflict, .context = witness};
+    memset(witness->contested, contested, sizeof witness->contested);
+    witness->shadow = (struct shadow){.clocks = &engine.clocks,
+                                      .arena = &engine.arena,
+                                      .on_conflict = on_conflict,
+                                      .context = witness,
+                                      .contested = witness->contested};
     shadow_init(&witness->shadow, BYTES);
 }
 
-static void start_trace(void)
+static void start_trace(bool contested)
 {
     arena_release(&engine.arena);
     memset(&engine, 0, sizeof engine);
@@ -169,8 +188,8 @@ static void start_trace(void)
     for (unsigned warp = 0; warp < WARPS; warp++)
         order_start(&engine.warps[warp], warp * WARP_LANES, start);
     clock_drop(&engine.clocks, start);
-    open_witness(&engine.single);
-    open_witness(&engine.batched);
+    open_witness(&engine.single, contested);
+    open_witness(&engine.batched, contested);
 }
 
 static struct actor actor_for(const struct request *request)
@@ -289,23 +308,62 @@ static struct request random_request(uint32_t write_odds)
     return request;
 }
 
-/* Returns whether the access races. */
-static bool compare_access(unsigned seed, const struct request *request)
+/* Makes the access on both sides, and returns what the model says of it. */
+static struct trouble make_access(const struct request *request)
 {
-    struct trouble expected = model_judge(request), *found = &engine.single.trouble;
+    struct trouble expected = model_judge(request);
     engine.warps[request->thread / WARP_LANES].copies += request->is_copy;
     struct actor actor = actor_for(request);
-    *found = (struct trouble){0};
+    engine.single.trouble = (struct trouble){0};
     engine.single.request = request;
     shadow_access(&engine.single.shadow, &actor, request->role, request->address, request->size_bytes);
     engine.single.request = NULL;
-    found->unfenced &= ~found->unordered;
-    if (memcmp(found, &expected, sizeof expected) != 0)
-        fail_msg("seed %u: unordered bytes %lx for %lx, unwritten %lx for %lx, unfenced %lx for %lx", seed,
-                 found->unordered, expected.unordered, found->unwritten, expected.unwritten, found->unfenced,
-                 expected.unfenced);
     model_access(request);
-    return expected.unordered != 0;
+    return expected;
+}
+
+static bool is_race(struct trouble trouble)
+{
+    return trouble.unordered || trouble.concurrent;
+}
+
+/* Returns whether the access races. */
+static bool compare_access(unsigned seed, const struct request *request)
+{
+    const struct trouble expected = make_access(request), *found = &engine.single.trouble;
+    if (engine.single.shadow.is_incomplete != is_race(expected))
+        fail_msg("seed %u: the shadow and the model differ on whether there is a race", seed);
+    for (uint32_t group = 0; group < BYTES / GROUP_BYTES; group++)
+        assert_int_equal(engine.single.contested[group],
+                         (uint16_t)((expected.unordered | expected.concurrent) >> group * GROUP_BYTES) != 0);
+    if (found->unwritten != expected.unwritten || (!is_race(expected) && found->unfenced != expected.unfenced))
+        fail_msg("seed %u: unwritten bytes %lx for %lx, unfenced %lx for %lx", seed, found->unwritten,
+                 expected.unwritten, found->unfenced, expected.unfenced);
+    return is_race(expected);
+}
+
+static void contested_bytes_show_every_race(void **state)
+{
+    unsigned races = 0, clashes = 0;
+    (void)state;
+    FOR_SEEDS (seed, 120) {
+        uint32_t write_odds = 2U << random_below(4), sync_odds = 1 + random_below(4);
+        start_trace(true);
+        for (unsigned event = 0; event < MAX_EVENTS; event++) {
+            while (!one_in(sync_odds))
+                synchronise();
+            struct request request = random_request(write_odds);
+            const struct trouble expected = make_access(&request), *found = &engine.single.trouble;
+            if (found->unordered != expected.unordered || found->unwritten != expected.unwritten ||
+                (found->clashed & ~found->unordered) != expected.clashed)
+                fail_msg("seed %u, event %u: unordered bytes %lx for %lx, clashed %lx for %lx", seed, event,
+                         found->unordered, expected.unordered, found->clashed, expected.clashed);
+            races += expected.unordered != 0;
+            clashes += expected.clashed != 0;
+        }
+        assert_false(engine.single.shadow.is_incomplete);
+    }
+    assert_true(races > 1000 && clashes > 1000);
 }
 
 static void finds_the_first_race_and_no_other(void **state)
@@ -317,12 +375,12 @@ static void finds_the_first_race_and_no_other(void **state)
         uint32_t write_odds = 2U << random_below(MAX_WRITE_ODDS_SHIFT), sync_odds = 2 + random_below(6);
         unsigned first_race_allowed = random_below(MAX_EVENTS * 3 / 2);
         bool raced = false;
-        start_trace();
+        start_trace(false);
         for (unsigned event = 0; event < MAX_EVENTS && !raced; event++) {
             struct request request = random_request(write_odds);
             if (one_in(sync_odds))
                 synchronise();
-            else if (event >= first_race_allowed || !model_judge(&request).unordered)
+            else if (event >= first_race_allowed || !is_race(model_judge(&request)))
                 raced = compare_access(seed, &request);
         }
         racy += raced;
@@ -378,22 +436,34 @@ static void write_tile(struct request request)
             order_learn(&engine.clocks, &engine.warps[warp], ALL_LANES, actor.stamp.agent, actor.stamp.time);
 }
 
+/* Returns whether they have met a race. */
+static bool compare_witnesses(unsigned seed)
+{
+    bool raced = engine.single.trouble.unordered || engine.single.shadow.is_incomplete;
+    if (engine.single.digest != engine.batched.digest ||
+        memcmp(engine.single.contested, engine.batched.contested, sizeof engine.single.contested) != 0)
+        fail_msg("seed %u: the conflicts differ at event %u", seed, engine.event);
+    memset(engine.single.contested, false, sizeof engine.single.contested);
+    memset(engine.batched.contested, false, sizeof engine.batched.contested);
+    return raced;
+}
+
 static void tiles_with_common_cells_equal_single_accesses(void **state)
 {
     enum { EVENTS = 4000 };
     bool collected = false;
     (void)state;
     FOR_SEEDS (seed, 6) {
-        start_trace();
+        unsigned races = 0;
+        start_trace(seed % 3 == 0);
         for (; engine.event < EVENTS; engine.event++) {
             struct request request = random_request(3);
             request.is_copy = request.async_proxy = false;
             (one_in(4) ? synchronise : barrier)();
             (one_in(12) ? access_by_lanes : one_in(2) ? read_by_chunks : write_tile)(request);
-            if (engine.single.digest != engine.batched.digest)
-                fail_msg("seed %u: the conflicts differ at event %u", seed, engine.event);
+            races += compare_witnesses(seed);
         }
-        assert_true(engine.single.trouble.unordered);
+        assert_true(races);
         collected |= engine.batched.shadow.tiles.collect_at != 0;
     }
     assert_true(collected);
@@ -404,20 +474,21 @@ static void batched_accesses_equal_single_ones(void **state)
     enum { EVENTS = 60 };
     (void)state;
     FOR_SEEDS (seed, 40) {
-        start_trace();
+        unsigned races = 0;
+        start_trace(seed % 3 == 0);
         for (; engine.event < EVENTS; engine.event++) {
             synchronise();
             (one_in(4) ? read_by_chunks : access_by_lanes)(random_request(3));
-            if (engine.single.digest != engine.batched.digest)
-                fail_msg("seed %u: the conflicts differ at event %u", seed, engine.event);
+            races += compare_witnesses(seed);
         }
-        assert_true(engine.single.trouble.unordered);
+        assert_true(races);
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(finds_the_first_race_and_no_other),
+                                       cmocka_unit_test(contested_bytes_show_every_race),
                                        cmocka_unit_test(tiles_with_common_cells_equal_single_accesses),
                                        cmocka_unit_test(batched_accesses_equal_single_ones)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -144,7 +144,8 @@ static void endless_waits_are_deadlocks(void **state)
         "setp.lt.u32 %p0, %t, 32; @%p0 bar.sync 1, 64; @!%p0 bar.sync 2, 64;",
         ".shared .u32 flag; st.shared.u32 [flag], 0; bar.sync 0;\n"
         "SPIN: ld.volatile.shared.u32 %r0, [flag]; setp.eq.u32 %p0, %r0, 0; @%p0 bra SPIN;",
-        COUNT_THIS_BLOCK GLOBAL_SPIN,
+        COUNT_THIS_BLOCK "setp.eq.u32 %p2, %c, 0; @%p2 ret;" GLOBAL_SPIN,
+        "LOCK: atom.global.cas.b32 %r0, [%a], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra LOCK;",
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(bodies); i++) {
@@ -182,6 +183,18 @@ static void a_flag_that_others_may_set_is_no_deadlock(void **state)
     expect_partial(scene, "the host or another kernel may set");
     scene->buffers[0].words[0] = 1;
     expect_clean(scene);
+
+    static const char *const waits[] = {
+        "SPIN: atom.global.add.u32 %r0, [%a], 0; setp.lt.u32 %p0, %r0, %n; @%p0 bra SPIN;",
+        "SPIN: atom.global.cas.b32 %r0, [%a], %n, 0; setp.ne.u32 %p0, %r0, %n; @%p0 bra SPIN;",
+        "st.global.u32 [%a], 0;" GLOBAL_SPIN,
+        COUNT_THIS_BLOCK GLOBAL_SPIN,
+    };
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        scene = with_buffers("", waits[i], 1, 32);
+        scene->arguments.n = 2;
+        expect_partial(scene, "the host or another kernel may set");
+    }
 
     scene = with_buffers("", COUNT_THIS_BLOCK GLOBAL_SPIN, 1, 32);
     scene->arguments.n = 2;
@@ -351,6 +364,8 @@ static void padding_may_be_copied_and_nothing_else_that_is_unwritten(void **stat
         "st.shared.u64 [%r0], 1;",
         "st.shared.u32 [%r0], 1; st.shared.u32 [%r0+8], 1;",
         "st.shared.u64 [%r0], 1; st.shared.u32 [%r0+12], 1;",
+        /* Three columns of a table, each filled by another thread. */
+        "st.shared.u32 [%r0], 1; xor.b32 %r8, %r0, 16; st.shared.u32 [%r8+4], 1; st.shared.u32 [%r8+8], 1;",
         "st.shared.u64 [%r0], 1; st.shared.u32 [%r0+8], 1; setp.ne.u32 %p0, %t, 63; @%p0 st.shared.u32 [%r0+12], 1;",
     };
     (void)state;
@@ -372,11 +387,18 @@ static void an_exchange_initialises_a_word_and_a_sum_does_not(void **state)
                   RULE_SHARED_UNINITIALIZED);
 }
 
-static void the_reserved_kilobyte_is_checked_unless_the_library_uses_it(void **state)
+static void the_reserved_kilobyte_is_for_the_library_and_is_checked_between_warps(void **state)
 {
+#define SCRATCH "mov.u32 %r5, %reserved_smem_offset_1; mad.lo.u32 %r6, %t, 4, %r5; st.shared.u32 [%r6], %t;"
+#define READ_FROM(distance)                                                                                         \
+    "xor.b32 %r6, %t, " #distance "; mad.lo.u32 %r6, %r6, 4, %r5; ld.shared.u32 %r4, [%r6]; st.global.u32 [%rd0], " \
+    "%r4;"
     (void)state;
-    expect_hazard(bad_read_then(0, "st.shared.u32 [64], %t; ld.shared.u32 %r4, [64]; st.global.u32 [%rd0], %r4;"),
-                  RULE_SHARED_RACE);
+    expect_hazard(bad_read_then(0, "st.shared.u32 [64], %t;"), RULE_SHARED_OUT_OF_BOUNDS);
+    expect_hazard(bad_read_then(0, SCRATCH "st.shared.u32 [%r5+768], %t;"), RULE_SHARED_OUT_OF_BOUNDS);
+    expect_clean(bad_read_then(0, SCRATCH READ_FROM(1)));
+    expect_clean(bad_read_then(0, SCRATCH "bar.sync 0;" READ_FROM(32)));
+    expect_hazard(bad_read_then(0, SCRATCH READ_FROM(32)), RULE_SHARED_RACE);
 }
 
 static void a_disabled_rule_is_silent(void **state)
@@ -391,24 +413,25 @@ static void a_disabled_rule_is_silent(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_spent_budget_gives_the_same_partial_verdict_each_time),
-                                       cmocka_unit_test(no_budget_hides_a_fault_behind_a_clean_verdict),
-                                       cmocka_unit_test(a_word_that_all_threads_race_on_is_paid_for_from_the_budget),
-                                       cmocka_unit_test(unknown_data_matters_only_where_it_steers),
-                                       cmocka_unit_test(an_unmodelled_instruction_is_named_if_it_is_reached),
-                                       cmocka_unit_test(calls_nest_up_to_a_stated_depth),
-                                       cmocka_unit_test(endless_waits_are_deadlocks),
-                                       cmocka_unit_test(a_wait_with_a_time_out_is_no_deadlock),
-                                       cmocka_unit_test(a_flag_that_others_may_set_is_no_deadlock),
-                                       cmocka_unit_test(a_spin_barrier_needs_its_whole_grid_resident),
-                                       cmocka_unit_test(one_faulty_block_in_a_million_is_found),
-                                       cmocka_unit_test(the_block_that_goes_one_too_far_is_found),
-                                       cmocka_unit_test(conditions_on_two_axes_are_met_together),
-                                       cmocka_unit_test(a_bad_read_that_is_dropped_is_silent),
-                                       cmocka_unit_test(a_bad_read_that_is_used_is_reported),
-                                       cmocka_unit_test(padding_may_be_copied_and_nothing_else_that_is_unwritten),
-                                       cmocka_unit_test(an_exchange_initialises_a_word_and_a_sum_does_not),
-                                       cmocka_unit_test(the_reserved_kilobyte_is_checked_unless_the_library_uses_it),
-                                       cmocka_unit_test(a_disabled_rule_is_silent)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_spent_budget_gives_the_same_partial_verdict_each_time),
+        cmocka_unit_test(no_budget_hides_a_fault_behind_a_clean_verdict),
+        cmocka_unit_test(a_word_that_all_threads_race_on_is_paid_for_from_the_budget),
+        cmocka_unit_test(unknown_data_matters_only_where_it_steers),
+        cmocka_unit_test(an_unmodelled_instruction_is_named_if_it_is_reached),
+        cmocka_unit_test(calls_nest_up_to_a_stated_depth),
+        cmocka_unit_test(endless_waits_are_deadlocks),
+        cmocka_unit_test(a_wait_with_a_time_out_is_no_deadlock),
+        cmocka_unit_test(a_flag_that_others_may_set_is_no_deadlock),
+        cmocka_unit_test(a_spin_barrier_needs_its_whole_grid_resident),
+        cmocka_unit_test(one_faulty_block_in_a_million_is_found),
+        cmocka_unit_test(the_block_that_goes_one_too_far_is_found),
+        cmocka_unit_test(conditions_on_two_axes_are_met_together),
+        cmocka_unit_test(a_bad_read_that_is_dropped_is_silent),
+        cmocka_unit_test(a_bad_read_that_is_used_is_reported),
+        cmocka_unit_test(padding_may_be_copied_and_nothing_else_that_is_unwritten),
+        cmocka_unit_test(an_exchange_initialises_a_word_and_a_sum_does_not),
+        cmocka_unit_test(the_reserved_kilobyte_is_for_the_library_and_is_checked_between_warps),
+        cmocka_unit_test(a_disabled_rule_is_silent)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
