@@ -19,16 +19,24 @@ static enum image_state add_entries(struct selection *selection, const struct fa
     return state;
 }
 
+/* A cubin may be made from the PTX of an older target, which is then never one of `a` code. */
+static enum image_state add_source_of(struct selection *selection, const struct fatbin *fatbin,
+                                      const struct entry *cubin, unsigned ptx_arch)
+{
+    unsigned arch = ptx_arch ? ptx_arch : cubin->arch;
+    return add_entries(selection, fatbin, arch, cubin->arch_specific && arch == cubin->arch);
+}
+
 static enum image_state add_from_cubin(struct selection *selection, const struct fatbin *fatbin,
                                        const struct entry *entry)
 {
     struct span bytes;
     struct elf cubin;
     if (!entry->stored.at) /* image_open saw no PTX in it, and kept only the target that it was made from */
-        return add_entries(selection, fatbin, entry->ptx_arch, entry->arch_specific);
+        return add_source_of(selection, fatbin, entry, entry->ptx_arch);
     if (!entry_unpack(entry, selection->scratch, &bytes, selection->why) || !cubin_open(bytes, &cubin, selection->why))
         return IMAGE_CORRUPT;
-    enum image_state state = add_entries(selection, fatbin, cubin_ptx_arch(&cubin), entry->arch_specific);
+    enum image_state state = add_source_of(selection, fatbin, entry, cubin_ptx_arch(&cubin));
     if (state != IMAGE_NO_PTX || !cubin_next_ptx(&cubin, 0))
         return state;
     embedded_ptx(&cubin, &selection->sources, selection->kept, selection->scratch);
@@ -45,9 +53,8 @@ enum image_state select_ptx(struct selection *selection, const struct fatbin *fa
                    device_arch);
         return IMAGE_NO_CODE;
     }
-    enum image_state state = add_entries(selection, fatbin, chosen->arch, chosen->arch_specific);
-    if (state == IMAGE_NO_PTX)
-        state = add_from_cubin(selection, fatbin, chosen);
+    enum image_state state = cubin ? add_from_cubin(selection, fatbin, cubin)
+                                   : add_entries(selection, fatbin, chosen->arch, chosen->arch_specific);
     const char *suffix = chosen->arch_specific ? "a" : "";
     if (state == IMAGE_NO_PTX)
         reason_set(selection->why, "no PTX for its sm_%u%s code; build with -lineinfo, or with -arch=sm_%u%s",

@@ -38,6 +38,21 @@ def test_the_ptx_is_that_of_the_code_that_would_run(device, state, target):
     assert (image["state"], f"{image['arch']}{'a' * image['specific']}") == (state, target)
 
 
+@pytest.mark.parametrize(
+    ("flags", "state", "target"),
+    [
+        ([gencode("80", "sm_90", "compute_80")], "ptx", 80),
+        ([gencode("80", "sm_90", "compute_80"), "-Xfatbin=-compress-all"], "ptx", 80),
+        ([gencode("80", "sm_90a", "compute_80")], "ptx", 80),
+        ([gencode("80", "sm_90"), "-lineinfo"], "ptx", 80),
+        ([gencode("80", "sm_90")], "no ptx", 0),
+    ],
+)
+def test_code_built_from_older_ptx_is_not_taken_for_the_devices_own_ptx(flags, state, target):
+    [image] = probe(90, fatbin(*flags, gencode("90", "compute_90")))
+    assert (image["state"], image["arch"]) == (state, target)
+
+
 def test_ptx_for_another_target_is_not_used_and_the_flag_is_named():
     [image] = probe(90, fatbin(gencode("90a", "sm_90a"), gencode("90", "compute_90")))
     assert image["state"] == "no ptx"
