@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "engine/base/table.h"
+#include "engine/ptx/source_file.h"
 
 enum { EXTENDED, COPY, ADVANCE_PC, ADVANCE_LINE, SET_FILE, SET_COLUMN, CONST_ADD_PC = 8, FIXED_ADVANCE_PC };
 enum { END_SEQUENCE = 1, SET_ADDRESS, NVIDIA_INLINED_CALL = 0x90, NVIDIA_SET_FUNCTION_NAME };
@@ -42,7 +43,7 @@ struct reader {
     /* Of the current program. */
     struct program_header header;
     struct span operand_counts;
-    LIST(const char *) files;
+    LIST(const struct source_file *) files;
     uint32_t strings_base;
     struct sequence sequence;
 };
@@ -89,10 +90,10 @@ static void read_files(struct reader *reader, struct span *rest)
         uint64_t folder = take_leb(rest, false) - 1;
         take_leb(rest, false); /* its time */
         take_leb(rest, false); /* its size */
-        *LIST_PUSH(reader->scratch, reader->files) =
-            folder < folders.count && name[0] != '/'
-                ? arena_format(reader->kept, "%.*s/%s", MAX_PATH_BYTES, folders.at[folder], name)
-                : arena_string(reader->kept, name, strlen(name));
+        const char *path = folder < folders.count && name[0] != '/'
+                               ? arena_format(reader->kept, "%.*s/%s", MAX_PATH_BYTES, folders.at[folder], name)
+                               : arena_string(reader->kept, name, strlen(name));
+        *LIST_PUSH(reader->scratch, reader->files) = source_file_new(reader->scratch, path);
     }
 }
 
@@ -102,8 +103,9 @@ static void add_row(struct reader *reader)
     if (!now->is_placed)
         return;
     struct frame *frame = ARENA_NEW(reader->kept, struct frame, 1);
-    const char *file = now->file - 1 < reader->files.count ? reader->files.at[now->file - 1] : "";
-    frame->location = (struct ptx_location){.file = file, .line = now->line, .column = now->column};
+    const struct source_file *file = now->file - 1 < reader->files.count ? reader->files.at[now->file - 1] : NULL;
+    frame->location =
+        (struct ptx_location){file ? file->path : "", now->line, now->column, .in_library = file && file->is_library};
     const struct frame *caller = now->caller - 1 < now->frames.count ? now->frames.at[now->caller - 1] : NULL;
     if (caller && caller->depth + 1 < PTX_MAX_INLINE_DEPTH) {
         frame->location.inlined_at = &caller->location;

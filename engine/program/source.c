@@ -2,33 +2,10 @@
 
 #include <string.h>
 
-bool source_is_library(const char *file)
-{
-    /* The toolkit can be installed anywhere, so its headers are known by their own names. */
-    static const char *const marks[] = {"/include/cooperative_groups",
-                                        "/include/cccl/",
-                                        "/include/cuda/",
-                                        "/include/cub/",
-                                        "/include/thrust/",
-                                        "/include/crt/",
-                                        "/include/cuda_",
-                                        "/include/sm_",
-                                        "/include/device_",
-                                        "/include/mma.h",
-                                        "/include/vector_",
-                                        "/include/cutlass/",
-                                        "/include/cute/",
-                                        "/triton/language/"};
-    for (size_t i = 0; file && i < COUNT_OF(marks); i++)
-        if (strstr(file, marks[i]))
-            return true;
-    return false;
-}
-
 const struct ptx_location *source_user_frame(const struct insn *insn)
 {
     const struct ptx_location *frame = insn->ptx ? insn->ptx->location : NULL;
-    while (frame && (source_is_library(frame->file) || !frame->line || !frame->file))
+    while (frame && (frame->in_library || !frame->line || !frame->file))
         frame = frame->inlined_at;
     return frame;
 }

@@ -4,8 +4,6 @@
 
 #include "engine/program/code.h"
 
-/* Whether a path is one of the toolkit's or CUTLASS's headers. */
-bool source_is_library(const char *file);
 /* The innermost frame outside library headers, or NULL. */
 const struct ptx_location *source_user_frame(const struct insn *insn);
 /* "gemm.cu:41", "PTX line 207", or nothing for NULL. */

@@ -1,5 +1,6 @@
 /* Source positions: .file, .loc, and the names of inlined functions in .debug_str (PTX ISA 11.5). */
 #include "engine/ptx/parser.h"
+#include "engine/ptx/source_file.h"
 
 /* A label in .debug_str. Its bytes are decoded when a .loc first names it. */
 struct debug_string {
@@ -51,7 +52,7 @@ void parse_file(struct parser *parser, struct unit *unit)
     }
     while (lexer_accept(lexer, ',')) /* its time and size */
         parse_integer(lexer);
-    *names_slot(&unit->files, parser->arena, number, sizeof *number) = path;
+    *names_slot(&unit->files, parser->arena, number, sizeof *number) = source_file_new(parser->arena, path);
 }
 
 static void add_debug_string(struct parser *parser, struct unit *unit, struct token label, const struct lexer *at)
@@ -115,8 +116,9 @@ static const char *parse_function_name(struct parser *parser)
 static struct frame *new_frame(struct parser *parser, struct position position)
 {
     struct frame *frame = ARENA_NEW(parser->arena, struct frame, 1);
-    const char *file = names_find(parser->unit->files, &position.file, sizeof position.file);
-    frame->location = (struct ptx_location){.file = file ? file : "", .line = position.line, .column = position.column};
+    const struct source_file *file = names_find(parser->unit->files, &position.file, sizeof position.file);
+    frame->location = (struct ptx_location){file ? file->path : "", position.line, position.column,
+                                            .in_library = file && file->is_library};
     frame->position = position;
     return frame;
 }

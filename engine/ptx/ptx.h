@@ -66,6 +66,7 @@ struct ptx_location {
     uint32_t line, column;
     const char *function;                  /* mangled name of the inlined function that this lies in, or NULL */
     const struct ptx_location *inlined_at; /* its call, or NULL; the chain always ends */
+    bool in_library;                       /* the file is a header of the toolkit, CUTLASS or Triton */
 };
 
 /* `ld.shared::cta.v2.f32`. Instructions of one function that are spelled alike share one. */

@@ -29,7 +29,7 @@ static bool depends_on_thread(const struct code *code, uint32_t value, bool by_u
     const struct insn *insn = code_definition(code, value);
     if (!insn || ++*visits > MAX_VISITS)
         return false;
-    by_user |= insn->ptx->location && !source_is_library(insn->ptx->location->file) && insn->op == OP_ALU;
+    by_user |= insn->ptx->location && !insn->ptx->location->in_library && insn->op == OP_ALU;
     if (insn->op == OP_SPECIAL)
         return by_user && insn->variant == SPECIAL_TID;
     for (unsigned i = 0; i < insn->source_count; i++)

@@ -7,7 +7,7 @@ static void on_incident(const struct incident *incident)
     const struct world *world = incident->warp->unit->world;
     const struct ptx_location *location = incident->step->insn->ptx ? incident->step->insn->ptx->location : NULL;
     if (incident->kind != INCIDENT_TRAP || !world->code->reads_workspace || world->launch->cooperative ||
-        (location && !source_is_library(location->file)))
+        (location && !location->in_library))
         return;
     struct draft *draft = draft_incident(incident, RULE_GRID_SYNC_NOT_COOPERATIVE, 0, "reached");
     if (!draft)
