@@ -183,22 +183,63 @@ const char *json_text(const struct json *value)
     return is(value, JSON_TEXT) ? value->text : NULL;
 }
 
+static _Thread_local bool met_misfit;
+
+static bool misfits(const struct json *value)
+{
+    met_misfit |= value && value->kind != JSON_NULL;
+    return false;
+}
+
+bool json_take_misfit(void)
+{
+    bool met = met_misfit;
+    met_misfit = false;
+    return met;
+}
+
+/* Some tools put large numbers in quotes when they rewrite JSON. */
+static bool is_number(const struct json *value)
+{
+    if (is(value, JSON_NUMBER))
+        return true;
+    char *end = NULL;
+    if (is(value, JSON_TEXT) && !value->text[strspn(value->text, "0123456789+-.eE")])
+        strtod(value->text, &end);
+    return (end && end != value->text && !*end) || misfits(value);
+}
+
+/* Others write whole numbers as 1e6 or 66.0. */
+static uint64_t magnitude(const char *digits)
+{
+    char *end;
+    uint64_t whole = strtoull(digits, &end, 10);
+    if (!*end)
+        return whole;
+    double value = strtod(digits, NULL);
+    return value < (double)UINT64_MAX ? (uint64_t)value : UINT64_MAX;
+}
+
 int64_t json_integer(const struct json *value)
 {
-    return is(value, JSON_NUMBER) ? strtoll(value->text, NULL, 10) : 0;
+    if (!is_number(value))
+        return 0;
+    bool is_negative = value->text[0] == '-';
+    uint64_t size = magnitude(value->text + is_negative);
+    return (size > INT64_MAX ? INT64_MAX : (int64_t)size) * (is_negative ? -1 : 1);
 }
 
 uint64_t json_count(const struct json *value)
 {
-    return is(value, JSON_NUMBER) && value->text[0] != '-' ? strtoull(value->text, NULL, 10) : 0;
+    return is_number(value) && (value->text[0] != '-' || misfits(value)) ? magnitude(value->text) : 0;
 }
 
 double json_decimal(const struct json *value)
 {
-    return is(value, JSON_NUMBER) ? strtod(value->text, NULL) : 0;
+    return is_number(value) ? strtod(value->text, NULL) : 0;
 }
 
 bool json_flag(const struct json *value)
 {
-    return is(value, JSON_TRUE);
+    return is(value, JSON_TRUE) || (!is(value, JSON_FALSE) && misfits(value));
 }

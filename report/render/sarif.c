@@ -51,6 +51,17 @@ static void put_message(json_writer *json, struct draft *plain)
     json_close_object(json);
 }
 
+/* The compiler counts a line's bytes, and SARIF its characters. */
+static uint64_t column_in_characters(uint32_t column, const char *line)
+{
+    uint64_t characters = column;
+    for (size_t at = 0, length; line && at + 1 < column && line[at]; at += length) {
+        length = utf8_length(line + at) ? utf8_length(line + at) : 1;
+        characters -= at + length < column ? length - 1 : column - at - 1;
+    }
+    return characters;
+}
+
 static void put_physical_location(const struct sarif *sarif, const struct frame *frame, const char *snippet)
 {
     json_writer *json = sarif->json;
@@ -66,7 +77,7 @@ static void put_physical_location(const struct sarif *sarif, const struct frame 
         json_open_object(json, "region");
         json_put_count(json, "startLine", frame->line);
         if (frame->column)
-            json_put_count(json, "startColumn", frame->column);
+            json_put_count(json, "startColumn", column_in_characters(frame->column, snippet));
         if (snippet)
             put_text_object(json, "snippet", snippet);
         json_close_object(json);
@@ -225,6 +236,7 @@ static void put_run(const struct sarif *sarif)
     json_close_array(json);
     json_close_object(json);
     json_close_array(json);
+    json_put_text(json, "columnKind", "unicodeCodePoints");
     json_open_array(json, "results");
     for (size_t i = 0; i < history->causes.count; i++)
         put_result(sarif, history->causes.at[i]);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import os
 import pty
 import shutil
@@ -125,6 +126,15 @@ def test_every_sarif_location_names_a_file(tmp_path, stack, uri):
     assert [place["physicalLocation"]["artifactLocation"]["uri"] for place in places] == [uri] * 3
 
 
+def test_sarif_counts_columns_in_characters_and_says_so(tmp_path):
+    line = "/* \u00e9\u00e9\U0001f600 */ p[0] = 1; // \u00e9"
+    site = {"file": "a.cu", "line": 1, "column": line.encode().index(b"p") + 1}
+    log = write_log(tmp_path, [{"type": "finding", "sites": [{**site, "source": {"first_line": 1, "lines": [line]}}]}])
+    (sarif,) = json.loads(report(log, "--format", "sarif").stdout)["runs"]
+    assert sarif["columnKind"] == "unicodeCodePoints"
+    assert sarif["results"][0]["locations"][0]["physicalLocation"]["region"]["startColumn"] == line.index("p") + 1
+
+
 def test_html_is_self_contained_and_has_its_pictures():
     page = Page(report(LOG, "--format", "html").stdout)
     assert [fields["class"] for tag, fields in page.tags if tag == "figure"] == ["residency", "memory", "timeline"]
@@ -179,6 +189,13 @@ def test_a_log_saved_on_windows_reads_the_same(tmp_path):
     assert as_json(tmp_path) == as_json(LOG)
 
 
+@pytest.mark.parametrize("spelling", [r'"\1"', r"\1.0", r"\g<1>0e-1"])
+def test_numbers_that_another_tool_has_rewritten_read_the_same(tmp_path, spelling):
+    text, changes = re.subn(r'(?<=":)([1-9]\d*)(?=[,}])', spelling, LOG.read_text())
+    (tmp_path / "a.jsonl").write_text(text)
+    assert changes and as_json(tmp_path) == as_json(LOG)
+
+
 WHOLE = LOG.read_bytes()
 BAD_LOGS = {
     "empty": (b"", 0, "is empty", []),
@@ -187,6 +204,7 @@ BAD_LOGS = {
     "damaged": (WHOLE.replace(b"\n", b'\n{"type":"launch","kernel":"x}\n', 1), 0, "line 2", RULES),
     "deep": (WHOLE + b'{"a":' + b"[" * 9999 + b"]" * 9999 + b"}\n", 0, "1 damaged line", RULES),
     "long": (WHOLE.replace(b"\n", b'\n{"a":"' + b"x" * (5 << 20) + b'"}\n', 1), 0, "at most 4 MB", RULES),
+    "wordy": (WHOLE.replace(b'"format":1', b'"format":"one"'), 0, "line 1, a number or flag is not one", RULES),
     "newer": (WHOLE.replace(b'"format":1', b'"format":7'), 0, "format 7, newer", RULES),
     "foreign": (b'{"level":"info"}\nhello\n', 1, "not an asynccheck log", []),
     "binary": (bytes(range(256)) * 9, 1, "not an asynccheck log", []),
