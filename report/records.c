@@ -19,6 +19,30 @@ bool same_file(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+/* A message's numbers change with the launch's shape, but for that of an argument, which names it. */
+static uint64_t hash_words(uint64_t hash, const char *message)
+{
+    static const char name_characters[] = "0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    static const char argument[] = "argument ";
+    for (const char *at = message, *previous = ""; at && *at;) {
+        size_t length = strspn(at, name_characters);
+        bool is_quantity = *at >= '0' && *at <= '9' && strncmp(previous, argument, strlen(argument)) != 0;
+        for (size_t i = 0; i < length && !is_quantity; i++)
+            hash = hash_number(hash, (uint8_t)at[i]);
+        previous = length ? at : previous;
+        at += length ? length : 1;
+    }
+    return hash;
+}
+
+static uint64_t hash_site(uint64_t hash, const struct site *site)
+{
+    hash = hash_number(hash, site_line(site));
+    for (const struct frame *frame = site->frames; frame < site->frames + site->frame_count; frame++)
+        hash = hash_number(hash_number(hash_text(hash, frame->file), frame->line), frame->column);
+    return hash;
+}
+
 uint64_t diagnostic_cause(const struct diagnostic *diagnostic)
 {
     const struct finding *finding = &diagnostic->finding;
@@ -30,8 +54,8 @@ uint64_t diagnostic_cause(const struct diagnostic *diagnostic)
     if (!diagnostic->kernel && !finding->site_count)
         return hash_text(hash, finding->message);
     for (size_t i = 0; i < finding->site_count; i++)
-        hash = hash_number(hash_text(hash, site_file(&finding->sites[i])), site_line(&finding->sites[i]));
-    return hash;
+        hash = hash_site(hash, &finding->sites[i]);
+    return hash_words(hash, finding->message);
 }
 
 bool launch_was_sampled(const struct launch_record *launch)

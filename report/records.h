@@ -83,7 +83,10 @@ const char *site_file(const struct site *site);
 uint32_t site_line(const struct site *site);
 bool same_file(const char *a, const char *b);
 
-/* Findings of one rule and kernel at the same places have one cause, and one hash. */
+/*
+ * Findings have one cause, and one hash, if they are of one rule and kernel, at the same places by the same calls, and
+ * their messages differ in quantities only.
+ */
 uint64_t diagnostic_cause(const struct diagnostic *diagnostic);
 /* Whether the launch was rehearsed on only some of its blocks. */
 bool launch_was_sampled(const struct launch_record *launch);

@@ -187,5 +187,8 @@ void suppression_write(FILE *out, const struct diagnostic *diagnostic)
     if (finding->site_count && finding->sites[0].frame_count && *path_file_name(finding->sites[0].frames[0].file)) {
         fputs(" file=", out);
         put_pattern(out, path_file_name(finding->sites[0].frames[0].file));
+        /* Without it, the line would silence this rule's other faults in the kernel too. */
+        if (site_line(&finding->sites[0]))
+            fprintf(out, " line=%u", site_line(&finding->sites[0]));
     }
 }

@@ -90,6 +90,7 @@ static void the_offered_line_silences_its_finding(void **state)
         free(draft.text);
         assert_true(silenced(RULE_DEADLOCK, names[i], names[i], 1));
         assert_false(silenced(RULE_DEADLOCK, "another", names[i], 1));
+        assert_false(silenced(RULE_DEADLOCK, names[i], names[i], 2));
     }
 }
 
