@@ -135,6 +135,17 @@ def test_sarif_counts_columns_in_characters_and_says_so(tmp_path):
     assert sarif["results"][0]["locations"][0]["physicalLocation"]["region"]["startColumn"] == line.index("p") + 1
 
 
+@pytest.mark.parametrize(
+    ("message", "column", "causes"), [("8 bytes of `a1`", 5, 1), ("4 bytes of `a2`", 5, 2), ("4 bytes of `a1`", 9, 2)]
+)
+def test_findings_are_one_cause_if_only_their_quantities_differ(tmp_path, message, column, causes):
+    findings = [
+        {"type": "finding", "kernel": "k", "message": text, "sites": [{"file": "a.cu", "line": 1, "column": at}]}
+        for text, at in (("4 bytes of `a1`", 5), (message, column))
+    ]
+    assert len(as_json(write_log(tmp_path, findings))["findings"]) == causes
+
+
 def test_html_is_self_contained_and_has_its_pictures():
     page = Page(report(LOG, "--format", "html").stdout)
     assert [fields["class"] for tag, fields in page.tags if tag == "figure"] == ["residency", "memory", "timeline"]

@@ -12,7 +12,7 @@ def pairs():
     return compile_cuda(STEPS_SOURCE.with_name("pairs.cu"))
 
 
-@pytest.mark.parametrize("pair", ["callers", "columns", "arguments", "lines", "limits"])
+@pytest.mark.parametrize("pair", ["callers", "arguments", "lines", "limits"])
 def test_two_faults_of_one_rule_and_kernel_are_two_causes(tmp_path, pair):
     done = run_checked([pairs(), pair], "--log", str(tmp_path))
     assert done.stderr.count("= suppress:") == 2, done.stderr

@@ -12,13 +12,6 @@ __global__ void by_caller(int *data, int first, int second)
     put(data + 1, second);
 }
 
-__global__ void by_column(int *data, int first, int second)
-{
-    // clang-format off
-    data[first] = 1; data[second] = 2;
-    // clang-format on
-}
-
 __global__ void by_argument(int *left, int *right, int index)
 {
     left[index] = 1, right[index] = 2;
@@ -39,9 +32,6 @@ int main(int, char **argv)
     if (pair == "callers") {
         by_caller<<<1, 1>>>(small, 4, 0);
         by_caller<<<1, 1>>>(small, 0, 3);
-    } else if (pair == "columns") {
-        by_column<<<1, 1>>>(small, 4, 0);
-        by_column<<<1, 1>>>(small, 0, 4);
     } else if (pair == "arguments") {
         by_argument<<<1, 1>>>(small, large, 4);
         by_argument<<<1, 1>>>(large, small, 4);
