@@ -3,6 +3,7 @@
 #include "report/output.h"
 #include "report/places.h"
 #include "tools/usage.h"
+#include "virtual/protocol.h"
 #include "virtual/setup.h"
 
 #include <errno.h>
@@ -10,8 +11,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#define PREFIX "asynccheck: "
 
 enum { MOST_FAILURES_SHOWN = 5 };
 
@@ -69,6 +68,8 @@ bool device_prepare(struct device_choice *choice, const char *program_path, cons
     arena_release(&arena);
     if (!model)
         return false;
+    const char *outer_failures = getenv(VIRTUAL_FAILURES_VARIABLE);
+    path_format(choice->outer_failures, "%s", outer_failures ? outer_failures : "");
     /* A file in memory: a full disk must not turn a failed run into a pass. */
     int descriptor = memfd_create("asynccheck-failures", MFD_CLOEXEC);
     choice->failures = descriptor < 0 ? NULL : fdopen(descriptor, "r");
@@ -89,15 +90,33 @@ void device_say_if_absent(const struct device_choice *choice)
         say("no GPU was found; leave out --device gpu to run on a virtual one");
 }
 
+static bool is_among(const char *line, char *const *lines, size_t count)
+{
+    while (count && strcmp(lines[count - 1], line) != 0)
+        count--;
+    return count;
+}
+
 bool device_failed(const struct device_choice *choice)
 {
-    char *line = NULL;
+    char *shown[MOST_FAILURES_SHOWN], *line = NULL;
     size_t capacity = 0, count = 0;
     while (choice->failures && count < MOST_FAILURES_SHOWN && getline(&line, &capacity, choice->failures) > 0) {
         line[strcspn(line, "\n")] = '\0';
-        say("the run failed: %s", line + (strncmp(line, PREFIX, strlen(PREFIX)) == 0 ? strlen(PREFIX) : 0));
-        count++;
+        if (is_among(line, shown, count))
+            continue;
+        say("the run failed: %s", line);
+        shown[count++] = line;
+        line = NULL;
     }
     free(line);
+    FILE *outer = count && *choice->outer_failures ? fopen(choice->outer_failures, "ae") : NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (outer)
+            fprintf(outer, "%s\n", shown[i]);
+        free(shown[i]);
+    }
+    if (outer)
+        fclose(outer);
     return count;
 }

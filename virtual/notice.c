@@ -41,7 +41,7 @@ void notice(const char *format, ...)
 void notice_unsupported(atomic_flag *once, const char *what)
 {
     if (!atomic_flag_test_and_set(once))
-        notice("the virtual device does not support %s", what);
+        notice_failure("the virtual device does not support %s", what);
 }
 
 void notice_failure(const char *format, ...)

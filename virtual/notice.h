@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 
 void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Names a call or a feature, the first time for each `once`. */
+/* A failure that names a call or a feature, the first time for each `once`. */
 void notice_unsupported(atomic_flag *once, const char *what);
-/* Device code cannot be run. This also tells the command, which then fails the run. */
+/* The device cannot do what a GPU would. This also tells the command, which then fails the run. */
 void notice_failure(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.harness import DEFAULT_FLAGS, ERROR_STATUS, SM_90A, gpu_arch, run, run_checked
+from tests.harness import ASYNCCHECK, DEFAULT_FLAGS, ERROR_STATUS, SM_90A, gpu_arch, run, run_checked
 from tests.virtual.common import for_arch, program, run_virtual
 
+WITH_CUBLAS = (*DEFAULT_FLAGS, "-lcublas")
 STATIC = ("-O2", SM_90A)
 CUBIN_ONLY = ("-O2", "-gencode=arch=compute_90a,code=sm_90a", "-cudart", "shared")
 without_gpu = pytest.mark.skipif(gpu_arch() is not None, reason="`auto` would choose the GPU")
@@ -25,6 +26,20 @@ def test_an_unsupported_call_fails_and_is_named_once():
     done = run_virtual(program("trouble"), "array")
     assert done.stdout.endswith(": cudaErrorNotSupported\n")
     assert done.stderr == "asynccheck: the virtual device does not support cudaMallocArray\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [("array", "cudaMallocArray"), ("axpy", "cublasSaxpy"), ("complex-gemm", "cuBLAS products of complex")],
+)
+def test_an_unsupported_call_fails_the_run_and_is_repeated_once_at_its_end(call, name):
+    done = run_checked(["sh", "-c", '"$@"; "$@"', "sh", program("unsupported", WITH_CUBLAS), call])
+    assert (done.status, done.verdicts) == (126, ["clean", "clean"])
+    assert done.stderr.count(f"the run failed: the virtual device does not support {name}") == 1
+
+
+def test_a_failure_under_an_inner_wrapper_fails_the_outer_one():
+    assert run_checked(through_script(ASYNCCHECK, "--device", "h100", program("trouble"), "array")).status == 126
 
 
 def test_an_instruction_that_is_not_modelled_fails_the_run():
