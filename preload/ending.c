@@ -13,7 +13,8 @@ enum { ARRIVAL_MS = 20 };
 static _Atomic unsigned threads_inside, threads_held;
 static _Atomic double release_ms; /* 0 until exit has begun */
 static _Atomic bool is_torn_down;
-static _Thread_local bool is_inside, is_exiting;
+static _Thread_local unsigned own_entries;
+static _Thread_local bool is_exiting;
 
 static bool nap_until_release(void)
 {
@@ -25,14 +26,19 @@ static bool nap_until_release(void)
 
 void ending_enter(void)
 {
-    is_inside = true;
+    own_entries++;
     threads_inside++;
 }
 
 void ending_leave(void)
 {
     threads_inside--;
-    is_inside = false;
+    own_entries--;
+}
+
+bool ending_is_inside(void)
+{
+    return own_entries;
 }
 
 CUresult ending_hold(void)
@@ -50,7 +56,7 @@ void ending_begin(void)
 {
     is_exiting = true;
     release_ms = process_clock_ms() + HOLD_MS;
-    while (threads_inside > is_inside && nap_until_release())
+    while (threads_inside > own_entries && nap_until_release())
         continue;
     double arrival_ms = process_clock_ms() + ARRIVAL_MS;
     for (unsigned others = threads_count_others();

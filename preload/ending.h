@@ -8,9 +8,13 @@
 
 #include "preload/cuda_api.h"
 
-/* Round the judging of a launch. */
+#include <stdbool.h>
+
+/* Round the judging of a launch. Pairs nest. */
 void ending_enter(void);
 void ending_leave(void);
+/* True only in a signal handler that has interrupted this thread between those, or in the exit that it called. */
+bool ending_is_inside(void);
 /* Returns at once unless another thread is exiting. CUDA_ERROR_DEINITIALIZED if a launch can no longer be made. */
 CUresult ending_hold(void);
 

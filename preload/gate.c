@@ -103,15 +103,29 @@ static void start_recording(struct request *request, const struct function *func
         request->stage = STAGE_RECORDED;
 }
 
+static enum rehearsing_extent rehearsing_extent(void)
+{
+    const struct options *options = reporter_options(process_reporter());
+    if (options->blocks == BLOCKS_ALL)
+        return REHEARSING_ALL_AS_ASKED;
+    bool is_all = options->blocks == BLOCKS_BY_DEVICE && driver()->virtual_read && !options->check_only;
+    return is_all ? REHEARSING_ALL_BY_DEFAULT : REHEARSING_IN_BUDGET;
+}
+
 static CUresult admit_function(struct thread *self, struct request *request, struct function *function)
 {
     struct judgement judgement = {0};
     bool is_knowable =
         request_arguments(request, function, self->arguments) && request->key.setting != SETTING_UPDATABLE_NODE;
-    if (gate_is_paused() || !is_knowable)
+    if (gate_is_paused() || !is_knowable) {
         judgement.ruling = judge_skip(function, request, gate_is_paused() ? SKIP_PAUSED : SKIP_UNKNOWABLE);
-    else
+    } else {
+        const struct launch_shape *shape = &request->key.shape;
+        if (function->is_selected)
+            flight_rehearsal_begin(&self->flight, rehearsing_extent(), function->name, shape->grid, shape->block);
         judgement = judge_launch(function, request, self);
+        flight_rehearsal_end(&self->flight);
+    }
     request->stage = judgement.is_doomed ? STAGE_DOOMED : STAGE_COUNTED;
     if (judgement.is_doomed)
         return CUDA_SUCCESS;
@@ -145,15 +159,13 @@ static CUresult admit_request(struct request *request)
 
 static void begin_exit(void)
 {
-    detours |= EXITING;
-    ending_begin();
+    if (!(atomic_fetch_or(&detours, EXITING) & EXITING))
+        ending_begin();
 }
 
-/* After the first launch, the runtime and CUPTI have registered their handlers, so ours runs before them. */
-static void watch_for_exit(void)
+static void watch_for_exit(_Atomic bool *is_watching)
 {
-    static _Atomic bool is_watching;
-    if (!is_watching && !atomic_exchange(&is_watching, true))
+    if (!*is_watching && !atomic_exchange(is_watching, true))
         atexit(begin_exit);
 }
 
@@ -162,10 +174,15 @@ static __attribute__((noinline)) CUresult admit_slowly(struct request *request)
     struct host_state host;
     process_set_aside(&host);
     CUresult refusal = ending_hold();
-    if (!refusal) {
+    if (ending_is_inside()) {
+        request->stage = STAGE_IGNORED; /* The interrupted check still holds its kernel's lock. */
+    } else if (!refusal) {
         ending_enter();
+        /* Ours must run before the runtime's exit handlers, and before CUPTI's, which the first launch registers. */
+        static _Atomic bool since_runtime, since_cupti;
+        watch_for_exit(&since_runtime);
         refusal = admit_request(request);
-        watch_for_exit();
+        watch_for_exit(&since_cupti);
         ending_leave();
     }
     if (!refusal)

@@ -5,6 +5,7 @@
 #include "preload/functions.h"
 #include "preload/lookup.h"
 #include "preload/threads.h"
+#include "report/shield.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -23,12 +24,17 @@ static void (*next_exit)(int status);
 
 void process_lock(void)
 {
+    shield_raise();
+    /* A reading is under way only if a signal handler or a cancellation cut it off. The lock's holder may await it. */
+    if (thread_own)
+        reading_end(thread_own);
     pthread_mutex_lock(&tables);
 }
 
 void process_unlock(void)
 {
     pthread_mutex_unlock(&tables);
+    shield_lower();
 }
 
 static void before_fork(void)
@@ -67,7 +73,11 @@ static void create_reporter(void)
 struct reporter *process_reporter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_reporter);
+    if (!reporter) {
+        shield_raise();
+        pthread_once(&once, create_reporter);
+        shield_lower();
+    }
     return reporter;
 }
 
@@ -83,7 +93,7 @@ struct reporter *process_begin(void)
 void process_set_aside(struct host_state *host)
 {
     host->saved_errno = errno;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &host->cancel_state);
+    shield_raise();
     fegetenv(&host->floating_point);
     fesetenv(FE_DFL_ENV);
 }
@@ -91,8 +101,27 @@ void process_set_aside(struct host_state *host)
 void process_restore(const struct host_state *host)
 {
     fesetenv(&host->floating_point);
-    pthread_setcancelstate(host->cancel_state, NULL);
+    shield_lower();
     errno = host->saved_errno;
+}
+
+struct call {
+    void (*work)(void *context);
+    void *context;
+};
+
+/* If a signal handler on the launching thread calls exit, that must wait for this one as for any other. */
+static void call_inside(void *argument)
+{
+    const struct call *call = argument;
+    ending_enter();
+    call->work(call->context);
+    ending_leave();
+}
+
+bool process_call(void (*work)(void *context), void *context)
+{
+    return shield_call(call_inside, &(struct call){work, context});
 }
 
 double process_clock_ms(void)

@@ -17,11 +17,13 @@ void process_unlock(void);
 
 /* Between these we may block, compute in floating point and call the C library, and the host will not notice. */
 struct host_state {
-    int saved_errno, cancel_state;
+    int saved_errno;
     fenv_t floating_point;
 };
 void process_set_aside(struct host_state *host);
 void process_restore(const struct host_state *host);
+/* Between those, for long work: it gets stack enough, and the host's signal handlers can run. False if not started. */
+bool process_call(void (*work)(void *context), void *context);
 
 /* Milliseconds on a clock that never goes back. */
 double process_clock_ms(void);

@@ -74,8 +74,7 @@ void threads_await_readers(void)
 {
     for (const struct thread *thread = all_threads; thread; thread = thread->next) {
         uint64_t readings = atomic_load(&thread->readings);
-        /* Our own reading is under way only if a signal handler has called exit, and then it never ends. */
-        while (thread != thread_own && readings % 2 && atomic_load(&thread->readings) == readings)
+        while (readings % 2 && atomic_load(&thread->readings) == readings)
             sched_yield();
     }
 }

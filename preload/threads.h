@@ -46,10 +46,11 @@ static inline void reading_begin(struct thread *self)
     atomic_fetch_add(&self->readings, 1);
 }
 
+/* Does nothing outside a reading. */
 static inline void reading_end(struct thread *self)
 {
     uint64_t readings = atomic_load_explicit(&self->readings, memory_order_relaxed);
-    atomic_store_explicit(&self->readings, readings + 1, memory_order_release);
+    atomic_store_explicit(&self->readings, (readings + 1) & ~UINT64_C(1), memory_order_release);
 }
 
 /* Tells streams apart where their handles do not: every thread has its own CU_STREAM_PER_THREAD. */

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* "ACFLIGH1". The last character changes with the layout of struct flight. */
-#define FLIGHT_MAGIC UINT64_C(0x314847494c464341)
+/* "ACFLIGH2". The last character changes with the layout of struct flight. */
+#define FLIGHT_MAGIC UINT64_C(0x324847494c464341)
 
 _Alignas(64) _Atomic uint64_t flight_clock = 1;
 
@@ -65,6 +65,27 @@ void flight_count(const struct flight *flight, uint64_t outcomes[OUTCOME_COUNT])
         for (size_t lane = 0; lane < lanes_in_use(flight); lane++)
             outcomes[outcome] += flight->lanes[lane].outcomes[outcome];
     }
+}
+
+void flight_rehearsal_begin(const struct flight_writer *writer, enum rehearsing_extent extent, const char *kernel,
+                            const uint32_t grid[3], const uint32_t block[3])
+{
+    rehearsing_begin(&writer->lane->rehearsing, extent, kernel, grid, block);
+    rehearsing_begin(&writer->tally_lane->rehearsing, extent, kernel, grid, block);
+}
+
+void flight_rehearsal_end(const struct flight_writer *writer)
+{
+    rehearsing_end(&writer->lane->rehearsing);
+    rehearsing_end(&writer->tally_lane->rehearsing);
+}
+
+size_t flight_cut_rehearsals(const struct flight *flight, struct cut_rehearsal cuts[FLIGHT_LANES])
+{
+    size_t count = 0;
+    for (size_t lane = 0; lane < lanes_in_use(flight); lane++)
+        count += rehearsing_read(&flight->lanes[lane].rehearsing, &cuts[count]);
+    return count;
 }
 
 static bool was_synchronized(const struct flight *flight, const struct flight_entry *entry)

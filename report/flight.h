@@ -46,6 +46,7 @@ struct flight_lane {
     struct flight_slot slots[FLIGHT_SLOTS];
     /* With room at the end, so that no launch's arguments wrap. */
     uint8_t arguments[FLIGHT_ARGUMENT_RING_BYTES + FLIGHT_ARGUMENT_BYTES];
+    struct rehearsing rehearsing;
 };
 
 struct flight {
@@ -60,7 +61,7 @@ struct flight {
 /* A thread's handle: see reporter_flight_writer. */
 struct flight_writer {
     struct flight_lane *lane;
-    _Atomic uint64_t *tally_outcomes;
+    struct tally_lane *tally_lane;
 };
 
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t flight_clock;
@@ -86,7 +87,7 @@ static inline void flight_record(const struct flight_writer *writer, const struc
     /* The additions come first: each would wait for the stores before it, which are seldom in the cache. */
     uint64_t cursor = atomic_fetch_add_explicit(&lane->cursor, step, memory_order_relaxed), ticks = flight_ticks();
     atomic_fetch_add_explicit(&lane->outcomes[launch->outcome], 1, memory_order_relaxed);
-    atomic_fetch_add_explicit(&writer->tally_outcomes[launch->outcome], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&writer->tally_lane->outcomes[launch->outcome], 1, memory_order_relaxed);
     struct flight_slot *slot = &lane->slots[(cursor >> 32) % FLIGHT_SLOTS];
     atomic_store_explicit(&slot->cursor, 0, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
@@ -103,7 +104,7 @@ static inline void flight_retract(const struct flight_writer *writer, unsigned o
     struct flight_lane *lane = writer->lane;
     lane->slots[((lane->cursor >> 32) - 1) % FLIGHT_SLOTS].cursor = 0;
     lane->outcomes[outcome]--;
-    writer->tally_outcomes[outcome]--;
+    writer->tally_lane->outcomes[outcome]--;
 }
 
 /* A synchronisation of a stream or context succeeded. `began` is flight_ticks() from before the call. */
@@ -114,6 +115,11 @@ static inline void flight_synchronized(const struct flight_writer *writer, uint6
     atomic_store_explicit(&mark->handle, handle, memory_order_release);
     atomic_store_explicit(&mark->ticks, began, memory_order_release);
 }
+
+/* Round a rehearsal: see rehearsing.h. */
+void flight_rehearsal_begin(const struct flight_writer *writer, enum rehearsing_extent extent, const char *kernel,
+                            const uint32_t grid[3], const uint32_t block[3]);
+void flight_rehearsal_end(const struct flight_writer *writer);
 
 struct flight_entry {
     struct flight_launch launch;
@@ -127,6 +133,8 @@ struct arena;
 /* The launches remembered, oldest first, copied into `arena`. Safe on a ring that is being written, or is corrupt. */
 size_t flight_read(const struct flight *flight, struct arena *arena, struct flight_entry **entries);
 void flight_count(const struct flight *flight, uint64_t outcomes[OUTCOME_COUNT]);
+/* The rehearsals that have not ended, which flight_count leaves out. Returns their number. */
+size_t flight_cut_rehearsals(const struct flight *flight, struct cut_rehearsal cuts[FLIGHT_LANES]);
 
 /* Maps a new ring at `path`. NULL if it cannot be made. */
 struct flight *flight_create(const char *path, const char *log_path);

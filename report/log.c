@@ -111,13 +111,28 @@ void log_flight(struct log *log, const struct flight_entry *entries, size_t coun
     }
 }
 
+size_t log_cut_rehearsals(struct log *log, const struct flight *flight)
+{
+    struct cut_rehearsal cuts[FLIGHT_LANES];
+    struct log_record record;
+    size_t count = flight_cut_rehearsals(flight, cuts);
+    for (size_t i = 0; i < count && log_start(log, &record, "launch"); i++) {
+        cuts[i].launch.id = UINT32_MAX - i; /* The process counts up from 1. */
+        encode_launch(record.json, &cuts[i].launch);
+        log_commit(log, &record);
+    }
+    return count;
+}
+
 void log_unfinished(struct log *log, const struct flight *flight, int signal_number)
 {
+    size_t cut_count = log_cut_rehearsals(log, flight);
     struct log_record record;
     if (!log_start(log, &record, flight->exited ? "exit" : "unfinished"))
         return;
     struct totals totals = {0};
     flight_count(flight, totals.outcomes);
+    totals.outcomes[VERDICT_PARTIAL] += cut_count;
     encode_outcomes(record.json, &totals);
     if (signal_number)
         json_put_integer(record.json, "signal", signal_number);

@@ -36,5 +36,7 @@ void log_flight(struct log *log, const struct flight_entry *entries, size_t coun
 /* How the process ended when it wrote no summary: its counts so far, and if it died its last launches. */
 struct flight;
 void log_unfinished(struct log *log, const struct flight *flight, int signal_number);
+/* A `partial` launch record for each rehearsal that has not ended. Returns their number. */
+size_t log_cut_rehearsals(struct log *log, const struct flight *flight);
 
 #endif

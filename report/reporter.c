@@ -5,6 +5,7 @@
 #include "report/ledger.h"
 #include "report/process_files.h"
 #include "report/progress.h"
+#include "report/shield.h"
 #include "report/sources.h"
 #include "report/suppressions.h"
 #include "report/terminal.h"
@@ -50,15 +51,15 @@ struct reporter {
     struct process_state state;
 };
 
-/* What the caller must find unchanged. Cancellation is held off because a write would leave the lock taken. */
+/* What the caller must find unchanged. */
 struct caller {
-    int error, cancel_state;
+    int error;
 };
 
 static struct caller enter(struct reporter *reporter)
 {
-    struct caller caller = {.error = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &caller.cancel_state);
+    struct caller caller = {errno};
+    shield_raise();
     pthread_mutex_lock(&reporter->lock);
     return caller;
 }
@@ -66,7 +67,7 @@ static struct caller enter(struct reporter *reporter)
 static void leave(struct reporter *reporter, struct caller caller)
 {
     pthread_mutex_unlock(&reporter->lock);
-    pthread_setcancelstate(caller.cancel_state, NULL);
+    shield_lower();
     errno = caller.error;
 }
 
@@ -157,10 +158,11 @@ static bool open_terminal(struct reporter *reporter, struct draft *draft, struct
     return true;
 }
 
-static void write_summary(struct reporter *reporter, const struct totals *totals)
+static void write_summary(struct reporter *reporter, struct totals *totals)
 {
     struct log *log = &reporter->files.log;
     struct log_record record;
+    totals->outcomes[VERDICT_PARTIAL] += log_cut_rehearsals(log, reporter->state.flight);
     if (log_start(log, &record, "summary")) {
         encode_totals(record.json, totals);
         log_commit(log, &record);
@@ -170,6 +172,7 @@ static void write_summary(struct reporter *reporter, const struct totals *totals
     struct draft draft;
     struct terminal terminal;
     if (!reporter->state.under_wrapper && open_terminal(reporter, &draft, &terminal)) {
+        tally_count_cut_rehearsals(reporter->state.tally);
         terminal_summary(&terminal, reporter->state.tally, reporter->options.strict, log->is_open ? log->path : NULL);
         draft_print(&draft);
     }
@@ -215,6 +218,8 @@ void reporter_after_fork(struct reporter *reporter, bool in_child)
         int error = errno;
         log_close(&reporter->files.log);
         reporter->files.flight = NULL;
+        if (reporter->state.under_wrapper)
+            tally_leave(reporter->state.tally);
         madvise(reporter->memory, sizeof *reporter->memory, MADV_DONTNEED); /* It reads as zeros again. */
         reporter->state = (struct process_state){0};
         errno = error;
@@ -383,6 +388,14 @@ void reporter_fault(struct reporter *reporter, const char *call, const char *err
     leave(reporter, caller);
 }
 
+const char *reporter_kernel_of(struct reporter *reporter, uint64_t launch)
+{
+    struct caller caller = enter(reporter);
+    const struct launch_record *record = ledger_kernel_of(&reporter->state.ledger, launch);
+    leave(reporter, caller);
+    return record ? record->kernel : NULL;
+}
+
 void reporter_progress(struct reporter *reporter, const char *kernel, uint64_t blocks_done, uint64_t blocks_planned)
 {
     struct caller caller = enter(reporter);
@@ -394,9 +407,8 @@ struct flight_writer reporter_flight_writer(struct reporter *reporter)
 {
     reporter_begin(reporter);
     struct flight *flight = reporter->state.flight;
-    struct tally *tally = reporter->state.tally;
     return (struct flight_writer){&flight->lanes[flight->lanes_taken++ % FLIGHT_LANES],
-                                  tally->lanes[tally->lanes_taken++ % TALLY_LANES].outcomes};
+                                  tally_take_lane(reporter->state.tally)};
 }
 
 const struct flight *reporter_flight(struct reporter *reporter)

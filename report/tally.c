@@ -33,6 +33,7 @@ struct tally *tally_share(void)
         return NULL;
     /* Tells this tally from a later one that gets the segment's number. */
     tally->identity = hash_number(hash_number(0, (uint64_t)getpid()), (uint64_t)time(NULL));
+    tally->segment = segment;
     char name[48];
     snprintf(name, sizeof name, "%d:%" PRIu64, segment, tally->identity);
     setenv(TALLY_VARIABLE, name, 1);
@@ -51,6 +52,28 @@ struct tally *tally_join(void)
         return tally;
     shmdt(tally);
     return NULL;
+}
+
+void tally_leave(struct tally *tally)
+{
+    shmdt(tally);
+}
+
+size_t tally_members(const struct tally *tally)
+{
+    struct shmid_ds status;
+    return shmctl(tally->segment, IPC_STAT, &status) == 0 && status.shm_nattch ? status.shm_nattch - 1 : 0;
+}
+
+struct tally_lane *tally_take_lane(struct tally *tally)
+{
+    /* One that notes a rehearsal may be that of a process that was killed, and is then all that tells of it. */
+    struct tally_lane *lane;
+    size_t tries = 0;
+    do
+        lane = &tally->lanes[tally->lanes_taken++ % TALLY_LANES];
+    while (lane->rehearsing.extent != REHEARSING_NOTHING && ++tries < TALLY_LANES);
+    return lane;
 }
 
 /* Whether `slot` holds `key` afterwards. *fresh says whether this call put it there. */
@@ -96,6 +119,17 @@ static struct gap *add_gap(struct tally *tally, const char *reason, const char *
 void tally_add_gap(struct tally *tally, const char *reason, const char *kernel)
 {
     add_gap(tally, reason, kernel);
+}
+
+void tally_count_cut_rehearsals(struct tally *tally)
+{
+    struct cut_rehearsal cut;
+    for (size_t lane = 0; lane < TALLY_LANES && lane < tally->lanes_taken; lane++) {
+        if (!rehearsing_read(&tally->lanes[lane].rehearsing, &cut))
+            continue;
+        tally->lanes[lane].outcomes[VERDICT_PARTIAL]++;
+        add_gap(tally, cut.launch.reason, cut.kernel);
+    }
 }
 
 void tally_add(struct tally *tally, const struct tally *part)

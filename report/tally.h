@@ -5,7 +5,7 @@
 #ifndef REPORT_TALLY_H
 #define REPORT_TALLY_H
 
-#include "engine/finding.h"
+#include "report/rehearsing.h"
 
 #include <stdatomic.h>
 
@@ -32,12 +32,16 @@ struct gap {
     char reason[GAP_REASON_BYTES], first_kernel[GAP_KERNEL_BYTES];
 };
 
+struct tally_lane {
+    _Alignas(64) _Atomic uint64_t outcomes[OUTCOME_COUNT];
+    struct rehearsing rehearsing;
+};
+
 struct tally {
     uint64_t identity;
+    int segment;
     _Atomic uint64_t counts[COUNT_KINDS], lanes_taken;
-    struct {
-        _Alignas(64) _Atomic uint64_t outcomes[OUTCOME_COUNT];
-    } lanes[TALLY_LANES];
+    struct tally_lane lanes[TALLY_LANES];
     struct gap gaps[TALLY_GAPS];
     _Atomic uint64_t kernels_in_gaps[TALLY_KERNELS]; /* a set of hashes of reason and kernel */
 };
@@ -52,7 +56,15 @@ struct totals {
 struct tally *tally_share(void);
 /* The wrapper's tally, or NULL if there is none within reach. */
 struct tally *tally_join(void);
+/* For a forked child, which has not joined until it uses CUDA itself. */
+void tally_leave(struct tally *tally);
+/* For the wrapper: how many processes have joined, and have not ended. */
+size_t tally_members(const struct tally *tally);
 
+/* For a launching thread. Lanes are shared only when all are taken. */
+struct tally_lane *tally_take_lane(struct tally *tally);
+/* At the end of the run: counts the launches whose rehearsals have not ended. Call it once. */
+void tally_count_cut_rehearsals(struct tally *tally);
 void tally_add_gap(struct tally *tally, const char *reason, const char *kernel);
 /* For a wrapper that runs under another. */
 void tally_add(struct tally *tally, const struct tally *part);

@@ -20,5 +20,7 @@ typedef bool virtual_read_function(uint64_t address, void *out, size_t size_byte
 
 /* For the cuBLAS stand-in: whether to skip a computation, as under --check-only. If so, `output` becomes unknown. */
 bool asynccheck_virtual_skips(uint64_t output);
+/* For the runtime stand-in: whether a kernel is running, so that any call of the driver would wait for it. */
+bool asynccheck_virtual_is_busy(void);
 
 #endif

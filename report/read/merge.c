@@ -202,20 +202,23 @@ static void add_name(struct merge *merge, struct name_list *names, const char *n
     names->count++;
 }
 
-static void note_gap(struct merge *merge, struct kernel_history *kernel, const struct launch_record *launch)
+static const char *reason_of(const struct launch_record *launch)
 {
-    const char *reason = launch->reason ? launch->reason : "no reason was logged";
+    return launch->reason ? launch->reason : "no reason was logged";
+}
+
+static void note_gap(struct merge *merge, const struct launch_record *launch)
+{
+    const char *reason = reason_of(launch);
     uint64_t key = hash_text(KEY_GAP, reason);
     struct history_gap *gap = find(merge, key);
-    if (!kernel->reason)
-        kernel->reason = keep(merge, reason);
     if (!gap && admits_remark(merge, hash_number(KEY_REMARK, key), merge->history.gaps.count, HISTORY_MOST_GAPS)) {
         gap = put(merge, key, ARENA_NEW(&merge->arena, struct history_gap, 1));
         *gap = (struct history_gap){keep(merge, reason), .excluded = launch->excluded};
         *LIST_PUSH(&merge->arena, merge->history.gaps) = gap;
     }
     if (gap)
-        add_name(merge, &gap->kernels, kernel->name);
+        add_name(merge, &gap->kernels, launch->kernel);
 }
 
 static void on_launch(struct merge *merge, struct process *process, const struct json *record)
@@ -232,8 +235,11 @@ static void on_launch(struct merge *merge, struct process *process, const struct
     shape->record_count++;
     kernel->record_counts[outcome_of(&launch)]++;
     put_launch(merge, process, launch.id, shape);
-    if (kernel->selected && (launch.reason || launch.verdict >= VERDICT_PARTIAL))
-        note_gap(merge, kernel, &launch);
+    if (!kernel->selected || (!launch.reason && launch.verdict < VERDICT_PARTIAL))
+        return;
+    if (!kernel->reason)
+        kernel->reason = keep(merge, reason_of(&launch));
+    note_gap(merge, &launch);
 }
 
 static bool passes(const struct history_filter *filter, const struct diagnostic *diagnostic)
@@ -351,6 +357,14 @@ static void on_flight(struct merge *merge, struct process *process, const struct
         process->last_launches_past_limit++;
 }
 
+/* As if the wrapper had been there to log it. */
+static void add_cut_rehearsal(struct merge *merge, struct process *process, const struct launch_record *launch)
+{
+    process->outcomes[launch->verdict]++;
+    if (selects(&merge->filter, launch->kernel))
+        note_gap(merge, launch);
+}
+
 void merge_flight_ring(struct merge *merge, struct process *process, const struct flight *flight)
 {
     struct flight_entry *entries;
@@ -363,7 +377,11 @@ void merge_flight_ring(struct merge *merge, struct process *process, const struc
                 arena_copy(&merge->arena, entries[i].arguments, flight_kept_bytes(&entries[i].launch));
         add_last_launch(merge, process, entries[i]);
     }
+    struct cut_rehearsal cuts[FLIGHT_LANES];
+    size_t cut_count = flight_cut_rehearsals(flight, cuts);
     flight_count(flight, process->outcomes);
+    for (size_t i = 0; i < cut_count; i++)
+        add_cut_rehearsal(merge, process, &cuts[i].launch);
     process->counted_whole = true;
 }
 

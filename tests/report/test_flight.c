@@ -9,10 +9,10 @@
 enum { CONTEXT = 0x1000, THREADS = 4, LAUNCHES_EACH = 5000 };
 
 static struct flight flight;
-static _Atomic uint64_t shared_outcomes[OUTCOME_COUNT];
+static struct tally_lane shared_lane;
 static struct arena arena;
 static struct flight_entry *entries;
-static const struct flight_writer writer = {&flight.lanes[0], shared_outcomes};
+static const struct flight_writer writer = {&flight.lanes[0], &shared_lane};
 
 static int reset(void **state)
 {
@@ -52,7 +52,7 @@ static void keeps_the_last_launches_and_never_gives_wrong_arguments(void **state
 static void a_synchronisation_covers_only_earlier_launches_of_its_stream_or_context(void **state)
 {
     (void)state;
-    const struct flight_writer other_thread = {&flight.lanes[1], shared_outcomes};
+    const struct flight_writer other_thread = {&flight.lanes[1], &shared_lane};
     record(&writer, 1, 7, 0);
     record(&other_thread, 2, 8, 0);
     uint64_t began = flight_ticks();

@@ -13,6 +13,7 @@ import time
 import pytest
 
 from tests.harness import ASYNCCHECK, BUILD, ERROR_STATUS, LIBRARY, compile_cuda, run, run_checked
+from tests.preload.common import program as scenarios
 from tests.report.support import OBEYING_PERMISSIONS
 from tests.tools.support import STEPS_SOURCE, steps
 
@@ -145,3 +146,20 @@ def test_a_program_that_cannot_run_on_the_virtual_device_never_passes():
     for command in ([static, "clean"], ["sh", "-c", '"$0" clean; exit 0', static]):
         done = run_checked(command)
         assert done.status == 126 and "-cudart shared" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"), [([], "`--check-only` is far quicker"), (["--blocks", "all"], "without `--blocks all`")]
+)
+def test_a_process_that_is_killed_in_a_rehearsal_names_its_kernel(tmp_path, options, advice):
+    state = {"XDG_STATE_HOME": str(tmp_path)}
+    script = """
+        "$1" long_launch &
+        until "$0" report 2>&1 | grep -q 'was cut short'; do sleep 0.05; done
+        kill -9 $!; wait $!
+    """
+    done = run([ASYNCCHECK, "--device", "h100", *options, "sh", "-c", script, ASYNCCHECK, scenarios("interruptions")], state)
+    assert done.status == 128 + signal.SIGKILL and not list(tmp_path.rglob("*.flight"))
+    for text in (done.stderr, run([ASYNCCHECK, "report"], state).stdout):
+        assert "`scramble`" in text and advice in text
+        assert "1 launch: 1 partial" in text and "no kernel was launched" not in text

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "report/shield.h"
 #include "virtual/blas/blas.h"
 #include "virtual/notice.h"
 
@@ -14,9 +15,11 @@ struct job {
 static void run(void *data)
 {
     struct job *job = data;
+    shield_raise();
     product_compute(&job->gemm);
     if (!job->captured)
         free(job);
+    shield_lower();
 }
 
 static cublasStatus_t issue(cublasHandle_t handle, const struct gemm *gemm)

@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include "report/options.h"
+#include "report/shield.h"
 #include "virtual/protocol.h"
 
 struct settings settings;
@@ -16,15 +17,17 @@ static bool forked;
 
 int driver_lock(void)
 {
-    int status = pthread_mutex_lock(&lock);
+    shield_raise();
+    shield_lock(&lock);
     execution_finish();
-    return status;
+    return 0;
 }
 
 void driver_unlock(const int *guard)
 {
     (void)guard;
     pthread_mutex_unlock(&lock);
+    shield_lower();
 }
 
 /* As with a GPU, a child forked after cuInit cannot use the device. */

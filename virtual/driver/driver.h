@@ -31,7 +31,8 @@ void execution_forget(void);
 
 int driver_lock(void);
 void driver_unlock(const int *guard);
-/* Holds the lock until the enclosing block ends. It may be taken again by its holder. */
+/* Holds the lock, and the shield of report/shield.h, until the enclosing block ends. It may be taken again by its
+ * holder. */
 #define LOCKED const int guard __attribute__((cleanup(driver_unlock), unused)) = driver_lock()
 
 static inline CUresult require(bool valid)

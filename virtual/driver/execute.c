@@ -4,14 +4,15 @@
  * A launch returns when its kernel has ended, or when that waits for memory that the host can write. The kernel then
  * runs on in the background, and owns the driver's state until it ends: whoever takes the lock next waits for it.
  */
-#include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "report/shield.h"
 #include "virtual/driver/regions.h"
 #include "virtual/driver/work.h"
+#include "virtual/protocol.h"
 
 enum { ASSERT_STREAM = 2 };
 
@@ -21,12 +22,14 @@ struct execution {
     struct launch launch;
     pthread_t thread;
     sem_t released; /* the launch call may return */
+    bool may_wait;  /* for the host */
     atomic_bool waited;
     CUresult status;
     uint8_t arguments[];
 };
 
 static struct execution *background;
+static atomic_bool is_running;
 
 static struct {
     FILE *stream;
@@ -112,7 +115,7 @@ CUresult fault_status(enum gpu_fault fault)
 static void waiting(void *context)
 {
     struct execution *execution = context;
-    if (execution->waited)
+    if (execution->waited || !execution->may_wait)
         return;
     execution->waited = true;
     sem_post(&execution->released);
@@ -137,6 +140,7 @@ static void *run(void *context)
     if (fault != FAULT_NONE && fault != FAULT_ASSERT)
         function_notice(execution->function, fault == FAULT_UNSUPPORTED, why.text);
     execution->status = fault_status(fault);
+    is_running = false;
     sem_post(&execution->released);
     return NULL;
 }
@@ -152,7 +156,7 @@ void execution_finish(void)
 {
     if (!background)
         return;
-    pthread_join(background->thread, NULL);
+    shield_join(background->thread);
     conclude(background);
     background = NULL;
 }
@@ -160,6 +164,12 @@ void execution_finish(void)
 void execution_forget(void)
 {
     background = NULL;
+    is_running = false;
+}
+
+bool asynccheck_virtual_is_busy(void)
+{
+    return is_running;
 }
 
 CUresult execute(struct function *function, const struct launch *launch)
@@ -170,13 +180,14 @@ CUresult execute(struct function *function, const struct launch *launch)
     *execution = (struct execution){.function = function, .context = context_current(), .launch = *launch};
     execution->launch.arguments = memcpy(execution->arguments, launch->arguments, function->body->param_bytes);
     sem_init(&execution->released, false, 0);
-    bool may_wait = regions_shared_with_host() && kernel_may_poll(function->code);
-    if (!may_wait || pthread_create(&execution->thread, NULL, run, execution) != 0) {
+    execution->may_wait = regions_shared_with_host() && kernel_may_poll(function->code);
+    is_running = true;
+    if (!(execution->may_wait || shield_has_handlers()) || !shield_spawn(&execution->thread, run, execution)) {
         run(execution);
         conclude(execution);
     } else {
         background = execution;
-        TEMP_FAILURE_RETRY(sem_wait(&execution->released));
+        shield_wait(&execution->released);
         if (!execution->waited)
             execution_finish();
     }

@@ -1,6 +1,8 @@
 /* Streams and host functions. */
 #include "virtual/driver/stream.h"
 
+#include "report/shield.h"
+
 struct CUstream_st legacy_stream = {.id = 1};
 
 static _Thread_local struct CUstream_st thread_stream;
@@ -164,13 +166,21 @@ static CUresult submit_host(CUstream stream, CUDA_HOST_NODE_PARAMS host, bool *d
     return status;
 }
 
+/* On a GPU it would run on the driver's thread, which nobody cancels. */
+static void call_host(CUhostFn function, void *data)
+{
+    shield_raise();
+    shield_call_host(function, data);
+    shield_lower();
+}
+
 /* The function runs without the lock: it may wait for a thread that uses the device. */
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
 {
     bool due = false;
     CUresult status = submit_host(stream, (CUDA_HOST_NODE_PARAMS){function, data}, &due);
     if (due)
-        function(data);
+        call_host(function, data);
     return status;
 }
 
@@ -180,11 +190,24 @@ static CUresult callback_check(CUstream stream, CUresult *fault)
     return stream_resolve(&stream) ?: captures_forbid_stream_use(stream) ?: ANSWER(fault, context_current()->fault);
 }
 
+struct callback {
+    CUstreamCallback function;
+    CUstream stream;
+    CUresult fault;
+    void *data;
+};
+
+static void call_back(void *argument)
+{
+    const struct callback *callback = argument;
+    callback->function(callback->stream, callback->fault, callback->data);
+}
+
 CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data, unsigned flags)
 {
     CUresult fault = CUDA_SUCCESS;
     CUresult status = require(callback && !flags) ?: callback_check(stream, &fault);
     if (!status)
-        callback(stream, fault, data);
+        call_host(call_back, &(struct callback){callback, stream, fault, data});
     return status;
 }

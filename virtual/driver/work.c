@@ -1,4 +1,5 @@
 /* What is done alike for each kind of work. */
+#include "report/shield.h"
 #include "virtual/driver/graph.h"
 #include "virtual/driver/stream.h"
 
@@ -12,7 +13,7 @@ static CUresult run(const struct work *work)
     case CU_GRAPH_NODE_TYPE_MEMSET:
         return fill_run(&work->fill);
     case CU_GRAPH_NODE_TYPE_HOST:
-        work->host.fn(work->host.userData);
+        shield_call_host(work->host.fn, work->host.userData);
         return CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_GRAPH:
         graph_run(work->child);

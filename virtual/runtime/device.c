@@ -2,6 +2,7 @@
 #include <cuda_runtime_api.h>
 #include <pthread.h>
 
+#include "report/shield.h"
 #include "virtual/generated.h"
 #include "virtual/runtime/runtime.h"
 
@@ -18,7 +19,13 @@ static void start(void)
 cudaError_t runtime_begin(void)
 {
     CUcontext current;
-    pthread_once(&started, start);
+    static _Atomic bool has_started;
+    if (!has_started) {
+        shield_raise();
+        pthread_once(&started, start);
+        has_started = true;
+        shield_lower();
+    }
     return (cudaError_t)(start_status ?: cuCtxGetCurrent(&current) ?: current ? CUDA_SUCCESS : cuCtxSetCurrent(primary));
 }
 

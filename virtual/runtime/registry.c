@@ -3,9 +3,12 @@
  * notes: a module is loaded when something in it is first used.
  */
 #include <pthread.h>
+#include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
 
+#include "report/shield.h"
+#include "virtual/protocol.h"
 #include "virtual/runtime/runtime.h"
 
 struct binary {
@@ -29,15 +32,18 @@ struct symbol {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct symbol *symbols;
+static _Atomic bool is_exiting;
 
 static void hold(void)
 {
-    pthread_mutex_lock(&lock);
+    shield_raise();
+    shield_lock(&lock);
 }
 
 static void release(void)
 {
     pthread_mutex_unlock(&lock);
+    shield_lower();
 }
 
 /* A forked child unregisters its binaries as it exits, and must not find the lock taken. */
@@ -64,10 +70,16 @@ static CUresult bind_managed(struct symbol *symbol)
     return CUDA_SUCCESS;
 }
 
+static void note_exit(void)
+{
+    is_exiting = true;
+}
+
 static CUresult load(struct binary *binary)
 {
     if (binary->library || binary->load_failure)
         return binary->load_failure;
+    atexit(note_exit); /* Later than the handler that unregisters this binary, so it runs before that. */
     CUresult status = cuLibraryLoadData(&binary->library, binary->image, NULL, NULL, 0, NULL, NULL, 0);
     for (struct symbol *symbol = binary->symbols; !status && symbol; symbol = symbol->next)
         if (symbol->kind == SYMBOL_MANAGED)
@@ -175,7 +187,8 @@ char __cudaInitModule(struct binary *binary)
 
 void __cudaUnregisterFatBinary(struct binary *binary)
 {
-    if (!binary)
+    /* As on a GPU, a kernel that is still running ends with the process. */
+    if (!binary || (is_exiting && asynccheck_virtual_is_busy()))
         return;
     hold();
     for (struct symbol *symbol = binary->symbols, *next; symbols && symbol; symbol = next) {
