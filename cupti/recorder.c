@@ -2,6 +2,7 @@
 
 #include "cupti/library.h"
 #include "preload/origin.h"
+#include "report/shield.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -114,6 +115,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 
 static int take_control(void)
 {
+    shield_raise();
     pthread_mutex_lock(&control);
     is_in_control = true;
     return errno;
@@ -123,6 +125,7 @@ static void give_up_control(int saved_errno)
 {
     is_in_control = false;
     pthread_mutex_unlock(&control);
+    shield_lower();
     errno = saved_errno;
 }
 
