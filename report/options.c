@@ -14,6 +14,7 @@
 #define BLANKS " \t\r\n"
 
 enum { DEFAULT_ERROR_EXITCODE = 66, MOST_JOBS = 1024, MOST_EXITCODE = 255 };
+enum { DEFAULT_BACKGROUND_WAIT_SECONDS = 30, MOST_BACKGROUND_WAIT_SECONDS = 86400 };
 _Static_assert(DEFAULT_BUDGET_STEPS == 32000000, "the help for --budget states the default");
 
 const struct option_row option_rows[] = {
@@ -52,6 +53,8 @@ const struct option_row option_rows[] = {
      "The name of the test that findings carry, until the program sets another."},
     {"error-exitcode", "N", OPTION_NUMBER, FIELD(error_exitcode), 0, MOST_EXITCODE,
      "The exit status, in place of 0, of a run with errors. Default: 66."},
+    {"background-wait", "SECONDS", OPTION_NUMBER, FIELD(background_wait_seconds), 0, MOST_BACKGROUND_WAIT_SECONDS,
+     "How long to wait for CUDA processes that the program leaves in the background (wrapper only). Default: 30."},
 };
 const size_t option_row_count = COUNT_OF(option_rows);
 _Static_assert(COUNT_OF(option_rows) <= MOST_OPTIONS, "callers keep an array with a place for each row");
@@ -61,7 +64,8 @@ struct options options_default(void)
     return (struct options){.blocks = BLOCKS_BY_DEVICE,
                             .ration = RATION_UNLESS_STRICT,
                             .budget_steps = DEFAULT_BUDGET_STEPS,
-                            .error_exitcode = DEFAULT_ERROR_EXITCODE};
+                            .error_exitcode = DEFAULT_ERROR_EXITCODE,
+                            .background_wait_seconds = DEFAULT_BACKGROUND_WAIT_SECONDS};
 }
 
 const char *option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES])

@@ -24,6 +24,7 @@ struct options {
     uint64_t budget_steps;
     uint64_t jobs;           /* 0: one for each core that the process may use */
     uint64_t error_exitcode; /* 0: errors leave the status alone */
+    uint64_t background_wait_seconds;
     uint32_t disabled_rules; /* a bit for each enum rule_id */
     bool check_only, pedantic, strict;
 };

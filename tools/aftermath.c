@@ -3,7 +3,6 @@
 #include "report/flight.h"
 #include "report/log.h"
 #include "report/places.h"
-#include "report/text.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -38,10 +37,7 @@ bool aftermath_collect(const char *run_folder, const struct ending *ending)
             running += !fold_ring(path, ending);
     }
     closedir(listing);
-    if (running)
-        say("%s still running; what happens there from now on is in the log, but not in this summary",
-            counted(running, "CUDA process is", "CUDA processes are").text);
-    else if (!logs)
+    if (!running && !logs)
         rmdir(run_folder);
     return logs;
 }

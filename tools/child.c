@@ -70,9 +70,10 @@ static sigset_t awaited_signals(void)
 static int relay_until_end(pid_t child, const sigset_t *signals)
 {
     int status;
-    while (waitpid(child, &status, WNOHANG) != child) {
+    /* Any other child is an orphan that we have adopted. */
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) != child;) {
         siginfo_t info;
-        if (sigwaitinfo(signals, &info) <= 0 || info.si_signo == SIGCHLD)
+        if (ended > 0 || sigwaitinfo(signals, &info) <= 0 || info.si_signo == SIGCHLD)
             continue;
         /* What the terminal sends goes to the whole group, so the program has it already; a hang-up may not. */
         bool has_it =

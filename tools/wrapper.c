@@ -4,6 +4,7 @@
 #include "report/suppressions.h"
 #include "report/terminal.h"
 #include "tools/aftermath.h"
+#include "tools/background.h"
 #include "tools/commands.h"
 #include "tools/device.h"
 #include "tools/installation.h"
@@ -120,11 +121,17 @@ static int run_and_summarise(char **program, const struct options *options, cons
     char run_folder[PATH_MAX];
     if (outer_folder ? path_format(run_folder, "%s", outer_folder) : run_folder_create(run_folder))
         setenv(RUN_FOLDER_VARIABLE, run_folder, 1);
-    const struct tally *tally = tally_share();
+    struct tally *tally = tally_share();
     if (!tally)
         say("cannot share memory with the program (%s): each process gives its own summary and status",
             strerror(errno));
+    struct background background = background_watch();
     struct ending ending = child_run(program);
+    if (tally) {
+        /* Whoever ended the program wants the run to end, and it has failed anyway. */
+        background_await(&background, tally, ending.signal_number ? 0 : options->background_wait_seconds);
+        tally_count_cut_rehearsals(tally);
+    }
     bool has_logs = outer_folder || aftermath_collect(run_folder, &ending);
     if (outer && tally)
         tally_add(outer, tally);

@@ -158,7 +158,9 @@ def test_a_process_that_is_killed_in_a_rehearsal_names_its_kernel(tmp_path, opti
         until "$0" report 2>&1 | grep -q 'was cut short'; do sleep 0.05; done
         kill -9 $!; wait $!
     """
-    done = run([ASYNCCHECK, "--device", "h100", *options, "sh", "-c", script, ASYNCCHECK, scenarios("interruptions")], state)
+    done = run(
+        [ASYNCCHECK, "--device", "h100", *options, "sh", "-c", script, ASYNCCHECK, scenarios("interruptions")], state
+    )
     assert done.status == 128 + signal.SIGKILL and not list(tmp_path.rglob("*.flight"))
     for text in (done.stderr, run([ASYNCCHECK, "report"], state).stdout):
         assert "`scramble`" in text and advice in text

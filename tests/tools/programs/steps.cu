@@ -48,6 +48,12 @@ static void launch_for_ever()
     }
 }
 
+static void await_file(const char *path)
+{
+    while (access(path, F_OK) != 0)
+        usleep(1000);
+}
+
 int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
@@ -64,6 +70,10 @@ int main(int argc, char **argv)
             launch_for_ever();
         else if (step == "die")
             std::raise(SIGKILL);
+        else if (step == "await")
+            await_file(argv[++i]);
+        else if (step == "touch")
+            std::fclose(std::fopen(argv[++i], "w"));
         else if (step == "leave")
             _exit(0);
         else if (step == "fail")
