@@ -1,8 +1,10 @@
 #include "preload/faults.h"
 
 #include "preload/driver.h"
+#include "preload/gate.h"
 #include "preload/process.h"
 #include "preload/trial.h"
+#include "report/text.h"
 
 #include <inttypes.h>
 
@@ -48,9 +50,11 @@ static struct launch_shape shape_of(const struct flight_launch *launch)
     return shape;
 }
 
-static bool report_causes(const struct trial *trial, uint64_t record)
+enum cause { CAUSE_NONE, CAUSE_POSSIBLE, CAUSE_CERTAIN };
+
+static enum cause report_causes(const struct trial *trial, uint64_t record)
 {
-    bool found = false;
+    enum cause found = CAUSE_NONE;
     for (size_t i = 0; i < trial->finding_count; i++) {
         const struct finding *finding = &trial->findings[i];
         if (finding->severity != SEVERITY_ERROR ||
@@ -61,13 +65,13 @@ static bool report_causes(const struct trial *trial, uint64_t record)
                           "a closer look at launch %" PRIu64 " finds what can cause this fault in %s", record,
                           trial->function->name);
         reporter_finding(process_reporter(), record, trial->function->name, finding, false);
-        found = true;
+        found = found == CAUSE_CERTAIN || finding->fault != FAULT_NONE ? CAUSE_CERTAIN : CAUSE_POSSIBLE;
     }
     return found;
 }
 
 /* The context is dead, so all facts come from what was kept. */
-static bool hunt_in(const struct flight_entry *entry, struct function *function)
+static enum cause hunt_in(const struct flight_entry *entry, struct function *function)
 {
     struct trial trial = {.function = function, .faulted_ticks = entry->ticks};
     pthread_mutex_lock(&function->judging);
@@ -79,43 +83,116 @@ static bool hunt_in(const struct flight_entry *entry, struct function *function)
         trial_rehearse(&trial);
     }
     pthread_mutex_unlock(&function->judging);
-    bool found = report_causes(&trial, entry->launch.launch);
+    enum cause found = report_causes(&trial, entry->launch.launch);
     arena_release(&trial.arena);
     return found;
 }
 
-static bool is_suspect(const struct flight_entry *entry)
+static bool is_worth_hunting(const struct flight_entry *entry)
 {
-    return !entry->finished && entry->launch.outcome != OUTCOME_EXCLUDED && entry->arguments &&
+    return entry->launch.outcome != OUTCOME_EXCLUDED && entry->arguments &&
            entry->launch.argument_bytes <= FLIGHT_ARGUMENT_BYTES;
 }
 
 static bool repeats_earlier(const struct flight_entry *entries, const struct flight_entry *entry)
 {
     for (const struct flight_entry *earlier = entries; earlier < entry; earlier++)
-        if (is_suspect(earlier) && memcmp(&earlier->launch, &entry->launch, sizeof entry->launch) == 0 &&
+        if (is_worth_hunting(earlier) && memcmp(&earlier->launch, &entry->launch, sizeof entry->launch) == 0 &&
             memcmp(earlier->arguments, entry->arguments, entry->launch.argument_bytes) == 0)
             return true;
     return false;
 }
 
-static void hunt(struct reporter *reporter)
+/* The launches since the last good synchronisation. */
+struct suspects {
+    struct flight_entry *at;
+    size_t count;
+};
+
+/* An overrun that need not fault does not end the hunt: a later launch may be the one that did. */
+static bool hunt(struct suspects suspects)
 {
-    struct arena arena = {0};
-    struct flight_entry *entries;
-    size_t count = flight_read(reporter_flight(reporter), &arena, &entries);
     double began_ms = process_clock_ms();
     bool found = false;
-    for (size_t i = 0; i < count && !found && process_clock_ms() - began_ms < HUNT_MS; i++) {
-        if (!is_suspect(&entries[i]) || repeats_earlier(entries, &entries[i]))
+    for (size_t i = 0; i < suspects.count && process_clock_ms() - began_ms < HUNT_MS; i++) {
+        if (!is_worth_hunting(&suspects.at[i]) || repeats_earlier(suspects.at, &suspects.at[i]))
             continue;
-        struct function *function = functions_by_serial((uint32_t)entries[i].launch.token);
-        found = function && hunt_in(&entries[i], function);
+        struct function *function = functions_by_serial((uint32_t)suspects.at[i].launch.token);
+        enum cause cause = function ? hunt_in(&suspects.at[i], function) : CAUSE_NONE;
         function_release(function);
+        if (cause == CAUSE_CERTAIN)
+            return true;
+        found |= cause == CAUSE_POSSIBLE;
     }
-    if (!found)
-        reporter_note(reporter, "a closer look at those launches proves no cause: the fault may rest on device data, "
-                                "or lie in a kernel without PTX; --blocks all checks every block before it runs");
+    return found;
+}
+
+/* Any error can lead to a fault, if only by a wrong index. So can a launch that the program made wrongly on purpose. */
+static bool is_accounted_for(struct reporter *reporter, struct suspects suspects)
+{
+    size_t paused = 0, clean = 0;
+    for (const struct flight_entry *entry = suspects.at; entry < suspects.at + suspects.count; entry++) {
+        if (entry->launch.outcome == VERDICT_HAZARD)
+            return true;
+        bool is_excluded = entry->launch.outcome == OUTCOME_EXCLUDED;
+        const char *kernel = is_excluded ? reporter_kernel_of(reporter, entry->launch.launch) : NULL;
+        paused += kernel && reporter_selects(reporter, kernel);
+        clean += entry->launch.outcome == VERDICT_CLEAN;
+    }
+    return gate_is_paused() || (paused && paused + clean == suspects.count);
+}
+
+/* NULL unless all are launches of one kernel. */
+static const char *only_kernel(struct reporter *reporter, struct suspects suspects)
+{
+    const char *only = NULL;
+    for (size_t i = 0; i < suspects.count; i++) {
+        const char *kernel = reporter_kernel_of(reporter, suspects.at[i].launch.launch);
+        if (!kernel || (only && strcmp(kernel, only) != 0))
+            return NULL;
+        only = kernel;
+    }
+    return only;
+}
+
+static void report_unexplained(struct reporter *reporter, struct suspects suspects, const char *call, CUresult result)
+{
+    const char *kernel = only_kernel(reporter, suspects);
+    struct reason message, note;
+    if (kernel)
+        reason_set(&message, "the GPU faulted with %s after a launch of `%s`", driver_error_name(result),
+                   kernel_short_name(kernel).text);
+    else
+        reason_set(&message, "the GPU faulted with %s", driver_error_name(result));
+    reason_set(&note, "%s was the first to return it, with %s since the last good synchronisation", call,
+               counted(suspects.count, "launch", "launches").text);
+    struct finding finding = {
+        .rule = RULE_GPU_FAULT,
+        .severity = SEVERITY_ERROR,
+        .message = message.text,
+        .notes = (const char *[]){note.text},
+        .note_count = 1,
+        .help = result == CUDA_ERROR_ASSERT
+                    ? "the assertion's own message names its line and its thread"
+                    : "the cause may be a trap, or lie in a kernel or a block that was not checked: build with "
+                      "`-lineinfo`, leave out filters, and run with `--blocks all`",
+        .count = 1,
+    };
+    uint64_t launch = kernel ? suspects.at[suspects.count - 1].launch.launch : 0;
+    if (!reporter_silences(reporter, kernel, &finding))
+        reporter_finding(reporter, launch, kernel, &finding, false);
+}
+
+static void investigate(struct reporter *reporter, const char *call, CUresult result)
+{
+    struct arena arena = {0};
+    struct suspects suspects;
+    suspects.count = flight_read_unfinished(reporter_flight(reporter), &arena, &suspects.at);
+    reporter_fault(reporter, call, driver_error_name(result), suspects.at, suspects.count);
+    /* The kernel's own assertion has said where it failed. */
+    bool found = result != CUDA_ERROR_ASSERT && hunt(suspects);
+    if (!found && !is_accounted_for(reporter, suspects))
+        report_unexplained(reporter, suspects, call, result);
     arena_release(&arena);
 }
 
@@ -126,12 +203,8 @@ CUresult faults_watch(const char *call, CUresult result)
     struct host_state host;
     process_set_aside(&host);
     struct reporter *reporter = process_begin();
-    if (reporter) {
-        reporter_fault(reporter, call, driver_error_name(result));
-        /* The kernel's own assertion has said where it failed. */
-        if (result != CUDA_ERROR_ASSERT)
-            hunt(reporter);
-    }
+    if (reporter)
+        investigate(reporter, call, result);
     process_restore(&host);
     return result;
 }

@@ -1,4 +1,4 @@
-/* Faults of the GPU: the code that each raises, and the hunt for the launch that caused one that sampling missed. */
+/* Faults of the GPU: the code that each raises, the hunt for its cause, and the rule gpu-fault. */
 #ifndef PRELOAD_FAULTS_H
 #define PRELOAD_FAULTS_H
 

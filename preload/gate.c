@@ -5,6 +5,7 @@
 #include "preload/ending.h"
 #include "preload/faults.h"
 #include "preload/judge.h"
+#include "preload/last_look.h"
 #include "preload/process.h"
 #include "preload/threads.h"
 #include "preload/waits.h"
@@ -48,6 +49,11 @@ CUresult gate_capture_began(CUresult result)
     if (result == CUDA_SUCCESS)
         detours += ONE_CAPTURE;
     return result;
+}
+
+bool gate_has_captures(void)
+{
+    return detours & CAPTURES;
 }
 
 bool gate_is_capturing(CUstream stream)
@@ -115,6 +121,7 @@ static enum rehearsing_extent rehearsing_extent(void)
 static CUresult admit_function(struct thread *self, struct request *request, struct function *function)
 {
     struct judgement judgement = {0};
+    last_look_note(request->context);
     bool is_knowable =
         request_arguments(request, function, self->arguments) && request->key.setting != SETTING_UPDATABLE_NODE;
     if (gate_is_paused() || !is_knowable) {
@@ -159,8 +166,12 @@ static CUresult admit_request(struct request *request)
 
 static void begin_exit(void)
 {
-    if (!(atomic_fetch_or(&detours, EXITING) & EXITING))
-        ending_begin();
+    static _Atomic bool has_begun;
+    if (atomic_exchange(&has_begun, true))
+        return;
+    last_look_at_all();
+    detours |= EXITING;
+    ending_begin();
 }
 
 static void watch_for_exit(_Atomic bool *is_watching)

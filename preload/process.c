@@ -3,6 +3,7 @@
 #include "cupti/recorder.h"
 #include "preload/ending.h"
 #include "preload/functions.h"
+#include "preload/last_look.h"
 #include "preload/lookup.h"
 #include "preload/threads.h"
 #include "report/shield.h"
@@ -58,6 +59,7 @@ static void after_fork_in_child(void)
     functions_after_fork();
     recorder_after_fork();
     ending_after_fork();
+    last_look_after_fork();
     process_unlock();
 }
 

@@ -140,3 +140,12 @@ size_t flight_read(const struct flight *flight, struct arena *arena, struct flig
     qsort(*entries, count, sizeof **entries, oldest_first);
     return count;
 }
+
+size_t flight_read_unfinished(const struct flight *flight, struct arena *arena, struct flight_entry **entries)
+{
+    size_t remembered = flight_read(flight, arena, entries), count = 0;
+    for (size_t i = 0; i < remembered; i++)
+        if (!(*entries)[i].finished)
+            (*entries)[count++] = (*entries)[i];
+    return count;
+}

@@ -132,6 +132,8 @@ struct arena;
 
 /* The launches remembered, oldest first, copied into `arena`. Safe on a ring that is being written, or is corrupt. */
 size_t flight_read(const struct flight *flight, struct arena *arena, struct flight_entry **entries);
+/* Likewise, those that are not `finished`. */
+size_t flight_read_unfinished(const struct flight *flight, struct arena *arena, struct flight_entry **entries);
 void flight_count(const struct flight *flight, uint64_t outcomes[OUTCOME_COUNT]);
 /* The rehearsals that have not ended, which flight_count leaves out. Returns their number. */
 size_t flight_cut_rehearsals(const struct flight *flight, struct cut_rehearsal cuts[FLIGHT_LANES]);

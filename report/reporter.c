@@ -359,32 +359,26 @@ static void put_suspects(FILE *out, const struct ledger *ledger, const struct fl
     }
 }
 
-void reporter_fault(struct reporter *reporter, const char *call, const char *error)
+void reporter_fault(struct reporter *reporter, const char *call, const char *error, const struct flight_entry *suspects,
+                    size_t suspect_count)
 {
     struct caller caller = enter_begun(reporter);
-    struct arena arena = {0};
-    struct flight_entry *entries;
-    size_t remembered = flight_read(reporter->state.flight, &arena, &entries), suspects = 0;
-    for (size_t i = 0; i < remembered; i++)
-        if (!entries[i].finished)
-            entries[suspects++] = entries[i];
     count(reporter, COUNT_FAULTS);
     struct log_record record;
     if (log_start(&reporter->files.log, &record, "fault")) {
         json_put_text(record.json, "call", call);
         json_put_text(record.json, "error", error);
         log_commit(&reporter->files.log, &record);
-        log_flight(&reporter->files.log, entries, suspects);
+        log_flight(&reporter->files.log, suspects, suspect_count);
     }
     struct draft draft;
     struct terminal terminal;
     if (open_terminal(reporter, &draft, &terminal)) {
         terminal_put(&terminal, STYLE_ERROR, "asynccheck: GPU fault");
         fprintf(draft.stream, ": %s returned %s", call, error);
-        put_suspects(draft.stream, &reporter->state.ledger, entries, suspects);
+        put_suspects(draft.stream, &reporter->state.ledger, suspects, suspect_count);
         draft_print(&draft);
     }
-    arena_release(&arena);
     leave(reporter, caller);
 }
 

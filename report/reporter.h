@@ -50,7 +50,8 @@ void reporter_cupti(struct reporter *reporter, const struct cupti_record *record
 /* One line, as "asynccheck: ..." on stderr and as a `note` record if the log has begun. */
 void reporter_note(struct reporter *reporter, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* `call` returned the GPU fault `error`: logs and prints it, with the launches since the last good synchronisation. */
-void reporter_fault(struct reporter *reporter, const char *call, const char *error);
+void reporter_fault(struct reporter *reporter, const char *call, const char *error, const struct flight_entry *suspects,
+                    size_t suspect_count);
 /* The kernel of a launch record, or NULL. The text lasts as long as the process. */
 const char *reporter_kernel_of(struct reporter *reporter, uint64_t launch);
 /* Shows on a terminal how far a long rehearsal has come. Call it with done == planned at the end, to clear the line. */

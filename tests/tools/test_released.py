@@ -34,6 +34,7 @@ OPTIONS = {
     "--strict ASYNCCHECK_STRICT": FLAG,
     "--label ASYNCCHECK_LABEL": ["Suite.Case"],
     "--error-exitcode ASYNCCHECK_ERROR_EXITCODE": ["0", "255"],
+    "--background-wait ASYNCCHECK_BACKGROUND_WAIT": ["0", "86400"],
 }
 COMMAND_LINES = [
     "--device auto true",
@@ -46,7 +47,7 @@ COMMAND_LINES = [
 ]
 RULES = """
     alignment-by-luck barrier-divergence collective-arguments coop-grid-too-large copy-size deadlock exit-in-flight
-    global-out-of-bounds global-race grid-sync-not-cooperative launch-shape mbarrier-misuse misaligned
+    global-out-of-bounds global-race gpu-fault grid-sync-not-cooperative launch-shape mbarrier-misuse misaligned
     missing-proxy-fence overwrite-in-flight read-before-wait shared-limit shared-out-of-bounds shared-race
     shared-uninitialized swizzle-off-period wgmma-in-flight
 """

@@ -65,6 +65,13 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     return cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_DEFAULT);
 }
 
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    LOCKED;
+    CUresult status = event_check(event) ?: event->owner == context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    return status ?: captures_forbid_context_wait() ?: cuEventRecord(event, CU_STREAM_LEGACY);
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 {
     LOCKED;
