@@ -7,12 +7,14 @@
 #include "preload/ending.h"
 #include "preload/faults.h"
 #include "preload/functions.h"
+#include "preload/last_look.h"
 #include "preload/modules.h"
 #include "preload/process.h"
 #include "preload/readback.h"
 #include "preload/waits.h"
 
 static _Atomic(CUcontext) primaries[MAX_DEVICES];
+static _Atomic int retains[MAX_DEVICES];
 
 static CUcontext primary_of(CUdevice device)
 {
@@ -41,8 +43,10 @@ CUresult contexts_initialised(CUresult result)
 
 CUresult contexts_retained(CUresult result, const CUcontext *context, CUdevice device)
 {
-    if (result == CUDA_SUCCESS && device >= 0 && device < MAX_DEVICES)
+    if (result == CUDA_SUCCESS && device >= 0 && device < MAX_DEVICES) {
         primaries[device] = *context;
+        retains[device]++;
+    }
     return result;
 }
 
@@ -53,6 +57,7 @@ CUresult contexts_destroy(__typeof__(cuCtxDestroy_v2) *real, CUcontext context)
         is_primary |= primaries[device] == context;
     /* The driver refuses to destroy a primary context. */
     if (!is_primary) {
+        last_look_at(context);
         recorder_flush();
         forget(context);
     }
@@ -63,6 +68,8 @@ CUresult contexts_release(__typeof__(cuDevicePrimaryCtxRelease_v2) *real, CUdevi
 {
     unsigned flags;
     int active;
+    if (primary_of(device) && retains[device] > 0 && --retains[device] == 0)
+        last_look_at(primary_of(device));
     CUresult result = real(device);
     if (result == CUDA_SUCCESS && driver()->cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS &&
         !active)
@@ -72,6 +79,7 @@ CUresult contexts_release(__typeof__(cuDevicePrimaryCtxRelease_v2) *real, CUdevi
 
 CUresult contexts_reset(__typeof__(cuDevicePrimaryCtxReset_v2) *real, CUdevice device)
 {
+    last_look_at(primary_of(device));
     recorder_flush();
     forget(primary_of(device));
     return real(device);
