@@ -54,10 +54,10 @@ def test_cooperative_limit_is_the_bare_drivers(device):
         ("misaligned", {}, MISALIGNED_ADDRESS, ERROR_STATUS, "hazard"),
         ("misaligned", {"error_exitcode": 9}, MISALIGNED_ADDRESS, 9, "hazard"),
         ("misaligned", {"reject": "none"}, 0, ERROR_STATUS, "hazard"),
-        ("misaligned", {"disable": "misaligned"}, 0, 0, "clean"),
+        ("misaligned", {"disable": "misaligned,gpu-fault"}, 0, 0, "clean"),
         ("misaligned", {"kernel": "^mirr"}, MISALIGNED_ADDRESS, ERROR_STATUS, "hazard"),
-        ("misaligned", {"kernel": "other"}, 0, 0, "unchecked"),
-        ("misaligned", {"kernel_exclude": "mirror"}, 0, 0, "unchecked"),
+        ("misaligned", {"kernel": "other"}, 0, ERROR_STATUS, "unchecked"),
+        ("misaligned", {"kernel_exclude": "mirror", "disable": "gpu-fault"}, 0, 0, "unchecked"),
         ("in_place", {}, 0, ERROR_STATUS, "hazard"),
         ("in_place", {"reject": "all"}, LAUNCH_FAILED, ERROR_STATUS, "hazard"),
     ],
@@ -70,7 +70,7 @@ def test_options(scenario, options, returned, status, verdict):
 def test_suppressed_finding_does_not_refuse(tmp_path):
     shown = play("launches", "misaligned")
     (tmp_path / "known").write_text(shown.stderr.split("suppress:")[1].splitlines()[0])
-    done = play("launches", "misaligned", suppressions=tmp_path / "known")
+    done = play("launches", "misaligned", suppressions=tmp_path / "known", disable="gpu-fault")
     assert (done.stdout, done.status, done.findings) == ("0\ndone\n", 0, [])
 
 
