@@ -150,8 +150,10 @@ void shield_join(pthread_t thread)
 bool shield_has_handlers(void)
 {
     /* A program may set its watchdog just before a launch, so the usual signals are looked at afresh. */
-    if (!handled())
-        mask(handled_signals |= look_for_handlers(SIGTERM));
+    if (!handled()) {
+        handled_signals |= look_for_handlers(SIGTERM);
+        mask(handled_signals);
+    }
     return handled_signals;
 }
 
