@@ -24,7 +24,7 @@ bool trial_prepare(struct trial *trial)
     trial->resolved = function_resolve(function);
     if (!trial->resolved || !devices_kernel_limits(trial->resolved, &facts->kernel))
         return false;
-    if (function->is_selected && !function->is_open && !process_call(open_function, function))
+    if (function->is_selected && !function->is_open && !stack_call(open_function, function))
         reason_set(&function->no_kernel, "%s", STACK_FAILURE);
     if (function->kernel) {
         const struct ptx_body *body = kernel_body(function->kernel);
@@ -139,7 +139,9 @@ void trial_rehearse(struct trial *trial)
 {
     struct run run = {.trial = trial};
     view_open(&run.view, trial);
-    if (!process_call(run_engine, &run))
+    struct rehearsal_options options = options_for(trial);
+    bool may_be_long = options.all_blocks || options.budget_steps > DEFAULT_BUDGET_STEPS;
+    if (!(may_be_long ? process_call : stack_call)(run_engine, &run))
         trial->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
     view_close(&run.view);
     sift(trial);
