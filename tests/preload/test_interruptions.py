@@ -15,8 +15,9 @@ def test_threads_that_are_cancelled_leave_no_lock_taken():
     assert set(play("interruptions", "cancelled_while_launching").rules) == {"misaligned"}
 
 
-def test_exit_from_a_handler_at_any_moment():
-    assert len(play("interruptions", "exit_from_handler").of_type("summary")) == 100
+@pytest.mark.parametrize("blocks", ["all", "sample"])
+def test_exit_from_a_handler_at_any_moment(blocks):
+    assert len(play("interruptions", "exit_from_handler", blocks=blocks).of_type("summary")) == 100
 
 
 @pytest.mark.parametrize("device", ["virtual", GPU])

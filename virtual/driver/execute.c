@@ -187,7 +187,8 @@ CUresult execute(struct function *function, const struct launch *launch)
         conclude(execution);
     } else {
         background = execution;
-        shield_wait(&execution->released);
+        if (execution->may_wait)
+            shield_wait(&execution->released);
         if (!execution->waited)
             execution_finish();
     }
