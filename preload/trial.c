@@ -146,7 +146,9 @@ void trial_rehearse(struct trial *trial)
 {
     struct run run = {.trial = trial};
     view_open(&run.view, trial);
-    if (!stack_call(run_engine, &run))
+    struct rehearsal_options options = options_for(trial);
+    bool may_be_long = options.all_blocks || options.budget_steps > DEFAULT_BUDGET_STEPS;
+    if (!(may_be_long ? process_call : stack_call)(run_engine, &run))
         trial->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
     view_close(&run.view);
     sift(trial);
