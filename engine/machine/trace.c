@@ -139,6 +139,17 @@ static void taint_race(struct unit *unit, struct cause cause, bool in_doubt)
                 (in_doubt ? CAUSE_UNSURE : 0) | (peeks ? CAUSE_PEEK : 0));
 }
 
+/* Copies that threads issue side by side to the same bytes clash with each other, and no wait would cure that. */
+static void taint_unordered(struct unit *unit, struct cause cause, struct stamp seen, bool in_doubt)
+{
+    if (cause.had_value && stamp_is_async(seen) && seen.site == cause.write.site && seen.time == cause.write.time &&
+        seen.issued == cause.write.issued && seen.thread != cause.write.thread) {
+        cause.kind = CAUSE_CLASH;
+        cause.earlier_write = seen;
+    }
+    taint_race(unit, cause, in_doubt);
+}
+
 static void taint_unwritten(struct cta *cta, struct cause cause)
 {
     struct unit *unit = cta->unit;
@@ -178,7 +189,7 @@ static void trace_read(struct cta *cta, const struct actor *actor, const struct 
     } else {
         cause.kind = CAUSE_UNORDERED;
         cause.write_begun = actor_sees(actor, cause.write.thread, cause.write.issued);
-        taint_race(unit, cause, conflict->in_doubt);
+        taint_unordered(unit, cause, conflict->rival, conflict->in_doubt);
     }
 }
 
@@ -260,7 +271,7 @@ static void taint_late(struct access *access, const struct late_write *late, uin
         unit->trace->awaited |= datum_bytes(from - unit->trace->address, end - from);
     enum likeness likeness = compare_late(access, late, &cause);
     if (likeness != SAME)
-        taint_race(unit, cause, likeness == NOT_KNOWN);
+        taint_unordered(unit, cause, last, likeness == NOT_KNOWN);
 }
 
 void trace_late_writes(struct access *access, uint32_t size_bytes)

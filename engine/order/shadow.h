@@ -81,11 +81,11 @@ struct conflict {
     enum conflict_kind kind;
     enum role role, earlier_role;
     uint32_t address, size_bytes;
-    struct stamp earlier;            /* of a read or an atomic, `issued` and `thread` hold only for threads' own */
-    struct stamp rival;              /* CONFLICT_CLASHED: the other write */
-    bool had_value;                  /* a read could have been meant for an older write, which it does see */
-    bool in_doubt;                   /* the two values may be equal */
-    bool concurrent;                 /* a write in hand is not ordered after all earlier ones */
+    struct stamp earlier; /* of a read or an atomic, `issued` and `thread` hold only for threads' own */
+    struct stamp rival;   /* CONFLICT_CLASHED: the other write. CONFLICT_AFTER_WRITE: the one that is seen, if any */
+    bool had_value;       /* a read could have been meant for an older write, which it does see */
+    bool in_doubt;        /* the two values may be equal */
+    bool concurrent;      /* a write in hand is not ordered after all earlier ones */
     const struct contents *contents; /* of a write in hand */
 };
 

@@ -1,13 +1,16 @@
 /* alignment-by-luck: an access needs more alignment than its static shared variable was declared with. */
 #include "engine/rules/rule.h"
 
-/* Only a neighbour of an odd size can put it off its boundary, in whatever order the toolkit lays them out. */
+/*
+ * Raw bytes are put off their boundary by the smallest flag that a kernel declares. A typed array is left alone unless
+ * it has a neighbour of an odd size, since no order of the others can move it.
+ */
 static bool can_move(const struct shared_layout *layout, const struct shared_variable *variable, uint32_t align)
 {
     for (const struct shared_variable *other = layout->variables; other < layout->variables + layout->count; other++)
         if (other != variable && other->size_bytes % align)
             return true;
-    return false;
+    return variable->align == 1;
 }
 
 static void on_access(const struct access *access)

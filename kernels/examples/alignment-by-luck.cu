@@ -1,5 +1,5 @@
 // A static shared variable is only promised the alignment that it is declared with. A wider access
-// works while the compiler happens to place it well, and faults once a smaller variable comes
+// works while the compiler happens to place it well, and faults once another variable is added
 // before it.
 #include <cuda_pipeline.h>
 
@@ -13,15 +13,12 @@ __global__ void reverse(float4 *data)
 #else
     __shared__ __align__(16) char scratch[64 * sizeof(float4)];
 #endif
-    __shared__ int last;
     float4 *staged = reinterpret_cast<float4 *>(scratch);
     __pipeline_memcpy_async(&staged[threadIdx.x], &data[threadIdx.x], sizeof(float4));
     __pipeline_commit();
     __pipeline_wait_prior(0);
-    if (threadIdx.x == 0)
-        last = blockDim.x - 1;
     __syncthreads();
-    data[threadIdx.x] = staged[last - threadIdx.x];
+    data[threadIdx.x] = staged[63 - threadIdx.x];
 }
 // example: end
 

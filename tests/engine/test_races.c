@@ -46,26 +46,12 @@ static bool comes_before(const struct run *run, struct event first, struct event
     return first.step < second.step && landed && shared;
 }
 
-/*
- * The shadow keeps one write for each byte. So a racing write can be hidden by another that races with it too, and
- * that lies after the load, or before the write that the load is meant to see.
- */
-enum judgement { CORRECT, FAULT_MAY_BE_HIDDEN, FAULTY };
+enum judgement { CORRECT, FAULTY };
 
 struct writes {
     struct event at[MAX_EVENTS];
     size_t count;
 };
-
-static bool may_be_hidden(const struct run *run, const struct writes *writes, const struct event *racing,
-                          struct event load, struct event meant)
-{
-    for (const struct event *other = writes->at; other < writes->at + writes->count; other++)
-        if (other != racing && !comes_before(run, *other, *racing) && !comes_before(run, *racing, *other) &&
-            (comes_before(run, load, *other) || comes_before(run, *other, meant)))
-            return true;
-    return false;
-}
 
 static enum judgement judge_load(const struct run *run, struct event load, const struct writes *writes)
 {
@@ -75,7 +61,7 @@ static enum judgement judge_load(const struct run *run, struct event load, const
     enum judgement judgement = meant ? CORRECT : FAULTY;
     for (const struct event *write = writes->at; write < end && judgement != FAULTY; write++)
         if (write != meant && !comes_before(run, *write, *meant) && !comes_before(run, load, *write))
-            judgement = may_be_hidden(run, writes, write, load, *meant) ? FAULT_MAY_BE_HIDDEN : FAULTY;
+            judgement = FAULTY;
     return judgement;
 }
 
