@@ -184,7 +184,7 @@ static void describe_arguments(struct attempt *attempt, struct arena *arena, str
     for (uint32_t i = 1; i < world->origin_count; i++) {
         const struct origin *origin = &world->origins[i];
         uint8_t *own = origin->argument_offset == NONE ? NULL : use + origin->argument_offset;
-        if (!own || !memchr(own, ARGUMENT_BASE, sizeof(uint64_t)))
+        if (!own || !(memchr(own, ARGUMENT_BASE, sizeof(uint64_t)) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t))))
             continue;
         if (used_by_value(attempt, i) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) || origin->region->pinned ||
             origin->region->allocation.freed) {
