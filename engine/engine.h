@@ -56,6 +56,8 @@ struct device_view {
     void (*heap_free)(void *context, uint64_t address);
     /* Execution only, and may be NULL. Called again and again while the launch waits for memory that others write. */
     void (*waiting)(void *context);
+    /* Rehearsal only, and may be NULL. Whether a kernel's access to `address` is certain to fault. */
+    bool (*unmapped)(void *context, uint64_t address);
 };
 
 enum { DEFAULT_BUDGET_STEPS = 32000000 };

@@ -13,6 +13,8 @@ static struct {
     uint64_t base, ticks;
 } freed_order[FREED_REMEMBERED];
 static size_t freed_count;
+/* Spares a walk over the table for each of the thousands of modules that a framework unloads. */
+static bool may_hold_asked;
 
 static void unlock_changed(void)
 {
@@ -22,6 +24,7 @@ static void unlock_changed(void)
 
 static void put(struct range allocation)
 {
+    may_hold_asked |= allocation_was_asked_for(&allocation);
     ranges_replace(&freed, allocation.base, allocation.end, NULL, 0);
     ranges_replace(&allocations_live, allocation.base, allocation.end, &allocation, 1);
 }
@@ -98,6 +101,20 @@ void allocations_forget(uint64_t base, uint64_t end)
     unlock_changed();
 }
 
+void allocations_forget_asked(void)
+{
+    process_lock();
+    const struct range *next;
+    for (uint64_t address = 0; may_hold_asked && (next = ranges_next(&allocations_live, address));) {
+        address = next->end;
+        if (allocation_was_asked_for(next))
+            release(*next);
+    }
+    allocations_generation += may_hold_asked;
+    may_hold_asked = false;
+    process_unlock();
+}
+
 void allocations_free_owned(const void *owner)
 {
     process_lock();
@@ -171,4 +188,13 @@ enum presence allocations_find(uint64_t address, struct range *found)
         *found = *range;
     process_unlock();
     return live ? LIVE : range ? FREED : ABSENT;
+}
+
+bool allocations_any_within(uint64_t base, uint64_t end)
+{
+    process_lock();
+    const struct range *next = ranges_next(&allocations_live, base);
+    bool is_within = next && next->base < end;
+    process_unlock();
+    return is_within;
 }

@@ -16,6 +16,11 @@ enum memory_kind {
     MEMORY_FOREIGN,    /* known only because the driver was asked: it can change unseen */
 };
 
+static inline bool allocation_was_asked_for(const struct range *range)
+{
+    return range->kind == MEMORY_FOREIGN || range->kind == MEMORY_SYMBOL;
+}
+
 extern __attribute__((visibility("hidden"))) struct range_set allocations_live;
 /* Rises with every change. */
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t allocations_generation;
@@ -28,6 +33,8 @@ struct range allocations_free(uint64_t base);
 void allocations_restore(struct range allocation);
 /* Drops all knowledge of the allocations, live or freed, that overlap these bytes. */
 void allocations_forget(uint64_t base, uint64_t end);
+/* The same for all that the driver had to be asked for. What is still there is learned again. */
+void allocations_forget_asked(void);
 void allocations_free_owned(const void *owner);
 
 void allocations_reserve(uint64_t base, uint64_t end);
@@ -38,5 +45,7 @@ void allocations_unmap(uint64_t base, uint64_t end);
 /* A freed range's `ticks` say when it was freed. */
 enum presence { ABSENT, LIVE, FREED };
 enum presence allocations_find(uint64_t address, struct range *found);
+/* Whether a live allocation holds any of these bytes. */
+bool allocations_any_within(uint64_t base, uint64_t end);
 
 #endif

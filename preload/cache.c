@@ -102,8 +102,6 @@ static void add_spans(struct entry *entry, const struct rehearsal *rehearsal, co
     struct span *span = entry->spans;
     for (const struct pointer_use *use = rehearsal->pointers; use < rehearsal->pointers + rehearsal->pointer_count;
          use++) {
-        if (use->lowest >= use->end)
-            continue;
         *span = (struct span){
             .argument_offset = use->argument_offset,
             .pointer = argument_pointer(arguments, use->argument_offset),
@@ -139,6 +137,8 @@ static struct entry *make_entry(const struct pattern *pattern, const union shape
         .key = *key,
         .ruling = *ruling,
         .generation = generation,
+        .attribute_generation = basis->attribute_generation,
+        .fit = basis->fit,
         .spans = (struct span *)(entry->values + pattern->count),
         .is_conditional = generation || rehearsal->pinned_count,
     };

@@ -1,7 +1,7 @@
 /*
  * The verdict cache. A launch's key is its kernel, its shape, and the argument bits that the verdict rests on. Which
- * bits those are is a pattern, and a kernel has few. An entry also lists what must hold of the allocations.
- * Searches take no lock, allocation or system call: see cache_search.h.
+ * bits those are is a pattern, and a kernel has few. An entry also lists what must hold of the allocations,
+ * and of the kernel's attributes. Searches take no lock, allocation or system call: see cache_search.h.
  */
 #ifndef PRELOAD_CACHE_H
 #define PRELOAD_CACHE_H
@@ -49,11 +49,19 @@ union shape_key {
     uint64_t words[SHAPE_WORDS];
 };
 
+/* All that a rehearsal takes from the attributes that a program can change. It has no padding. */
+struct fit {
+    uint64_t resident_blocks;
+    uint32_t cluster[3], has_cluster;
+};
+
 /* What a ruling rests on. */
 struct basis {
     const struct rehearsal *rehearsal; /* NULL if it holds for any arguments */
     bool is_for_once;                  /* it never answers a search, and only lets later launches share its record */
     uint64_t generation;               /* if not 0, it holds only for this allocations_generation, and these pointers */
+    struct fit fit;
+    uint64_t attribute_generation; /* in which the launch rules passed, and the fit was found */
 };
 
 /* The record of an earlier ruling with this key and digest, whether or not that still holds; or 0. */

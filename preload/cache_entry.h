@@ -23,7 +23,7 @@ struct pattern {
     struct masked_chunk chunks[];
 };
 
-/* A base pointer, and the bytes round it that the kernel may touch. */
+/* A base pointer, and the bytes round it that the kernel may touch. With none, it must still be a live one. */
 struct span {
     uint64_t argument_offset;
     uint64_t pointer; /* as rehearsed */
@@ -41,12 +41,14 @@ struct entry {
     union shape_key key;
     struct ruling ruling;
     uint64_t generation; /* 0 if any will do */
+    _Atomic uint64_t attribute_generation;
     /* Each list ends where the next begins. */
     struct span *spans;
     struct pin *pins;
     const void *end;
     bool is_conditional; /* on a generation or on pins */
     bool has_overlaps;
+    struct fit fit;
     chunk values[]; /* one for each of the pattern's */
 };
 

@@ -1,5 +1,7 @@
 #include "preload/cache_search.h"
 
+#include "preload/process.h"
+
 enum { BIT_INDEX_BITS = 6 };
 
 /* Searches the table of allocations, and leaves the answer where the next launch finds it. */
@@ -30,13 +32,30 @@ static bool has_room(const struct entry *entry, struct thread *self)
     return true;
 }
 
-bool entry_pins_hold(const struct entry *entry)
+/* A pointer to the end of an allocation may serve as a base for it. */
+static bool pin_touches(const struct pin *pin, uint64_t pointer)
+{
+    return pointer - pin->base <= pin->end - pin->base;
+}
+
+/* What the kernel touches in a pinned allocation is not recorded, so no pointer may move into, out of or within it. */
+static bool pin_is_undisturbed(const struct entry *entry, const struct pin *pin, const uint64_t *arguments)
+{
+    for (const struct span *span = entry->spans; span != (const struct span *)entry->pins; span++) {
+        uint64_t pointer = argument_pointer(arguments, span->argument_offset);
+        if (pointer != span->pointer && (pin_touches(pin, pointer) || pin_touches(pin, span->pointer)))
+            return false;
+    }
+    return true;
+}
+
+bool entry_pins_hold(const struct entry *entry, const uint64_t *arguments)
 {
     if (entry->generation && entry->generation != allocations_generation)
         return false;
     for (const struct pin *pin = entry->pins; pin != entry->end; pin++) {
         const struct range *range = ranges_floor(&allocations_live, pin->base);
-        if (!range || range->base != pin->base || range->end != pin->end)
+        if (!range || range->base != pin->base || range->end != pin->end || !pin_is_undisturbed(entry, pin, arguments))
             return false;
     }
     return true;
@@ -65,12 +84,35 @@ bool entry_spans_hold(const struct entry *entry, struct thread *self)
     return has_room(entry, self) && overlaps_hold(entry, self->arguments);
 }
 
-const struct ruling *cache_search(const struct function *function, const union shape_key *key, struct thread *self)
+/* With a fit, that stands in for the kernel's attributes. */
+static struct entry *search(const struct function *function, const union shape_key *key, struct thread *self,
+                            const struct fit *fit)
 {
     for (const struct pattern *pattern = function->patterns; pattern; pattern = pattern->next)
-        for (const struct entry *entry = *cache_bucket(pattern, key, self->arguments); entry; entry = entry->next)
-            if (entry_has_key(entry, pattern, key, self->arguments) && entry_pins_hold(entry) &&
-                entry_spans_hold(entry, self))
-                return &entry->ruling;
+        for (struct entry *entry = *cache_bucket(pattern, key, self->arguments); entry; entry = entry->next)
+            if (entry_has_key(entry, pattern, key, self->arguments) &&
+                (fit ? memcmp(fit, &entry->fit, sizeof *fit) == 0 : entry_attributes_hold(entry, function)) &&
+                entry_pins_hold(entry, self->arguments) && entry_spans_hold(entry, self))
+                return entry;
     return NULL;
+}
+
+const struct ruling *cache_search(const struct function *function, const union shape_key *key, struct thread *self)
+{
+    const struct entry *entry = search(function, key, self, NULL);
+    return entry ? &entry->ruling : NULL;
+}
+
+bool cache_confirm(const struct function *function, const union shape_key *key, struct thread *self,
+                   const struct fit *fit, uint64_t attribute_generation, struct ruling *ruling)
+{
+    process_lock();
+    struct entry *entry = search(function, key, self, fit);
+    if (entry) {
+        entry->attribute_generation = attribute_generation;
+        *ruling = entry->ruling;
+        findings_retain(ruling->findings);
+    }
+    process_unlock();
+    return entry != NULL;
 }

@@ -3,6 +3,7 @@
 #define PRELOAD_CACHE_SEARCH_H
 
 #include "preload/allocations.h"
+#include "preload/attributes.h"
 #include "preload/cache_entry.h"
 #include "preload/threads.h"
 
@@ -10,8 +11,21 @@
 
 /* The plain search, which gives the same answers as cache_find. */
 const struct ruling *cache_search(const struct function *function, const union shape_key *key, struct thread *self);
-bool entry_pins_hold(const struct entry *entry);
+/*
+ * Finds a ruling that holds but for a change of attributes, and was made with the same fit. It then holds in
+ * `attribute_generation` too. The caller owns a reference to its findings.
+ */
+bool cache_confirm(const struct function *function, const union shape_key *key, struct thread *self,
+                   const struct fit *fit, uint64_t attribute_generation, struct ruling *ruling);
+
+bool entry_pins_hold(const struct entry *entry, const uint64_t *arguments);
 bool entry_spans_hold(const struct entry *entry, struct thread *self);
+
+QUICK bool entry_attributes_hold(const struct entry *entry, const struct function *function)
+{
+    return entry->attribute_generation == attribute_generations[function->attribute_slot];
+}
+
 QUICK struct recent_allocation *recent_allocation_for(struct thread *self, uint64_t pointer)
 {
     return &self->recent[pointer * HASH_MULTIPLIER >> (64 - RECENT_ALLOCATION_BITS)];
@@ -40,7 +54,8 @@ QUICK const struct ruling *cache_find(const struct function *function, const uni
     const struct pattern *pattern = function->patterns;
     const struct entry *entry = pattern ? *pattern->likely : NULL;
     if (__builtin_expect(entry && entry_has_key(entry, pattern, key, self->arguments) &&
-                             (!entry->is_conditional || entry_pins_hold(entry)) &&
+                             entry_attributes_hold(entry, function) &&
+                             (!entry->is_conditional || entry_pins_hold(entry, self->arguments)) &&
                              (entry_spans_surely_hold(entry, self) || entry_spans_hold(entry, self)),
                          1))
         return &entry->ruling;

@@ -42,6 +42,7 @@ static void describe(CUdevice handle, struct device *device)
         .registers_per_sm = ASK(MAX_REGISTERS_PER_MULTIPROCESSOR),
         .shared_per_sm_bytes = ASK(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
         .reserved_shared_bytes = ASK(RESERVED_SHARED_MEMORY_PER_BLOCK),
+        .reaches_pageable_memory = ASK(PAGEABLE_MEMORY_ACCESS),
     };
 #undef ASK
     size_t marked = driver()->virtual_read ? (size_t)snprintf(device->name, sizeof device->name, "virtual ") : 0;

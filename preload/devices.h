@@ -12,6 +12,7 @@ struct device {
     unsigned arch; /* 90 for sm_90 */
     struct device_limits limits;
     uint32_t threads_per_sm, registers_per_sm, shared_per_sm_bytes, reserved_shared_bytes;
+    bool reaches_pageable_memory; /* by HMM or ATS */
 };
 
 /* That of the current context, or NULL. It lasts as long as the process. */

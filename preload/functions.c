@@ -2,6 +2,7 @@
 
 #include "engine/base/demangle.h"
 #include "engine/base/stack.h"
+#include "preload/attributes.h"
 #include "preload/cache.h"
 #include "preload/driver.h"
 #include "preload/modules.h"
@@ -89,6 +90,7 @@ static bool learn(struct function *function)
     if (!resolved || !function->device || driver()->cuFuncGetName(&symbol, resolved) != CUDA_SUCCESS ||
         !learn_parameters(function, resolved))
         return false;
+    function->attribute_slot = attributes_slot(symbol);
     function->symbol = arena_string(&function->arena, symbol, strlen(symbol));
     return function->symbol && stack_call(name_function, function) && function->name;
 }

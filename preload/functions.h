@@ -22,6 +22,7 @@ struct function {
     uint32_t parameter_count, argument_bytes;
     bool has_plain_parameters; /* of 4 or 8 bytes each */
     uint32_t serial;           /* never used again, unlike the handle */
+    uint32_t attribute_slot;
     struct pattern *_Atomic patterns;
     struct ration ration;
     _Atomic uint64_t skip_records[SKIP_COUNT];
@@ -73,6 +74,12 @@ void function_release(struct function *function);
 CUfunction function_resolve(const struct function *function);
 /* Sets `kernel` or `no_kernel`, once. Needs `judging`, and a large stack. */
 void function_open(struct function *function);
+
+/* Once it is open. */
+static inline bool function_is_rehearsed(const struct function *function)
+{
+    return function->is_selected && function->kernel;
+}
 
 /* Removes those of a module, or of a context. */
 void functions_forget(const struct module *module, CUcontext context);

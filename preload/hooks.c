@@ -1,4 +1,5 @@
 /* The exported driver entry points, made from hooks.def. They only translate and forward. */
+#include "preload/attributes.h"
 #include "preload/contexts.h"
 #include "preload/faults.h"
 #include "preload/gate.h"

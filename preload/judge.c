@@ -1,6 +1,8 @@
 #include "preload/judge.h"
 
-#include "preload/allocations.h"
+#include "engine/base/table.h"
+#include "preload/audit.h"
+#include "preload/basis.h"
 #include "preload/cache_search.h"
 #include "preload/driver.h"
 #include "preload/faults.h"
@@ -63,13 +65,15 @@ static struct ruling ruling_of(const struct function *function, const struct req
     ruling.flight.rejected = refusal != CUDA_SUCCESS;
     ruling.findings = findings;
     ruling.refusal = refusal;
-    ruling.digest = record->verdict;
+    ruling.digest = hash_mix(record->verdict, record->resident_blocks);
+    for (size_t axis = 0; axis < COUNT_OF(record->cluster); axis++)
+        ruling.digest = hash_mix(ruling.digest, record->cluster[axis]);
     for (const char *c = record->reason; c && *c; c++)
-        ruling.digest = ruling.digest * HASH_MULTIPLIER + (uint8_t)*c;
+        ruling.digest = hash_mix(ruling.digest, (uint8_t)*c);
     for (size_t i = 0; findings && i < findings->count; i++) {
         const struct finding *finding = &findings->at[i];
-        ruling.digest = (ruling.digest * HASH_MULTIPLIER + finding->rule + 1) * HASH_MULTIPLIER +
-                        (finding->site_count ? finding->sites->ptx_line : 0);
+        ruling.digest = hash_mix(hash_mix(ruling.digest, finding->rule + 1), finding->severity);
+        ruling.digest = hash_mix(ruling.digest, finding->site_count ? finding->sites->ptx_line : 0);
     }
     return ruling;
 }
@@ -141,14 +145,20 @@ struct ruling judge_stranger(const struct request *request)
     return ruling;
 }
 
-/* Takes over the arena. NULL if there are no findings, or memory has run out. */
+/*
+ * Takes over the arena, if there are findings. NULL if there are none, or memory has run out. But under the audit an
+ * empty list is kept too: a ruling that has one never takes the quick way through the gate.
+ */
 static struct findings *keep_findings(struct function *function, struct arena *arena, const struct finding *at,
                                       size_t count)
 {
-    struct findings *findings = count ? malloc(sizeof *findings) : NULL;
-    if (findings) {
-        function->references++;
-        *findings = (struct findings){1, function, *arena, at, count};
+    struct findings *findings = count || audit_is_on() ? malloc(sizeof *findings) : NULL;
+    if (!findings)
+        return NULL;
+    function->references++;
+    *findings = (struct findings){.references = 1, .function = function, .at = at, .count = count};
+    if (count) {
+        findings->arena = *arena;
         *arena = (struct arena){0};
     }
     return findings;
@@ -167,94 +177,124 @@ static CUresult refusal_for(const struct findings *findings)
     return refusal;
 }
 
-/* More room or other memory would cure these faults, which the engine's conditions on pointers do not express. */
-static bool rests_on_exact_memory(const struct rehearsal *rehearsal)
+static struct trial trial_of(struct function *function, const struct request *request, const uint64_t *arguments)
 {
-    for (size_t i = 0; i < rehearsal->finding_count; i++)
-        if (rehearsal->findings[i].rule == RULE_GLOBAL_OUT_OF_BOUNDS || rehearsal->findings[i].rule == RULE_DEADLOCK)
-            return true;
-    for (size_t i = 0; i < rehearsal->pinned_count; i++)
-        if (rehearsal->pinned[i].freed)
-            return true;
-    return false;
+    /* What a node will read is unknown. */
+    CUstream stream = request->key.setting == SETTING_NODE ? NULL : request->stream;
+    return (struct trial){
+        .function = function, .arguments = arguments, .stream = stream, .facts.shape = request->key.shape};
 }
 
-static struct judgement rehearse(struct trial *trial, const struct request *request)
+/* Gathers the facts. A node was accepted with its graph, under limits that may since have changed. */
+static bool passes_launch_rules(struct trial *trial, const struct request *request)
+{
+    struct launch_fault fault;
+    return trial_prepare(trial) && (request->key.setting == SETTING_NODE || !launch_breaks_rule(&trial->facts, &fault));
+}
+
+/* The ruling has no record in the log yet. */
+static struct ruling rehearse(struct trial *trial, const struct request *request, struct launch_record *record)
 {
     struct function *function = trial->function;
-    uint64_t generation = allocations_generation;
-    struct basis basis = {0};
-    if (function->is_selected && function->kernel) {
+    *record = describe(function, &trial->facts);
+    record->excluded = !function->is_selected;
+    record->reason = record->excluded ? "excluded by --kernel or --kernel-exclude" : function->no_kernel.text;
+    if (function_is_rehearsed(function)) {
         trial_rehearse(trial);
-        basis.rehearsal = &trial->rehearsal;
-        basis.is_for_once = trial->rehearsal.read_device_data && request->key.setting == SETTING_STREAM;
-        basis.generation = rests_on_exact_memory(&trial->rehearsal) ? generation : 0;
+        record->verdict = trial->verdict;
+        record->reason = trial->reason;
+        record->blocks_rehearsed = trial->rehearsal.blocks_rehearsed;
+        record->rehearsal_ms = process_clock_ms() - trial->began_ms;
     }
-    struct launch_record record = describe(function, &trial->facts);
-    record.excluded = !function->is_selected;
-    record.reason = record.excluded ? "excluded by --kernel or --kernel-exclude" : function->no_kernel.text;
-    struct findings *findings = NULL;
-    if (basis.rehearsal) {
-        record.verdict = trial->verdict;
-        record.reason = trial->reason;
-        record.blocks_rehearsed = trial->rehearsal.blocks_rehearsed;
-        record.rehearsal_ms = process_clock_ms() - trial->began_ms;
-        findings = keep_findings(function, &trial->arena, trial->findings, trial->finding_count);
-    }
-    struct judgement judgement = {.ruling = ruling_of(function, request, &record, findings, refusal_for(findings))};
-    record.rejected = judgement.ruling.refusal != CUDA_SUCCESS;
-    judgement.is_new = publish(function, &request->key, trial->arguments, &basis, &record, &judgement.ruling);
+    struct findings *findings = keep_findings(function, &trial->arena, trial->findings, trial->finding_count);
+    struct ruling ruling = ruling_of(function, request, record, findings, refusal_for(findings));
+    record->rejected = ruling.refusal != CUDA_SUCCESS;
+    return ruling;
+}
+
+static struct judgement rehearse_and_publish(struct trial *trial, const struct request *request)
+{
+    struct launch_record record;
+    struct judgement judgement = {.ruling = rehearse(trial, request, &record)};
+    struct basis basis = basis_of(trial);
+    judgement.is_new = publish(trial->function, &request->key, trial->arguments, &basis, &record, &judgement.ruling);
+    /* A wild pointer is not cached. Its repeats must not use up the ration, after which they would go through. */
+    if (judgement.is_new || !(trial->answers.said_unmapped && record.rejected))
+        charge(trial->function, trial->rehearsal.steps, !judgement.is_new && trial->rehearsal.read_device_data,
+               trial->began_ms);
     return judgement;
 }
 
-static struct judgement judge_afresh(struct function *function, const struct request *request,
-                                     const uint64_t *arguments)
+static struct judgement judge_afresh(struct function *function, const struct request *request, struct thread *self)
 {
-    double began_ms = process_clock_ms();
-    struct trial trial = {.function = function, .arguments = arguments, .facts.shape = request->key.shape};
-    struct launch_fault fault;
-    struct judgement judgement = {.is_doomed = true};
-    /* A node was accepted with its graph, under limits that may since have changed. What it will read is unknown. */
-    bool is_node = request->key.setting == SETTING_NODE;
-    trial.stream = is_node ? NULL : request->stream;
+    struct trial trial = trial_of(function, request, self->arguments);
     struct visit visit = driver_enter(function->context);
-    if (trial_prepare(&trial) && (is_node || !launch_breaks_rule(&trial.facts, &fault))) {
-        judgement = rehearse(&trial, request);
-        bool is_repeat = !judgement.is_new && trial.rehearsal.read_device_data;
-        charge(function, trial.rehearsal.steps, is_repeat, began_ms);
+    struct judgement judgement = {.is_doomed = !passes_launch_rules(&trial, request)};
+    if (!judgement.is_doomed) {
+        struct fit fit = basis_fit(&trial);
+        judgement.is_cached =
+            cache_confirm(function, &request->key, self, &fit, trial.attribute_generation, &judgement.ruling);
+        if (!judgement.is_cached)
+            judgement = rehearse_and_publish(&trial, request);
     }
     driver_leave(visit);
     arena_release(&trial.arena);
     return judgement;
 }
 
+static void audit(struct function *function, const struct request *request, const uint64_t *arguments,
+                  const struct ruling *cached)
+{
+    struct trial trial = trial_of(function, request, arguments);
+    struct launch_record record = {0};
+    pthread_mutex_lock(&function->judging);
+    struct visit visit = driver_enter(function->context);
+    bool passes = passes_launch_rules(&trial, request);
+    struct ruling fresh = passes ? rehearse(&trial, request, &record) : (struct ruling){0};
+    driver_leave(visit);
+    pthread_mutex_unlock(&function->judging);
+    /* A context that has faulted or is ending describes no kernel. */
+    if (trial.facts.kernel.max_threads)
+        audit_compare(function, cached, passes ? &fresh : NULL, record.reason);
+    findings_release(fresh.findings);
+    arena_release(&trial.arena);
+}
+
 static bool find_cached(const struct function *function, const struct request *request, struct thread *self,
-                        struct ruling *ruling)
+                        struct judgement *judgement)
 {
     reading_begin(self);
-    const struct ruling *cached = cache_search(function, &request->key, self);
+    const struct ruling *cached = cache_find(function, &request->key, self);
     if (cached) {
-        *ruling = *cached;
-        findings_retain(ruling->findings);
+        *judgement = (struct judgement){.ruling = *cached, .is_cached = true};
+        findings_retain(cached->findings);
     }
     reading_end(self);
     return cached != NULL;
 }
 
-struct judgement judge_launch(struct function *function, const struct request *request, struct thread *self)
+static struct judgement judge_miss(struct function *function, const struct request *request, struct thread *self)
 {
     struct judgement judgement = {0};
-    if (find_cached(function, request, self, &judgement.ruling))
-        return judgement;
     pthread_mutex_lock(&function->judging);
     /* Another thread may have rehearsed this shape while we waited. */
-    if (!find_cached(function, request, self, &judgement.ruling)) {
+    if (!find_cached(function, request, self, &judgement)) {
         if (ration_denies(&function->ration))
             judgement.ruling = skip_launch(function, request, SKIP_RATIONED);
         else
-            judgement = judge_afresh(function, request, self->arguments);
+            judgement = judge_afresh(function, request, self);
     }
     pthread_mutex_unlock(&function->judging);
+    return judgement;
+}
+
+struct judgement judge_launch(struct function *function, const struct request *request, struct thread *self)
+{
+    struct judgement judgement;
+    if (!find_cached(function, request, self, &judgement))
+        judgement = judge_miss(function, request, self);
+    if (judgement.is_cached && audit_is_on())
+        audit(function, request, self->arguments, &judgement.ruling);
     return judgement;
 }
 

@@ -9,7 +9,8 @@
 struct judgement {
     struct ruling ruling; /* the caller owns a reference to its findings */
     bool is_new;          /* its record has just been written */
-    bool is_doomed;       /* there is no ruling: a launch rule expects the driver to refuse the launch */
+    bool is_cached;
+    bool is_doomed; /* there is no ruling: a launch rule expects the driver to refuse the launch */
 };
 
 /* The arguments are in `self`. */

@@ -31,7 +31,7 @@ CUresult memory_imported(CUresult result, const CUdeviceptr *address)
 {
     CUdeviceptr base;
     size_t size_bytes;
-    if (result != CUDA_SUCCESS)
+    if (result != CUDA_SUCCESS || !address)
         return result;
     if (driver()->cuMemGetAddressRange_v2(&base, &size_bytes, *address) == CUDA_SUCCESS)
         return memory_allocated(result, &base, size_bytes, MEMORY_FOREIGN);
@@ -61,6 +61,22 @@ CUresult memory_mapped(CUresult result, CUdeviceptr address, size_t size_bytes)
     if (result == CUDA_SUCCESS)
         allocations_map(address, address + size_bytes);
     return result;
+}
+
+CUresult memory_unloaded(CUresult result)
+{
+    if (result == CUDA_SUCCESS)
+        allocations_forget_asked();
+    return result;
+}
+
+void memory_forget_graphics(const CUgraphicsResource *resources, unsigned count)
+{
+    CUdeviceptr address;
+    size_t size_bytes;
+    for (unsigned i = 0; resources && i < count; i++)
+        if (driver()->cuGraphicsResourceGetMappedPointer_v2(&address, &size_bytes, resources[i]) == CUDA_SUCCESS)
+            allocations_forget(address, address + size_bytes);
 }
 
 static CUresult settle_free(struct range allocation, CUresult result)

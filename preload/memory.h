@@ -17,7 +17,11 @@ CUresult memory_imported(CUresult result, const CUdeviceptr *address);
 CUresult memory_exported(CUresult result, CUdeviceptr address);
 CUresult memory_reserved(CUresult result, const CUdeviceptr *address, size_t size_bytes);
 CUresult memory_mapped(CUresult result, CUdeviceptr address, size_t size_bytes);
+/* A module has gone, with its variables. */
+CUresult memory_unloaded(CUresult result);
 
+/* Call before the resources are unmapped. */
+void memory_forget_graphics(const CUgraphicsResource *resources, unsigned count);
 CUresult memory_free(__typeof__(cuMemFree_v2) *real, const char *call, CUdeviceptr address);
 CUresult memory_free_host(__typeof__(cuMemFreeHost) *real, void *address);
 /* `stream` is as the program gave it, and `meant` is never 0. */

@@ -1,6 +1,8 @@
 #include "preload/trial.h"
 
 #include "engine/base/stack.h"
+#include "preload/allocations.h"
+#include "preload/attributes.h"
 #include "preload/driver.h"
 #include "preload/process.h"
 #include "preload/repack.h"
@@ -21,6 +23,8 @@ bool trial_prepare(struct trial *trial)
     struct function *function = trial->function;
     struct launch_facts *facts = &trial->facts;
     trial->began_ms = process_clock_ms();
+    trial->attribute_generation = attribute_generations[function->attribute_slot];
+    trial->allocations_generation = allocations_generation;
     trial->resolved = function_resolve(function);
     if (!trial->resolved || !devices_kernel_limits(trial->resolved, &facts->kernel))
         return false;
@@ -142,5 +146,6 @@ void trial_rehearse(struct trial *trial)
     if (!stack_call(run_engine, &run))
         trial->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
     view_close(&run.view);
+    trial->answers = run.view.answers;
     sift(trial);
 }

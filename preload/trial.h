@@ -4,6 +4,11 @@
 
 #include "preload/functions.h"
 
+/* What the engine was told of the device, where a verdict may rest on it. */
+struct answers {
+    bool was_asked_unmapped, said_unmapped, said_outside_writers;
+};
+
 /* The caller sets the first group and facts.shape, holds the function's `judging`, and releases the arena. */
 struct trial {
     struct function *function;
@@ -14,9 +19,11 @@ struct trial {
     struct launch_facts facts;
     CUfunction resolved;
     double began_ms;
+    uint64_t attribute_generation, allocations_generation; /* from before anything was asked */
 
     struct arena arena;
     struct rehearsal rehearsal;
+    struct answers answers;
     /* The rehearsal's own, less what the user has silenced and what cannot be trusted. */
     enum verdict verdict;
     const char *reason;

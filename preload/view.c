@@ -8,11 +8,6 @@
 #define NOWHERE UINT64_C(0xffe0000000000000)
 enum { NOWHERE_SPACING_BITS = 32 };
 
-static bool can_change_unseen(const struct range *range)
-{
-    return range->kind == MEMORY_FOREIGN || range->kind == MEMORY_SYMBOL;
-}
-
 /* Memory can come by routes that we do not hook: graphics, external memory, the address of a variable. */
 static enum presence ask_driver(CUcontext context, uint64_t address, enum presence presence, struct range *range)
 {
@@ -31,7 +26,7 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
         return LIVE;
     /* The driver may round up an allocation that we know exactly. Its slack is no allocation. */
     struct range first;
-    if (allocations_find(base, &first) == LIVE && !can_change_unseen(&first))
+    if (allocations_find(base, &first) == LIVE && !allocation_was_asked_for(&first))
         return ABSENT;
     *range = (struct range){.base = base, .end = base + size_bytes, .owner = context, .kind = MEMORY_FOREIGN};
     allocations_add(*range);
@@ -41,12 +36,13 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
 static bool needs_asking(enum presence presence, const struct range *range)
 {
     /* A pool keeps what was freed mapped, so the driver would vouch for it. */
-    return presence == ABSENT || can_change_unseen(range) || (presence == FREED && range->kind != MEMORY_POOL);
+    return presence == ABSENT || allocation_was_asked_for(range) || (presence == FREED && range->kind != MEMORY_POOL);
 }
 
 static bool find(void *context, uint64_t address, struct allocation *found)
 {
-    const struct trial *trial = ((const struct view *)context)->trial;
+    struct view *view = context;
+    const struct trial *trial = view->trial;
     CUcontext own = trial->function->context;
     struct range range;
     enum presence presence = allocations_find(address, &range);
@@ -66,7 +62,23 @@ static bool find(void *context, uint64_t address, struct allocation *found)
         .outside_writers = is_peers || range.kind == MEMORY_SHARED_OUT || range.kind == MEMORY_REGISTERED ||
                            range.kind == MEMORY_FOREIGN,
     };
+    view->answers.said_outside_writers |= found->outside_writers;
     return true;
+}
+
+static bool is_unmapped(void *context, uint64_t address)
+{
+    struct view *view = context;
+    const struct function *function = view->trial->function;
+    /* After a fault the driver no longer answers. */
+    if (view->trial->faulted_ticks)
+        return false;
+    struct visit visit = driver_enter(function->context);
+    bool is_certain = unmapped_is_certain(function->device, address, &view->last_stretch);
+    driver_leave(visit);
+    view->answers.was_asked_unmapped = true;
+    view->answers.said_unmapped |= is_certain;
+    return is_certain;
 }
 
 static bool read_data(void *context, uint64_t address, void *out, size_t size_bytes)
@@ -113,7 +125,12 @@ static bool find_tensor_map(void *context, const uint8_t *opaque, struct tensor_
 void view_open(struct view *view, const struct trial *trial)
 {
     *view = (struct view){
-        .device = {view, find, read_data, find_variable, find_tensor_map, NULL, NULL, NULL},
+        .device = {.context = view,
+                   .find = find,
+                   .read = read_data,
+                   .variable = find_variable,
+                   .tensor_map = find_tensor_map,
+                   .unmapped = is_unmapped},
         .trial = trial,
     };
     if (trial->stream && !driver()->virtual_read)

@@ -4,12 +4,15 @@
 
 #include "preload/readback.h"
 #include "preload/trial.h"
+#include "preload/unmapped.h"
 
 /* It points to itself, so it cannot be copied. */
 struct view {
     struct device_view device;
     const struct trial *trial;
     struct readback readback;
+    struct host_stretch last_stretch;
+    struct answers answers;
 };
 
 /* Call both on the launching thread, with the function's context current. */

@@ -29,6 +29,11 @@ DEFAULT_FLAGS = ("-O2", "-lineinfo", SM_90A, "-cudart", "shared")
 ERROR_STATUS = 66
 TIMEOUT_SECONDS = 120
 
+# Every hit in the verdict cache is rehearsed and compared, unless a test adds this to its environment. That is for
+# tests of the quick way through the gate, and for those that count rehearsals.
+AUDIT = "ASYNCCHECK_INTERNAL_AUDIT"
+NO_AUDIT = {AUDIT: "0"}
+
 Record = dict[str, Any]
 
 
@@ -108,7 +113,7 @@ def run(
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("ASYNCCHECK_")}
     with subprocess.Popen(
         [str(word) for word in command],
-        env={**inherited, **(env or {})},
+        env={**inherited, AUDIT: "1", **(env or {})},
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -122,6 +127,7 @@ def run(
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             raise
+    assert "cache audit failed" not in stdout + stderr, stdout + stderr
     return Run(process.returncode, stdout, stderr)
 
 

@@ -5,26 +5,27 @@ import sys
 
 import pytest
 
-from tests.harness import BUILD, ERROR_STATUS, LIBRARY, ROOT, run, run_preloaded
+from tests.harness import BUILD, ERROR_STATUS, LIBRARY, NO_AUDIT, ROOT, run, run_preloaded
 from tests.preload.common import GPU, PROGRAMS, VIRTUAL, compiler_file, environment, everywhere, play, program, summary
 
 
 @everywhere
-def test_many_threads(device):
-    done = play("processes", "many_threads", device)
+@pytest.mark.parametrize("env", [{}, NO_AUDIT], ids=["audited", "quick"])
+def test_many_threads(env, device):
+    done = play("processes", "many_threads", device, env)
     assert (summary(done)["clean"], summary(done)["hazard"]) == (512, 128)
     assert sorted(done.verdicts) == ["clean", "hazard"]
 
 
 def test_many_threads_under_thread_sanitizer():
     preloaded = f"{compiler_file('libtsan.so')}:{BUILD / 'threaded' / LIBRARY.name}"
-    assert play("processes", "many_threads", env={"LD_PRELOAD": preloaded}).status == ERROR_STATUS
+    assert play("processes", "many_threads", env={"LD_PRELOAD": preloaded, **NO_AUDIT}).status == ERROR_STATUS
 
 
 @pytest.mark.parametrize("device", ["virtual", GPU])
 @pytest.mark.parametrize(("scenario", "status"), [("exit_while_launching", 0), ("fork_while_launching", ERROR_STATUS)])
 def test_ends_while_other_threads_launch(scenario, status, device):
-    done = play("processes", scenario, device)
+    done = play("processes", scenario, device, NO_AUDIT)
     assert done.status == status and len(done.of_type("run")) == 1
 
 

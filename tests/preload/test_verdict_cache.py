@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.preload.common import everywhere, play, summary
+from tests.harness import NO_AUDIT
+from tests.preload.common import everywhere, play, start, summary
 
 
 @everywhere
@@ -19,6 +20,12 @@ from tests.preload.common import everywhere, play, summary
         ("changed_tensor_map", "shared-out-of-bounds"),
         ("freed_tensor", "global-out-of-bounds"),
         ("changed_index_data", "global-out-of-bounds"),
+        ("pointer_turns_null", "global-out-of-bounds"),
+        ("argument_aliases_a_symbol", "global-race"),
+        ("argument_aliases_a_tensor", "global-race"),
+        ("freed_member", "global-out-of-bounds"),
+        ("cluster_set_by_the_runtime", "global-out-of-bounds"),
+        ("cluster_set_by_the_driver", "global-out-of-bounds"),
     ],
 )
 def test_one_change_after_a_clean_launch_brings_the_finding(change, rule, blocks, device):
@@ -27,10 +34,17 @@ def test_one_change_after_a_clean_launch_brings_the_finding(change, rule, blocks
     assert summary(done)["hazard"] == 1 and summary(done)["clean"] == summary(done)["launches"] - 1
 
 
+def test_audit_fails_on_a_verdict_that_does_not_apply():
+    assert start("cache", "cluster_set_unseen", env=NO_AUDIT, reject="all").verdicts == ["clean"]
+    with pytest.raises(AssertionError, match=r"(?s)cache audit failed.*fill_by_rank.*afresh: global-out-of-bounds"):
+        start("cache", "cluster_set_unseen", reject="all")
+
+
 @everywhere
-def test_fresh_buffers_and_idle_scalars_hit(device):
+@pytest.mark.parametrize("scenario", ["fresh_buffers_and_scalars", "attributes_that_change_nothing"])
+def test_changes_that_do_not_matter_hit(scenario, device):
     # More launches than the ration allows, so that misses would show as unchecked.
-    done = play("cache", "fresh_buffers_and_scalars", device, env={"LAUNCHES": "5000"}, check_only=1)
+    done = play("cache", scenario, device, env={"LAUNCHES": "5000", **NO_AUDIT}, check_only=1)
     assert done.verdicts == ["clean"] and summary(done)["clean"] == 5000
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.harness import ASYNCCHECK, Record, read_logs, run
+from tests.harness import ASYNCCHECK, NO_AUDIT, Record, read_logs, run
 
 SANITIZER_TOOLS = ("memcheck", "initcheck", "synccheck", "racecheck")
 TIMEOUT_SECONDS = 900
@@ -74,7 +74,7 @@ def sample(command: Command) -> Sample:
     """Peak memory is the largest of the process and its children, so it is the program's under the wrapper too."""
     with tempfile.TemporaryDirectory() as folder:
         peak = Path(folder, "peak")
-        logged = {"ASYNCCHECK_LOG": f"{folder}/%p.jsonl"}
+        logged = {"ASYNCCHECK_LOG": f"{folder}/%p.jsonl", **NO_AUDIT}
         start = time.perf_counter()
         done = run(["time", "--format=%M", f"--output={peak}", *command], logged, TIMEOUT_SECONDS)
         seconds = time.perf_counter() - start

@@ -1,6 +1,8 @@
 // The verdict cache: what must hit, and each single change that must bring the finding. Run with --reject all.
 #include "scenario.cuh"
 
+#include <dlfcn.h>
+
 #include <vector>
 
 static void warm(Arguments &a)
@@ -124,6 +126,142 @@ SCENARIO(bad_tensor_map)
 {
     CUtensorMap map;
     EXPECT(encode(&map, allocate(), 4, 40), CUDA_ERROR_INVALID_VALUE);
+}
+
+__global__ void fill_unless(const float *workspace, float *fallback)
+{
+    if (!workspace)
+        fallback[threadIdx.x] = 1;
+}
+
+SCENARIO(pointer_turns_null)
+{
+    float *workspace = allocate(), *fallback = allocate(16);
+    for (float *given : {workspace, allocate(), static_cast<float *>(nullptr), workspace}) {
+        fill_unless<<<1, threads>>>(given, fallback);
+        EXPECT(cudaGetLastError() != cudaSuccess, !given);
+    }
+}
+
+__device__ float table[vectors];
+
+__global__ void reverse_table(float *target)
+{
+    int index = blockIdx.x * blockDim.x + threadIdx.x;
+    target[vectors - 1 - index] = table[index] + 1;
+}
+
+SCENARIO(argument_aliases_a_symbol)
+{
+    float *address;
+    MUST(cudaGetSymbolAddress((void **)&address, table));
+    // With the symbol's alignment, so that only the overlap differs.
+    float *other = allocate() + uintptr_t(address) % 256 / sizeof(float);
+    for (float *target : {other, other, address}) {
+        reverse_table<<<blocks, threads>>>(target);
+        EXPECT(cudaGetLastError() != cudaSuccess, target == address);
+    }
+}
+
+// Block 0 stores a box through the map, and block 1 stores through the pointer.
+__global__ void store_twice(const __grid_constant__ CUtensorMap map, float *target)
+{
+    __shared__ alignas(128) float tile[threads];
+    tile[threadIdx.x] = 1;
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    __syncthreads();
+    if (blockIdx.x)
+        target[threadIdx.x] = 2;
+    else if (threadIdx.x == 0)
+        asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {0, 0}], [%1];\n"
+                     "cp.async.bulk.commit_group;\ncp.async.bulk.wait_group 0;" ::"l"(&map),
+                     "r"((unsigned)__cvta_generic_to_shared(tile))
+                     : "memory");
+}
+
+SCENARIO(argument_aliases_a_tensor)
+{
+    CUtensorMap map;
+    float *tensor = allocate();
+    MUST(encode(&map, tensor, 4));
+    for (float *target : {allocate(), allocate(), tensor}) {
+        store_twice<<<blocks, threads>>>(map, target);
+        EXPECT(cudaGetLastError() != cudaSuccess, target == tensor);
+    }
+}
+
+struct Targets {
+    float *at[2];
+};
+
+// The first pointer is a base, and is also read as plain bytes.
+__global__ void fill_first(const __grid_constant__ Targets targets)
+{
+    if (targets.at[threadIdx.x % 2])
+        targets.at[0][threadIdx.x] = 1;
+}
+
+SCENARIO(freed_member)
+{
+    Targets targets = {allocate(), nullptr};
+    fill_first<<<1, threads>>>(targets);
+    expect_success(cudaGetLastError());
+    MUST(cudaFree(targets.at[0]));
+    fill_first<<<1, threads>>>(targets);
+    EXPECT(cudaGetLastError() != cudaSuccess, true);
+}
+
+__global__ void fill_by_rank(float *target)
+{
+    target[__clusterRelativeBlockRank() * threads + threadIdx.x + blockIdx.x * 2 * threads] = 1;
+}
+
+static void launch_in_clusters(const std::function<void(int)> &set_width)
+{
+    float *target = allocate(3 * threads * sizeof(float));
+    MUST(cudaFuncSetAttribute(fill_by_rank, cudaFuncAttributeRequiredClusterHeight, 1));
+    MUST(cudaFuncSetAttribute(fill_by_rank, cudaFuncAttributeRequiredClusterDepth, 1));
+    for (int width : {1, 1, 2, 1}) {
+        set_width(width);
+        fill_by_rank<<<blocks, threads>>>(target);
+        EXPECT(cudaGetLastError() != cudaSuccess, width == 2);
+    }
+}
+
+SCENARIO(cluster_set_by_the_runtime)
+{
+    launch_in_clusters(
+        [](int width) { MUST(cudaFuncSetAttribute(fill_by_rank, cudaFuncAttributeRequiredClusterWidth, width)); });
+}
+
+static void set_cluster_with(decltype(cuFuncSetAttribute) *set)
+{
+    CUfunction function;
+    MUST(cudaGetFuncBySymbol(&function, (void *)fill_by_rank));
+    launch_in_clusters([&](int width) { MUST(set(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, width)); });
+}
+
+SCENARIO(cluster_set_by_the_driver)
+{
+    set_cluster_with(cuFuncSetAttribute);
+}
+
+// The C library's own dlsym gives the driver's function, so the checker cannot see the change.
+SCENARIO(cluster_set_unseen)
+{
+    auto find = reinterpret_cast<decltype(dlsym) *>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+    void *set = find(dlopen("libcuda.so.1", RTLD_LAZY), "cuFuncSetAttribute");
+    set_cluster_with(reinterpret_cast<decltype(cuFuncSetAttribute) *>(set));
+}
+
+SCENARIO(attributes_that_change_nothing)
+{
+    Arguments a;
+    for (int i = 0; i < 5000; i++) {
+        MUST(cudaFuncSetAttribute(mirror, cudaFuncAttributeMaxDynamicSharedMemorySize, 50000 + i));
+        MUST(cudaFuncSetCacheConfig(mirror, cudaFuncCachePreferNone));
+        MUST(a.launch());
+    }
 }
 
 __global__ void scatter(const int *index, float *target)
