@@ -118,7 +118,7 @@ static uint32_t callee_of(const struct warp *warp, const struct step *step, unsi
     uint32_t callee = step->insn->number;
     if (callee == NONE) {
         uint64_t index = (source_of(warp, step, 0)->value.at[lane] - PTX_FUNCTION_BASE) / 16;
-        callee = index < code->module_function_count ? code->function_of[index] : NONE;
+        callee = code_function(code, index);
     }
     bool fits =
         callee != NONE && callee && code->functions.at[callee].body->param_count == step->insn->call.argument_count;

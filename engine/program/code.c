@@ -23,6 +23,12 @@ const char *op_shown_as(enum op op)
     return kinds[op];
 }
 
+uint32_t code_function(const struct code *code, uint64_t index)
+{
+    const uint32_t *place = table_get(&code->function_of, index);
+    return place ? *place : NONE;
+}
+
 const struct insn *code_definition(const struct code *code, uint32_t operand)
 {
     if (!is_register(operand) || code->definition_start[operand + 1] - code->definition_start[operand] != 1)

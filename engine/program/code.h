@@ -6,6 +6,7 @@
 #define ENGINE_PROGRAM_CODE_H
 
 #include "engine/alu/alu.h"
+#include "engine/base/table.h"
 #include "engine/matrix/matrix.h"
 #include "engine/ptx/layout.h"
 
@@ -195,9 +196,8 @@ struct code {
     LIST(struct function) functions; /* the kernel comes first */
     LIST(struct constant) constants;
     uint32_t register_count;
-    uint32_t *function_of; /* by ptx_function.index; NONE if it is not reached */
-    size_t module_function_count;
-    uint32_t *call_order; /* functions, callers first except in recursion */
+    struct table function_of; /* by ptx_function.index: see code_function */
+    uint32_t *call_order;     /* functions, callers first except in recursion */
     /* Register r is written at definitions[definition_start[r]] up to that of r + 1. */
     uint32_t *definition_start, *definitions;
     struct shared_layout layout;
@@ -212,6 +212,8 @@ enum { MAX_KERNEL_INSNS = 2000000 };
 bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
                  struct arena *arena, struct reason *why);
 
+/* The place in `functions` of the module's function `index`; NONE if it is not reached. */
+uint32_t code_function(const struct code *code, uint64_t index);
 /* The one instruction that writes `operand`, or NULL if it is a constant or has several. */
 const struct insn *code_definition(const struct code *code, uint32_t operand);
 /* Whether `operand` is a plain number, and which. */

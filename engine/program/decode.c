@@ -9,11 +9,14 @@ enum { MAX_FRAME_BYTES = 512 << 10, FRAME_ALIGN = 64 };
 uint32_t function_index(struct decoder *decoder, const struct ptx_function *function)
 {
     struct code *code = decoder->code;
-    if (code->function_of[function->index] == NONE) {
-        code->function_of[function->index] = (uint32_t)code->functions.count;
+    uint32_t place = code_function(code, function->index);
+    if (place == NONE) {
+        place = (uint32_t)code->functions.count;
+        table_put(&code->function_of, decoder->arena, function->index,
+                  arena_copy(decoder->arena, &place, sizeof place));
         LIST_PUSH(decoder->arena, code->functions)->ptx = function;
     }
-    return code->function_of[function->index];
+    return place;
 }
 
 void take_address(struct decoder *decoder, const struct ptx_function *function)
@@ -297,12 +300,8 @@ static bool calls_indirectly(const struct code *code, size_t first_site)
 bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
                  struct arena *arena, struct reason *why)
 {
-    struct decoder *decoder = ARENA_NEW(arena, struct decoder, 1);
-    *decoder = (struct decoder){.code = code, .module = module, .arena = arena, .why = why};
+    struct decoder *decoder = &(struct decoder){.code = code, .module = module, .arena = arena, .why = why};
     code->debug = ptx_target(module).debug;
-    code->module_function_count = ptx_function_count(module);
-    code->function_of = ARENA_NEW(arena, uint32_t, code->module_function_count);
-    memset(code->function_of, 0xff, code->module_function_count * sizeof *code->function_of);
     LIST_PUSH(arena, code->constants)->unknown = true;
     bool any_indirect = false;
     for (function_index(decoder, kernel); decoder->function < code->functions.count; decoder->function++) {

@@ -29,20 +29,25 @@ static int by_offset(const void *left, const void *right)
     return (a->variable->order > b->variable->order) - (a->variable->order < b->variable->order);
 }
 
-bool shared_layout_of(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
-                      struct arena *arena, struct shared_layout *layout, struct reason *why)
+static bool lay_out(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
+                    struct arena *arena, struct arena *scratch, struct shared_layout *layout, struct reason *why)
 {
+    jmp_buf full;
+    scratch->escape = &full;
+    if (setjmp(full))
+        return reason_set(why, "there is not enough memory to lay out the kernel's shared memory");
     struct reach reach;
-    if (!reach_of(module, kernel, arena, &reach, why))
+    if (!reach_of(module, kernel, scratch, &reach, why))
         return false;
     struct ptx_target target = ptx_target(module);
     struct placement placement =
-        (target.debug || target.relocatable ? place_linked : place_alone)(module, &reach, arena);
+        (target.debug || target.relocatable ? place_linked : place_alone)(module, &reach, scratch);
     if (placement.static_bytes > MAX_SHARED_BYTES)
         return reason_set(why, "the kernel declares more shared memory than any device has");
 
     uint32_t reserved = device_arch >= FIRST_ARCH_WITH_RESERVE ? RESERVED_BYTES : 0;
     size_t count = placement.places.count;
+    arena->escape = &full;
     struct shared_variable *variables = ARENA_NEW(arena, struct shared_variable, count);
     *layout =
         (struct shared_layout){variables, count, reserved, placement.static_bytes, reserved + placement.static_bytes};
@@ -59,4 +64,16 @@ bool shared_layout_of(struct ptx_module *module, const struct ptx_function *kern
     }
     qsort(variables, count, sizeof *variables, by_offset);
     return true;
+}
+
+/* Placing may walk every kernel of the module, which each kernel must not then keep. */
+bool shared_layout_of(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
+                      struct arena *arena, struct shared_layout *layout, struct reason *why)
+{
+    struct arena scratch = {.cap_bytes = arena->cap_bytes};
+    jmp_buf *callers_escape = arena->escape;
+    bool is_laid_out = lay_out(module, kernel, device_arch, arena, &scratch, layout, why);
+    arena->escape = callers_escape;
+    arena_release(&scratch);
+    return is_laid_out;
 }
