@@ -14,6 +14,14 @@ struct kernel;
 /* Parses and decodes a kernel and all that it calls. The module must outlive it. */
 struct kernel *kernel_open(struct ptx_module *module, const char *name, unsigned device_arch, struct reason *why);
 void kernel_close(struct kernel *kernel);
+/*
+ * Frees the decoded code of a kernel that no thread is using, and that no finding points into. Until it is restored,
+ * it can only be closed, or asked for its body, its size and whether it may poll.
+ */
+void kernel_shed(struct kernel *kernel);
+/* Decodes it again if it was shed. One thread at a time. */
+bool kernel_restore(struct kernel *kernel, struct reason *why);
+size_t kernel_held_bytes(struct kernel *kernel);
 const struct shared_layout *kernel_layout(const struct kernel *kernel);
 /* Its parameters and launch bounds. */
 const struct ptx_body *kernel_body(const struct kernel *kernel);

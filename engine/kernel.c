@@ -7,6 +7,11 @@
 #define MAX_KERNEL_BYTES (UINT64_C(2) << 30)
 
 struct kernel {
+    struct ptx_module *module;
+    const struct ptx_function *function;
+    unsigned device_arch;
+    const struct ptx_body *body;
+    bool may_poll, is_decoded;
     struct code code;
     pthread_mutex_t lock; /* over the rest */
     struct arena arena;
@@ -14,14 +19,37 @@ struct kernel {
     struct store_set stores;
 };
 
-static bool decode(struct kernel *kernel, struct ptx_module *module, const struct ptx_function *function,
-                   unsigned device_arch, struct reason *why)
+static bool decode(struct kernel *kernel, struct reason *why)
 {
     jmp_buf full;
-    kernel->arena = (struct arena){.cap_bytes = MAX_KERNEL_BYTES, .escape = &full};
+    kernel->arena = (struct arena){.cap_bytes = MAX_KERNEL_BYTES, .escape = &full, .is_thrifty = true};
     if (setjmp(full))
         return reason_set(why, "there is not enough memory to decode the kernel");
-    return code_decode(&kernel->code, module, function, device_arch, &kernel->arena, why);
+    return code_decode(&kernel->code, kernel->module, kernel->function, kernel->device_arch, &kernel->arena, why);
+}
+
+void kernel_shed(struct kernel *kernel)
+{
+    arena_release(&kernel->arena);
+    memset(&kernel->code, 0, sizeof kernel->code);
+    memset(&kernel->programs, 0, sizeof kernel->programs);
+    kernel->is_decoded = false;
+}
+
+bool kernel_restore(struct kernel *kernel, struct reason *why)
+{
+    kernel->is_decoded = kernel->is_decoded || decode(kernel, why);
+    if (!kernel->is_decoded)
+        kernel_shed(kernel);
+    return kernel->is_decoded;
+}
+
+size_t kernel_held_bytes(struct kernel *kernel)
+{
+    pthread_mutex_lock(&kernel->lock);
+    size_t held_bytes = kernel->arena.held_bytes;
+    pthread_mutex_unlock(&kernel->lock);
+    return held_bytes;
 }
 
 struct kernel *kernel_open(struct ptx_module *module, const char *name, unsigned device_arch, struct reason *why)
@@ -36,11 +64,15 @@ struct kernel *kernel_open(struct ptx_module *module, const char *name, unsigned
         reason_set(why, "there is not enough memory to decode the kernel");
         return NULL;
     }
+    *kernel = (struct kernel){.module = module, .function = function, .device_arch = device_arch};
     pthread_mutex_init(&kernel->lock, NULL);
-    if (decode(kernel, module, function, device_arch, why))
-        return kernel;
-    kernel_close(kernel);
-    return NULL;
+    if (!kernel_restore(kernel, why)) {
+        kernel_close(kernel);
+        return NULL;
+    }
+    kernel->body = kernel->code.functions.at[0].body;
+    kernel->may_poll = kernel->code.uses[OP_POLL] || kernel->code.uses[OP_ATOMIC];
+    return kernel;
 }
 
 void kernel_close(struct kernel *kernel)
@@ -64,7 +96,7 @@ const struct shared_layout *kernel_layout(const struct kernel *kernel)
 
 const struct ptx_body *kernel_body(const struct kernel *kernel)
 {
-    return kernel->code.functions.at[0].body;
+    return kernel->body;
 }
 
 const char *kernel_unmodelled(const struct kernel *kernel)
@@ -74,7 +106,7 @@ const char *kernel_unmodelled(const struct kernel *kernel)
 
 bool kernel_may_poll(const struct kernel *kernel)
 {
-    return kernel->code.uses[OP_POLL] || kernel->code.uses[OP_ATOMIC];
+    return kernel->may_poll;
 }
 
 static const struct program *find_or_build(struct kernel *kernel, enum program_kind kind,

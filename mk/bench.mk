@@ -2,6 +2,7 @@
 BENCH_PROGRAMS := $(patsubst tools/%.cu,$(BUILD)/%,$(wildcard tools/bench/*.cu))
 
 $(BUILD)/bench/cublas_gemm: BENCH_LIBS := -lcublas
+$(BUILD)/bench/sizes: BENCH_LIBS := -lcuda
 $(BENCH_PROGRAMS): $(BUILD)/%: tools/%.cu $(wildcard kernels/*.cuh)
 	@mkdir -p $(@D)
 	$(COMPILE_CUDA) $(SHARED_RUNTIME) $< $(BENCH_LIBS) -o $@

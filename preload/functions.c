@@ -100,7 +100,7 @@ static struct function *create(CUfunction handle, CUcontext context)
     struct function *function = malloc(sizeof *function);
     if (!function)
         return NULL;
-    *function = (struct function){.handle = handle, .context = context, .references = 1};
+    *function = (struct function){.handle = handle, .context = context, .references = 1, .arena.is_thrifty = true};
     pthread_mutex_init(&function->judging, NULL);
     struct visit visit = driver_enter(context);
     bool learned = learn(function);
@@ -157,8 +157,10 @@ static void list_variables(struct function *function)
     struct logged_variable *variables = ARENA_NEW(&function->arena, struct logged_variable, layout->count);
     for (size_t i = 0; variables && i < layout->count; i++) {
         const struct shared_variable *variable = &layout->variables[i];
-        variables[i] =
-            (struct logged_variable){variable->name, variable->offset, variable->size_bytes, variable->align};
+        const char *name = arena_string(&function->arena, variable->name, strlen(variable->name));
+        variables[i] = (struct logged_variable){name, variable->offset, variable->size_bytes, variable->align};
+        if (!name)
+            return;
     }
     function->variables = variables;
     function->variable_count = variables ? layout->count : 0;
@@ -201,6 +203,7 @@ void functions_forget(const struct module *module, CUcontext context)
             continue;
         }
         leave_bucket(function);
+        decoded_exempt(function);
         *link = function->older;
         function->older = gone;
         gone = function;
@@ -217,6 +220,7 @@ void functions_forget(const struct module *module, CUcontext context)
 
 void functions_after_fork(void)
 {
+    decoded_after_fork();
     while (newest) {
         struct function *function = newest;
         newest = function->older;

@@ -3,6 +3,7 @@
 #define PRELOAD_FUNCTIONS_H
 
 #include "engine/engine.h"
+#include "preload/decoded.h"
 #include "preload/devices.h"
 #include "preload/ration.h"
 #include "report/records.h"
@@ -29,6 +30,7 @@ struct function {
 
     _Atomic unsigned references;
     struct function *older;
+    struct decoded decoded;
     bool is_library_kernel; /* the handle is really a CUkernel */
     bool is_selected;       /* by --kernel and --kernel-exclude */
     const char *symbol, *name;
@@ -72,7 +74,7 @@ void function_release(struct function *function);
 
 /* Its CUfunction in the current context, or NULL. */
 CUfunction function_resolve(const struct function *function);
-/* Sets `kernel` or `no_kernel`, once. Needs `judging`, and a large stack. */
+/* Sets `kernel` or `no_kernel`, once. Needs `judging`, and a large stack. The kernel may be shed after that lock. */
 void function_open(struct function *function);
 
 /* Once it is open. */

@@ -96,7 +96,7 @@ static void run_engine(void *context)
     launch.explicit_cluster = launch_cluster(&facts->shape, &facts->kernel, launch.cluster);
     struct rehearsal_options options = options_for(trial);
     trial->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = "out of memory"};
-    if (!launch.arguments)
+    if (!launch.arguments || !kernel_restore(trial->function->kernel, &(struct reason){0}))
         return;
     trial->rehearsal = kernel_rehearse(trial->function->kernel, &launch, &run->view.device, &options, &trial->arena);
     repack_uses(trial->function, &trial->rehearsal, &trial->arena);
@@ -148,4 +148,10 @@ void trial_rehearse(struct trial *trial)
     view_close(&run.view);
     trial->answers = run.view.answers;
     sift(trial);
+    if (trial->finding_count) {
+        process_lock();
+        decoded_exempt(trial->function);
+        process_unlock();
+    }
+    decoded_note_use(trial->function);
 }

@@ -18,6 +18,8 @@
 #define HOST_ADDRESS_END (UINT64_C(1) << 47)
 #define GPU_ADDRESS_END (UINT64_C(1) << 57)
 
+/* Within the gap that the virtual device leaves between an allocation and the host's own memory. */
+enum { VIRTUAL_SLACK_BYTES = 32 << 10 };
 enum { HEXADECIMAL = 16 };
 
 /* From the rest of a line of proc_pid_maps(5): " rw-p 00000000 00:00 0 [heap]". */
@@ -66,13 +68,20 @@ static bool shares_a_page(uint64_t address)
            !is_unknown_to_driver(page + page_bytes - 1);
 }
 
+/* It has no memory but what it owns up to. Like a GPU, though, it lets an overrun or a use after free pass. */
+static bool virtual_device_may_survive(uint64_t address)
+{
+    struct range freed;
+    return allocations_find(address, &freed) == FREED ||
+           allocations_any_within(address - VIRTUAL_SLACK_BYTES, address + VIRTUAL_SLACK_BYTES);
+}
+
 bool unmapped_is_certain(const struct device *device, uint64_t address, struct host_stretch *last)
 {
     if (!is_unknown_to_driver(address))
         return false;
-    /* The virtual device has no memory but what it owns up to. */
     if (driver()->virtual_read)
-        return true;
+        return !virtual_device_may_survive(address);
     if (address >= HOST_ADDRESS_END)
         return address >= GPU_ADDRESS_END;
     if (address - last->base >= last->end - last->base)

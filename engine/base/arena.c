@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { FIRST_CHUNK_BYTES = 8 << 10, LARGEST_CHUNK_BYTES = 1 << 20, CACHE_LINE_BYTES = 64 };
+enum { THRIFTY_FIRST_CHUNK_BYTES = 1 << 10, THRIFTY_GROWTH_DIVISOR = 8 };
 
 struct arena_chunk {
     struct arena_chunk *older;
@@ -46,6 +47,13 @@ static char *add_chunk(struct arena *arena, size_t size_bytes)
     return align_up((char *)(chunk + 1), CACHE_LINE_BYTES);
 }
 
+static size_t usual_chunk_bytes(const struct arena *arena)
+{
+    size_t grown = arena->is_thrifty ? arena->held_bytes / THRIFTY_GROWTH_DIVISOR : arena->held_bytes;
+    size_t first = arena->is_thrifty ? THRIFTY_FIRST_CHUNK_BYTES : FIRST_CHUNK_BYTES;
+    return grown < LARGEST_CHUNK_BYTES ? grown + first : LARGEST_CHUNK_BYTES;
+}
+
 void *arena_array(struct arena *arena, size_t count, size_t size_bytes)
 {
     size_t wanted;
@@ -56,8 +64,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size_bytes)
         arena->next = start + wanted;
         return memset(start, 0, wanted);
     }
-    size_t usual =
-        arena->held_bytes < LARGEST_CHUNK_BYTES ? arena->held_bytes + FIRST_CHUNK_BYTES : LARGEST_CHUNK_BYTES;
+    size_t usual = usual_chunk_bytes(arena);
     /* A large request gets a chunk of its own, so that the rest of the current one is not wasted. */
     size_t chunk_bytes = wanted > usual / 4 ? wanted : usual;
     start = add_chunk(arena, chunk_bytes);

@@ -3,13 +3,15 @@
 #define ENGINE_BASE_ARENA_H
 
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stddef.h>
 
-/* Zero-initialise, then set the first two fields as needed. One thread at a time. */
+/* Zero-initialise, then set the first three fields as needed. One thread at a time. */
 struct arena {
     size_t cap_bytes; /* 0: no cap */
     /* Where to longjmp when the cap or the system refuses. If NULL, allocations return NULL instead. */
     jmp_buf *escape;
+    bool is_thrifty; /* thousands like it may be kept: it grows in small steps, to leave little unused */
     size_t held_bytes;
     struct arena_chunk *chunks, *spares;
     char *next, *end;

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.harness import LIBRARY
 from tools.bench.measure import Command, checked, compared, figure, heading, number, row, sample, side_by_side
-from tools.bench.workloads import COPIES, GEMM, HOPPER_GEMM, LAUNCHES
+from tools.bench.workloads import COPIES, GEMM, HOPPER_GEMM, LAUNCHES, SIZES
 
 VIRTUAL = checked(device="h100")
 SAMPLED = checked("--check-only", device="h100")
@@ -90,6 +90,16 @@ def endurance(_: Namespace) -> None:
             row(pattern, f"{count:,}", number(taken.peak_mb), number(log_bytes / 1024))
 
 
+def memory(_: Namespace) -> None:
+    """Peak memory at a usual size and at ten times that, with every block rehearsed and executed."""
+    heading("work", "verdicts", "process, MB", "seconds")
+    kernels = [(f"{count:,} distinct kernels", "kernels", count) for count in (1000, 10_000)]
+    stores = [(f"a strided store over {count * 1024 // 10**6:,} MB", "strided", count) for count in (99_610, 996_100)]
+    for title, *arguments in kernels + stores:
+        taken = sample([*VIRTUAL, SIZES, *arguments])
+        row(title, taken.verdicts, number(taken.peak_mb), number(taken.seconds))
+
+
 def start_up(options: Namespace) -> None:
     """A program that never uses CUDA."""
     commands: dict[str, Command] = {"native": ["env", "true"], "LD_PRELOAD": ["env", f"LD_PRELOAD={LIBRARY}", "true"]}
@@ -114,4 +124,4 @@ def virtual(options: Namespace) -> None:
         )
 
 
-PARTS = [verdicts, instructions, suite, growth, endurance, start_up, virtual]
+PARTS = [verdicts, instructions, suite, growth, endurance, memory, start_up, virtual]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tests.harness import BUILD
 
 LAUNCHES = BUILD / "bench/launches"
+SIZES = BUILD / "bench/sizes"
 CUBLAS_GEMM = BUILD / "bench/cublas_gemm"
 GEMM_SIZE = ("m=4096", "n=4096", "k=1024")
 
