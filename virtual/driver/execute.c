@@ -118,6 +118,19 @@ static void waiting(void *context)
     sem_post(&execution->released);
 }
 
+/* Most kernels of a test suite run once, so the decoded code is kept only from a second run on. */
+static enum gpu_fault run_kernel(struct function *function, const struct launch *launch,
+                                 const struct device_view *device, struct reason *why)
+{
+    if (!kernel_restore(function->code, why))
+        return FAULT_UNSUPPORTED;
+    enum gpu_fault fault = kernel_execute(function->code, launch, device, settings.jobs, why);
+    if (!function->has_run)
+        kernel_shed(function->code);
+    function->has_run = true;
+    return fault;
+}
+
 static void *run(void *context)
 {
     struct execution *execution = context;
@@ -132,7 +145,7 @@ static void *run(void *context)
         .waiting = waiting,
     };
     struct reason why = {0};
-    enum gpu_fault fault = kernel_execute(execution->function->code, &execution->launch, &device, settings.jobs, &why);
+    enum gpu_fault fault = run_kernel(execution->function, &execution->launch, &device, &why);
     /* A failed assertion has spoken for itself. */
     if (fault != FAULT_NONE && fault != FAULT_ASSERT)
         function_notice(execution->function, fault == FAULT_UNSUPPORTED, why.text);

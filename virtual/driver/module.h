@@ -26,6 +26,7 @@ struct function {
     const struct ptx_body *body;
     int attributes[CU_FUNC_ATTRIBUTE_MAX];
     CUfunc_cache cache_config;
+    bool has_run;
     UT_hash_handle hh;
 };
 
