@@ -148,11 +148,6 @@ static CUgraphExecUpdateResult compare_graphs(CUgraph old, CUgraph new, CUgraphN
 
 static CUgraphExecUpdateResult compare_nodes(CUgraphNode old, CUgraphNode new)
 {
-    if (old->dependencies.count != new->dependencies.count)
-        return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
-    for (size_t i = 0; i < old->dependencies.count; i++)
-        if (old->dependencies.at[i]->index != new->dependencies.at[i]->index)
-            return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
     if (old->work.type != new->work.type)
         return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
     if (old->work.type == CU_GRAPH_NODE_TYPE_KERNEL &&
@@ -163,15 +158,50 @@ static CUgraphExecUpdateResult compare_nodes(CUgraphNode old, CUgraphNode new)
     return CU_GRAPH_EXEC_UPDATE_SUCCESS;
 }
 
-/* Nodes are paired in the order in which they were added. */
+static bool pair(CUgraphNode old, CUgraphNode new)
+{
+    if (!old->partner && !new->partner)
+        old->partner = new, new->partner = old;
+    return old->partner == new;
+}
+
+/* Exit nodes are paired in the order in which they were added, and a pair's dependencies in that of their edges. */
+static bool pair_by_edges(CUgraph old, CUgraph new)
+{
+    size_t count = old->nodes.count, k = 0;
+    for (size_t i = 0; i < count; i++)
+        old->nodes.at[i]->partner = new->nodes.at[i]->partner = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (old->nodes.at[i]->dependents.count)
+            continue;
+        while (k < count && new->nodes.at[k]->dependents.count)
+            k++;
+        if (k == count)
+            return false;
+        pair(old->nodes.at[i], new->nodes.at[k++]);
+    }
+    /* Dependents come first: the schedule is walked backwards. */
+    CUgraphNode last = NULL;
+    for (CUgraphNode node = old->first_due; node; node = node->next_due)
+        node->due_after = last, last = node;
+    for (CUgraphNode node = last; node; node = node->due_after) {
+        if (node->dependencies.count != node->partner->dependencies.count)
+            return false;
+        for (size_t i = 0; i < node->dependencies.count; i++)
+            if (!pair(node->dependencies.at[i], node->partner->dependencies.at[i]))
+                return false;
+    }
+    return true;
+}
+
 static CUgraphExecUpdateResult compare_graphs(CUgraph old, CUgraph new, CUgraphNode *culprit)
 {
-    if (old->nodes.count != new->nodes.count)
+    if (old->nodes.count != new->nodes.count || !pair_by_edges(old, new))
         return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
     for (size_t i = 0; i < old->nodes.count; i++) {
-        CUgraphExecUpdateResult result = compare_nodes(old->nodes.at[i], new->nodes.at[i]);
+        CUgraphExecUpdateResult result = compare_nodes(old->nodes.at[i], old->nodes.at[i]->partner);
         if (result) {
-            *culprit = new->nodes.at[i];
+            *culprit = old->nodes.at[i]->partner;
             return result;
         }
     }
@@ -192,8 +222,9 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphExecUpd
     if (info->result)
         return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
     for (size_t i = 0; i < old->nodes.count; i++) {
-        new->nodes.at[i]->original_id = old->nodes.at[i]->original_id;
-        new->nodes.at[i]->disabled = old->nodes.at[i]->disabled;
+        CUgraphNode successor = new->nodes.at[old->nodes.at[i]->partner->index];
+        successor->original_id = old->nodes.at[i]->original_id;
+        successor->disabled = old->nodes.at[i]->disabled;
     }
     executable->graph = new;
     graph_destroy(old);

@@ -25,6 +25,7 @@ struct CUgraphNode_st {
     /* The order of running, set by graph_schedule. */
     size_t unmet;
     CUgraphNode next_due;
+    CUgraphNode partner, due_after; /* during an update: its pair in the other graph, and the order backwards */
 };
 
 struct CUgraph_st {
