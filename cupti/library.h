@@ -7,12 +7,13 @@
 #include <cupti_activity.h>
 #include <stdbool.h>
 
-#define CUPTI_CALLS(CALL)                \
-    CALL(cuptiActivityRegisterCallbacks) \
-    CALL(cuptiActivityEnable)            \
-    CALL(cuptiActivityDisable)           \
-    CALL(cuptiActivityFlushAll)          \
-    CALL(cuptiActivityGetNextRecord)     \
+#define CUPTI_CALLS(CALL)                   \
+    CALL(cuptiActivityRegisterCallbacks)    \
+    CALL(cuptiActivityEnable)               \
+    CALL(cuptiActivityDisable)              \
+    CALL(cuptiActivityFlushAll)             \
+    CALL(cuptiActivityGetNextRecord)        \
+    CALL(cuptiActivityGetNumDroppedRecords) \
     CALL(cuptiFinalize)
 
 struct cupti {

@@ -19,6 +19,8 @@ static struct cupti cupti;
 static struct reporter *log_to;
 static unsigned open_recordings;
 static bool is_enabled;
+/* By CUPTI for lack of room, or by us. */
+static _Atomic size_t dropped_records;
 /* CUPTI may call its own exports, which we hook. */
 static _Thread_local bool is_in_control;
 
@@ -53,9 +55,9 @@ static void expect(const struct expected_kernel *kernel)
     const struct launch_shape *shape = kernel->shape;
     uint64_t signature = signature_of(kernel->symbol, shape->grid, shape->block, shape->dynamic_shared_bytes);
     pthread_mutex_lock(&joining);
+    if (end_awaited - first_awaited == MAX_AWAITED)
+        dropped_records += awaited[first_awaited++ % MAX_AWAITED].record != 0;
     awaited[end_awaited++ % MAX_AWAITED] = (struct awaited){signature, kernel->record};
-    if (end_awaited - first_awaited > MAX_AWAITED)
-        first_awaited++;
     pthread_mutex_unlock(&joining);
 }
 
@@ -101,15 +103,24 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size_bytes, size_t *m
     *max_records = 0;
 }
 
+/* Asking resets CUPTI's count. */
+static void count_dropped(CUcontext context, uint32_t stream)
+{
+    size_t count = 0;
+    if (cupti.cuptiActivityGetNumDroppedRecords(context, stream, &count) == CUPTI_SUCCESS)
+        dropped_records += count;
+}
+
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size_bytes,
                                  size_t valid_bytes)
 {
-    (void)context, (void)stream, (void)size_bytes;
+    (void)size_bytes;
     CUpti_Activity *record = NULL;
     while (valid_bytes && cupti.cuptiActivityGetNextRecord(buffer, valid_bytes, &record) == CUPTI_SUCCESS)
         if (record->kind == ACTIVITY)
             log_kernel((const CUpti_ActivityKernel9 *)record);
     free(buffer);
+    count_dropped(context, stream);
 }
 
 static int take_control(void)
@@ -138,11 +149,18 @@ static bool stop(void)
 {
     bool was_running = state == RUNNING;
     state = STOPPED;
-    if (was_running) {
+    if (was_running)
         disable();
-        cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    }
     return was_running;
+}
+
+static void take_last_records(void)
+{
+    cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    count_dropped(NULL, 0);
+    if (dropped_records)
+        reporter_note(log_to, "%zu CUPTI records were dropped for lack of room; no verdict rests on them",
+                      (size_t)dropped_records);
 }
 
 static void stop_at_exit(void)
@@ -150,7 +168,8 @@ static void stop_at_exit(void)
     if (state != RUNNING)
         return;
     int saved_errno = take_control();
-    stop();
+    if (stop())
+        take_last_records();
     give_up_control(saved_errno);
 }
 
@@ -214,14 +233,29 @@ void recorder_flush(void)
     give_up_control(saved_errno);
 }
 
-void recorder_yield(const void *function)
+/* cuptiFinalize frees what a recorded kernel writes to, so the device must be idle and the buffers flushed. */
+static void detach(bool (*await_work)(void))
+{
+    bool is_idle = await_work();
+    take_last_records();
+    if (is_idle)
+        cupti.cuptiFinalize();
+    else
+        reporter_note(log_to, "our copy of CUPTI stays attached, as the device is busy or a stream is being captured; "
+                              "if the program's profiler does not start, use --cupti off");
+}
+
+void recorder_yield(const void *function, bool (*await_work)(void))
 {
     if (is_in_control || state == STOPPED)
         return;
     int saved_errno = take_control();
+    bool was_running = stop();
     /* The program's calls replace our callbacks in the same copy of CUPTI. Another copy needs ours detached. */
-    if (stop() && origin_object(function) != origin_object(cupti.cuptiFinalize))
-        cupti.cuptiFinalize();
+    if (was_running && origin_object(function) != origin_object(cupti.cuptiFinalize))
+        detach(await_work);
+    else if (was_running)
+        take_last_records();
     give_up_control(saved_errno);
 }
 

@@ -19,8 +19,11 @@ bool recorder_begin(struct reporter *reporter, const struct expected_kernel *ker
 void recorder_end(void);
 /* Logs the kernels that have ended so far. */
 void recorder_flush(void);
-/* The program is about to call `function` of a copy of CUPTI. We stop for good. */
-void recorder_yield(const void *function);
+/*
+ * The program is about to call `function` of a copy of CUPTI. We stop for good. If ours must be detached,
+ * `await_work` first waits for the device, and says whether that is idle.
+ */
+void recorder_yield(const void *function, bool (*await_work)(void));
 void recorder_after_fork(void);
 
 #endif

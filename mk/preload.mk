@@ -24,4 +24,5 @@ $(BUILD)/threaded/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -O1 -fsanitize=thread -Wno-tsan -c $< -o $@
 
-$(BUILD)/tests/preload/test_cache $(BUILD)/tests/preload/test_ranges: $(call sanitized,$(PRELOAD_SOURCES))
+$(addprefix $(BUILD)/tests/preload/test_,cache ranges driver_answers): $(call sanitized,$(PRELOAD_SOURCES))
+$(BUILD)/tests/preload/test_recorder: $(call sanitized,cupti/recorder.c preload/origin.c)

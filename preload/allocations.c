@@ -13,6 +13,7 @@ static struct {
     uint64_t base, ticks;
 } freed_order[FREED_REMEMBERED];
 static size_t freed_count;
+static _Atomic bool forgot_pool_free;
 /* Spares a walk over the table for each of the thousands of modules that a framework unloads. */
 static bool may_hold_asked;
 
@@ -33,8 +34,10 @@ static void remember_freed(struct range allocation)
 {
     size_t slot = freed_count++ % FREED_REMEMBERED;
     const struct range *oldest = ranges_find(&freed, freed_order[slot].base);
-    if (oldest && oldest->ticks == freed_order[slot].ticks)
+    if (oldest && oldest->ticks == freed_order[slot].ticks) {
+        forgot_pool_free |= oldest->kind == MEMORY_POOL;
         ranges_replace(&freed, oldest->base, oldest->end, NULL, 0);
+    }
     allocation.ticks = flight_ticks();
     freed_order[slot].base = allocation.base;
     freed_order[slot].ticks = allocation.ticks;
@@ -188,6 +191,11 @@ enum presence allocations_find(uint64_t address, struct range *found)
         *found = *range;
     process_unlock();
     return live ? LIVE : range ? FREED : ABSENT;
+}
+
+bool allocations_forgot_pool_free(void)
+{
+    return forgot_pool_free;
 }
 
 bool allocations_any_within(uint64_t base, uint64_t end)

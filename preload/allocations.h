@@ -45,6 +45,8 @@ void allocations_unmap(uint64_t base, uint64_t end);
 /* A freed range's `ticks` say when it was freed. */
 enum presence { ABSENT, LIVE, FREED };
 enum presence allocations_find(uint64_t address, struct range *found);
+/* Whether a stream-ordered free has been dropped from those that are remembered. */
+bool allocations_forgot_pool_free(void);
 /* Whether a live allocation holds any of these bytes. */
 bool allocations_any_within(uint64_t base, uint64_t end);
 

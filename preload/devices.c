@@ -127,7 +127,8 @@ static struct occupancy calculate(const struct device *device, const struct laun
 }
 
 /* A cluster must fit in one GPC, so some SMs may stay idle. */
-static void count_by_clusters(CUfunction function, const uint32_t cluster[3], struct launch_facts *facts)
+static void count_by_clusters(const struct device *device, CUfunction function, const uint32_t cluster[3],
+                              struct launch_facts *facts)
 {
     const uint32_t *block = facts->shape.block;
     CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
@@ -141,7 +142,9 @@ static void count_by_clusters(CUfunction function, const uint32_t cluster[3], st
     uint64_t blocks = (uint64_t)clusters * launch_volume(cluster);
     if (blocks < facts->occupancy.resident_blocks)
         facts->occupancy.limiter = LIMITER_CLUSTERS;
-    facts->occupancy.resident_blocks = blocks;
+    /* The answer may be for the whole device, of which a green context has only a part. */
+    if (blocks < facts->occupancy.resident_blocks || facts->device.sm_count == device->limits.sm_count)
+        facts->occupancy.resident_blocks = blocks;
 }
 
 void devices_occupancy(const struct device *device, CUfunction function, struct launch_facts *facts)
@@ -159,8 +162,8 @@ void devices_occupancy(const struct device *device, CUfunction function, struct 
     /* The calculator was not told of the kernel's barriers, nor of a preference for the L1 cache. */
     if (blocks > 0 && (uint32_t)blocks != occupancy->blocks_per_sm)
         *occupancy = (struct occupancy){.blocks_per_sm = (uint32_t)blocks};
-    occupancy->resident_blocks = (uint64_t)occupancy->blocks_per_sm * device->limits.sm_count;
+    occupancy->resident_blocks = (uint64_t)occupancy->blocks_per_sm * facts->device.sm_count;
     uint32_t cluster[3];
     if (function && launch_cluster(&facts->shape, &facts->kernel, cluster))
-        count_by_clusters(function, cluster, facts);
+        count_by_clusters(device, function, cluster, facts);
 }

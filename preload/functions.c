@@ -5,6 +5,7 @@
 #include "preload/attributes.h"
 #include "preload/cache.h"
 #include "preload/driver.h"
+#include "preload/green.h"
 #include "preload/modules.h"
 #include "preload/process.h"
 #include "preload/repack.h"
@@ -90,6 +91,8 @@ static bool learn(struct function *function)
     if (!resolved || !function->device || driver()->cuFuncGetName(&symbol, resolved) != CUDA_SUCCESS ||
         !learn_parameters(function, resolved))
         return false;
+    uint32_t green_sm_count = green_find(function->context).sm_count;
+    function->sm_count = green_sm_count ? green_sm_count : function->device->limits.sm_count;
     function->attribute_slot = attributes_slot(symbol);
     function->symbol = arena_string(&function->arena, symbol, strlen(symbol));
     return function->symbol && stack_call(name_function, function) && function->name;
@@ -149,6 +152,18 @@ struct function *functions_by_serial(uint32_t serial)
         function->references++;
     process_unlock();
     return function;
+}
+
+CUcontext functions_next_context(CUcontext after)
+{
+    CUcontext next = NULL;
+    process_lock();
+    for (const struct function *function = newest; function; function = function->older)
+        if ((uintptr_t)function->context > (uintptr_t)after &&
+            (!next || (uintptr_t)function->context < (uintptr_t)next))
+            next = function->context;
+    process_unlock();
+    return next;
 }
 
 static void list_variables(struct function *function)

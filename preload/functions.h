@@ -35,6 +35,7 @@ struct function {
     bool is_selected;       /* by --kernel and --kernel-exclude */
     const char *symbol, *name;
     const struct device *device;
+    uint32_t sm_count;     /* of its context */
     struct module *module; /* NULL if we did not see it being loaded */
 
     /* One thread at a time judges a kernel's launches, so that a shape is rehearsed once. It guards the rest. */
@@ -70,6 +71,8 @@ static inline struct function *functions_find(CUfunction handle, CUcontext conte
 struct function *functions_get(CUfunction handle, CUcontext context);
 /* A new reference, or NULL. */
 struct function *functions_by_serial(uint32_t serial);
+/* The lowest context above `after` in which a kernel has been launched, or NULL. */
+CUcontext functions_next_context(CUcontext after);
 void function_release(struct function *function);
 
 /* Its CUfunction in the current context, or NULL. */

@@ -2,6 +2,7 @@
 
 #include "cupti/recorder.h"
 #include "preload/cache_search.h"
+#include "preload/contexts.h"
 #include "preload/ending.h"
 #include "preload/faults.h"
 #include "preload/judge.h"
@@ -48,6 +49,11 @@ CUresult gate_capture_began(CUresult result)
     if (result == CUDA_SUCCESS)
         detours += ONE_CAPTURE;
     return result;
+}
+
+bool gate_any_captures(void)
+{
+    return detours & CAPTURES;
 }
 
 bool gate_is_capturing(CUstream stream)
@@ -204,6 +210,8 @@ CUresult gate_admit(struct request *request)
     struct thread *self = thread_own;
     if (!request->context)
         driver()->cuCtxGetCurrent(&request->context);
+    if (__builtin_expect(green_slots != NULL, 0) && request->key.setting == SETTING_STREAM)
+        request->context = contexts_of_stream(request->stream, request->context);
     if (__builtin_expect(!self || atomic_load_explicit(&detours, memory_order_relaxed), 0))
         return admit_slowly(request);
     reading_begin(self);

@@ -27,6 +27,7 @@ bool gate_explain(struct request *request, CUresult result);
 
 CUresult gate_capture_began(CUresult result);
 CUresult gate_end_capture(__typeof__(cuStreamEndCapture) *real, CUstream stream, CUstream meant, CUgraph *graph);
+bool gate_any_captures(void);
 bool gate_is_capturing(CUstream stream);
 
 void gate_pause(void);

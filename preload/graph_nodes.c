@@ -1,6 +1,7 @@
 #include "preload/graph_nodes.h"
 
 #include "preload/driver.h"
+#include "preload/graph_order.h"
 #include "preload/modules.h"
 
 enum { MAX_NESTING = 64 };
@@ -119,8 +120,9 @@ static bool add_allocation(struct graph_nodes *nodes, CUgraphNode handle)
     return true;
 }
 
-static bool add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth);
+static void add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth);
 
+/* False if the driver does not describe it. */
 static bool add_node(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNode top, unsigned depth)
 {
     CUgraphNodeType type;
@@ -133,32 +135,37 @@ static bool add_node(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNode 
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         return add_allocation(nodes, handle);
     case CU_GRAPH_NODE_TYPE_GRAPH:
-        return depth < MAX_NESTING && driver()->cuGraphChildGraphNodeGetGraph(handle, &child) == CUDA_SUCCESS &&
-               add_graph(nodes, child, top, depth + 1);
+        if (driver()->cuGraphChildGraphNodeGetGraph(handle, &child) != CUDA_SUCCESS)
+            return false;
+        add_graph(nodes, child, top, depth + 1);
+        return true;
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        /* The driver does not give its body, and whether that runs is decided on the device. */
+        nodes->unseen = UNSEEN_CONDITIONAL;
+        return true;
     default:
-        /* The driver does not give a conditional node's body, and whether that runs is decided on the device. */
-        return type != CU_GRAPH_NODE_TYPE_CONDITIONAL;
+        return true;
     }
 }
 
-static bool add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth)
+static void add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth)
 {
-    size_t count = 0;
-    if (driver()->cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS)
-        return false;
-    if (!count)
-        return true;
-    CUgraphNode *handles = calloc(count, sizeof(CUgraphNode));
-    bool listed = handles && driver()->cuGraphGetNodes(graph, handles, &count) == CUDA_SUCCESS, complete = listed;
-    for (size_t i = 0; listed && i < count; i++)
-        complete &= add_node(nodes, handles[i], top ? top : handles[i], depth);
-    free(handles);
-    return complete;
+    struct arena arena = {0};
+    struct graph_order order = {0};
+    if (depth > MAX_NESTING)
+        nodes->unseen = UNSEEN_TOO_DEEP;
+    else if (!graph_order_read(&order, graph, &arena))
+        nodes->unseen = UNSEEN_UNDESCRIBED;
+    nodes->has_several_exits |= order.exit_count > 1;
+    for (size_t i = 0; i < order.count; i++)
+        if (!add_node(nodes, order.nodes[i], top ? top : order.nodes[i], depth))
+            nodes->unseen = UNSEEN_UNDESCRIBED;
+    arena_release(&arena);
 }
 
 void graph_nodes_read(struct graph_nodes *nodes, CUgraph graph)
 {
-    nodes->is_incomplete = !add_graph(nodes, graph, NULL, 0);
+    add_graph(nodes, graph, NULL, 0);
 }
 
 void graph_nodes_free(struct graph_nodes *nodes)

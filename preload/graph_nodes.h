@@ -20,10 +20,11 @@ struct kernel_node {
 
 /* Zero-initialise. */
 struct graph_nodes {
-    struct kernel_node *kernels; /* by handle, in the graph's order */
+    struct kernel_node *kernels; /* by handle, in the order of graph_order.h */
     struct range *allocations;   /* of its allocation nodes */
     size_t allocation_count;
-    bool is_incomplete;
+    enum unseen unseen;     /* why some of its kernels are missing */
+    bool has_several_exits; /* it, or a child */
 };
 
 void graph_nodes_read(struct graph_nodes *nodes, CUgraph graph);

@@ -4,16 +4,21 @@
 #include "preload/faults.h"
 #include "preload/gate.h"
 #include "preload/graph_nodes.h"
+#include "preload/judge.h"
 #include "preload/process.h"
 
 /* CUDA leaves it to the program not to update or destroy a graph while another thread uses it, and so do we. */
 struct executable {
     CUgraphExec handle;
     struct graph_nodes nodes;
+    /* After an update our copy has the right kernels, but perhaps not under the driver's handles. */
+    bool may_be_mispaired;
+    bool is_stale; /* one of those handles has then been given new parameters */
     UT_hash_handle hh;
 };
 
 static struct executable *executables;
+static _Atomic bool exits_may_be_reordered;
 
 static struct executable *find(CUgraphExec handle)
 {
@@ -24,21 +29,18 @@ static struct executable *find(CUgraphExec handle)
     return executable;
 }
 
-static struct kernel_node *find_node(CUgraphExec handle, CUgraphNode node)
+static struct kernel_node *find_node(const struct executable *executable, CUgraphNode node)
 {
-    const struct executable *executable = find(handle);
     struct kernel_node *found = NULL;
     if (executable)
         HASH_FIND_PTR(executable->nodes.kernels, &node, found);
     return found;
 }
 
-static void say_incomplete(void)
+CUresult graphs_exits_reordered(CUresult result)
 {
-    static _Atomic bool said;
-    if (process_begin() && !atomic_exchange(&said, true))
-        reporter_note(process_reporter(), "some kernels of a graph are not checked: those in conditional nodes, or "
-                                          "that the driver does not describe");
+    exits_may_be_reordered = true;
+    return result;
 }
 
 void graphs_forget(CUgraphExec handle)
@@ -113,7 +115,7 @@ CUresult graphs_instantiated(CUresult result, const CUgraphExec *handle, CUgraph
     return result;
 }
 
-/* Later calls name nodes by their first handles. An update keeps the topology, so the nodes pair up in order. */
+/* Later calls name nodes by their first handles. Both lists are in the order in which the driver pairs them. */
 static bool update(struct graph_nodes *nodes, CUgraphNode child, struct graph_nodes *fresh)
 {
     struct kernel_node *from = fresh->kernels;
@@ -141,6 +143,11 @@ CUresult graphs_updated(CUresult result, CUgraphExec handle, CUgraphNode child, 
         return result;
     struct graph_nodes fresh = {0};
     graph_nodes_read(&fresh, graph);
+    /* The driver asks that a child's nodes were added in the same order. */
+    executable->may_be_mispaired |= !child && fresh.has_several_exits && exits_may_be_reordered;
+    executable->is_stale = child && (executable->is_stale || executable->may_be_mispaired);
+    if (fresh.unseen)
+        executable->nodes.unseen = fresh.unseen;
     if (!update(&executable->nodes, child, &fresh))
         graphs_forget(handle);
     graph_nodes_free(&fresh);
@@ -150,13 +157,16 @@ CUresult graphs_updated(CUresult result, CUgraphExec handle, CUgraphNode child, 
 CUresult graphs_kernel_set(CUresult result, CUgraphExec handle, CUgraphNode node,
                            const CUDA_KERNEL_NODE_PARAMS *parameters)
 {
-    struct kernel_node *known = find_node(handle, node);
+    struct executable *executable = find(handle);
+    struct kernel_node *known = find_node(executable, node);
     if (result != CUDA_SUCCESS)
         return graphs_node_offered(result, known ? node : NULL, parameters);
-    if (known)
+    if (known) {
         node_set(known, parameters);
-    else
+        executable->is_stale |= executable->may_be_mispaired;
+    } else {
         graphs_forget(handle); /* our copy is stale, and must not cause a refusal */
+    }
     return result;
 }
 
@@ -183,7 +193,7 @@ CUresult graphs_node_set(CUresult result, CUgraphExec handle, CUgraphNode node, 
 
 CUresult graphs_node_enabled(CUresult result, CUgraphExec handle, CUgraphNode node, unsigned is_enabled)
 {
-    struct kernel_node *known = result == CUDA_SUCCESS ? find_node(handle, node) : NULL;
+    struct kernel_node *known = result == CUDA_SUCCESS ? find_node(find(handle), node) : NULL;
     if (known)
         known->is_disabled = !is_enabled;
     return result;
@@ -198,17 +208,34 @@ static void revive_allocations(const struct graph_nodes *nodes)
             allocations_add(*range);
 }
 
+/* Whether our copy may differ from what will run. */
+static bool is_in_doubt(const struct executable *executable)
+{
+    bool has_disabled = false;
+    for (const struct kernel_node *node = executable->nodes.kernels; executable->may_be_mispaired && node;
+         node = node->hh.next)
+        has_disabled |= node->is_disabled;
+    return executable->is_stale || has_disabled;
+}
+
+static CUresult count_unseen(CUresult result, enum unseen unseen, CUstream stream)
+{
+    if (unseen && result == CUDA_SUCCESS && !gate_is_paused())
+        judge_unseen(unseen, stream);
+    return result;
+}
+
 CUresult graphs_launch(__typeof__(cuGraphLaunch) *real, const char *call, CUgraphExec handle, CUstream stream,
                        CUstream meant)
 {
     if (!handle || gate_is_capturing(meant))
         return real(handle, stream);
     const struct executable *executable = find(handle);
-    if (!executable || executable->nodes.is_incomplete)
-        say_incomplete();
     if (!executable)
-        return faults_watch(call, real(handle, stream));
+        return faults_watch(call, count_unseen(real(handle, stream), UNSEEN_UNDESCRIBED, meant));
     revive_allocations(&executable->nodes);
+    if (is_in_doubt(executable))
+        return faults_watch(call, count_unseen(real(handle, stream), UNSEEN_UNPAIRED, meant));
     CUresult refusal = CUDA_SUCCESS;
     size_t recordings = 0;
     for (const struct kernel_node *node = executable->nodes.kernels; node; node = node->hh.next) {
@@ -227,7 +254,7 @@ CUresult graphs_launch(__typeof__(cuGraphLaunch) *real, const char *call, CUgrap
     while (recordings--)
         recorder_end();
     if (refusal || result == CUDA_SUCCESS)
-        return result;
+        return count_unseen(result, executable->nodes.unseen, meant);
     explain(&executable->nodes, result);
     return faults_watch(call, result);
 }

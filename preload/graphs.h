@@ -23,6 +23,9 @@ CUresult graphs_kernel_set_v1(CUresult result, CUgraphExec handle, CUgraphNode n
 CUresult graphs_node_set(CUresult result, CUgraphExec handle, CUgraphNode node, const CUgraphNodeParams *parameters);
 CUresult graphs_node_enabled(CUresult result, CUgraphExec handle, CUgraphNode node, unsigned is_enabled);
 
+/* A capture has ended, or edges were removed. The driver may now order exit nodes otherwise than they were added. */
+CUresult graphs_exits_reordered(CUresult result);
+
 void graphs_forget(CUgraphExec handle);
 /* `stream` is as the program gave it, and `meant` is never 0. */
 CUresult graphs_launch(__typeof__(cuGraphLaunch) *real, const char *call, CUgraphExec handle, CUstream stream,

@@ -137,12 +137,41 @@ struct ruling judge_stranger(const struct request *request)
     static const struct function stranger = {.name = "(unknown)"};
     if (!shared_record) {
         struct launch_record record = describe(&stranger, &(struct launch_facts){.shape = request->key.shape});
-        record.reason = "the driver does not describe its kernels: that takes driver 555 (CUDA 12.5) or later";
+        record.reason = "the driver does not describe its kernels: that takes driver 555 (CUDA 12.5) or later, and one "
+                        "of the first 64 devices";
         shared_record = write_record(&record);
     }
     struct ruling ruling = bare_ruling(&stranger, request, VERDICT_UNCHECKED);
     ruling.flight.launch = shared_record;
     return ruling;
+}
+
+void judge_unseen(enum unseen unseen, CUstream stream)
+{
+    static const char *const reasons[UNSEEN_COUNT] = {
+        [UNSEEN_CONDITIONAL] = "the kernels in a conditional node are not seen",
+        [UNSEEN_TOO_DEEP] = "child graphs are followed to a depth of 64",
+        [UNSEEN_UNDESCRIBED] = "the driver does not describe all of the graph's kernels",
+        [UNSEEN_UNPAIRED] = "a single node was set or disabled, but which one is not known: the graph has several exit "
+                            "nodes, and the driver does not say how cudaGraphExecUpdate paired them",
+    };
+    static _Atomic uint64_t shared_records[UNSEEN_COUNT];
+    static const struct function graph = {.name = "(graph)"};
+    struct host_state host;
+    process_set_aside(&host);
+    struct thread *self = thread_self();
+    struct request request = {.stream = stream, .context = driver_current_context()};
+    if (self && !shared_records[unseen]) {
+        struct launch_record record = describe(&graph, &(struct launch_facts){0});
+        record.reason = reasons[unseen];
+        shared_records[unseen] = write_record(&record);
+    }
+    if (self) {
+        judge_outline(&self->launch, &graph, &request, VERDICT_UNCHECKED);
+        self->launch.launch = shared_records[unseen];
+        flight_record(&self->flight, &self->launch, self->arguments);
+    }
+    process_restore(&host);
 }
 
 /*

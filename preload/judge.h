@@ -25,6 +25,8 @@ bool judge_answer(struct function *function, const struct request *request, CUre
 struct ruling judge_skip(struct function *function, const struct request *request, enum skip skip);
 /* For a launch of a kernel that the driver would not describe. */
 struct ruling judge_stranger(const struct request *request);
+/* Counts a graph's kernels that we cannot see as one unchecked launch. */
+void judge_unseen(enum unseen unseen, CUstream stream);
 
 static inline unsigned judge_skip_outcome(const struct function *function, enum skip skip)
 {

@@ -2,6 +2,7 @@
 
 #include "preload/faults.h"
 #include "preload/gate.h"
+#include "preload/green.h"
 
 CUresult memory_allocated(CUresult result, const void *address, size_t size_bytes, enum memory_kind kind)
 {
@@ -12,7 +13,7 @@ CUresult memory_allocated(CUresult result, const void *address, size_t size_byte
     allocation.end = allocation.base + size_bytes;
     /* Stream-ordered memory outlives its context. */
     if (kind != MEMORY_POOL && kind != MEMORY_GRAPH)
-        allocation.owner = driver_current_context();
+        allocation.owner = green_owner(driver_current_context());
     allocations_add(allocation);
     return result;
 }

@@ -3,6 +3,7 @@
 #include "preload/driver.h"
 #include "preload/ending.h"
 #include "preload/functions.h"
+#include "preload/green.h"
 #include "preload/hash_table.h"
 #include "preload/origin.h"
 #include "preload/process.h"
@@ -175,7 +176,7 @@ static void add_module(const void *handle, CUcontext context, const struct load 
 CUresult modules_loaded(CUresult result, const CUmodule *handle, const struct load *load)
 {
     if (result == CUDA_SUCCESS)
-        add_module(*handle, driver_current_context(), load);
+        add_module(*handle, green_owner(driver_current_context()), load);
     return result;
 }
 
@@ -190,7 +191,7 @@ CUresult modules_got_module(CUresult result, const CUmodule *handle, CUlibrary l
 {
     struct module *module = result == CUDA_SUCCESS ? modules_find(library) : NULL;
     if (module)
-        add_handle(module, *handle, driver_current_context(), true);
+        add_handle(module, *handle, green_owner(driver_current_context()), true);
     module_release(module);
     return result;
 }

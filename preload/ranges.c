@@ -106,7 +106,11 @@ void ranges_replace(struct range_set *set, uint64_t base, uint64_t end, const st
         splice.first = leaf_index(splice.old, base);
         splice.after = leaf_index(splice.old, end - 1) + 1;
     }
-    struct range_directory *directory = gather(&splice, base, end, added, count) ? make_directory(&splice) : NULL;
+    bool is_gathered = gather(&splice, base, end, added, count);
+    struct range_directory *directory = is_gathered ? make_directory(&splice) : NULL;
+    bool keeps_leaves = splice.old && splice.after - splice.first < splice.old->count;
+    if (!directory && (!is_gathered || splice.count || keeps_leaves))
+        set->was_emptied = true;
     free(splice.ranges);
     atomic_store(&set->directory, directory);
     if (!splice.old)

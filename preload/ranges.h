@@ -31,6 +31,7 @@ struct range_directory {
 /* Zero-initialise. */
 struct range_set {
     struct range_directory *_Atomic directory;
+    _Atomic bool was_emptied; /* for lack of memory */
 };
 
 /* Moves `item` to the last of `count` items whose base is at most `address`; it stays if there is none. */

@@ -40,6 +40,21 @@ void readback_forget(CUcontext context)
         free(channel);
 }
 
+void readback_hand_over(CUcontext green, CUcontext primary)
+{
+    for (struct channel *channel; (channel = take_idle(green));) {
+        if (channel->earlier_work)
+            driver()->cuEventDestroy_v2(channel->earlier_work);
+        if (channel->overdue)
+            driver()->cuEventDestroy_v2(channel->overdue);
+        if (channel->stream)
+            driver()->cuStreamDestroy_v2(channel->stream);
+        /* Freeing pinned memory would wait for the whole device. */
+        *channel = (struct channel){.context = primary, .staging = channel->staging};
+        readback_close(&(struct readback){.channel = channel});
+    }
+}
+
 /* An event, as the engine may ask from another thread, to which a per-thread stream would mean another stream. */
 void readback_open(struct readback *readback, CUcontext context, CUstream stream)
 {
@@ -64,8 +79,7 @@ void readback_close(struct readback *readback)
     process_unlock();
 }
 
-/* Waits for the event, or if that is NULL for the stream. */
-static CUresult await(CUevent event, CUstream stream, double limit_ms)
+CUresult readback_await(CUevent event, CUstream stream, double limit_ms)
 {
     double began_ms = process_clock_ms();
     for (;;) {
@@ -80,11 +94,11 @@ static CUresult await(CUevent event, CUstream stream, double limit_ms)
 
 static bool await_earlier_work(struct channel *channel)
 {
-    if (channel->overdue && await(channel->overdue, NULL, 0) != CUDA_ERROR_NOT_READY) {
+    if (channel->overdue && readback_await(channel->overdue, NULL, 0) != CUDA_ERROR_NOT_READY) {
         driver()->cuEventDestroy_v2(channel->overdue);
         channel->overdue = NULL;
     }
-    CUresult result = await(channel->earlier_work, NULL, channel->overdue ? SPIN_MS : WAIT_MS);
+    CUresult result = readback_await(channel->earlier_work, NULL, channel->overdue ? SPIN_MS : WAIT_MS);
     if (result == CUDA_ERROR_NOT_READY && !channel->overdue) {
         channel->overdue = channel->earlier_work;
         channel->earlier_work = NULL;
@@ -99,7 +113,7 @@ static bool equip(struct channel *channel)
         driver()->cuStreamCreate(&channel->stream, CU_STREAM_NON_BLOCKING);
     if (!channel->staging)
         driver()->cuMemHostAlloc(&channel->staging, STAGING_BYTES, 0);
-    return channel->stream && channel->staging && await(NULL, channel->stream, 0) == CUDA_SUCCESS;
+    return channel->stream && channel->staging && readback_await(NULL, channel->stream, 0) == CUDA_SUCCESS;
 }
 
 static bool copy_piece(struct readback *readback, uint64_t address, void *out, size_t size_bytes)
@@ -107,7 +121,7 @@ static bool copy_piece(struct readback *readback, uint64_t address, void *out, s
     const struct channel *channel = readback->channel;
     if (driver()->cuMemcpyAsync((uintptr_t)channel->staging, address, size_bytes, channel->stream) != CUDA_SUCCESS)
         return false;
-    readback->has_failed = await(NULL, channel->stream, WAIT_MS) != CUDA_SUCCESS;
+    readback->has_failed = readback_await(NULL, channel->stream, WAIT_MS) != CUDA_SUCCESS;
     if (!readback->has_failed)
         memcpy(out, channel->staging, size_bytes);
     return !readback->has_failed;
@@ -121,6 +135,7 @@ bool readback_copy(struct readback *readback, uint64_t address, void *out, size_
     if (!readback->is_ready) {
         readback->is_ready = await_earlier_work(readback->channel) && equip(readback->channel);
         readback->has_failed = !readback->is_ready;
+        readback->gave_up_waiting = readback->has_failed && readback->channel->overdue;
     }
     bool copied = readback->is_ready;
     for (size_t done = 0; copied && done < size_bytes; done += STAGING_BYTES)

@@ -12,7 +12,7 @@
 /* Zero-initialise. */
 struct readback {
     struct channel *channel; /* NULL if nothing can be read */
-    bool is_ready, has_failed;
+    bool is_ready, has_failed, gave_up_waiting;
 };
 
 /* On the launching thread, with `context` current. The stream must not be capturing. */
@@ -22,5 +22,9 @@ bool readback_copy(struct readback *readback, uint64_t address, void *out, size_
 void readback_close(struct readback *readback);
 /* The context is ending, and takes our streams and buffers with it. */
 void readback_forget(CUcontext context);
+/* A green context is ending, which takes nothing with it. */
+void readback_hand_over(CUcontext green, CUcontext primary);
+/* Waits so long for the event, or if that is NULL for the stream. */
+CUresult readback_await(CUevent event, CUstream stream, double limit_ms);
 
 #endif

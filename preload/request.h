@@ -13,6 +13,9 @@ enum stage {
     STAGE_IGNORED,
 };
 
+/* Why kernels are launched that never become a request. */
+enum unseen { UNSEEN_NONE, UNSEEN_CONDITIONAL, UNSEEN_TOO_DEEP, UNSEEN_UNDESCRIBED, UNSEEN_UNPAIRED, UNSEEN_COUNT };
+
 struct request {
     union shape_key key;
     CUfunction handle;

@@ -59,6 +59,14 @@ bool tensor_maps_find(const void *opaque, struct tensor_map *map)
     return found;
 }
 
+bool tensor_maps_have_overflowed(void)
+{
+    process_lock();
+    bool is_full = HASH_COUNT(maps) >= MAPS_REMEMBERED;
+    process_unlock();
+    return is_full;
+}
+
 static struct tensor_map describe(const struct encoding *given)
 {
     struct tensor_map map = {
@@ -95,8 +103,10 @@ static void explain(const char *call, const struct tensor_map *map)
     struct reason why;
     struct reporter *reporter = process_begin();
     if (reporter && !gate_is_paused() && !tensor_map_check(map, &why) && explained < FAILURES_EXPLAINED) {
-        explained++;
         reporter_note(reporter, "%s failed: %s", call, why.text);
+        if (++explained == FAILURES_EXPLAINED)
+            reporter_note(reporter, "after %d failures, those of further tensor maps are not explained",
+                          FAILURES_EXPLAINED);
     }
 }
 

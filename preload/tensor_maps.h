@@ -22,5 +22,7 @@ struct encoding {
 CUresult tensor_maps_encoded(CUresult result, const char *call, const struct encoding *encoding);
 CUresult tensor_maps_replace_address(__typeof__(cuTensorMapReplaceAddress) *real, CUtensorMap *map, void *address);
 bool tensor_maps_find(const void *opaque, struct tensor_map *map);
+/* Whether the table is full, so that it may have forgotten some. */
+bool tensor_maps_have_overflowed(void);
 
 #endif

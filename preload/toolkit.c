@@ -1,6 +1,7 @@
 #include "preload/toolkit.h"
 
 #include "cupti/recorder.h"
+#include "preload/contexts.h"
 #include "preload/lookup.h"
 #include "preload/origin.h"
 #include "preload/process.h"
@@ -65,7 +66,7 @@ static int compile_program(compile_function *real, const void *caller, void *pro
 }
 
 /* ROW(name, result if the library is missing, parameters, result) */
-#define YIELDING(call) (recorder_yield(real), (call))
+#define YIELDING(call) (recorder_yield(real, contexts_await_work), (call))
 #define TOOLKIT_HOOKS(ROW)                                                                                          \
     ROW(nvrtcCreateProgram, NVRTC_INTERNAL_ERROR,                                                                   \
         (void *program, const char *source, const char *name, int count, const char *const *headers,                \

@@ -39,6 +39,7 @@ bool trial_prepare(struct trial *trial)
     launch_apply_directives(facts);
     function->limits = facts->kernel;
     facts->device = function->device->limits;
+    facts->device.sm_count = function->sm_count;
     devices_occupancy(function->device, trial->resolved, facts);
     return true;
 }
@@ -139,6 +140,20 @@ static void sift(struct trial *trial)
         trial->verdict = rehearsal->verdict;
 }
 
+/* Our own limits are named beside the engine's reason, which knows only that an answer was missing. */
+static void name_limits(struct trial *trial)
+{
+    const char *both = trial->reason && trial->answers.limit
+                           ? arena_format(&trial->arena, "%s: %s", trial->reason, trial->answers.limit)
+                           : NULL;
+    if (both)
+        trial->reason = both;
+    if (trial->verdict == VERDICT_CLEAN && allocations_live.was_emptied) {
+        trial->verdict = VERDICT_PARTIAL;
+        trial->reason = "memory ran out for the table of allocations, so their exact sizes are not known";
+    }
+}
+
 void trial_rehearse(struct trial *trial)
 {
     struct run run = {.trial = trial};
@@ -148,6 +163,7 @@ void trial_rehearse(struct trial *trial)
     view_close(&run.view);
     trial->answers = run.view.answers;
     sift(trial);
+    name_limits(trial);
     if (trial->finding_count) {
         process_lock();
         decoded_exempt(trial->function);

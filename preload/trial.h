@@ -7,6 +7,7 @@
 /* What the engine was told of the device, where a verdict may rest on it. */
 struct answers {
     bool was_asked_unmapped, said_unmapped, said_outside_writers;
+    const char *limit; /* one of ours that kept it from an answer, or NULL */
 };
 
 /* The caller sets the first group and facts.shape, holds the function's `judging`, and releases the arena. */

@@ -2,6 +2,7 @@
 
 #include "preload/allocations.h"
 #include "preload/driver.h"
+#include "preload/green.h"
 #include "preload/tensor_maps.h"
 
 /* After a fault the driver no longer says where variables are. They are placed where nothing is known. */
@@ -28,7 +29,8 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
     struct range first;
     if (allocations_find(base, &first) == LIVE && !allocation_was_asked_for(&first))
         return ABSENT;
-    *range = (struct range){.base = base, .end = base + size_bytes, .owner = context, .kind = MEMORY_FOREIGN};
+    *range =
+        (struct range){.base = base, .end = base + size_bytes, .owner = green_owner(context), .kind = MEMORY_FOREIGN};
     allocations_add(*range);
     return LIVE;
 }
@@ -39,6 +41,17 @@ static bool needs_asking(enum presence presence, const struct range *range)
     return presence == ABSENT || allocation_was_asked_for(range) || (presence == FREED && range->kind != MEMORY_POOL);
 }
 
+static bool may_be_forgotten_free(CUcontext context, uint64_t address)
+{
+    if (!allocations_forgot_pool_free())
+        return false;
+    CUmemoryPool pool = NULL;
+    struct visit visit = driver_enter(context);
+    driver()->cuPointerGetAttribute((void *)&pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, address);
+    driver_leave(visit);
+    return pool != NULL;
+}
+
 static bool find(void *context, uint64_t address, struct allocation *found)
 {
     struct view *view = context;
@@ -46,6 +59,10 @@ static bool find(void *context, uint64_t address, struct allocation *found)
     CUcontext own = trial->function->context;
     struct range range;
     enum presence presence = allocations_find(address, &range);
+    if (presence == ABSENT && may_be_forgotten_free(own, address)) {
+        view->answers.limit = "only the last 4,096 frees are remembered";
+        return false;
+    }
     if (!trial->faulted_ticks && needs_asking(presence, &range))
         presence = ask_driver(own, address, presence, &range);
     if (presence == ABSENT)
@@ -54,7 +71,7 @@ static bool find(void *context, uint64_t address, struct allocation *found)
     bool has_changed_since = trial->faulted_ticks && range.ticks > trial->faulted_ticks;
     if (has_changed_since && presence == LIVE)
         return false;
-    bool is_peers = range.kind == MEMORY_DEVICE && range.owner != own;
+    bool is_peers = range.kind == MEMORY_DEVICE && range.owner != green_owner(own);
     *found = (struct allocation){
         .base = range.base,
         .size_bytes = range.end - range.base,
@@ -88,7 +105,10 @@ static bool read_data(void *context, uint64_t address, void *out, size_t size_by
         return false;
     if (driver()->virtual_read)
         return driver()->virtual_read(address, out, size_bytes);
-    return readback_copy(&view->readback, address, out, size_bytes);
+    bool is_read = readback_copy(&view->readback, address, out, size_bytes);
+    if (view->readback.gave_up_waiting)
+        view->answers.limit = "the stream's earlier work, which makes the device's data, took over a second";
+    return is_read;
 }
 
 static bool find_variable(void *context, const struct ptx_variable *variable, uint64_t *address)
@@ -108,7 +128,7 @@ static bool find_variable(void *context, const struct ptx_variable *variable, ui
     if (!exists)
         return false;
     struct range known;
-    struct range range = {.base = base, .end = base + size_bytes, .owner = trial->function->context};
+    struct range range = {.base = base, .end = base + size_bytes, .owner = green_owner(trial->function->context)};
     range.kind = variable->is_managed ? MEMORY_FOREIGN : MEMORY_SYMBOL;
     if (allocations_find(base, &known) != LIVE || known.base != range.base || known.end != range.end)
         allocations_add(range);
@@ -118,8 +138,11 @@ static bool find_variable(void *context, const struct ptx_variable *variable, ui
 
 static bool find_tensor_map(void *context, const uint8_t *opaque, struct tensor_map *map)
 {
-    (void)context;
-    return tensor_maps_find(opaque, map);
+    struct view *view = context;
+    bool is_known = tensor_maps_find(opaque, map);
+    if (!is_known && tensor_maps_have_overflowed())
+        view->answers.limit = "only the 32,768 tensor maps last used are remembered";
+    return is_known;
 }
 
 void view_open(struct view *view, const struct trial *trial)

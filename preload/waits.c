@@ -2,6 +2,7 @@
 
 #include "preload/driver.h"
 #include "preload/faults.h"
+#include "preload/green.h"
 #include "preload/process.h"
 #include "preload/threads.h"
 
@@ -19,6 +20,7 @@ static _Atomic size_t deferred_count;
 
 void waits_defer(CUcontext context, CUstream stream, CUresult refusal)
 {
+    context = green_owner(context);
     struct deferred added = {context, thread_stream_id(thread_own, stream), thread_own, refusal};
     process_lock();
     size_t i = 0;
@@ -41,6 +43,7 @@ static CUresult take(CUcontext context, enum wait_kind kind, uint64_t stream)
 {
     CUresult refusal = CUDA_SUCCESS;
     size_t kept = 0;
+    context = green_owner(context);
     process_lock();
     for (size_t i = 0; i < deferred_count; i++) {
         if (deferred[i].context != context || !is_heard(&deferred[i], kind, stream))

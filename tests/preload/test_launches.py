@@ -117,3 +117,16 @@ def test_nvrtc_program_is_checked_at_its_source_lines(device):
     done = run_preloaded([program("compiled", device, "-lnvrtc"), "misaligned"], environment(device))
     assert done.stdout == "done\n" and done.rules == ["misaligned"], done.stdout + done.stderr
     assert done.findings[0]["sites"][0]["line"] == 2 and "// from memory" in done.stderr
+
+
+@pytest.mark.gpu(arch=90)
+def test_green_context_has_its_own_sm_count():
+    done = play("green", "sm_counts", "gpu")
+    occupancies = [launch["occupancy"] for launch in done.launches]
+    sm_counts = [occupancy["resident_blocks"] // occupancy["blocks_per_sm"] for occupancy in occupancies]
+    assert sm_counts == [int(word) for word in done.stdout.split()[:-1]]
+
+
+@pytest.mark.gpu(arch=90)
+def test_green_context_shares_memory_and_refusals_with_its_primary():
+    assert play("green", "memory_and_refusals", "gpu").verdicts == ["clean", "hazard", "clean"]

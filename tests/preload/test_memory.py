@@ -23,8 +23,9 @@ def test_memory_of_another_process():
 
 @pytest.mark.gpu(arch=90)
 def test_stream_that_waits_for_the_host_costs_only_the_check():
-    counts = summary(play("memory", "stream_held_by_the_host", "gpu"))
-    assert (counts["clean"], counts["partial"]) == (1, 100)
+    done = play("memory", "stream_held_by_the_host", "gpu")
+    assert (summary(done)["clean"], summary(done)["partial"]) == (1, 100)
+    assert "took over a second" in done.launches[-1]["reason"]
 
 
 @pytest.mark.gpu(arch=90)

@@ -34,6 +34,11 @@ def test_one_change_after_a_clean_launch_brings_the_finding(change, rule, blocks
     assert summary(done)["hazard"] == 1 and summary(done)["clean"] == summary(done)["launches"] - 1
 
 
+def test_verdict_does_not_outlive_a_modules_variable():
+    counts = summary(play("cache", "variable_of_an_unloaded_module", env=NO_AUDIT, check_only=1))
+    assert (counts["clean"], counts["launches"]) == (2, 3)
+
+
 def test_audit_fails_on_a_verdict_that_does_not_apply():
     assert start("cache", "cluster_set_unseen", env=NO_AUDIT, reject="all").verdicts == ["clean"]
     with pytest.raises(AssertionError, match=r"(?s)cache audit failed.*fill_by_rank.*afresh: global-out-of-bounds"):
@@ -52,6 +57,7 @@ def test_changes_that_do_not_matter_hit(scenario, device):
 def test_failed_encoding_names_the_constraint(device):
     stderr = play("cache", "bad_tensor_map", device).stderr
     assert "cuTensorMapEncodeTiled failed" in stderr and "40" in stderr and "16" in stderr
+    assert stderr.count("cuTensorMapEncodeTiled failed") == 20 and "further tensor maps are not explained" in stderr
 
 
 def test_endless_shapes_are_rationed_and_counted():

@@ -125,7 +125,8 @@ SCENARIO(freed_tensor)
 SCENARIO(bad_tensor_map)
 {
     CUtensorMap map;
-    EXPECT(encode(&map, allocate(), 4, 40), CUDA_ERROR_INVALID_VALUE);
+    for (int i = 0; i < 25; i++)
+        EXPECT(encode(&map, allocate(), 4, 40), CUDA_ERROR_INVALID_VALUE);
 }
 
 __global__ void fill_unless(const float *workspace, float *fallback)
@@ -267,6 +268,18 @@ SCENARIO(attributes_that_change_nothing)
 __global__ void scatter(const int *index, float *target)
 {
     target[*index + threadIdx.x] = 1;
+}
+
+SCENARIO(variable_of_an_unloaded_module)
+{
+    const char text[] = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .global .align 256 .b8 bytes[4096];";
+    Arguments a;
+    CUmodule module;
+    MUST(cuModuleLoadData(&module, text));
+    MUST(cuModuleGetGlobal(reinterpret_cast<CUdeviceptr *>(&a.target), nullptr, module, "bytes"));
+    warm(a);
+    MUST(cuModuleUnload(module));
+    a.launch();
 }
 
 SCENARIO(changed_index_data)

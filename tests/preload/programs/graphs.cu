@@ -90,6 +90,101 @@ SCENARIO(whole_graph_updated)
     expect_success(cudaGraphLaunch(exec, 0));
 }
 
+// Two branches that meet in one exit node. They are added in either order, but their edges always in the same.
+static cudaGraph_t join_of(Arguments &a, const int offsets[2], int added_first, cudaGraphNode_t branches[2])
+{
+    cudaGraph_t graph;
+    cudaGraphNode_t exit;
+    cudaKernelNodeParams parameters = node_parameters(a);
+    MUST(cudaGraphCreate(&graph, 0));
+    for (int branch : {added_first, 1 - added_first}) {
+        a.offset = offsets[branch];
+        MUST(cudaGraphAddKernelNode(&branches[branch], graph, nullptr, 0, &parameters));
+    }
+    MUST(cudaGraphAddEmptyNode(&exit, graph, branches, 2));
+    return graph;
+}
+
+// If we paired the nodes otherwise than the driver, the misaligned one would run.
+SCENARIO(nodes_pair_by_their_edges)
+{
+    Arguments a;
+    cudaGraphNode_t branches[2], unused[2];
+    cudaGraphExecUpdateResultInfo outcome;
+    const int right[] = {0, 0}, first_is_misaligned[] = {1, 0};
+    cudaGraphExec_t exec = instantiate(join_of(a, right, 0, branches));
+    MUST(cudaGraphExecUpdate(exec, join_of(a, first_is_misaligned, 1, unused), &outcome));
+    MUST(cudaGraphNodeSetEnabled(exec, branches[0], false));
+    expect_success(cudaGraphLaunch(exec, 0));
+    MUST(cudaGraphNodeSetEnabled(exec, branches[0], true));
+    MUST(cudaGraphNodeSetEnabled(exec, branches[1], false));
+    expect_misaligned(exec);
+    cudaKernelNodeParams parameters = node_parameters(a);
+    a.offset = 0;
+    MUST(cudaGraphExecKernelNodeSetParams(exec, branches[0], &parameters));
+    expect_success(cudaGraphLaunch(exec, 0));
+}
+
+// A capture that ends in two exit nodes: the order in which the driver pairs those cannot be asked for.
+SCENARIO(exit_nodes_of_a_capture)
+{
+    Arguments a, b;
+    cudaStream_t side = new_stream();
+    cudaEvent_t event;
+    MUST(cudaEventCreate(&event));
+    auto fork = [&](cudaStream_t stream) {
+        MUST(cudaEventRecord(event, stream));
+        MUST(cudaStreamWaitEvent(side, event));
+        MUST(a.launch(stream));
+        MUST(b.launch(side));
+        MUST(cudaEventRecord(event, side));
+        MUST(cudaStreamWaitEvent(stream, event));
+    };
+    cudaGraph_t graph = capture(fork);
+    cudaGraphNode_t node;
+    size_t count = 1;
+    cudaGraphExecUpdateResultInfo outcome;
+    cudaKernelNodeParams parameters = node_parameters(a);
+    MUST(cudaGraphGetNodes(graph, &node, &count));
+    cudaGraphExec_t exec = instantiate(graph);
+    for (int round = 0; round < 2; round++) {
+        MUST(cudaGraphExecUpdate(exec, capture(fork), &outcome));
+        expect_success(cudaGraphLaunch(exec, 0));
+        MUST(cudaGraphExecKernelNodeSetParams(exec, node, &parameters));
+        expect_success(cudaGraphLaunch(exec, 0));
+    }
+}
+
+SCENARIO(deeply_nested)
+{
+    Arguments a;
+    cudaGraph_t graph = capture(a, 0);
+    for (int depth = 1; depth <= 65; depth++) {
+        cudaGraph_t child = graph;
+        cudaGraphNode_t node;
+        MUST(cudaGraphCreate(&graph, 0));
+        MUST(cudaGraphAddChildGraphNode(&node, graph, nullptr, 0, child));
+        if (depth >= 64)
+            expect_success(cudaGraphLaunch(instantiate(graph), 0));
+    }
+}
+
+SCENARIO(conditional)
+{
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    cudaGraphNodeParams parameters = {cudaGraphNodeTypeConditional};
+    MUST(cudaGraphCreate(&graph, 0));
+    MUST(cudaGraphConditionalHandleCreate(&parameters.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
+    parameters.conditional.type = cudaGraphCondTypeIf;
+    parameters.conditional.size = 1;
+    MUST(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &parameters));
+    Arguments a;
+    cudaKernelNodeParams kernel = node_parameters(a);
+    MUST(cudaGraphAddKernelNode(&node, parameters.conditional.phGraph_out[0], nullptr, 0, &kernel));
+    expect_success(cudaGraphLaunch(instantiate(graph), 0));
+}
+
 SCENARIO(child_graph)
 {
     Arguments a;
