@@ -32,9 +32,7 @@ static int by_offset(const void *left, const void *right)
 static bool lay_out(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
                     struct arena *arena, struct arena *scratch, struct shared_layout *layout, struct reason *why)
 {
-    jmp_buf full;
-    scratch->escape = &full;
-    if (setjmp(full))
+    if (setjmp(*scratch->escape))
         return reason_set(why, "there is not enough memory to lay out the kernel's shared memory");
     struct reach reach;
     if (!reach_of(module, kernel, scratch, &reach, why))
@@ -47,7 +45,6 @@ static bool lay_out(struct ptx_module *module, const struct ptx_function *kernel
 
     uint32_t reserved = device_arch >= FIRST_ARCH_WITH_RESERVE ? RESERVED_BYTES : 0;
     size_t count = placement.places.count;
-    arena->escape = &full;
     struct shared_variable *variables = ARENA_NEW(arena, struct shared_variable, count);
     *layout =
         (struct shared_layout){variables, count, reserved, placement.static_bytes, reserved + placement.static_bytes};
@@ -70,8 +67,8 @@ static bool lay_out(struct ptx_module *module, const struct ptx_function *kernel
 bool shared_layout_of(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
                       struct arena *arena, struct shared_layout *layout, struct reason *why)
 {
-    struct arena scratch = {.cap_bytes = arena->cap_bytes};
-    jmp_buf *callers_escape = arena->escape;
+    jmp_buf full, *callers_escape = arena->escape;
+    struct arena scratch = {.cap_bytes = arena->cap_bytes, .escape = arena->escape = &full};
     bool is_laid_out = lay_out(module, kernel, device_arch, arena, &scratch, layout, why);
     arena->escape = callers_escape;
     arena_release(&scratch);

@@ -148,6 +148,8 @@ static CUgraphExecUpdateResult compare_graphs(CUgraph old, CUgraph new, CUgraphN
 
 static CUgraphExecUpdateResult compare_nodes(CUgraphNode old, CUgraphNode new)
 {
+    if (!new)
+        return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
     if (old->work.type != new->work.type)
         return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
     if (old->work.type == CU_GRAPH_NODE_TYPE_KERNEL &&
