@@ -152,8 +152,7 @@ void judge_unseen(enum unseen unseen, CUstream stream)
         [UNSEEN_CONDITIONAL] = "the kernels in a conditional node are not seen",
         [UNSEEN_TOO_DEEP] = "child graphs are followed to a depth of 64",
         [UNSEEN_UNDESCRIBED] = "the driver does not describe all of the graph's kernels",
-        [UNSEEN_UNPAIRED] = "a single node was set or disabled, but which one is not known: the graph has several exit "
-                            "nodes, and the driver does not say how cudaGraphExecUpdate paired them",
+        [UNSEEN_UNPAIRED] = "a node was set or disabled after an update that may have swapped its several exit nodes",
     };
     static _Atomic uint64_t shared_records[UNSEEN_COUNT];
     static const struct function graph = {.name = "(graph)"};

@@ -9,7 +9,13 @@ from tests.preload.common import GPU, everywhere, play, summary
 @everywhere
 @pytest.mark.parametrize(
     ("scenario", "clean", "hazard"),
-    [("captured", 2, 2), ("node_updated", 1, 1), ("whole_graph_updated", 2, 1), ("child_graph", 1, 1), ("nodes_pair_by_their_edges", 2, 1)],
+    [
+        ("captured", 2, 2),
+        ("node_updated", 1, 1),
+        ("whole_graph_updated", 2, 1),
+        ("child_graph", 1, 1),
+        ("nodes_pair_by_their_edges", 2, 1),
+    ],
 )
 def test_faulty_node_refuses_its_graph(scenario, clean, hazard, device):
     done = play("graphs", scenario, device)
