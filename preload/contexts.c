@@ -8,6 +8,7 @@
 #include "preload/faults.h"
 #include "preload/functions.h"
 #include "preload/gate.h"
+#include "preload/last_look.h"
 #include "preload/modules.h"
 #include "preload/process.h"
 #include "preload/readback.h"
@@ -16,6 +17,7 @@
 enum { AWAIT_WORK_MS = 5000 };
 
 static _Atomic(CUcontext) primaries[MAX_DEVICES];
+static _Atomic int retains[MAX_DEVICES];
 
 static CUcontext primary_of(CUdevice device)
 {
@@ -28,6 +30,7 @@ static void forget(CUcontext context)
         return;
     ending_note_teardown();
     for (CUcontext green; (green = green_any_of(context));) {
+        last_look_at(green);
         functions_forget(NULL, green);
         readback_forget(green);
         green_remove(green);
@@ -49,8 +52,10 @@ CUresult contexts_initialised(CUresult result)
 
 CUresult contexts_retained(CUresult result, const CUcontext *context, CUdevice device)
 {
-    if (result == CUDA_SUCCESS && device >= 0 && device < MAX_DEVICES)
+    if (result == CUDA_SUCCESS && device >= 0 && device < MAX_DEVICES) {
         primaries[device] = *context;
+        retains[device]++;
+    }
     return result;
 }
 
@@ -61,10 +66,17 @@ CUresult contexts_destroy(__typeof__(cuCtxDestroy_v2) *real, CUcontext context)
         is_primary |= primaries[device] == context;
     /* The driver refuses to destroy a primary context. */
     if (!is_primary) {
+        last_look_at(context);
         recorder_flush();
         forget(context);
     }
     return real(context);
+}
+
+static void before_release(CUdevice device)
+{
+    if (primary_of(device) && retains[device] > 0 && --retains[device] == 0)
+        last_look_at(primary_of(device));
 }
 
 static CUresult primary_released(CUresult result, CUdevice device)
@@ -79,11 +91,13 @@ static CUresult primary_released(CUresult result, CUdevice device)
 
 CUresult contexts_release(__typeof__(cuDevicePrimaryCtxRelease_v2) *real, CUdevice device)
 {
+    before_release(device);
     return primary_released(real(device), device);
 }
 
 CUresult contexts_reset(__typeof__(cuDevicePrimaryCtxReset_v2) *real, CUdevice device)
 {
+    last_look_at(primary_of(device));
     recorder_flush();
     forget(primary_of(device));
     return real(device);
@@ -93,7 +107,7 @@ CUresult contexts_green_created(CUresult result, const CUgreenCtx *handle, CUdev
 {
     struct green green = {.device = device};
     CUdevResource resource = {0};
-    /* A green context holds its primary, so our own hold on that neither makes nor ends it. */
+    /* A green context holds its primary, so ours neither makes nor ends that, and is counted in its place. */
     if (result != CUDA_SUCCESS || driver()->cuCtxFromGreenCtx(&green.context, *handle) != CUDA_SUCCESS ||
         contexts_retained(driver()->cuDevicePrimaryCtxRetain(&green.primary, device), &green.primary, device) !=
             CUDA_SUCCESS)
@@ -113,6 +127,8 @@ CUresult contexts_destroy_green(__typeof__(cuGreenCtxDestroy) *real, CUgreenCtx 
     struct green green = green_find(context);
     if (!green.context)
         return real(handle);
+    last_look_at(context);
+    before_release(green.device);
     recorder_flush();
     functions_forget(NULL, context);
     readback_hand_over(context, green.primary);
@@ -148,7 +164,7 @@ bool contexts_await_work(void)
 {
     double deadline_ms = process_clock_ms() + AWAIT_WORK_MS;
     /* An event that covers a whole context would break a capture. */
-    bool is_done = !gate_any_captures();
+    bool is_done = !gate_has_captures();
     for (CUcontext context = NULL; is_done && (context = functions_next_context(context));)
         is_done = await_work(context, deadline_ms - process_clock_ms());
     return is_done;

@@ -56,6 +56,12 @@ static void show_progress(void *context, uint64_t blocks_done, uint64_t blocks_p
     reporter_progress(process_reporter(), trial->function->name, blocks_done, blocks_planned);
 }
 
+static bool is_suppressed(void *context, const struct finding *finding)
+{
+    const struct trial *trial = context;
+    return reporter_suppresses(process_reporter(), trial->function->name, finding);
+}
+
 static struct rehearsal_options options_for(struct trial *trial)
 {
     const struct options *options = reporter_options(process_reporter());
@@ -70,7 +76,8 @@ static struct rehearsal_options options_for(struct trial *trial)
         .disabled_rules = options->disabled_rules,
         .hunt_fault = is_hunt,
         .progress = show_progress,
-        .progress_context = trial,
+        .silences = is_suppressed,
+        .context = trial,
     };
 }
 
@@ -158,7 +165,9 @@ void trial_rehearse(struct trial *trial)
 {
     struct run run = {.trial = trial};
     view_open(&run.view, trial);
-    if (!stack_call(run_engine, &run))
+    struct rehearsal_options options = options_for(trial);
+    bool may_be_long = options.all_blocks || options.budget_steps > DEFAULT_BUDGET_STEPS;
+    if (!(may_be_long ? process_call : stack_call)(run_engine, &run))
         trial->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
     view_close(&run.view);
     trial->answers = run.view.answers;
