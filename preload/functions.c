@@ -2,8 +2,10 @@
 
 #include "engine/base/demangle.h"
 #include "engine/base/stack.h"
+#include "preload/attributes.h"
 #include "preload/cache.h"
 #include "preload/driver.h"
+#include "preload/green.h"
 #include "preload/modules.h"
 #include "preload/process.h"
 #include "preload/repack.h"
@@ -89,6 +91,9 @@ static bool learn(struct function *function)
     if (!resolved || !function->device || driver()->cuFuncGetName(&symbol, resolved) != CUDA_SUCCESS ||
         !learn_parameters(function, resolved))
         return false;
+    uint32_t green_sm_count = green_find(function->context).sm_count;
+    function->sm_count = green_sm_count ? green_sm_count : function->device->limits.sm_count;
+    function->attribute_slot = attributes_slot(symbol);
     function->symbol = arena_string(&function->arena, symbol, strlen(symbol));
     return function->symbol && stack_call(name_function, function) && function->name;
 }
@@ -98,7 +103,7 @@ static struct function *create(CUfunction handle, CUcontext context)
     struct function *function = malloc(sizeof *function);
     if (!function)
         return NULL;
-    *function = (struct function){.handle = handle, .context = context, .references = 1};
+    *function = (struct function){.handle = handle, .context = context, .references = 1, .arena.is_thrifty = true};
     pthread_mutex_init(&function->judging, NULL);
     struct visit visit = driver_enter(context);
     bool learned = learn(function);
@@ -149,14 +154,28 @@ struct function *functions_by_serial(uint32_t serial)
     return function;
 }
 
+CUcontext functions_next_context(CUcontext after)
+{
+    CUcontext next = NULL;
+    process_lock();
+    for (const struct function *function = newest; function; function = function->older)
+        if ((uintptr_t)function->context > (uintptr_t)after &&
+            (!next || (uintptr_t)function->context < (uintptr_t)next))
+            next = function->context;
+    process_unlock();
+    return next;
+}
+
 static void list_variables(struct function *function)
 {
     const struct shared_layout *layout = kernel_layout(function->kernel);
     struct logged_variable *variables = ARENA_NEW(&function->arena, struct logged_variable, layout->count);
     for (size_t i = 0; variables && i < layout->count; i++) {
         const struct shared_variable *variable = &layout->variables[i];
-        variables[i] =
-            (struct logged_variable){variable->name, variable->offset, variable->size_bytes, variable->align};
+        const char *name = arena_string(&function->arena, variable->name, strlen(variable->name));
+        variables[i] = (struct logged_variable){name, variable->offset, variable->size_bytes, variable->align};
+        if (!name)
+            return;
     }
     function->variables = variables;
     function->variable_count = variables ? layout->count : 0;
@@ -199,6 +218,7 @@ void functions_forget(const struct module *module, CUcontext context)
             continue;
         }
         leave_bucket(function);
+        decoded_exempt(function);
         *link = function->older;
         function->older = gone;
         gone = function;
@@ -215,6 +235,7 @@ void functions_forget(const struct module *module, CUcontext context)
 
 void functions_after_fork(void)
 {
+    decoded_after_fork();
     while (newest) {
         struct function *function = newest;
         newest = function->older;

@@ -2,6 +2,7 @@
 
 #include "cupti/recorder.h"
 #include "preload/cache_search.h"
+#include "preload/contexts.h"
 #include "preload/ending.h"
 #include "preload/faults.h"
 #include "preload/judge.h"
@@ -232,6 +233,8 @@ CUresult gate_admit(struct request *request)
     struct thread *self = thread_own;
     if (!request->context)
         driver()->cuCtxGetCurrent(&request->context);
+    if (__builtin_expect(green_slots != NULL, 0) && request->key.setting == SETTING_STREAM)
+        request->context = contexts_of_stream(request->stream, request->context);
     if (__builtin_expect(!self || atomic_load_explicit(&detours, memory_order_relaxed), 0))
         return admit_slowly(request);
     reading_begin(self);

@@ -9,7 +9,8 @@
 struct judgement {
     struct ruling ruling; /* the caller owns a reference to its findings */
     bool is_new;          /* its record has just been written */
-    bool is_doomed;       /* there is no ruling: a launch rule expects the driver to refuse the launch */
+    bool is_cached;
+    bool is_doomed; /* there is no ruling: a launch rule expects the driver to refuse the launch */
 };
 
 /* The arguments are in `self`. */
@@ -24,6 +25,8 @@ bool judge_answer(struct function *function, const struct request *request, CUre
 struct ruling judge_skip(struct function *function, const struct request *request, enum skip skip);
 /* For a launch of a kernel that the driver would not describe. */
 struct ruling judge_stranger(const struct request *request);
+/* Counts a graph's kernels that we cannot see as one unchecked launch. */
+void judge_unseen(enum unseen unseen, CUstream stream);
 
 static inline unsigned judge_skip_outcome(const struct function *function, enum skip skip)
 {

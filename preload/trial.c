@@ -1,6 +1,8 @@
 #include "preload/trial.h"
 
 #include "engine/base/stack.h"
+#include "preload/allocations.h"
+#include "preload/attributes.h"
 #include "preload/driver.h"
 #include "preload/process.h"
 #include "preload/repack.h"
@@ -21,6 +23,8 @@ bool trial_prepare(struct trial *trial)
     struct function *function = trial->function;
     struct launch_facts *facts = &trial->facts;
     trial->began_ms = process_clock_ms();
+    trial->attribute_generation = attribute_generations[function->attribute_slot];
+    trial->allocations_generation = allocations_generation;
     trial->resolved = function_resolve(function);
     if (!trial->resolved || !devices_kernel_limits(trial->resolved, &facts->kernel))
         return false;
@@ -35,6 +39,7 @@ bool trial_prepare(struct trial *trial)
     launch_apply_directives(facts);
     function->limits = facts->kernel;
     facts->device = function->device->limits;
+    facts->device.sm_count = function->sm_count;
     devices_occupancy(function->device, trial->resolved, facts);
     return true;
 }
@@ -99,7 +104,7 @@ static void run_engine(void *context)
     launch.explicit_cluster = launch_cluster(&facts->shape, &facts->kernel, launch.cluster);
     struct rehearsal_options options = options_for(trial);
     trial->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = "out of memory"};
-    if (!launch.arguments)
+    if (!launch.arguments || !kernel_restore(trial->function->kernel, &(struct reason){0}))
         return;
     trial->rehearsal = kernel_rehearse(trial->function->kernel, &launch, &run->view.device, &options, &trial->arena);
     repack_uses(trial->function, &trial->rehearsal, &trial->arena);
@@ -142,6 +147,20 @@ static void sift(struct trial *trial)
         trial->verdict = rehearsal->verdict;
 }
 
+/* Our own limits are named beside the engine's reason, which knows only that an answer was missing. */
+static void name_limits(struct trial *trial)
+{
+    const char *both = trial->reason && trial->answers.limit
+                           ? arena_format(&trial->arena, "%s: %s", trial->reason, trial->answers.limit)
+                           : NULL;
+    if (both)
+        trial->reason = both;
+    if (trial->verdict == VERDICT_CLEAN && allocations_live.was_emptied) {
+        trial->verdict = VERDICT_PARTIAL;
+        trial->reason = "memory ran out for the table of allocations, so their exact sizes are not known";
+    }
+}
+
 void trial_rehearse(struct trial *trial)
 {
     struct run run = {.trial = trial};
@@ -151,5 +170,13 @@ void trial_rehearse(struct trial *trial)
     if (!(may_be_long ? process_call : stack_call)(run_engine, &run))
         trial->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
     view_close(&run.view);
+    trial->answers = run.view.answers;
     sift(trial);
+    name_limits(trial);
+    if (trial->finding_count) {
+        process_lock();
+        decoded_exempt(trial->function);
+        process_unlock();
+    }
+    decoded_note_use(trial->function);
 }

@@ -2,16 +2,12 @@
 
 #include "preload/allocations.h"
 #include "preload/driver.h"
+#include "preload/green.h"
 #include "preload/tensor_maps.h"
 
 /* After a fault the driver no longer says where variables are. They are placed where nothing is known. */
 #define NOWHERE UINT64_C(0xffe0000000000000)
 enum { NOWHERE_SPACING_BITS = 32 };
-
-static bool can_change_unseen(const struct range *range)
-{
-    return range->kind == MEMORY_FOREIGN || range->kind == MEMORY_SYMBOL;
-}
 
 /* Memory can come by routes that we do not hook: graphics, external memory, the address of a variable. */
 static enum presence ask_driver(CUcontext context, uint64_t address, enum presence presence, struct range *range)
@@ -31,9 +27,10 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
         return LIVE;
     /* The driver may round up an allocation that we know exactly. Its slack is no allocation. */
     struct range first;
-    if (allocations_find(base, &first) == LIVE && !can_change_unseen(&first))
+    if (allocations_find(base, &first) == LIVE && !allocation_was_asked_for(&first))
         return ABSENT;
-    *range = (struct range){.base = base, .end = base + size_bytes, .owner = context, .kind = MEMORY_FOREIGN};
+    *range =
+        (struct range){.base = base, .end = base + size_bytes, .owner = green_owner(context), .kind = MEMORY_FOREIGN};
     allocations_add(*range);
     return LIVE;
 }
@@ -41,15 +38,31 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
 static bool needs_asking(enum presence presence, const struct range *range)
 {
     /* A pool keeps what was freed mapped, so the driver would vouch for it. */
-    return presence == ABSENT || can_change_unseen(range) || (presence == FREED && range->kind != MEMORY_POOL);
+    return presence == ABSENT || allocation_was_asked_for(range) || (presence == FREED && range->kind != MEMORY_POOL);
+}
+
+static bool may_be_forgotten_free(CUcontext context, uint64_t address)
+{
+    if (!allocations_forgot_pool_free())
+        return false;
+    CUmemoryPool pool = NULL;
+    struct visit visit = driver_enter(context);
+    driver()->cuPointerGetAttribute((void *)&pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, address);
+    driver_leave(visit);
+    return pool != NULL;
 }
 
 static bool find(void *context, uint64_t address, struct allocation *found)
 {
-    const struct trial *trial = ((const struct view *)context)->trial;
+    struct view *view = context;
+    const struct trial *trial = view->trial;
     CUcontext own = trial->function->context;
     struct range range;
     enum presence presence = allocations_find(address, &range);
+    if (presence == ABSENT && may_be_forgotten_free(own, address)) {
+        view->answers.limit = "only the last 4,096 frees are remembered";
+        return false;
+    }
     if (!trial->faulted_ticks && needs_asking(presence, &range))
         presence = ask_driver(own, address, presence, &range);
     if (presence == ABSENT)
@@ -58,7 +71,7 @@ static bool find(void *context, uint64_t address, struct allocation *found)
     bool has_changed_since = trial->faulted_ticks && range.ticks > trial->faulted_ticks;
     if (has_changed_since && presence == LIVE)
         return false;
-    bool is_peers = range.kind == MEMORY_DEVICE && range.owner != own;
+    bool is_peers = range.kind == MEMORY_DEVICE && range.owner != green_owner(own);
     *found = (struct allocation){
         .base = range.base,
         .size_bytes = range.end - range.base,
@@ -66,7 +79,23 @@ static bool find(void *context, uint64_t address, struct allocation *found)
         .outside_writers = is_peers || range.kind == MEMORY_SHARED_OUT || range.kind == MEMORY_REGISTERED ||
                            range.kind == MEMORY_FOREIGN,
     };
+    view->answers.said_outside_writers |= found->outside_writers;
     return true;
+}
+
+static bool is_unmapped(void *context, uint64_t address)
+{
+    struct view *view = context;
+    const struct function *function = view->trial->function;
+    /* After a fault the driver no longer answers. */
+    if (view->trial->faulted_ticks)
+        return false;
+    struct visit visit = driver_enter(function->context);
+    bool is_certain = unmapped_is_certain(function->device, address, &view->last_stretch);
+    driver_leave(visit);
+    view->answers.was_asked_unmapped = true;
+    view->answers.said_unmapped |= is_certain;
+    return is_certain;
 }
 
 static bool read_data(void *context, uint64_t address, void *out, size_t size_bytes)
@@ -76,7 +105,10 @@ static bool read_data(void *context, uint64_t address, void *out, size_t size_by
         return false;
     if (driver()->virtual_read)
         return driver()->virtual_read(address, out, size_bytes);
-    return readback_copy(&view->readback, address, out, size_bytes);
+    bool is_read = readback_copy(&view->readback, address, out, size_bytes);
+    if (view->readback.gave_up_waiting)
+        view->answers.limit = "the stream's earlier work, which makes the device's data, took over a second";
+    return is_read;
 }
 
 static bool find_variable(void *context, const struct ptx_variable *variable, uint64_t *address)
@@ -96,7 +128,7 @@ static bool find_variable(void *context, const struct ptx_variable *variable, ui
     if (!exists)
         return false;
     struct range known;
-    struct range range = {.base = base, .end = base + size_bytes, .owner = trial->function->context};
+    struct range range = {.base = base, .end = base + size_bytes, .owner = green_owner(trial->function->context)};
     range.kind = variable->is_managed ? MEMORY_FOREIGN : MEMORY_SYMBOL;
     if (allocations_find(base, &known) != LIVE || known.base != range.base || known.end != range.end)
         allocations_add(range);
@@ -106,14 +138,22 @@ static bool find_variable(void *context, const struct ptx_variable *variable, ui
 
 static bool find_tensor_map(void *context, const uint8_t *opaque, struct tensor_map *map)
 {
-    (void)context;
-    return tensor_maps_find(opaque, map);
+    struct view *view = context;
+    bool is_known = tensor_maps_find(opaque, map);
+    if (!is_known && tensor_maps_have_overflowed())
+        view->answers.limit = "only the 32,768 tensor maps last used are remembered";
+    return is_known;
 }
 
 void view_open(struct view *view, const struct trial *trial)
 {
     *view = (struct view){
-        .device = {view, find, read_data, find_variable, find_tensor_map, NULL, NULL, NULL},
+        .device = {.context = view,
+                   .find = find,
+                   .read = read_data,
+                   .variable = find_variable,
+                   .tensor_map = find_tensor_map,
+                   .unmapped = is_unmapped},
         .trial = trial,
     };
     if (trial->stream && !driver()->virtual_read)

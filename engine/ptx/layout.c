@@ -29,15 +29,17 @@ static int by_offset(const void *left, const void *right)
     return (a->variable->order > b->variable->order) - (a->variable->order < b->variable->order);
 }
 
-bool shared_layout_of(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
-                      struct arena *arena, struct shared_layout *layout, struct reason *why)
+static bool lay_out(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
+                    struct arena *arena, struct arena *scratch, struct shared_layout *layout, struct reason *why)
 {
+    if (setjmp(*scratch->escape))
+        return reason_set(why, "there is not enough memory to lay out the kernel's shared memory");
     struct reach reach;
-    if (!reach_of(module, kernel, arena, &reach, why))
+    if (!reach_of(module, kernel, scratch, &reach, why))
         return false;
     struct ptx_target target = ptx_target(module);
     struct placement placement =
-        (target.debug || target.relocatable ? place_linked : place_alone)(module, &reach, arena);
+        (target.debug || target.relocatable ? place_linked : place_alone)(module, &reach, scratch);
     if (placement.static_bytes > MAX_SHARED_BYTES)
         return reason_set(why, "the kernel declares more shared memory than any device has");
 
@@ -59,4 +61,16 @@ bool shared_layout_of(struct ptx_module *module, const struct ptx_function *kern
     }
     qsort(variables, count, sizeof *variables, by_offset);
     return true;
+}
+
+/* Placing may walk every kernel of the module, which each kernel must not then keep. */
+bool shared_layout_of(struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
+                      struct arena *arena, struct shared_layout *layout, struct reason *why)
+{
+    jmp_buf full, *callers_escape = arena->escape;
+    struct arena scratch = {.cap_bytes = arena->cap_bytes, .escape = arena->escape = &full};
+    bool is_laid_out = lay_out(module, kernel, device_arch, arena, &scratch, layout, why);
+    arena->escape = callers_escape;
+    arena_release(&scratch);
+    return is_laid_out;
 }
