@@ -37,6 +37,7 @@ void late_writes_note(struct late_writes *writes, const struct cta *cta, const s
                                 .address = conflict->address,
                                 .size_bytes = conflict->size_bytes,
                                 .serial = unit->write_serial,
+                                .concurrent = conflict->concurrent,
                                 .floor = known,
                                 .least_floor = UINT32_MAX,
                                 .earlier = list->last};
@@ -76,6 +77,5 @@ void late_writes_fill(struct late_writes *writes, const struct cta *cta, const s
         late->filled_in_pass = unit->group->pass;
         late->contents = *conflict->contents;
         late->varies = conflict->role == ROLE_ATOMIC;
-        late->concurrent = conflict->concurrent;
     }
 }

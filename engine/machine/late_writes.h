@@ -9,11 +9,12 @@ struct late_write {
     struct stamp write;
     uint32_t address, size_bytes, serial, floor;
     uint32_t least_floor; /* of it and all later ones */
-    /* What it writes, as a trace found. */
+    bool concurrent;      /* as in struct conflict */
+                          /* What it writes, as a trace found. */
     enum pass filled_in_pass;
     struct contents contents;
-    bool varies;     /* it is an atomic, or lanes of one instruction write different values */
-    bool concurrent; /* as in struct conflict */
+    bool varies; /* it is an atomic, or lanes of one instruction write different values */
+
     struct late_write *earlier, *later;
 };
 

@@ -29,6 +29,18 @@ static bool in_one_warp(struct stamp a, struct stamp b)
     return a.thread / WARP_LANES == b.thread / WARP_LANES;
 }
 
+/* Whether any lane of the actor's warp knows that any lane of the other's has come as far. */
+static bool warps_are_in_order(const struct actor *actor, struct stamp earlier)
+{
+    struct actor lane = *actor;
+    for (unsigned i = 0; i < WARP_LANES; i++) {
+        lane.known = actor->warp->clock[i]->at;
+        if (actor_misses(&lane, earlier.agent & -WARP_LANES, ALL_LANES, earlier.time) != ALL_LANES)
+            return true;
+    }
+    return false;
+}
+
 /* Cooperative groups finds its scratch filled, and within a warp orders its use of it by shuffles. */
 static bool is_orderly_scratch(const struct unit *unit, const struct actor *actor, const struct conflict *conflict)
 {
@@ -38,7 +50,7 @@ static bool is_orderly_scratch(const struct unit *unit, const struct actor *acto
     if (conflict->kind == CONFLICT_CLASHED)
         return in_one_warp(conflict->earlier, conflict->rival);
     return conflict->kind == CONFLICT_UNWRITTEN || in_one_warp(actor->stamp, conflict->earlier) ||
-           actor_misses(actor, conflict->earlier.agent & -WARP_LANES, ALL_LANES, conflict->earlier.time) != ALL_LANES;
+           warps_are_in_order(actor, conflict->earlier);
 }
 
 static bool is_excused(const struct unit *unit, const struct actor *actor, const struct conflict *conflict)
@@ -139,11 +151,10 @@ static void taint_race(struct unit *unit, struct cause cause, bool in_doubt)
                 (in_doubt ? CAUSE_UNSURE : 0) | (peeks ? CAUSE_PEEK : 0));
 }
 
-/* Copies that threads issue side by side to the same bytes clash with each other, and no wait would cure that. */
-static void taint_unordered(struct unit *unit, struct cause cause, struct stamp seen, bool in_doubt)
+/* A copy that was issued over another still in flight clashes with it, and no wait before the read would cure that. */
+static void taint_unordered(struct unit *unit, struct cause cause, struct stamp seen, bool concurrent, bool in_doubt)
 {
-    if (cause.had_value && stamp_is_async(seen) && seen.site == cause.write.site && seen.time == cause.write.time &&
-        seen.issued == cause.write.issued && seen.thread != cause.write.thread) {
+    if (cause.had_value && concurrent && stamp_is_async(seen) && stamp_is_async(cause.write)) {
         cause.kind = CAUSE_CLASH;
         cause.earlier_write = seen;
     }
@@ -189,7 +200,7 @@ static void trace_read(struct cta *cta, const struct actor *actor, const struct 
     } else {
         cause.kind = CAUSE_UNORDERED;
         cause.write_begun = actor_sees(actor, cause.write.thread, cause.write.issued);
-        taint_unordered(unit, cause, conflict->rival, conflict->in_doubt);
+        taint_unordered(unit, cause, conflict->rival, conflict->concurrent, conflict->in_doubt);
     }
 }
 
@@ -271,7 +282,7 @@ static void taint_late(struct access *access, const struct late_write *late, uin
         unit->trace->awaited |= datum_bytes(from - unit->trace->address, end - from);
     enum likeness likeness = compare_late(access, late, &cause);
     if (likeness != SAME)
-        taint_unordered(unit, cause, last, likeness == NOT_KNOWN);
+        taint_unordered(unit, cause, last, late->concurrent, likeness == NOT_KNOWN);
 }
 
 void trace_late_writes(struct access *access, uint32_t size_bytes)

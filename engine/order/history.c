@@ -74,6 +74,7 @@ static void check_missed(struct visit *visit, const struct past_write *meant)
                                  : write == meant ? SAME
                                                   : compare(visit, write, meant, !meant->live);
         visit->conflict.in_doubt = likeness == NOT_KNOWN;
+        visit->conflict.concurrent = meant && meant->live && write->live & missed;
         if (likeness != SAME)
             visit_announce(visit, CONFLICT_AFTER_WRITE, stamp_of(write, missed));
     }

@@ -85,7 +85,8 @@ struct conflict {
     struct stamp rival;   /* CONFLICT_CLASHED: the other write. CONFLICT_AFTER_WRITE: the one that is seen, if any */
     bool had_value;       /* a read could have been meant for an older write, which it does see */
     bool in_doubt;        /* the two values may be equal */
-    bool concurrent;      /* a write in hand is not ordered after all earlier ones */
+    bool concurrent; /* a write in hand is not ordered after all earlier ones; for a read, `earlier` and `rival` are
+                        unordered */
     const struct contents *contents; /* of a write in hand */
 };
 

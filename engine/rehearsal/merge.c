@@ -112,7 +112,8 @@ static bool same_cause(const struct draft *later, const struct draft *kept)
     bool is_about_declaration =
         rule == RULE_MISALIGNED || rule == RULE_ALIGNMENT_BY_LUCK || rule == RULE_SWIZZLE_OFF_PERIOD;
     return later->subject == kept->subject &&
-           (is_about_declaration || lacks_lines(later) || common_places(later, kept));
+           (is_about_declaration || lacks_lines(later) || common_places(later, kept) ||
+            (later->bad_address && later->bad_address == kept->bad_address));
 }
 
 /* Whether the code between the one's two accesses overlaps that between the other's, so that one wait may serve both.

@@ -31,6 +31,7 @@ static void on_incident(const struct incident *incident)
     const char *what = words_instruction(draft, incident->step->insn);
     const char *pointer =
         incident->step->op == OP_TENSOR_COPY ? "its tensor map" : words_origin(draft, origin_of_incident(incident));
+    draft->bad_address = incident->value;
     draft->kind = source_api_name(incident->step->insn);
     if (incident->kind == INCIDENT_NULL) {
         draft_message(draft, "%s goes through a null pointer, at address 0x%llx", what,

@@ -20,6 +20,7 @@ extern const struct observer all_rules;
 struct draft {
     struct finding finding;
     uint64_t subject;         /* drafts of one rule have one cause if they share this and a line */
+    uint64_t bad_address;     /* or they share this, which is 0 unless an access is out of bounds */
     unsigned weight;          /* of those, the heaviest is shown */
     const char *kind, *kinds; /* of instruction, if the finding is to list those that its cause breaks */
     bool is_silenced;

@@ -39,6 +39,7 @@ static void on_incident(const struct incident *incident)
         return;
     const struct world *world = draft->world;
     const struct shared_variable *hit = world_variable_at(world, (uint32_t)incident->value);
+    draft->bad_address = incident->value;
     draft->kind = source_api_name(incident->step->insn);
     draft_picture(draft, variable, (int32_t)incident->value, incident->access->size_bytes, incident->access->align);
     if (incident->kind == INCIDENT_OUTSIDE_BLOCK)
