@@ -17,7 +17,7 @@ INSTALLED_FILES = \
 	$(BUILD)/asynccheck.1:share/man/man1/asynccheck.1 \
 	$(BUILD)/completion.bash:share/bash-completion/completions/asynccheck \
 	$(foreach file,pytest_asynccheck.py pyproject.toml,tools/pytest/$(file):share/asynccheck/pytest/$(file)) \
-	$(foreach file,$(wildcard README.md LICENSE docs/*.*),$(file):share/doc/asynccheck/$(file))
+	$(foreach file,$(wildcard README.md CHANGELOG.md LICENSE docs/*.*),$(file):share/doc/asynccheck/$(file))
 # For LD_PRELOAD=libasynccheck.so. The stand-ins for NVIDIA's libraries must stay off the loader's path.
 INSTALLED_LINK := lib/libasynccheck.so
 OWN_FOLDERS := lib/asynccheck/virtual lib/asynccheck share/asynccheck/pytest share/asynccheck \

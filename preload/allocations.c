@@ -7,7 +7,7 @@ enum { FREED_REMEMBERED = 4096 };
 struct range_set allocations_live;
 _Atomic uint64_t allocations_generation = 1;
 
-static struct range_set freed, reservations, mappings;
+static struct range_set freed, reservations;
 /* In the order of freeing. Some have left `freed` since, because their addresses were used again. */
 static struct {
     uint64_t base, ticks;
@@ -148,36 +148,34 @@ void allocations_unreserve(uint64_t base, uint64_t end)
 }
 
 /* A kernel may step from one mapping of a reservation to any other, also across a hole. */
-static void span_mappings(struct range changed)
+uint64_t allocations_reservation(uint64_t address)
 {
-    const struct range *found = ranges_find(&reservations, changed.base);
-    struct range reservation = found ? *found : changed;
-    const struct range *first = ranges_next(&mappings, reservation.base);
-    if (!first || first->base >= reservation.end) {
-        release(changed);
-        return;
-    }
-    struct range span = {.base = first->base, .end = ranges_floor(&mappings, reservation.end - 1)->end};
-    span.kind = MEMORY_MAPPED;
-    ranges_replace(&freed, reservation.base, reservation.end, NULL, 0);
-    ranges_replace(&allocations_live, reservation.base, reservation.end, &span, 1);
+    process_lock();
+    const struct range *reservation = ranges_find(&reservations, address);
+    uint64_t base = reservation ? reservation->base : 0;
+    process_unlock();
+    return base;
 }
 
+/* Mappings that touch within one reservation are one allocation. */
 void allocations_map(uint64_t base, uint64_t end)
 {
     struct range mapping = {.base = base, .end = end, .kind = MEMORY_MAPPED};
     process_lock();
-    ranges_replace(&mappings, base, end, &mapping, 1);
-    span_mappings(mapping);
+    const struct range *reservation = ranges_find(&reservations, base);
+    if (reservation)
+        join(&allocations_live, &mapping, base - (base > reservation->base), end - (end == reservation->end));
+    put(mapping);
     unlock_changed();
 }
 
 void allocations_unmap(uint64_t base, uint64_t end)
 {
     process_lock();
-    if (ranges_find(&mappings, base)) {
-        ranges_cut(&mappings, base, end);
-        span_mappings((struct range){.base = base, .end = end, .kind = MEMORY_MAPPED});
+    const struct range *mapping = ranges_find(&allocations_live, base);
+    if (mapping && mapping->kind == MEMORY_MAPPED) {
+        ranges_cut(&allocations_live, base, end);
+        remember_freed((struct range){.base = base, .end = end, .kind = MEMORY_MAPPED});
     }
     unlock_changed();
 }

@@ -11,7 +11,7 @@ enum memory_kind {
     MEMORY_REGISTERED, /* the host's own, which may stay usable when it is unregistered */
     MEMORY_POOL,       /* stream-ordered */
     MEMORY_GRAPH,      /* of a graph's nodes; those that share addresses in turn count as one */
-    MEMORY_MAPPED,     /* from the first to the last mapping in reserved addresses */
+    MEMORY_MAPPED,     /* adjoining mappings in reserved addresses */
     MEMORY_SYMBOL,     /* a module's variable */
     MEMORY_FOREIGN,    /* known only because the driver was asked: it can change unseen */
 };
@@ -39,6 +39,8 @@ void allocations_free_owned(const void *owner);
 
 void allocations_reserve(uint64_t base, uint64_t end);
 void allocations_unreserve(uint64_t base, uint64_t end);
+/* Where the reservation that holds an address starts, or 0. */
+uint64_t allocations_reservation(uint64_t address);
 void allocations_map(uint64_t base, uint64_t end);
 void allocations_unmap(uint64_t base, uint64_t end);
 

@@ -75,6 +75,7 @@ static bool find(void *context, uint64_t address, struct allocation *found)
     *found = (struct allocation){
         .base = range.base,
         .size_bytes = range.end - range.base,
+        .reservation = range.kind == MEMORY_MAPPED ? allocations_reservation(range.base) : 0,
         .freed = presence == FREED && !has_changed_since,
         .outside_writers = is_peers || range.kind == MEMORY_SHARED_OUT || range.kind == MEMORY_REGISTERED ||
                            range.kind == MEMORY_FOREIGN,

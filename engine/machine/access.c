@@ -190,7 +190,8 @@ struct region *unit_region_at(struct unit *unit, uint64_t address)
 static bool may_lead_elsewhere(const struct origin *origin, const struct region *found)
 {
     const struct allocation *to = &found->allocation;
-    return !to->freed && (origin->region->allocation.freed || to->base + to->size_bytes == origin->pointer);
+    return !to->freed && (origin->region->allocation.freed || to->base + to->size_bytes == origin->pointer ||
+                          (to->reservation && to->reservation == origin->region->allocation.reservation));
 }
 
 static bool is_unmapped(struct unit *unit, uint64_t address)
@@ -215,6 +216,7 @@ static uint32_t admit_stray(struct access *access, origin_id id)
     if (found && (is_bound ? may_lead_elsewhere(origin, found) : !found->allocation.freed) &&
         region_holds(found, address, access->size_bytes)) {
         access->region = found;
+        origin_expose(unit, id);
         return access->mask = lanes_inside(access, access->mask, found->allocation.base, found->allocation.size_bytes);
     }
     if (!found && !origin->region && address >= NULL_LIMIT)

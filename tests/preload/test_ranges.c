@@ -100,7 +100,7 @@ static void an_owner_takes_only_its_own_along(void **state)
     expect(320, ABSENT, 0, 0);
 }
 
-static void mappings_of_touching_reservations_are_one_allocation(void **state)
+static void mappings_that_touch_in_a_reservation_are_one_allocation(void **state)
 {
     (void)state;
     allocations_reserve(1000, 1100);
@@ -109,9 +109,13 @@ static void mappings_of_touching_reservations_are_one_allocation(void **state)
     allocations_map(1010, 1020);
     allocations_map(1150, 1160);
     allocations_map(1300, 1310);
+    expect(1100, ABSENT, 0, 0);
+    assert_int_equal(allocations_reservation(1155), 1000);
+    allocations_map(1020, 1150);
     expect(1015, LIVE, 1010, 1160);
-    allocations_unmap(1010, 1020);
-    expect(1015, ABSENT, 0, 0);
+    allocations_unmap(1020, 1150);
+    expect(1015, LIVE, 1010, 1020);
+    expect(1100, FREED, 1020, 1150);
     expect(1155, LIVE, 1150, 1160);
     allocations_unmap(1150, 1160);
     expect(1155, FREED, 1150, 1160);
@@ -125,7 +129,7 @@ int main(void)
         cmocka_unit_test(freed_memory_is_remembered_until_it_is_used_again),
         cmocka_unit_test(only_the_latest_frees_are_remembered),
         cmocka_unit_test(an_owner_takes_only_its_own_along),
-        cmocka_unit_test(mappings_of_touching_reservations_are_one_allocation),
+        cmocka_unit_test(mappings_that_touch_in_a_reservation_are_one_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

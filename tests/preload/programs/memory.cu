@@ -90,6 +90,9 @@ SCENARIO(mapped)
     expect_success(a.launch());
     a.offset = 3 * page_bytes / sizeof(float); // beyond the hole
     expect_success(a.launch());
+    a.offset = 2 * page_bytes / sizeof(float); // in the hole
+    expect_refusal(a.launch(), cudaErrorLaunchFailure);
+    a.offset = 3 * page_bytes / sizeof(float);
     MUST(cuMemUnmap(base + 3 * page_bytes, page_bytes));
     expect_refusal(a.launch(), cudaErrorLaunchFailure);
 }
