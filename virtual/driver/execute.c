@@ -71,7 +71,8 @@ static bool find(void *context, uint64_t address, struct allocation *found)
         return false;
 
     uint64_t start = region_start(region);
-    *found = (struct allocation){start, end - start, region->freed, region_shared_with_host(region)};
+    *found = (struct allocation){start, end - start, .freed = region->freed,
+                                 .outside_writers = region_shared_with_host(region)};
     return true;
 }
 
