@@ -36,7 +36,7 @@ static void take_answer(struct expectation *expectation, const struct answer *an
         remember(expectation, fault, arena);
         if (demands[part] < fault.demand)
             demands[part] = fault.demand;
-        if (fault.breaches & BREACHES_THAT_STOP && part < expectation->stopping_part)
+        if (fault.demand && fault.breaches & BREACHES_THAT_STOP && part < expectation->stopping_part)
             expectation->stopping_part = part;
     }
     const bool first = expectation->schedules++ == 0;

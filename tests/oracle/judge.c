@@ -107,10 +107,9 @@ struct judgement judge_rehearsal(const struct expectation *expectation, const st
             return (struct judgement){ONLY_A_WARNING, part, NULL};
         if (!rehearsal->finding_count)
             return (struct judgement){WRONG_CLEAN, part, NULL};
+        const bool stops_later = part < expectation->stopping_part && expectation->stopping_part < MAX_PARTS;
         return (struct judgement){HIDDEN_FAULT, part,
-                                  part < expectation->stopping_part && expectation->stopping_part < MAX_PARTS
-                                      ? "before a fault that stops the kernel"
-                                      : NULL};
+                                  stops_later ? "a later fault stops the kernel" : rehearsal->reason};
     }
     if (expectation->outputs_differ && !rehearsal->finding_count)
         return (struct judgement){WRONG_CLEAN, MAX_PARTS, "the results depend on the schedule"};

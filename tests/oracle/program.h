@@ -7,8 +7,9 @@
 #include <stdio.h>
 
 #include "engine/base/arena.h"
+#include "engine/base/lanes.h"
 
-enum { WARP_LANES = 32, MAX_WARPS = 4, MAX_OPERANDS = 4, BARRIER_IDS = 16 };
+enum { MAX_WARPS = 4, MAX_OPERANDS = 4, BARRIER_IDS = 16 };
 
 enum operand_kind { OPERAND_NONE, OPERAND_CONSTANT, OPERAND_WORD, OPERAND_WIDE, OPERAND_PREDICATE };
 

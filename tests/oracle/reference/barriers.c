@@ -3,8 +3,6 @@
 
 #include "tests/oracle/reference/state.h"
 
-#define FOR_BITS(bit, mask) for (uint32_t rest = (mask), bit; rest && (bit = __builtin_ctz(rest), 1); rest &= rest - 1)
-
 static struct thread *lanes_of(const struct block *block, uint32_t warp)
 {
     return &block->threads[warp * WARP_LANES];
@@ -16,10 +14,15 @@ static void move_on(struct thread *t)
     t->next++;
 }
 
-static void require_same(struct machine *m, const struct statement *one, const struct statement *other)
+/*
+ * PTX wants all threads of a block at one aligned instruction. docs/rules.md asks that of a warp's lanes, and of warps
+ * only that they use one barrier.
+ */
+static void require_same(struct machine *m, const struct statement *one, const struct statement *other,
+                         enum demand demand)
 {
     if (one != other)
-        fault_add(m, (struct fault){BREACH_DIVERGENCE, 0, line_of(m, one), line_of(m, other), DEMAND_ERROR});
+        fault_add(m, (struct fault){BREACH_DIVERGENCE, 0, line_of(m, one), line_of(m, other), demand});
 }
 
 static bool is_complete(const struct block *block, const struct barrier *barrier)
@@ -37,8 +40,7 @@ static void complete_if_due(struct machine *m, struct block *block, struct barri
     if (!barrier->first || !is_complete(block, barrier))
         return;
     for (uint32_t warp = 0; warp < MAX_WARPS; warp++)
-        FOR_BITS(lane, barrier->warps_waiting >> warp & 1 ? block->warps[warp].live : 0)
-        {
+        FOR_LANES (lane, barrier->warps_waiting >> warp & 1 ? block->warps[warp].live : 0) {
             struct thread *t = &lanes_of(block, warp)[lane];
             ticks_join(m, t->clock, barrier->clock);
             assign(t, current(m, t)->out[0], barrier->count);
@@ -59,12 +61,11 @@ static void arrive_if_gathered(struct machine *m, struct block *block, uint32_t 
     if (!barrier->first)
         *barrier = (struct barrier){.first = s, .clock = ARENA_NEW(m->arena, tick, m->thread_count)};
     if (!s->in[1].kind)
-        require_same(m, s, barrier->first);
-    FOR_BITS(lane, warp->live)
-    {
+        require_same(m, s, barrier->first, DEMAND_NOTHING);
+    FOR_LANES (lane, warp->live) {
         struct thread *t = &lanes[lane];
         const struct value vote = value_of(t, s->in[2]);
-        require_same(m, current(m, t), s);
+        require_same(m, current(m, t), s, DEMAND_ERROR);
         barrier->count.bits += vote.bits;
         barrier->count.taint = taint_computed(m, barrier->count.taint, vote.taint);
         ticks_join(m, barrier->clock, t->clock);
@@ -89,10 +90,9 @@ void step_barrier(struct machine *m, struct thread *t)
 static void synchronize_lanes(struct machine *m, struct thread *lanes, uint32_t mask)
 {
     tick *all = ARENA_NEW(m->arena, tick, m->thread_count);
-    FOR_BITS(lane, mask)
-    ticks_join(m, all, lanes[lane].clock);
-    FOR_BITS(lane, mask)
-    {
+    FOR_LANES (lane, mask)
+        ticks_join(m, all, lanes[lane].clock);
+    FOR_LANES (lane, mask) {
         memcpy(lanes[lane].clock, all, m->thread_count * sizeof(tick));
         lanes[lane].clock[lanes[lane].id]++;
     }
@@ -102,15 +102,13 @@ static void synchronize_lanes(struct machine *m, struct thread *lanes, uint32_t 
 static void exchange(struct machine *m, const struct statement *s, struct thread *lanes, uint32_t mask)
 {
     struct value given[WARP_LANES] = {0}, ballot = {0};
-    FOR_BITS(lane, mask)
-    {
+    FOR_LANES (lane, mask) {
         given[lane] = value_of(&lanes[lane], s->in[1]);
         if (s->op == OP_BALLOT)
             ballot = (struct value){ballot.bits | given[lane].bits << lane,
                                     taint_computed(m, ballot.taint, given[lane].taint)};
     }
-    FOR_BITS(lane, mask)
-    {
+    FOR_LANES (lane, mask) {
         const struct value source = value_of(&lanes[lane], s->in[2]);
         struct value got = s->op == OP_BALLOT ? ballot : given[source.bits % WARP_LANES];
         got.taint = taint_gathered(m, got.taint, taint_computed(m, source.taint, 0));
@@ -133,8 +131,8 @@ void step_warp_op(struct machine *m, struct thread *t)
         synchronize_lanes(m, lanes, mask);
     else
         exchange(m, s, lanes, mask);
-    FOR_BITS(lane, mask)
-    move_on(&lanes[lane]);
+    FOR_LANES (lane, mask)
+        move_on(&lanes[lane]);
     warp->at_warp_op &= ~mask;
 }
 

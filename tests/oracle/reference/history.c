@@ -61,10 +61,27 @@ static struct fault race(const struct machine *m, const struct access *one, cons
     return fault;
 }
 
-static void writes_conflict(struct machine *m, const struct access *one, const struct access *other, uint32_t offset)
+static void suspect(struct machine *m, struct suspicion **list, struct fault fault)
 {
-    if (byte_of(one, one->written, offset) != byte_of(other, other->written, offset))
-        fault_add(m, race(m, one, other));
+    for (struct suspicion *known = *list; known; known = known->next)
+        if (fault_absorb(&known->fault, fault))
+            return;
+    struct suspicion *added = ARENA_NEW(m->arena, struct suspicion, 1);
+    *added = (struct suspicion){fault, *list};
+    *list = added;
+}
+
+/* Shared bytes die with their block, so there the race must be reported only if what it left is read and used. */
+static void writes_conflict(struct machine *m, const struct access *earlier, struct access *later, uint32_t offset)
+{
+    if (byte_of(earlier, earlier->written, offset) == byte_of(later, later->written, offset))
+        return;
+    struct fault fault = race(m, earlier, later);
+    if (later->space == SPACE_SHARED) {
+        suspect(m, &later->write_races, fault);
+        fault.demand = DEMAND_NOTHING;
+    }
+    fault_add(m, fault);
 }
 
 static void read_conflicts(struct machine *m, struct access *read, const struct access *write, uint32_t offset)
@@ -75,18 +92,7 @@ static void read_conflicts(struct machine *m, struct access *read, const struct 
         fault.also |= uninitialized(read);
     else if (byte_of(read, read->settled, offset) == byte_of(write, write->written, offset))
         fault.demand = DEMAND_NOTHING; /* it reads the same whichever comes first */
-
-    struct suspicion *known = read->suspicions;
-    while (known && known->fault.other_line != fault.other_line)
-        known = known->next;
-    if (!known) {
-        known = ARENA_NEW(m->arena, struct suspicion, 1);
-        *known = (struct suspicion){fault, read->suspicions};
-        read->suspicions = known;
-    }
-    known->fault.also |= fault.also;
-    if (known->fault.demand < fault.demand)
-        known->fault.demand = fault.demand;
+    suspect(m, &read->suspicions, fault);
 }
 
 /* 8.6: the fence may be anywhere on the way from the write to the copy. */
@@ -113,6 +119,8 @@ static void settle(struct machine *m, const struct thread *t, struct access *rea
     }
     const uint64_t byte = h ? byte_of(h->access, h->access->written, offset) : initial[offset];
     read->settled |= byte << 8 * (offset - read->offset);
+    for (const struct suspicion *each = h ? h->access->write_races : NULL; each; each = each->next)
+        suspect(m, &read->suspicions, each->fault);
     if (h && !h->access->copy && read->statement->op == OP_BULK_STORE)
         require_proxy_fence(m, t, h->access);
 }

@@ -67,6 +67,7 @@ struct access {
     const struct release *release;
     const struct witness *readers;
     const struct access *next_update; /* the atomic that read it */
+    struct suspicion *write_races;    /* with earlier writes: whoever reads it inherits them */
 
     /* Of a read. The masks have a bit for each byte. */
     taint taint;
