@@ -1,7 +1,9 @@
-"""Runs both twins of each case on the virtual device, whole and sampled, and on a GPU. See README.md."""
+"""Runs both twins of each case in four builds, on the virtual device and on a GPU. See README.md."""
 
+import itertools
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,13 +12,18 @@ from tests.harness import ERROR_STATUS, SM_90A, compile_cuda, run_checked
 
 WARNING_RULES = {"alignment-by-luck", "swizzle-off-period"}
 MOST_FINDINGS = 5
-BUILD_KIND = os.environ.get("TEST_CASE_BUILD", "lineinfo")
-FLAGS = {
+BUILDS = {
     "lineinfo": ["-O2", "-lineinfo", SM_90A],
     "plain": ["-O2", SM_90A],
     "cubin-only": ["-O2", "-lineinfo", "-gencode=arch=compute_90a,code=sm_90a"],
     "debug": ["-G", SM_90A],
-}[BUILD_KIND]
+}
+USUAL_BUILD = "lineinfo"
+ASKED_BUILD = os.environ.get("TEST_CASE_BUILD")
+
+
+class Missed(AssertionError):
+    """No expected rule was reported: the only way in which a known miss may fail."""
 
 
 class Case:
@@ -32,6 +39,26 @@ class Case:
         own_lines = {frame["line"] for frame in frames if Path(frame.get("file") or "").name == self.source.name}
         return bool(own_lines & self.marked_lines)
 
+    def known_miss(self, mode):
+        """Why the fault is not found in this mode, or None."""
+        return self.fields.get("misses") or (self.fields.get("misses-sampled") if mode != "all" else None)
+
+    def object_file(self, build):
+        """The builds differ only in their device code, so the host's, which is most of the work, is compiled once."""
+        usual = compile_cuda(self.source, [*BUILDS[USUAL_BUILD], "-w", "-c"], ".o")
+        if build == USUAL_BUILD:
+            return usual
+        fatbin = compile_cuda(self.source, [*BUILDS[build], "-w", "-fatbin"], ".fatbin")
+        swapped = fatbin.with_suffix(".o")
+        if not swapped.exists():
+            draft = fatbin.with_suffix(f".{os.getpid()}")
+            subprocess.run(["objcopy", "--update-section", f".nv_fatbin={fatbin}", usual, draft], check=True)
+            draft.rename(swapped)
+        return swapped
+
+    def program(self, build, runtime):
+        return compile_cuda(self.object_file(build), [SM_90A, "--no-device-link", "-cudart", runtime])
+
 
 CASES = [Case(source) for source in sorted(Path(__file__).parent.glob("*.cu"))]
 
@@ -43,36 +70,53 @@ def judge_correct_twin(case, done, mode):
     assert mode == "check-only" or "outcome: right" in done.stdout
 
 
-def judge_faulty_twin(case, done):
+def judge_faulty_twin(case, done, build):
     hits = [finding for finding in done.findings if finding["rule"] in case.expect]
-    assert hits, done.stderr
+    if not hits:
+        raise Missed(done.stderr)
     assert len(done.findings) <= MOST_FINDINGS, done.stderr
-    if case.marked_lines and BUILD_KIND != "plain":
+    if case.marked_lines and build != "plain":
         assert any(case.is_blamed_by(hit) for hit in hits), done.stderr
-    if "may-warn" not in case.fields and not (BUILD_KIND == "plain" and "copy-size" in case.expect):
+    if "may-warn" not in case.fields and not (build == "plain" and "copy-size" in case.expect):
         assert any(hit["severity"] == "error" or hit["rule"] in WARNING_RULES for hit in hits), done.stderr
     refused = any(launch["rejected"] for launch in done.launches)
+    if build == "plain":
+        assert not any(site.get("file") for hit in hits for site in hit.get("sites", [])), "not the plain build's code"
     if "refused" in case.fields or "hangs" not in case.fields:
         assert refused == ("refused" in case.fields), done.stderr
 
 
+def builds_of(case):
+    if ASKED_BUILD:
+        return [ASKED_BUILD]
+    return [USUAL_BUILD] if case.known_miss("sample") else list(BUILDS)
+
+
+def modes_of(case, build):
+    if "large" in case.fields:
+        return ["check-only", "gpu"]
+    return ["all", "sample", "gpu"] if build in (USUAL_BUILD, ASKED_BUILD) else ["all", "gpu"]
+
+
 def runs():
     for case in CASES:
-        for mode in ["check-only"] if "large" in case.fields else ["all", "sample"]:
-            yield pytest.param(case, mode, id=f"{case.source.stem}-{mode}")
-        yield pytest.param(case, "gpu", id=f"{case.source.stem}-gpu", marks=pytest.mark.gpu(arch=90))
+        for build in builds_of(case):
+            for mode, twin in itertools.product(modes_of(case, build), ["bug", "ok"]):
+                marks = [pytest.mark.gpu(arch=90)] if mode == "gpu" else []
+                if twin == "bug" and case.known_miss(mode):
+                    marks.append(pytest.mark.xfail(reason=case.known_miss(mode), raises=Missed, strict=True))
+                yield pytest.param(case, build, mode, twin, id=f"{case.source.stem}-{build}-{mode}-{twin}", marks=marks)
 
 
-@pytest.mark.parametrize("twin", ["bug", "ok"])
-@pytest.mark.parametrize(("case", "mode"), list(runs()))
-def test_case(case, mode, twin):
+@pytest.mark.parametrize(("case", "build", "mode", "twin"), list(runs()))
+def test_case(case, build, mode, twin):
     if mode != "gpu":
         options = ["--check-only"] if mode == "check-only" else ["--blocks", mode]
-        done = run_checked([compile_cuda(case.source, [*FLAGS, "-w", "-cudart", "shared"]), twin], *options)
+        done = run_checked([case.program(build, "shared"), twin], *options)
     elif twin == "bug" and "hangs" in case.fields:
         pytest.skip("might hang the GPU")
     else:
-        done = run_checked([compile_cuda(case.source, [*FLAGS, "-w"]), twin], device="gpu")
+        done = run_checked([case.program(build, "static"), twin], device="gpu")
 
     has_errors = any(finding["severity"] == "error" for finding in done.findings)
     assert done.status == (ERROR_STATUS if has_errors else 0), done.stderr
@@ -80,4 +124,4 @@ def test_case(case, mode, twin):
     if twin == "ok" or case.expect == ["none"]:
         judge_correct_twin(case, done, mode)
     else:
-        judge_faulty_twin(case, done)
+        judge_faulty_twin(case, done, build)
