@@ -1,4 +1,4 @@
-"""Makes mutants of a kernel: copies of its program with one PTX instruction changed.
+"""Makes mutants of a kernel: copies of its program with PTX instructions changed.
 
 The PTX is edited in place in the executable, so a mutant costs no compiler run. Only the virtual device runs it.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 SITES_PER_OPCODE = 6
@@ -20,11 +20,15 @@ DROPPED = re.compile(
 )
 WRITES = re.compile(r"st\.shared|stmatrix|cp\.async\.c[ag]|cp\.async\.bulk(\.tensor\.\dd)?\.shared")
 READS = re.compile(r"ld\.shared|ldmatrix|cp\.async\.bulk(\.tensor\.\dd)?\.global")
+LANDMARKS = re.compile(r"(bar|barrier|fence|wgmma|mbarrier|cp\.async|ld\.shared|st\.shared|ldmatrix|stmatrix)\.")
 
 
 @dataclass(frozen=True)
 class Mutant:
-    name: str  # OPERATOR:OPCODE#N, for the Nth instruction with that opcode
+    kind: str  # OPERATOR:OPCODE
+    number: int  # among the kernel's instructions with that opcode, from 1
+    after: str  # the opcodes of the nearest landmarks, or ""
+    before: str
     start: int
     end: int
     replacement: str
@@ -104,7 +108,10 @@ class Executable:
         following = self.ptx.find(".entry ", entry.end())
         seen: dict[str, int] = defaultdict(int)
         kinds: dict[str, list[Mutant]] = defaultdict(list)
-        for found in INSTRUCTION.finditer(self.ptx, entry.end(), following if following > 0 else len(self.ptx)):
+        instructions = INSTRUCTION.finditer(self.ptx, entry.end(), following if following > 0 else len(self.ptx))
+        landmarks = [found for found in instructions if LANDMARKS.match(found["opcode"])]
+        opcodes = ["", *(found["opcode"] for found in landmarks), ""]
+        for found, after, before in zip(landmarks, opcodes, opcodes[2:]):
             opcode, operands = found["opcode"], [operand.strip() for operand in found["operands"].split(",")]
             seen[opcode] += 1
             for operator, replacement in (
@@ -112,15 +119,17 @@ class Executable:
                 *address_changes(found[0], opcode, operands, stage_bytes),
             ):
                 kind = f"{operator}:{opcode}"
-                kinds[kind].append(Mutant(f"{kind}#{seen[opcode]}", found.start(), found.end(), replacement))
+                kinds[kind].append(Mutant(kind, seen[opcode], after, before, found.start(), found.end(), replacement))
         return [mutant for of_one_kind in kinds.values() for mutant in spread(of_one_kind)]
 
-    def mutated_ptx(self, mutant: Mutant) -> str:
-        """As long as the original: blank lines make room for the change."""
-        text = self.ptx[: mutant.start] + mutant.replacement + self.ptx[mutant.end :]
+    def mutated_ptx(self, mutants: Sequence[Mutant]) -> str:
+        """As long as the original: blank lines make room for the changes, which must be to different instructions."""
+        text = self.ptx
+        for mutant in sorted(mutants, key=lambda mutant: mutant.start, reverse=True):
+            text = text[: mutant.start] + mutant.replacement + text[mutant.end :]
         text = text.replace("\n\n", "\n", max(0, len(text) - len(self.ptx))).ljust(len(self.ptx), "\n")
         assert len(text) == len(self.ptx)
         return text
 
-    def mutated(self, mutant: Mutant) -> bytes:
-        return self.content[: self.start] + self.mutated_ptx(mutant).encode() + self.content[self.end :]
+    def mutated(self, mutants: Sequence[Mutant]) -> bytes:
+        return self.content[: self.start] + self.mutated_ptx(mutants).encode() + self.content[self.end :]
