@@ -116,7 +116,7 @@ struct object {
     bool dynamic; /* shared: sized by the launch */
 
     /* Global only. */
-    uint8_t *initial;   /* NULL: never written before the launch */
+    uint8_t *initial;
     bool is_variable;   /* `__device__`, where the others are arguments */
     bool holds_pointer; /* starts with the address of object `pointee` */
     uint32_t pointee;

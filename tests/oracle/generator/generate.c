@@ -3,10 +3,11 @@
 
 #include "tests/oracle/generator/parts.h"
 
-static const struct part_kind *const kinds[] = {
-    &part_exchange,   &part_exchange,     &part_reduction,    &part_histogram, &part_records,
-    &part_branches,   &part_early_exit,   &part_pipeline,     &part_pipeline,  &part_bulk_load,
-    &part_bulk_store, &part_shared_relay, &part_global_relay, &part_slices,    &part_bounds};
+const struct part_kind *const part_kinds[] = {&part_exchange,     &part_exchange,  &part_reduction,  &part_histogram,
+                                              &part_records,      &part_branches,  &part_early_exit, &part_pipeline,
+                                              &part_pipeline,     &part_bulk_load, &part_bulk_store, &part_shared_relay,
+                                              &part_global_relay, &part_slices,    &part_bounds,     &part_roles};
+const size_t part_kind_count = COUNT_OF(part_kinds);
 
 static void choose_launch(struct builder *b)
 {
@@ -23,8 +24,9 @@ static void choose_launch(struct builder *b)
 static const struct part_kind *choose_kind(struct builder *b, bool is_last)
 {
     for (;;) {
-        const struct part_kind *kind = kinds[below(b, COUNT_OF(kinds))];
-        if ((is_last || !kind->last) && (b->blocks > 1 || !kind->between_blocks))
+        const struct part_kind *kind = part_kinds[below(b, COUNT_OF(part_kinds))];
+        const bool fits = (b->threads > WARP_LANES || !kind->between_warps) && (b->blocks > 1 || !kind->between_blocks);
+        if (fits && (is_last || !kind->last))
             return kind;
     }
 }

@@ -12,6 +12,7 @@ struct part_kind {
     void (*build)(struct builder *b);
     const char *const *faults; /* their names; the first is NULL, for no fault */
     uint32_t fault_count;
+    bool between_warps;  /* it needs two or more */
     bool between_blocks; /* it needs two or more, and all take part */
     bool last;           /* threads exit in it */
 };
@@ -20,7 +21,11 @@ struct part_kind {
 
 extern const struct part_kind part_exchange, part_reduction, part_histogram, part_records, part_branches,
     part_early_exit, part_pipeline, part_bulk_load, part_bulk_store, part_shared_relay, part_global_relay, part_slices,
-    part_bounds;
+    part_bounds, part_roles;
+
+/* generate.c. A kind that is listed twice is drawn twice as often. */
+extern const struct part_kind *const part_kinds[];
+extern const size_t part_kind_count;
 
 /* routes.c: ways to move a value without changing it. */
 struct operand route_value(struct builder *b, struct operand value);

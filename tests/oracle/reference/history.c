@@ -31,11 +31,6 @@ static uint8_t byte_of(const struct access *access, uint64_t bits, uint32_t offs
     return (uint8_t)(bits >> 8 * (offset - access->offset));
 }
 
-static unsigned uninitialized(const struct access *read)
-{
-    return read->space == SPACE_SHARED ? BREACH_SHARED_UNINITIALIZED : BREACH_GLOBAL_UNINITIALIZED;
-}
-
 /* docs/rules.md: between the lanes of a warp, across instructions, a race is a warning. */
 static enum demand race_demand(const struct machine *m, const struct access *one, const struct access *other)
 {
@@ -89,7 +84,7 @@ static void read_conflicts(struct machine *m, struct access *read, const struct 
     struct fault fault = race(m, read, write);
     read->raced |= byte_bit(read, offset);
     if (read->unwritten & byte_bit(read, offset))
-        fault.also |= uninitialized(read);
+        fault.also |= BREACH_SHARED_UNINITIALIZED;
     else if (byte_of(read, read->settled, offset) == byte_of(write, write->written, offset))
         fault.demand = DEMAND_NOTHING; /* it reads the same whichever comes first */
     suspect(m, &read->suspicions, fault);
@@ -162,12 +157,10 @@ void access_record(struct machine *m, const struct thread *t, struct access *acc
     }
 }
 
-/* PTX does not mark padding. A hole may be padding if the instruction that copies it copies a member too. */
-static bool may_be_padding(const struct machine *m, size_t index)
+/* PTX does not mark padding. A hole of under 8 bytes is taken for it if the load that copies it copies a member too. */
+static bool is_padding(const struct machine *m, size_t index)
 {
     const struct access *read = m->reads.at[index];
-    if (read->copy)
-        return __builtin_popcount(read->unwritten) < (int)read->size_bytes;
     const size_t elements = read->statement->elements;
     const size_t first = index - read->offset / read->size_bytes % elements;
     unsigned holes = 0;
@@ -189,10 +182,9 @@ void report_bad_reads(struct machine *m)
                 suspicion->fault.demand = DEMAND_NOTHING;
             fault_add(m, suspicion->fault);
         }
-        if (!(read->unwritten & ~read->raced) || read->space == SPACE_LOCAL)
+        if (!(read->unwritten & ~read->raced) || (use == USE_COPIED_OUT && is_padding(m, i)))
             continue;
-        const bool excused = use == USE_PASSED_ON || (use == USE_COPIED_OUT && may_be_padding(m, i));
-        fault_add(m, (struct fault){uninitialized(read), 0, line_of(m, read->statement), 0,
-                                    excused ? DEMAND_NOTHING : DEMAND_ERROR});
+        fault_add(m, (struct fault){BREACH_SHARED_UNINITIALIZED, 0, line_of(m, read->statement), 0,
+                                    use == USE_PASSED_ON ? DEMAND_NOTHING : DEMAND_ERROR});
     }
 }

@@ -40,7 +40,6 @@ struct memory *memory_of(struct machine *m, const struct thread *t, uint32_t ind
 
 struct place place_of(struct machine *m, struct thread *t, struct pointer pointer, uint32_t size_bytes, uint32_t align)
 {
-    static const unsigned bounds[] = {BREACH_SHARED_BOUNDS, BREACH_GLOBAL_BOUNDS, BREACH_LOCAL_BOUNDS};
     const struct value base = value_of(t, pointer.base);
     const uint32_t address = (uint32_t)base.bits + (uint32_t)pointer.offset, index = (address >> OFFSET_BITS) - 1;
     const int32_t offset = (int32_t)(address & ((1 << OFFSET_BITS) - 1)) - OFFSET_BIAS;
@@ -54,8 +53,10 @@ struct place place_of(struct machine *m, struct thread *t, struct pointer pointe
         fault_add(m, (struct fault){BREACH_MISALIGNED, 0, line, 0, DEMAND_ERROR});
     if (offset >= 0 && (uint32_t)offset + size_bytes <= object->size_bytes)
         return (struct place){memory_of(m, t, index), (uint32_t)offset};
+    assert(object->space != SPACE_LOCAL);
+    const unsigned breach = object->space == SPACE_SHARED ? BREACH_SHARED_BOUNDS : BREACH_GLOBAL_BOUNDS;
     /* On a GPU it lands in whatever is next to the object, which may be unwritten. */
-    fault_add(m, (struct fault){bounds[object->space], BREACH_SHARED_UNINITIALIZED, line, 0, DEMAND_ERROR});
+    fault_add(m, (struct fault){breach, BREACH_SHARED_UNINITIALIZED, line, 0, DEMAND_ERROR});
     return (struct place){0};
 }
 

@@ -7,27 +7,25 @@
 
 #include "tests/oracle/program.h"
 
-/* A bit for each rule of docs/rules.md that the reference knows, or that it expects the checker to gain. */
+/* A bit for each rule of docs/rules.md that the reference knows. */
 enum breach {
     BREACH_MISALIGNED = 1 << 0,
     BREACH_SHARED_BOUNDS = 1 << 1,
     BREACH_GLOBAL_BOUNDS = 1 << 2,
-    BREACH_LOCAL_BOUNDS = 1 << 3,
-    BREACH_DEADLOCK = 1 << 4,
-    BREACH_DIVERGENCE = 1 << 5,
-    BREACH_MBARRIER = 1 << 6,
-    BREACH_READ_BEFORE_WAIT = 1 << 7,
-    BREACH_OVERWRITE = 1 << 8,
-    BREACH_SHARED_RACE = 1 << 9,
-    BREACH_SHARED_UNINITIALIZED = 1 << 10,
-    BREACH_GLOBAL_RACE = 1 << 11,
-    BREACH_GLOBAL_UNINITIALIZED = 1 << 12,
-    BREACH_PROXY_FENCE = 1 << 13,
-    BREACH_EXIT_IN_FLIGHT = 1 << 14,
+    BREACH_DEADLOCK = 1 << 3,
+    BREACH_DIVERGENCE = 1 << 4,
+    BREACH_MBARRIER = 1 << 5,
+    BREACH_READ_BEFORE_WAIT = 1 << 6,
+    BREACH_OVERWRITE = 1 << 7,
+    BREACH_SHARED_RACE = 1 << 8,
+    BREACH_SHARED_UNINITIALIZED = 1 << 9,
+    BREACH_GLOBAL_RACE = 1 << 10,
+    BREACH_PROXY_FENCE = 1 << 11,
+    BREACH_EXIT_IN_FLIGHT = 1 << 12,
 };
 
 enum {
-    BREACH_COUNT = 15,
+    BREACH_COUNT = 13,
     /* PTX does not say how a kernel goes on after these. */
     BREACHES_THAT_STOP = BREACH_MISALIGNED | BREACH_DEADLOCK | BREACH_DIVERGENCE | BREACH_MBARRIER,
 };

@@ -4,9 +4,9 @@
 enum { LONGEST_RANDOM_TURN = 24 };
 
 const char *const breach_rules[BREACH_COUNT] = {
-    "misaligned",           "shared-out-of-bounds", "global-out-of-bounds", "local-out-of-bounds", "deadlock",
-    "barrier-divergence",   "mbarrier-misuse",      "read-before-wait",     "overwrite-in-flight", "shared-race",
-    "shared-uninitialized", "global-race",          "global-uninitialized", "missing-proxy-fence", "exit-in-flight"};
+    "misaligned",      "shared-out-of-bounds", "global-out-of-bounds", "deadlock",    "barrier-divergence",
+    "mbarrier-misuse", "read-before-wait",     "overwrite-in-flight",  "shared-race", "shared-uninitialized",
+    "global-race",     "missing-proxy-fence",  "exit-in-flight"};
 
 bool fault_absorb(struct fault *known, struct fault fault)
 {
