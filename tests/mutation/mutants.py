@@ -123,11 +123,13 @@ class Executable:
         return [mutant for of_one_kind in kinds.values() for mutant in spread(of_one_kind)]
 
     def mutated_ptx(self, mutants: Sequence[Mutant]) -> str:
-        """As long as the original: blank lines make room for the changes, which must be to different instructions."""
+        """As long as the original: white space makes room for the changes, which must be to different instructions."""
         text = self.ptx
         for mutant in sorted(mutants, key=lambda mutant: mutant.start, reverse=True):
             text = text[: mutant.start] + mutant.replacement + text[mutant.end :]
-        text = text.replace("\n\n", "\n", max(0, len(text) - len(self.ptx))).ljust(len(self.ptx), "\n")
+        for loose, tight in (("\n\n", "\n"), (", %", ",%")):
+            text = text.replace(loose, tight, max(0, len(text) - len(self.ptx)))
+        text = text.ljust(len(self.ptx), "\n")
         assert len(text) == len(self.ptx)
         return text
 

@@ -122,7 +122,7 @@ static void release(struct machine *m, struct thread *t, struct access *write, c
     for (const struct history *h = write->memory->bytes[write->offset].writes; h; h = h->earlier) {
         const struct access *own = h->access;
         if (own->published && own->epoch.thread == t->id)
-            for (enum scope scope = SCOPE_CTA; scope <= own->statement->scope; scope++)
+            for (enum scope scope = SCOPE_CTA; scope < SCOPE_COUNT && scope <= own->statement->scope; scope++)
                 gives[scope] = ticks_joined(m, gives[scope], own->published);
     }
     if (!gives[SCOPE_CTA]) {
