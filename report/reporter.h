@@ -34,6 +34,8 @@ void reporter_after_fork(struct reporter *reporter, bool in_child);
 bool reporter_selects(const struct reporter *reporter, const char *kernel);
 /* --disable and --suppressions. Drop such a finding before settling the verdict and whether to refuse. */
 bool reporter_silences(struct reporter *reporter, const char *kernel, const struct finding *finding);
+/* Whether a suppression matches. It is not counted. */
+bool reporter_suppresses(struct reporter *reporter, const char *kernel, const struct finding *finding);
 
 /* Call for a new shape, before its findings. It does not count the launch: flight_record does. */
 void reporter_launch(struct reporter *reporter, const struct launch_record *launch);
@@ -50,7 +52,10 @@ void reporter_cupti(struct reporter *reporter, const struct cupti_record *record
 /* One line, as "asynccheck: ..." on stderr and as a `note` record if the log has begun. */
 void reporter_note(struct reporter *reporter, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* `call` returned the GPU fault `error`: logs and prints it, with the launches since the last good synchronisation. */
-void reporter_fault(struct reporter *reporter, const char *call, const char *error);
+void reporter_fault(struct reporter *reporter, const char *call, const char *error, const struct flight_entry *suspects,
+                    size_t suspect_count);
+/* The kernel of a launch record, or NULL. The text lasts as long as the process. */
+const char *reporter_kernel_of(struct reporter *reporter, uint64_t launch);
 /* Shows on a terminal how far a long rehearsal has come. Call it with done == planned at the end, to clear the line. */
 void reporter_progress(struct reporter *reporter, const char *kernel, uint64_t blocks_done, uint64_t blocks_planned);
 

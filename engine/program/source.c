@@ -1,34 +1,13 @@
 #include "engine/program/source.h"
 
-#include <string.h>
+#include "engine/base/table.h"
 
-bool source_is_library(const char *file)
-{
-    /* The toolkit can be installed anywhere, so its headers are known by their own names. */
-    static const char *const marks[] = {"/include/cooperative_groups",
-                                        "/include/cccl/",
-                                        "/include/cuda/",
-                                        "/include/cub/",
-                                        "/include/thrust/",
-                                        "/include/crt/",
-                                        "/include/cuda_",
-                                        "/include/sm_",
-                                        "/include/device_",
-                                        "/include/mma.h",
-                                        "/include/vector_",
-                                        "/include/cutlass/",
-                                        "/include/cute/",
-                                        "/triton/language/"};
-    for (size_t i = 0; file && i < COUNT_OF(marks); i++)
-        if (strstr(file, marks[i]))
-            return true;
-    return false;
-}
+#include <string.h>
 
 const struct ptx_location *source_user_frame(const struct insn *insn)
 {
     const struct ptx_location *frame = insn->ptx ? insn->ptx->location : NULL;
-    while (frame && (source_is_library(frame->file) || !frame->line || !frame->file))
+    while (frame && (frame->in_library || !frame->line || !frame->file))
         frame = frame->inlined_at;
     return frame;
 }
@@ -86,4 +65,13 @@ const char *source_api_name(const struct insn *insn)
     if (source_inside(insn, "__dispatch_memcpy_async"))
         return "cuda::memcpy_async";
     return source_inside(insn, "__pipeline_memcpy_async") ? "__pipeline_memcpy_async" : instruction_name(insn);
+}
+
+uint64_t source_place(const struct insn *insn)
+{
+    const struct ptx_location *frame = source_user_frame(insn);
+    uint64_t place = 0;
+    for (frame = frame || !insn->ptx ? frame : insn->ptx->location; frame; frame = frame->inlined_at)
+        place = hash_mix(hash_mix(place, (uintptr_t)frame->file), frame->line);
+    return place;
 }
