@@ -23,7 +23,29 @@ ASKED_BUILD = os.environ.get("TEST_CASE_BUILD")
 
 
 class Missed(AssertionError):
-    """No expected rule was reported: the only way in which a known miss may fail."""
+    """No expected rule was reported."""
+
+
+class Misblamed(AssertionError):
+    """An expected rule was reported, on none of the marked lines."""
+
+
+class NotRefused(AssertionError):
+    """A launch that must be refused went ahead."""
+
+
+def failures_by_build():
+    """How and why miss-by-build.txt expects a case to fail in a build."""
+    failures = {"missed": Missed, "misblamed": Misblamed, "not-refused": NotRefused}
+    known = {}
+    for paragraph in Path(__file__).with_name("miss-by-build.txt").read_text().split("\n\n")[1:]:
+        reason, *entries = paragraph.splitlines()
+        for build, failure, name in map(str.split, entries):
+            known[name, build] = (failures[failure], reason)
+    return known
+
+
+FAILURES_BY_BUILD = failures_by_build()
 
 
 class Case:
@@ -39,9 +61,10 @@ class Case:
         own_lines = {frame["line"] for frame in frames if Path(frame.get("file") or "").name == self.source.name}
         return bool(own_lines & self.marked_lines)
 
-    def known_miss(self, mode):
-        """Why the fault is not found in this mode, or None."""
-        return self.fields.get("misses") or (self.fields.get("misses-sampled") if mode != "all" else None)
+    def known_failure(self, build, mode):
+        """The one way in which the faulty twin is expected to fail, and why; or None."""
+        why = self.fields.get("misses") or (self.fields.get("misses-sampled") if mode != "all" else None)
+        return (Missed, why) if why else FAILURES_BY_BUILD.get((self.source.stem, build))
 
     def object_file(self, build):
         """The builds differ only in their device code, so the host's, which is most of the work, is compiled once."""
@@ -75,21 +98,22 @@ def judge_faulty_twin(case, done, build):
     if not hits:
         raise Missed(done.stderr)
     assert len(done.findings) <= MOST_FINDINGS, done.stderr
-    if case.marked_lines and build != "plain":
-        assert any(case.is_blamed_by(hit) for hit in hits), done.stderr
     if "may-warn" not in case.fields and not (build == "plain" and "copy-size" in case.expect):
         assert any(hit["severity"] == "error" or hit["rule"] in WARNING_RULES for hit in hits), done.stderr
-    refused = any(launch["rejected"] for launch in done.launches)
     if build == "plain":
         assert not any(site.get("file") for hit in hits for site in hit.get("sites", [])), "not the plain build's code"
-    if "refused" in case.fields or "hangs" not in case.fields:
-        assert refused == ("refused" in case.fields), done.stderr
+    refused = any(launch["rejected"] for launch in done.launches)
+    if "refused" in case.fields and not refused:
+        raise NotRefused(done.stderr)
+    assert not refused or "refused" in case.fields or "hangs" in case.fields, done.stderr
+    if case.marked_lines and build != "plain" and not any(case.is_blamed_by(hit) for hit in hits):
+        raise Misblamed(done.stderr)
 
 
 def builds_of(case):
     if ASKED_BUILD:
         return [ASKED_BUILD]
-    return [USUAL_BUILD] if case.known_miss("sample") else list(BUILDS)
+    return [USUAL_BUILD] if case.source.name.startswith("miss-") else list(BUILDS)
 
 
 def modes_of(case, build):
@@ -103,8 +127,9 @@ def runs():
         for build in builds_of(case):
             for mode, twin in itertools.product(modes_of(case, build), ["bug", "ok"]):
                 marks = [pytest.mark.gpu(arch=90)] if mode == "gpu" else []
-                if twin == "bug" and case.known_miss(mode):
-                    marks.append(pytest.mark.xfail(reason=case.known_miss(mode), raises=Missed, strict=True))
+                known = case.known_failure(build, mode)
+                if twin == "bug" and known:
+                    marks.append(pytest.mark.xfail(raises=known[0], reason=known[1], strict=True))
                 yield pytest.param(case, build, mode, twin, id=f"{case.source.stem}-{build}-{mode}-{twin}", marks=marks)
 
 
@@ -125,3 +150,7 @@ def test_case(case, build, mode, twin):
         judge_correct_twin(case, done, mode)
     else:
         judge_faulty_twin(case, done, build)
+
+
+def test_failures_by_build_name_cases_and_builds():
+    assert set(FAILURES_BY_BUILD) <= set(itertools.product((case.source.stem for case in CASES), BUILDS))
