@@ -13,6 +13,9 @@ static struct {
     uint64_t base, ticks;
 } freed_order[FREED_REMEMBERED];
 static size_t freed_count;
+static _Atomic bool forgot_pool_free;
+/* Spares a walk over the table for each of the thousands of modules that a framework unloads. */
+static bool may_hold_asked;
 
 static void unlock_changed(void)
 {
@@ -22,6 +25,7 @@ static void unlock_changed(void)
 
 static void put(struct range allocation)
 {
+    may_hold_asked |= allocation_was_asked_for(&allocation);
     ranges_replace(&freed, allocation.base, allocation.end, NULL, 0);
     ranges_replace(&allocations_live, allocation.base, allocation.end, &allocation, 1);
 }
@@ -30,8 +34,10 @@ static void remember_freed(struct range allocation)
 {
     size_t slot = freed_count++ % FREED_REMEMBERED;
     const struct range *oldest = ranges_find(&freed, freed_order[slot].base);
-    if (oldest && oldest->ticks == freed_order[slot].ticks)
+    if (oldest && oldest->ticks == freed_order[slot].ticks) {
+        forgot_pool_free |= oldest->kind == MEMORY_POOL;
         ranges_replace(&freed, oldest->base, oldest->end, NULL, 0);
+    }
     allocation.ticks = flight_ticks();
     freed_order[slot].base = allocation.base;
     freed_order[slot].ticks = allocation.ticks;
@@ -96,6 +102,20 @@ void allocations_forget(uint64_t base, uint64_t end)
     ranges_replace(&allocations_live, base, end, NULL, 0);
     ranges_replace(&freed, base, end, NULL, 0);
     unlock_changed();
+}
+
+void allocations_forget_asked(void)
+{
+    process_lock();
+    const struct range *next;
+    for (uint64_t address = 0; may_hold_asked && (next = ranges_next(&allocations_live, address));) {
+        address = next->end;
+        if (allocation_was_asked_for(next))
+            release(*next);
+    }
+    allocations_generation += may_hold_asked;
+    may_hold_asked = false;
+    process_unlock();
 }
 
 void allocations_free_owned(const void *owner)
@@ -171,4 +191,18 @@ enum presence allocations_find(uint64_t address, struct range *found)
         *found = *range;
     process_unlock();
     return live ? LIVE : range ? FREED : ABSENT;
+}
+
+bool allocations_forgot_pool_free(void)
+{
+    return forgot_pool_free;
+}
+
+bool allocations_any_within(uint64_t base, uint64_t end)
+{
+    process_lock();
+    const struct range *next = ranges_next(&allocations_live, base);
+    bool is_within = next && next->base < end;
+    process_unlock();
+    return is_within;
 }

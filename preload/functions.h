@@ -3,6 +3,7 @@
 #define PRELOAD_FUNCTIONS_H
 
 #include "engine/engine.h"
+#include "preload/decoded.h"
 #include "preload/devices.h"
 #include "preload/ration.h"
 #include "report/records.h"
@@ -22,16 +23,19 @@ struct function {
     uint32_t parameter_count, argument_bytes;
     bool has_plain_parameters; /* of 4 or 8 bytes each */
     uint32_t serial;           /* never used again, unlike the handle */
+    uint32_t attribute_slot;
     struct pattern *_Atomic patterns;
     struct ration ration;
     _Atomic uint64_t skip_records[SKIP_COUNT];
 
     _Atomic unsigned references;
     struct function *older;
+    struct decoded decoded;
     bool is_library_kernel; /* the handle is really a CUkernel */
     bool is_selected;       /* by --kernel and --kernel-exclude */
     const char *symbol, *name;
     const struct device *device;
+    uint32_t sm_count;     /* of its context */
     struct module *module; /* NULL if we did not see it being loaded */
 
     /* One thread at a time judges a kernel's launches, so that a shape is rehearsed once. It guards the rest. */
@@ -67,12 +71,20 @@ static inline struct function *functions_find(CUfunction handle, CUcontext conte
 struct function *functions_get(CUfunction handle, CUcontext context);
 /* A new reference, or NULL. */
 struct function *functions_by_serial(uint32_t serial);
+/* The lowest context above `after` in which a kernel has been launched, or NULL. */
+CUcontext functions_next_context(CUcontext after);
 void function_release(struct function *function);
 
 /* Its CUfunction in the current context, or NULL. */
 CUfunction function_resolve(const struct function *function);
-/* Sets `kernel` or `no_kernel`, once. Needs `judging`, and a large stack. */
+/* Sets `kernel` or `no_kernel`, once. Needs `judging`, and a large stack. The kernel may be shed after that lock. */
 void function_open(struct function *function);
+
+/* Once it is open. */
+static inline bool function_is_rehearsed(const struct function *function)
+{
+    return function->is_selected && function->kernel;
+}
 
 /* Removes those of a module, or of a context. */
 void functions_forget(const struct module *module, CUcontext context);
