@@ -1,6 +1,6 @@
 #include "cupti/library.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "preload/lookup.h"
 
 #include <dlfcn.h>

@@ -5,7 +5,7 @@
 #ifndef CUPTI_RECORDER_H
 #define CUPTI_RECORDER_H
 
-#include "engine/launch/launch_rules.h"
+#include "engine/engine.h"
 #include "report/reporter.h"
 
 struct expected_kernel {

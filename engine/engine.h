@@ -6,8 +6,13 @@
 #define ENGINE_ENGINE_H
 
 #include "engine/finding.h"
-#include "engine/ptx/layout.h"
-#include "engine/tensor/tensor_map.h"
+#include "engine/front/image/elf.h"
+#include "engine/front/image/host.h"
+#include "engine/front/image/image.h"
+#include "engine/front/layout/layout.h"
+#include "engine/isa/alu/formats.h"
+#include "engine/isa/tensor/tensor_map.h"
+#include "engine/launch/launch_rules.h"
 
 struct kernel;
 

@@ -2,11 +2,11 @@
  */
 #include <string.h>
 
-#include "engine/base/threads.h"
+#include "base/threads.h"
+#include "engine/ir/source.h"
 #include "engine/kernel.h"
 #include "engine/machine/events.h"
 #include "engine/machine/schedule.h"
-#include "engine/program/source.h"
 
 struct execution {
     struct group group;

@@ -3,7 +3,7 @@
 #define ENGINE_KERNEL_H
 
 #include "engine/engine.h"
-#include "engine/program/program.h"
+#include "engine/ir/program.h"
 
 const struct code *kernel_code(const struct kernel *kernel);
 /* Built once for each kind and set of stores, and kept with the kernel. NULL if memory ran out. */

@@ -1,6 +1,6 @@
 #include "preload/attributes.h"
 
-#include "engine/base/table.h"
+#include "base/table.h"
 #include "preload/driver.h"
 
 _Atomic uint64_t attribute_generations[ATTRIBUTE_SLOTS];

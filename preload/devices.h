@@ -2,7 +2,7 @@
 #ifndef PRELOAD_DEVICES_H
 #define PRELOAD_DEVICES_H
 
-#include "engine/launch/launch_rules.h"
+#include "engine/engine.h"
 #include "preload/cuda_api.h"
 
 enum { MAX_DEVICES = 64, DEVICE_NAME_BYTES = 96 };

@@ -2,7 +2,7 @@
 #ifndef PRELOAD_FAULTS_H
 #define PRELOAD_FAULTS_H
 
-#include "engine/launch/launch_rules.h"
+#include "engine/engine.h"
 #include "preload/cuda_api.h"
 
 /* What the driver returns after a kernel has ended in this way. */

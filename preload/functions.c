@@ -1,7 +1,7 @@
 #include "preload/functions.h"
 
-#include "engine/base/demangle.h"
-#include "engine/base/stack.h"
+#include "base/demangle.h"
+#include "base/stack.h"
 #include "preload/attributes.h"
 #include "preload/cache.h"
 #include "preload/driver.h"

@@ -6,7 +6,7 @@
 #ifndef PRELOAD_GRAPH_ORDER_H
 #define PRELOAD_GRAPH_ORDER_H
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "preload/cuda_api.h"
 
 struct graph_order {

@@ -1,6 +1,6 @@
 #include "preload/judge.h"
 
-#include "engine/base/table.h"
+#include "base/table.h"
 #include "preload/audit.h"
 #include "preload/basis.h"
 #include "preload/cache_search.h"

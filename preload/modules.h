@@ -2,7 +2,7 @@
 #ifndef PRELOAD_MODULES_H
 #define PRELOAD_MODULES_H
 
-#include "engine/image/image.h"
+#include "engine/engine.h"
 #include "preload/cuda_api.h"
 
 struct module;

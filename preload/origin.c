@@ -1,6 +1,6 @@
 #include "preload/origin.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 
 #include <link.h>
 #include <stdint.h>

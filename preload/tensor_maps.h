@@ -2,7 +2,7 @@
 #ifndef PRELOAD_TENSOR_MAPS_H
 #define PRELOAD_TENSOR_MAPS_H
 
-#include "engine/tensor/tensor_map.h"
+#include "engine/engine.h"
 #include "preload/cuda_api.h"
 
 /* The arguments of cuTensorMapEncode*. */

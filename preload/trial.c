@@ -1,6 +1,6 @@
 #include "preload/trial.h"
 
-#include "engine/base/stack.h"
+#include "base/stack.h"
 #include "preload/allocations.h"
 #include "preload/attributes.h"
 #include "preload/driver.h"

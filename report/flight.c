@@ -1,6 +1,6 @@
 #include "report/flight.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/output.h"
 
 #include <fcntl.h>

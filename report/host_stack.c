@@ -1,8 +1,8 @@
 #include "report/host_stack.h"
 
-#include "engine/base/demangle.h"
-#include "engine/base/stack.h"
-#include "engine/image/elf.h"
+#include "base/demangle.h"
+#include "base/stack.h"
+#include "engine/engine.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>

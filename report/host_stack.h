@@ -2,7 +2,7 @@
 #ifndef REPORT_HOST_STACK_H
 #define REPORT_HOST_STACK_H
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/records.h"
 
 /* This thread's frames, without the library's own. It takes the loader's lock. */

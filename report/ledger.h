@@ -2,7 +2,7 @@
 #ifndef REPORT_LEDGER_H
 #define REPORT_LEDGER_H
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/records.h"
 
 /* Zero-initialise. */

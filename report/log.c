@@ -1,6 +1,6 @@
 #include "report/log.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/encode.h"
 #include "report/places.h"
 

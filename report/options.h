@@ -2,8 +2,8 @@
 #ifndef REPORT_OPTIONS_H
 #define REPORT_OPTIONS_H
 
-#include "engine/base/reason.h"
-#include "engine/finding.h"
+#include "base/reason.h"
+#include "engine/engine.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -5,7 +5,7 @@
 #ifndef REPORT_PLACES_H
 #define REPORT_PLACES_H
 
-#include "engine/base/reason.h"
+#include "base/reason.h"
 
 #include <limits.h>
 #include <stdint.h>

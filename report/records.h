@@ -2,7 +2,7 @@
 #ifndef REPORT_RECORDS_H
 #define REPORT_RECORDS_H
 
-#include "engine/finding.h"
+#include "engine/engine.h"
 
 enum { LOG_FORMAT = 1 };
 

@@ -1,6 +1,6 @@
 #include "report/rehearsing.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/text.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "report/shield.h"
 
-#include "engine/base/stack.h"
+#include "base/stack.h"
 
 #include <errno.h>
 #include <signal.h>

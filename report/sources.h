@@ -2,7 +2,7 @@
 #ifndef REPORT_SOURCES_H
 #define REPORT_SOURCES_H
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/records.h"
 
 /* The text of programs compiled at run time, which has no file. Zero-initialise. */

@@ -2,8 +2,8 @@
 #ifndef REPORT_SUPPRESSIONS_H
 #define REPORT_SUPPRESSIONS_H
 
-#include "engine/base/arena.h"
-#include "engine/finding.h"
+#include "base/arena.h"
+#include "engine/engine.h"
 
 #include <stdio.h>
 

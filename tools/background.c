@@ -1,6 +1,6 @@
 #include "tools/background.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/output.h"
 #include "report/places.h"
 #include "report/text.h"

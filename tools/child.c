@@ -1,6 +1,6 @@
 #include "tools/child.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/output.h"
 #include "report/places.h"
 #include "tools/commands.h"

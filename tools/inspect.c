@@ -6,9 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/base/demangle.h"
+#include "base/demangle.h"
 #include "engine/engine.h"
-#include "engine/image/host.h"
 #include "report/output.h"
 #include "report/text.h"
 #include "tools/commands.h"

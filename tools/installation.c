@@ -1,6 +1,6 @@
 #include "tools/installation.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/places.h"
 #include "report/text.h"
 

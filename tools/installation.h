@@ -2,7 +2,7 @@
 #ifndef TOOLS_INSTALLATION_H
 #define TOOLS_INSTALLATION_H
 
-#include "engine/base/reason.h"
+#include "base/reason.h"
 
 #define LIBRARY_NAME "libasynccheck.so"
 

@@ -1,6 +1,6 @@
 #include "tools/usage.h"
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/output.h"
 #include "tools/commands.h"
 #include "virtual/models.h"

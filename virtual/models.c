@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 
 enum { KIB = 1024 };
 

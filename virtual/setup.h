@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "virtual/models.h"
 
 #define VIRTUAL_LIBRARIES "libcuda.so.1", "libcudart.so.13", "libcudart.so.12", "libcublas.so.13", "libcublas.so.12"

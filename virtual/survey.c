@@ -7,8 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/image/elf.h"
-#include "engine/image/host.h"
+#include "engine/engine.h"
 #include "virtual/setup.h"
 
 /* NVIDIA's libraries that need a real device. Those that only compile or annotate work anywhere. */

@@ -2,7 +2,7 @@
 #ifndef ENGINE_LAUNCH_LAUNCH_RULES_H
 #define ENGINE_LAUNCH_LAUNCH_RULES_H
 
-#include "engine/base/reason.h"
+#include "base/reason.h"
 #include "engine/finding.h"
 
 /* As the program asked for it. */

@@ -5,7 +5,7 @@
 #ifndef ENGINE_MACHINE_CAUSES_H
 #define ENGINE_MACHINE_CAUSES_H
 
-#include "engine/base/table.h"
+#include "base/table.h"
 #include "engine/finding.h"
 #include "engine/order/shadow.h"
 

@@ -1,5 +1,5 @@
 /*
- * Cutting laps that provably repeat: see engine/program/repeats.c.
+ * Cutting laps that provably repeat: see engine/ir/repeats.c.
  *
  * Once a loop has done the same to shared memory twice, its later laps only check their other accesses. Every lap uses
  * the same bytes, so a conflict between any two is also one between the two that were run; and more laps could only add

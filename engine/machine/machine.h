@@ -343,7 +343,7 @@ struct stamp stamp_now(const struct warp *warp, const struct step *step, unsigne
 
 typedef void handler(struct warp *warp, const struct step *step, uint32_t mask);
 #define OP(name, function, traits, shown_as) handler function;
-#include "engine/program/ops.def"
+#include "engine/ir/ops.def"
 #undef OP
 
 /* ---- Laps that repeat (laps.c) ---- */

@@ -1,6 +1,6 @@
 #include "engine/machine/schedule.h"
 
-#include "engine/base/threads.h"
+#include "base/threads.h"
 #include "engine/machine/events.h"
 
 enum {

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
+#include "engine/ir/source.h"
 #include "engine/machine/events.h"
 #include "engine/machine/watch.h"
 #include "engine/order/padding.h"
-#include "engine/program/source.h"
 
 /* Past this many, the bad reads at one pair of sites share a witness. */
 enum { CAUSES_WITH_OWN_WITNESS = 8192 };

@@ -1,13 +1,13 @@
 /* Runs one warp: picks the strand with the lowest step, and follows it until it waits or passes another. */
+#include "engine/ir/source.h"
 #include "engine/machine/events.h"
 #include "engine/machine/trace.h"
-#include "engine/program/source.h"
 
 #include <string.h>
 
 static handler *const handlers[OP_COUNT] = {
 #define OP(name, function, traits, shown_as) function,
-#include "engine/program/ops.def"
+#include "engine/ir/ops.def"
 #undef OP
 };
 

@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "engine/base/table.h"
+#include "base/table.h"
 #include "engine/engine.h"
-#include "engine/program/program.h"
+#include "engine/ir/program.h"
 
 /* Generic addresses of the other state spaces: a window's base plus the address within it. No allocation lies here. */
 #define SHARED_WINDOW UINT64_C(0xfff1000000000000)

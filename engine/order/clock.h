@@ -11,7 +11,7 @@
 #ifndef ENGINE_ORDER_CLOCK_H
 #define ENGINE_ORDER_CLOCK_H
 
-#include "engine/base/lanes.h"
+#include "base/lanes.h"
 #include "engine/order/horizon.h"
 
 struct clock {

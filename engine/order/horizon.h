@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 
 struct chain_mark {
     uint32_t chain, position;

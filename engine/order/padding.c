@@ -4,7 +4,7 @@
  */
 #include "engine/order/padding.h"
 
-#include "engine/program/source.h"
+#include "engine/ir/source.h"
 
 enum { LONGEST_HOLE = 7, LARGEST_STRUCTURE = 128 };
 

@@ -5,9 +5,9 @@
 #ifndef ENGINE_RULES_RULE_H
 #define ENGINE_RULES_RULE_H
 
+#include "engine/ir/source.h"
 #include "engine/machine/events.h"
 #include "engine/machine/watch.h"
-#include "engine/program/source.h"
 
 #define OBSERVER(name) extern const struct observer name;
 #include "engine/rules/observers.def"

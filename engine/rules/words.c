@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/base/demangle.h"
+#include "base/demangle.h"
 
 const char *words_line(struct draft *draft, uint32_t site)
 {

@@ -2,7 +2,7 @@
 #ifndef REPORT_READ_DECODE_H
 #define REPORT_READ_DECODE_H
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/flight.h"
 #include "report/read/json_tree.h"
 #include "report/records.h"

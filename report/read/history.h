@@ -2,7 +2,7 @@
 #ifndef REPORT_READ_HISTORY_H
 #define REPORT_READ_HISTORY_H
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/flight.h"
 #include "report/records.h"
 

@@ -1,7 +1,7 @@
 /* Each thread reads the next batch of lines, parses it while others do the same, and waits its turn to hand it over. */
 #include "report/read/lines.h"
 
-#include "engine/base/threads.h"
+#include "base/threads.h"
 #include "report/text.h"
 
 #include <errno.h>

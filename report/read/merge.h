@@ -2,7 +2,7 @@
 #ifndef REPORT_READ_MERGE_H
 #define REPORT_READ_MERGE_H
 
-#include "engine/base/table.h"
+#include "base/table.h"
 #include "report/read/history.h"
 #include "report/read/json_tree.h"
 #include "report/read/reader.h"

@@ -1,5 +1,5 @@
 /* An ordering fault: what each thread or warp did, downwards in its program order. */
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/render/pictures.h"
 
 #include <string.h>

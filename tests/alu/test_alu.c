@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/alu/handlers.h"
+#include "engine/isa/alu/handlers.h"
 
 static struct ptx_module *parse(const char *instruction, const struct ptx_insn **insn)
 {
@@ -148,7 +148,7 @@ static const struct row {
     alu_function *run;
 } rows[] = {
 #define OP(opcode, first, second, needs, allows, operands, handler) {opcode, operands, needs, allows, handler},
-#include "engine/alu/ops.def"
+#include "engine/isa/alu/ops.def"
 #undef OP
 };
 
@@ -163,7 +163,7 @@ static void spell(const struct row *row, uint32_t flags, const char *types, char
         uint8_t rounding, variant, secondary;
     } modifiers[] = {
 #define MODIFIER(spelling, ...) {.text = spelling, .flag = __VA_ARGS__},
-#include "engine/alu/modifiers.def"
+#include "engine/isa/alu/modifiers.def"
 #undef MODIFIER
     };
     for (size_t i = 0; i < sizeof modifiers / sizeof *modifiers; flags &= ~modifiers[i++].flag)

@@ -1,7 +1,7 @@
 /* Arenas, lists and tables. */
 #include <string.h>
 
-#include "engine/base/table.h"
+#include "base/table.h"
 #include "tests/engine/support.h"
 
 static bool is_filled(const uint8_t *bytes, size_t size_bytes, uint8_t value)

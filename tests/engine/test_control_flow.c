@@ -1,7 +1,7 @@
 /* Warps under any control flow, whole or sliced, against a plain evaluation of one thread at a time. */
 #include <string.h>
 
-#include "engine/base/lanes.h"
+#include "base/lanes.h"
 #include "tests/engine/maze.h"
 
 enum { BLOCKS = 2, MOST_THREADS = 40, COUNTERS = 256, WIDE_INDEX_MASK = 0xfffffff };

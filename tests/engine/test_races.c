@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/base/lanes.h"
+#include "base/lanes.h"
 #include "tests/engine/scene.h"
 
 enum { THREADS = 64, WORDS = 64, MAX_STEPS = 16, WIDEST_WORDS = 4, SCHEDULES = 3 };

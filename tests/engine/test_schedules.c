@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/base/lanes.h"
+#include "base/lanes.h"
 #include "tests/engine/scene.h"
 
 enum { MAX_STAGES = 3, SCHEDULES = 5 };

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/base/table.h"
+#include "base/table.h"
 #include "tests/engine/support.h"
 
 enum { WARPS = 3, THREADS = WARPS * WARP_LANES, AGENTS = 2 * THREADS, BYTES = 64, FLAGS = 3, MAX_EVENTS = 600 };

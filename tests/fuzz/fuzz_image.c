@@ -1,5 +1,5 @@
 /* Any bytes as an executable, a fatbin, a cubin or PTX, both borrowed and copied. */
-#include "engine/image/host.h"
+#include "engine/front/image/host.h"
 #include "tests/fuzz/fuzz.h"
 
 struct visit {

@@ -1,4 +1,4 @@
-/* Instructions from text, and seeded numbers, for the tests of engine/matrix. */
+/* Instructions from text, and seeded numbers, for the tests of engine/isa/matrix. */
 #ifndef TESTS_MATRIX_SUPPORT_H
 #define TESTS_MATRIX_SUPPORT_H
 
@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "engine/base/arena.h"
-#include "engine/matrix/matrix.h"
+#include "base/arena.h"
+#include "engine/isa/matrix/matrix.h"
 
 /* In `operands`, {N} stands for a vector of N registers. The instruction lasts until the next call. */
 const struct ptx_insn *instruction(const char *mnemonic, const char *operands);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/alu/formats.h"
+#include "engine/isa/alu/formats.h"
 #include "tests/matrix/support.h"
 
 struct registers {

@@ -1,7 +1,7 @@
 /* wgmma against a plain product, and its lists of chunks against what it really reads. */
 #include <string.h>
 
-#include "engine/alu/formats.h"
+#include "engine/isa/alu/formats.h"
 #include "tests/matrix/support.h"
 
 #define MNEMONIC "wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16"

@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "engine/base/arena.h"
-#include "engine/base/lanes.h"
+#include "base/arena.h"
+#include "base/lanes.h"
 
 enum { MAX_WARPS = 4, MAX_OPERANDS = 4, BARRIER_IDS = 16 };
 

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "engine/ptx/ptx.h"
+#include "engine/front/ptx/ptx.h"
 
 #define PTX_HEADER ".version 8.0\n.target sm_90a\n.address_size 64\n"
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "tests/ptx/support.h"
 
 static void mnemonics_are_split_and_shared(void **state)

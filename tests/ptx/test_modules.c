@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "tests/ptx/support.h"
 
 static uint64_t fixed_address(void *context, const struct ptx_variable *variable)

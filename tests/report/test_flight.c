@@ -1,5 +1,5 @@
 /* The flight ring: what it remembers, and what it admits to having lost. */
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "report/flight.h"
 #include "tests/report/scratch.h"
 

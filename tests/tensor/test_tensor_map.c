@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/tensor/elements.h"
+#include "engine/isa/tensor/elements.h"
 
 enum { TYPE_U32 = 2, TYPE_F32 = 7, TYPE_TF32 = 11, SHARED_BYTES = 16384 };
 

@@ -1,5 +1,5 @@
 /* Run by the build: fills the templates of the manual page and the shell completion from the command's own tables. */
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "tools/usage.h"
 #include "virtual/models.h"
 

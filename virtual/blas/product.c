@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "engine/alu/formats.h"
+#include "engine/engine.h"
 #include "virtual/blas/blas.h"
 #include "virtual/notice.h"
 #include "virtual/protocol.h"

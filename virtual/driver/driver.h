@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <uthash.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "virtual/models.h"
 #include "virtual/notice.h"
 

@@ -1,5 +1,5 @@
 /* Kernels: their names, parameters and attributes. */
-#include "engine/base/demangle.h"
+#include "base/demangle.h"
 #include "virtual/driver/module.h"
 #include "virtual/driver/regions.h"
 

@@ -3,8 +3,6 @@
 #define VIRTUAL_DRIVER_MODULE_H
 
 #include "engine/engine.h"
-#include "engine/image/image.h"
-#include "engine/launch/launch_rules.h"
 #include "virtual/driver/driver.h"
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))

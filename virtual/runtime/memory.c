@@ -1,7 +1,7 @@
 /* Allocations, memsets and questions about pointers, where the runtime differs from the driver. */
 #include <cuda_runtime_api.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "virtual/runtime/runtime.h"
 
 enum { WIDEST_ELEMENT_BYTES = 16 };

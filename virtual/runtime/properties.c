@@ -1,7 +1,7 @@
 /* cudaDeviceProp. CUDA 13 dropped some fields, so they are laid out here from one list, as a compiler would. */
 #include <string.h>
 
-#include "engine/base/arena.h"
+#include "base/arena.h"
 #include "virtual/runtime/runtime.h"
 
 static const struct field {

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/image/host.h"
-#include "engine/ptx/layout.h"
+#include "engine/front/image/host.h"
+#include "engine/front/layout/layout.h"
 #include "report/json_writer.h"
 
 static void put_insn(json_writer *json, const struct ptx_insn *insn)

@@ -1,0 +1,250 @@
+/*
+ * A kernel and all that it calls, decoded once: instructions over numbered registers, in basic blocks.
+ * Programs (program.h) are cut from it. An instruction's index is its *site*, the same in every program.
+ */
+#ifndef ENGINE_IR_CODE_H
+#define ENGINE_IR_CODE_H
+
+#include "base/table.h"
+#include "engine/front/layout/layout.h"
+#include "engine/isa/alu/alu.h"
+#include "engine/isa/matrix/matrix.h"
+
+enum op {
+#define OP(name, handler, traits, shown_as) OP_##name,
+#include "engine/ir/ops.def"
+#undef OP
+    OP_COUNT
+};
+
+enum op_trait { EFFECT = 1, BLOCKS = 2 };
+
+bool op_has(enum op op, enum op_trait trait);
+/* Its kind of event in a timeline, or NULL. */
+const char *op_shown_as(enum op op);
+
+#define NONE UINT32_MAX
+/* An operand is a register's number, or this flag with a constant's number. */
+#define CONSTANT_FLAG (UINT32_C(1) << 31)
+
+static inline bool is_register(uint32_t operand)
+{
+    return !(operand & CONSTANT_FLAG);
+}
+
+/* The same in every thread of a launch. */
+struct constant {
+    const struct ptx_variable *variable; /* if set, its address is added */
+    uint64_t bits;
+    bool unknown;
+};
+
+/* Stands for data that a slice leaves out. */
+#define UNKNOWN_OPERAND (CONSTANT_FLAG | 0)
+
+/* clang-format off */
+enum special {
+    SPECIAL_TID, SPECIAL_NTID, SPECIAL_CTAID, SPECIAL_NCTAID, SPECIAL_CLUSTERID, SPECIAL_NCLUSTERID,
+    SPECIAL_CLUSTER_CTAID, SPECIAL_CLUSTER_NCTAID, SPECIAL_CLUSTER_CTARANK, SPECIAL_CLUSTER_NCTARANK,
+    SPECIAL_EXPLICIT_CLUSTER, SPECIAL_LANEID, SPECIAL_WARPID, SPECIAL_NWARPID, SPECIAL_SMID, SPECIAL_NSMID,
+    SPECIAL_LANEMASK_EQ, SPECIAL_LANEMASK_LT, SPECIAL_LANEMASK_LE, SPECIAL_LANEMASK_GT, SPECIAL_LANEMASK_GE,
+    SPECIAL_CLOCK, SPECIAL_CLOCK_HIGH, SPECIAL_WORKSPACE_HIGH, SPECIAL_WORKSPACE_LOW, SPECIAL_DYNAMIC_SHARED,
+    SPECIAL_TOTAL_SHARED, SPECIAL_RESERVED_SHARED, SPECIAL_ZERO,
+};
+
+enum exchange {
+    SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX, VOTE_ALL, VOTE_ANY, VOTE_UNIFORM, VOTE_BALLOT,
+    MATCH_ANY, MATCH_ALL, REDUCE_ADD, REDUCE_MIN, REDUCE_MAX, REDUCE_AND, REDUCE_OR, REDUCE_XOR, ELECT, JUST_SYNC,
+};
+/* clang-format on */
+
+/* How an arithmetic instruction treats an operand that is an address. */
+enum flow {
+    FLOW_OTHER,
+    FLOW_MOVE,
+    FLOW_ADD,
+    FLOW_SUBTRACT,
+    FLOW_MAD,
+    FLOW_AND,
+    FLOW_FLIP,
+    FLOW_SELECT,
+    FLOW_COMPARE,
+    FLOW_SPLIT, /* of 64 bits into halves, as for a shuffle */
+    FLOW_PACK,
+};
+
+enum window_op { WINDOW_TO_GENERIC, WINDOW_FROM_GENERIC, WINDOW_TEST, WINDOW_MAP, WINDOW_RANK };
+enum barrier_op { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_COUNT, BARRIER_AND, BARRIER_OR };
+enum service { SERVICE_PRINTF, SERVICE_ASSERT, SERVICE_MALLOC, SERVICE_FREE };
+enum strength { WEAK, VOLATILE, STRONG };
+enum scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM };
+
+enum { MAX_ADDRESSES = 3, MAX_ELEMENTS = 8, MAX_ACCESS_BYTES = 32, STORE_CLASSES = 253 };
+
+struct address_form {
+    int64_t offset;
+    uint8_t space;     /* enum ptx_space */
+    bool cluster_wide; /* .shared::cluster */
+};
+
+struct memory_form {
+    struct address_form addresses[MAX_ADDRESSES]; /* of the first sources */
+    uint8_t element_bytes, elements;
+    uint8_t strength, scope;
+    bool is_signed, releases, acquires;
+    bool peeks;          /* a load that looks ahead of an atomic update, or such an update */
+    bool awaits_fence;   /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
+    uint8_t store_class; /* stores are added to a slice by class: see slice.h */
+    bool reduces;
+    struct atomic_op atomic;
+    union {
+        struct fragment_op fragment;
+        struct {
+            bool transposed;
+        } matrix;
+        struct {
+            bool arrives, drops, expects, completes, after_copies, adds_pending, by_parity, invalidates;
+        } mbarrier;
+        struct {
+            bool has_barrier, multicast, ignores_source;
+            uint8_t rank, im2col_offsets;
+        } copy;
+    };
+};
+
+/* A loaded element as its register holds it. */
+static inline uint64_t element_extend(const struct memory_form *form, uint64_t value)
+{
+    unsigned spare = 64 - 8 * form->element_bytes;
+    return form->is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value;
+}
+
+enum { MATRIX_ROWS = 8 };
+
+/* The lanes that give ldmatrix or stmatrix a row's address. It ignores those of the others. */
+static inline uint32_t matrix_row_lanes(const struct memory_form *form)
+{
+    return (uint32_t)((UINT64_C(1) << MATRIX_ROWS * form->elements) - 1);
+}
+
+/* A copy size that is checked as it is computed: see copies.c. */
+struct size_probe {
+    uint8_t source;      /* which source holds the size */
+    uint8_t unit_bytes;  /* what it must be a multiple of; 0 for no probe */
+    uint8_t scale, bias; /* the size is the source times the one, plus the other */
+    bool rounds_up, certain;
+    uint32_t site; /* to blame */
+};
+
+struct insn {
+    const struct ptx_insn *ptx; /* synthetic instructions name the one that they serve */
+    uint8_t op;
+    uint8_t variant; /* the enumeration that goes with `op` */
+    bool aligned;    /* the whole warp must execute it together */
+    bool negate_guard;
+    uint32_t guard;              /* or NONE */
+    uint32_t *results, *sources; /* a result may be NONE */
+    uint16_t result_count, source_count;
+    uint16_t control_count; /* the first sources say where and when; the rest are data */
+    uint16_t group_lanes;   /* part of a collective copy: how many adjacent lanes share its arguments */
+    uint8_t promised_bytes; /* part of cg::memcpy_async: the unit that its size is cut to, if that is 4 or more */
+    uint32_t block;
+    uint32_t number; /* OP_SPECIAL: axis. OP_FRAME: offset. Waits: groups left. OP_CALL: the callee, or NONE */
+    struct size_probe probe;
+    union {
+        struct {
+            struct alu_op op;
+            bool coarsens;            /* it often gives all lanes the same result from different operands */
+            bool ands, ors;           /* a known 0, or 1, decides a bit of its result */
+            bool moves_bits;          /* run on masks of suspect bits, it gives the suspect bits of its result */
+            uint8_t steering_sources; /* a bit for each source that says which bits move, and so keeps its value */
+        } alu;
+        struct memory_form memory;
+        struct mma_op mma;
+        struct wgmma_op wgmma;
+        struct {
+            const struct frame_slot *arguments, *results; /* in the caller's frame */
+            uint32_t argument_count, result_count;
+        } call;
+    };
+};
+
+struct frame_slot {
+    uint32_t offset, size_bytes;
+    uint32_t token; /* a register that stands for its contents in slicing */
+};
+
+struct block {
+    uint32_t first, count; /* instructions; a branch is the last */
+    uint32_t *successors;  /* OP_BRANCH: taken, then not taken */
+    uint32_t successor_count;
+    uint32_t function;
+    uint32_t loop;          /* header of the innermost loop that holds it, or NONE */
+    uint32_t outer_loop;    /* of a header: that of the loop round its own */
+    uint32_t postdominator; /* NONE for a function's last block */
+    bool only_polls;        /* of a header: nothing but a change in polled memory can end its loop */
+    uint32_t polls;         /* of a header: how many instructions in its loop poll */
+    bool endless;           /* of a header: whoever goes round its loop once does so for ever */
+    bool never_returns;
+    LIST(uint32_t) deciders; /* blocks whose branches decide whether it runs */
+};
+
+struct function {
+    const struct ptx_function *ptx;
+    const struct ptx_body *body;
+    uint32_t first_block, block_count; /* its entry comes first */
+    uint32_t last_block;               /* holds its only return */
+    uint32_t *order;                   /* its reachable blocks: forward edges go forward, and loops are contiguous */
+    uint32_t order_count;
+    uint32_t frame_bytes;
+    struct frame_slot *params, *results;
+    bool address_taken;
+    LIST(uint32_t) callees;
+    uint32_t first_register, register_count;
+};
+
+struct code {
+    LIST(struct insn) insns;
+    LIST(struct block) blocks;
+    LIST(struct function) functions; /* the kernel comes first */
+    LIST(struct constant) constants;
+    uint32_t register_count;
+    struct table function_of; /* by ptx_function.index: see code_function */
+    uint32_t *call_order;     /* functions, callers first except in recursion */
+    /* Register r is written at definitions[definition_start[r]] up to that of r + 1. */
+    uint32_t *definition_start, *definitions;
+    struct shared_layout layout;
+    bool uses[OP_COUNT];
+    bool reads_workspace, uses_reserved_shared, debug;
+    const char *unmodelled;
+};
+
+enum { MAX_KERNEL_INSNS = 2000000 };
+
+/* The arena must have an escape. */
+bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,
+                 struct arena *arena, struct reason *why);
+
+/* The place in `functions` of the module's function `index`; NONE if it is not reached. */
+uint32_t code_function(const struct code *code, uint64_t index);
+/* The one instruction that writes `operand`, or NULL if it is a constant or has several. */
+const struct insn *code_definition(const struct code *code, uint32_t operand);
+/* Whether `operand` is a plain number, and which. */
+bool code_literal(const struct code *code, uint32_t operand, uint64_t *bits);
+bool code_in_loop(const struct code *code, uint32_t block, uint32_t header);
+/* Whether a thread that keeps failing this poll can never go on. */
+bool loops_only_wait(const struct code *code, const struct insn *poll);
+/* Whether a read looks ahead of an atomic update, and the write that it races with is one: see peeks.c. */
+bool code_peeks(const struct code *code, uint32_t read_site, uint32_t write_site);
+/* Whether two sites are the arms of one branch, which a warp takes in no set order. */
+bool code_on_two_sides(const struct code *code, uint32_t a, uint32_t b);
+bool insn_is(const struct insn *insn, const char *opcode);
+
+/* The passes that code_decode runs. */
+void flow_analyse(struct code *code, struct function *function, struct arena *arena);
+void loops_classify(struct code *code, struct arena *arena);
+void copies_recognise(struct code *code, struct arena *arena);
+void peeks_find(struct code *code, struct arena *arena);
+void literals_forward(struct code *code, struct arena *arena);
+
+#endif

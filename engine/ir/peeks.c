@@ -1,0 +1,87 @@
+/*
+ * Finds the loads that only look ahead of an atomic update: the first guess of a compare-and-swap loop, or a test of
+ * whether the update is needed. Their value may be stale, and the code expects that.
+ */
+#include "engine/ir/code.h"
+
+struct search {
+    struct code *code;
+    struct arena *arena;
+    bool *reached; /* by register */
+    LIST(uint32_t) pending;
+};
+
+static void reach(struct search *search, uint32_t operand)
+{
+    if (is_register(operand) && !search->reached[operand]) {
+        search->reached[operand] = true;
+        *LIST_PUSH(search->arena, search->pending) = operand;
+    }
+}
+
+static void reach_sources(struct search *search, const struct insn *insn, unsigned first)
+{
+    reach(search, insn->guard);
+    for (unsigned i = first; i < insn->source_count; i++)
+        reach(search, insn->sources[i]);
+}
+
+static bool *find_read_registers(const struct code *code, struct arena *arena)
+{
+    bool *is_read = ARENA_NEW(arena, bool, code->register_count);
+    for (const struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++)
+        for (unsigned i = 0; i < insn->source_count; i++)
+            if (is_register(insn->sources[i]))
+                is_read[insn->sources[i]] = true;
+    return is_read;
+}
+
+/* Whether the update is right whatever was seen before it, or hands back the true value to a caller who looks at it. */
+static bool checks_again(const struct code *code, const struct insn *atomic, const bool *is_read)
+{
+    static const char *const operations[] = {"cas", "min", "max", "and", "or"};
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        if (ptx_has(atomic->ptx->mnemonic, operations[i]))
+            return true;
+    /* A debug build returns every result from a function of the toolkit, whether or not its caller looks. */
+    return !code->debug && atomic->result_count && atomic->results[0] != NONE && is_read[atomic->results[0]];
+}
+
+void peeks_find(struct code *code, struct arena *arena)
+{
+    if (!code->uses[OP_ATOMIC])
+        return;
+    struct search search = {code, arena, ARENA_NEW(arena, bool, code->register_count), {0}};
+    const bool *is_read = find_read_registers(code, arena);
+    for (struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++) {
+        /* In a debug build the way from a load to the update leads through memory and calls, and is not followed. */
+        if (insn->op == OP_LOAD || insn->op == OP_POLL)
+            insn->memory.peeks = code->debug;
+        if (insn->op != OP_ATOMIC || insn->block == NONE || !checks_again(code, insn, is_read))
+            continue;
+        insn->memory.peeks = true;
+        reach_sources(&search, insn, insn->control_count);
+        const struct block *block = &code->blocks.at[insn->block];
+        for (size_t i = 0; i < block->deciders.count; i++) {
+            const struct block *decider = &code->blocks.at[block->deciders.at[i]];
+            reach_sources(&search, &code->insns.at[decider->first + decider->count - 1], 0);
+        }
+    }
+    while (search.pending.count) {
+        uint32_t r = search.pending.at[--search.pending.count];
+        for (uint32_t i = code->definition_start[r]; i < code->definition_start[r + 1]; i++) {
+            struct insn *insn = &code->insns.at[code->definitions[i]];
+            if (insn->op == OP_LOAD || insn->op == OP_POLL)
+                insn->memory.peeks = true;
+            else if (insn->op == OP_ALU || insn->op == OP_EXCHANGE)
+                reach_sources(&search, insn, 0);
+        }
+    }
+}
+
+bool code_peeks(const struct code *code, uint32_t read_site, uint32_t write_site)
+{
+    const struct insn *read = &code->insns.at[read_site], *write = &code->insns.at[write_site];
+    return (read->op == OP_LOAD || read->op == OP_POLL) && read->memory.peeks && write->op == OP_ATOMIC &&
+           (write->memory.peeks || !code->debug);
+}

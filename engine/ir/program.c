@@ -1,0 +1,337 @@
+#include "engine/ir/program.h"
+
+#include "engine/ir/regions.h"
+
+#include <string.h>
+
+struct builder {
+    struct program *program;
+    const struct code *code;
+    struct arena *arena;
+    struct slice slice;
+    bool *is_token, *from_wgmma; /* by register */
+    struct regions *regions;
+    uint32_t *block_step, *latch_step; /* by block */
+    LIST(uint32_t) open_loops;
+    LIST(uint32_t) pending;
+    LIST(struct loop_span) loops;
+    bool converged;
+};
+
+/* While steps are emitted, a target is a block, or with this flag the jump back at the end of that block's loop. */
+#define LATCH_FLAG (UINT32_C(1) << 31)
+
+static struct step *add_step(struct builder *builder, uint32_t site, enum op op)
+{
+    struct step *step = LIST_PUSH(builder->arena, builder->program->steps);
+    *step = (struct step){.insn = &builder->code->insns.at[site],
+                          .site = site,
+                          .op = op,
+                          .blocks = op_has(op, BLOCKS),
+                          .guard = NONE,
+                          .join = NONE};
+    return step;
+}
+
+static bool is_computed(const struct builder *builder, uint32_t r)
+{
+    return !builder->is_token[r] &&
+           (builder->program->kind != PROGRAM_CONTROL || builder->slice.needed[r] || builder->from_wgmma[r]);
+}
+
+static bool is_move(const struct insn *insn)
+{
+    return insn->op == OP_ALU && insn->variant == FLOW_MOVE && insn->results[0] != NONE && insn_is(insn, "mov");
+}
+
+static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
+{
+    struct step *step = add_step(builder, site, op);
+    const struct insn *insn = step->insn;
+    bool sliced = builder->program->kind == PROGRAM_CONTROL;
+    step->with_data = !sliced || builder->slice.with_data[site];
+    step->guard = insn->guard == NONE || is_computed(builder, insn->guard) ? insn->guard : UNKNOWN_OPERAND;
+    step->result_count = op == OP_TOUCH ? 0 : insn->result_count;
+    step->moves = is_move(insn);
+    step->source_count = insn->source_count;
+    step->results = ARENA_NEW(builder->arena, uint32_t, insn->result_count + insn->source_count);
+    step->sources = step->results + insn->result_count;
+    for (uint32_t i = 0; i < step->result_count; i++) {
+        uint32_t r = insn->results[i];
+        step->results[i] = r != NONE && is_computed(builder, r) ? r : NONE;
+        step->in_slice |= r != NONE && builder->slice.needed[r];
+    }
+    step->fetches = builder->slice.with_data[site];
+    for (uint32_t i = 0; i < insn->source_count; i++) {
+        uint32_t r = insn->sources[i];
+        bool accumulator = is_register(r) && builder->from_wgmma[r];
+        bool wanted = i < insn->control_count || step->with_data || accumulator;
+        step->sources[i] = wanted && (!is_register(r) || is_computed(builder, r)) ? r : UNKNOWN_OPERAND;
+        step->carries_accumulators |= accumulator;
+    }
+    return step;
+}
+
+/* The assembler coalesces moves of accumulators, so a copy is as much in flight as the original. */
+static void find_accumulators(struct builder *builder)
+{
+    const struct code *code = builder->code;
+    for (bool changed = code->uses[OP_WGMMA]; changed;) {
+        changed = false;
+        for (size_t site = 0; site < code->insns.count; site++) {
+            const struct insn *insn = &code->insns.at[site];
+            bool copies = is_move(insn) && is_register(insn->sources[0]) && builder->from_wgmma[insn->sources[0]];
+            for (uint32_t i = 0; (copies || insn->op == OP_WGMMA) && i < insn->result_count; i++) {
+                changed |= !builder->from_wgmma[insn->results[i]];
+                builder->from_wgmma[insn->results[i]] = true;
+            }
+        }
+    }
+}
+
+static bool any_accumulator(const struct builder *builder, const uint32_t *operands, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (is_register(operands[i]) && builder->from_wgmma[operands[i]])
+            return true;
+    return false;
+}
+
+static void note_needs(struct program *program, const struct step *step)
+{
+    enum op op = step->op;
+    bool loads = op == OP_LOAD || op == OP_POLL || op == OP_ATOMIC || op == OP_LDMATRIX || op == OP_FRAGMENT_LOAD;
+    bool copies = op == OP_COPY || op == OP_BULK_COPY || op == OP_TENSOR_COPY;
+    if (!step->fetches || !(loads || copies || op == OP_WGMMA))
+        return;
+    enum ptx_space space = loads ? step->insn->memory.addresses[0].space : PTX_GENERIC;
+    program->reads_shared |= space == PTX_SHARED || space == PTX_GENERIC;
+    program->reads_global |= space == PTX_GLOBAL || space == PTX_GENERIC;
+    if (step->in_slice && (op == OP_POLL || op == OP_ATOMIC)) {
+        program->signals |= space == PTX_SHARED || space == PTX_GENERIC;
+        program->coupled |= space != PTX_SHARED && space != PTX_LOCAL;
+    }
+}
+
+static void emit_insn(struct builder *builder, uint32_t site)
+{
+    const struct insn *insn = &builder->code->insns.at[site];
+    if (insn->op == OP_CONVERGE && builder->converged)
+        return;
+    if (builder->program->kind != PROGRAM_CONTROL || builder->slice.runs[site] || insn->op == OP_RETURN) {
+        note_needs(builder->program, add_insn(builder, site, insn->op));
+        if (op_has(insn->op, BLOCKS))
+            builder->converged = insn->aligned && insn->guard == NONE;
+    } else if (insn->op == OP_ALU && any_accumulator(builder, insn->results, insn->result_count)) {
+        add_insn(builder, site, OP_ALU);
+    } else if (any_accumulator(builder, insn->sources, insn->source_count)) {
+        add_insn(builder, site, OP_TOUCH);
+    }
+}
+
+static bool is_branch(const struct insn *insn)
+{
+    return insn->op == OP_BRANCH || insn->op == OP_SWITCH || insn->op == OP_JUMP;
+}
+
+/* One step for all that lies between the branch that ends a block and the place where its paths meet. */
+static struct step *add_region(struct builder *builder, uint32_t from, enum op op)
+{
+    const struct block *block = &builder->code->blocks.at[from];
+    struct branch_region region = regions_summarise(builder->regions, from);
+    struct step *step = add_step(builder, block->first + block->count - 1, op);
+    step->effects = region.effects;
+    step->results = region.outputs;
+    step->result_count = region.output_count;
+    step->sources = region.inputs;
+    step->source_count = region.input_count;
+    return step;
+}
+
+static uint32_t target_of(const struct builder *builder, uint32_t from, uint32_t to)
+{
+    return builder->code->blocks.at[to].loop == to && code_in_loop(builder->code, from, to) ? LATCH_FLAG | to : to;
+}
+
+static void set_targets(struct builder *builder, struct step *step, uint32_t from, const uint32_t *to, uint32_t count)
+{
+    step->target_count = count;
+    step->targets = ARENA_NEW(builder->arena, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        step->targets[i] = target_of(builder, from, to[i]);
+}
+
+static bool keeps_branch(const struct builder *builder, const struct block *block)
+{
+    return block->successor_count < 2 || builder->program->kind >= PROGRAM_FLOW_WITH_DATA ||
+           builder->slice.runs[block->first + block->count - 1];
+}
+
+/* `following` is the target that the next step will have. */
+static void emit_block(struct builder *builder, uint32_t index, uint32_t following)
+{
+    const struct block *block = &builder->code->blocks.at[index];
+    builder->converged = false;
+    for (uint32_t site = block->first; site < block->first + block->count; site++)
+        if (!is_branch(&builder->code->insns.at[site]))
+            emit_insn(builder, site);
+    uint32_t last = block->count ? block->first + block->count - 1 : block->first;
+    bool kept = keeps_branch(builder, block);
+    if (block->successor_count > 1 && kept) {
+        if (builder->program->kind == PROGRAM_FLOW_WITH_DATA && !builder->slice.runs[last])
+            add_region(builder, index, OP_BYPASS)->join = target_of(builder, index, block->postdominator);
+        struct step *step = add_insn(builder, last, builder->code->insns.at[last].op);
+        step->in_slice = builder->slice.runs[last];
+        set_targets(builder, step, index, block->successors, block->successor_count);
+        step->join = target_of(builder, index, block->postdominator);
+    } else if (block->successor_count) {
+        const uint32_t *next = kept ? block->successors : &block->postdominator;
+        if (!kept && builder->program->kind == PROGRAM_FLOW)
+            add_region(builder, index, OP_SMEAR);
+        if (target_of(builder, index, *next) != following)
+            set_targets(builder, add_step(builder, last, OP_JUMP), index, next, 1);
+    }
+}
+
+/* Lanes that go round a loop early wait at its end for the others. */
+static void close_loops(struct builder *builder, uint32_t next_block)
+{
+    while (builder->open_loops.count) {
+        uint32_t header = builder->open_loops.at[builder->open_loops.count - 1];
+        const struct block *block = &builder->code->blocks.at[header];
+        if (next_block != NONE && code_in_loop(builder->code, next_block, header))
+            return;
+        builder->open_loops.count--;
+        builder->latch_step[header] = (uint32_t)builder->program->steps.count;
+        struct step *step = add_step(builder, block->first, block->endless ? OP_ENDLESS : OP_JUMP);
+        step->targets = arena_copy(builder->arena, &header, sizeof header);
+        step->target_count = 1;
+        *LIST_PUSH(builder->arena, builder->loops) =
+            (struct loop_span){builder->block_step[header], builder->latch_step[header]};
+    }
+}
+
+/* The function's blocks in order, less those that only dropped branches lead to. */
+static uint32_t *reached_blocks(struct builder *builder, const struct function *function, uint32_t *count)
+{
+    bool *reached = ARENA_NEW(builder->arena, bool, function->block_count);
+    uint32_t *order = ARENA_NEW(builder->arena, uint32_t, (size_t)function->block_count + 1);
+    reached[0] = true;
+    for (*LIST_PUSH(builder->arena, builder->pending) = function->first_block; builder->pending.count;) {
+        const struct block *block = &builder->code->blocks.at[builder->pending.at[--builder->pending.count]];
+        bool kept = keeps_branch(builder, block);
+        for (uint32_t i = 0; i < (kept ? block->successor_count : 1); i++) {
+            uint32_t next = kept ? block->successors[i] : block->postdominator;
+            if (!reached[next - function->first_block])
+                *LIST_PUSH(builder->arena, builder->pending) = next;
+            reached[next - function->first_block] = true;
+        }
+    }
+    *count = 0;
+    for (uint32_t i = 0; i < function->order_count; i++)
+        if (reached[function->order[i] - function->first_block])
+            order[(*count)++] = function->order[i];
+    order[*count] = NONE;
+    return order;
+}
+
+static void resolve_target(const struct builder *builder, uint32_t *target)
+{
+    *target = (*target & LATCH_FLAG ? builder->latch_step : builder->block_step)[*target & ~LATCH_FLAG];
+}
+
+static void emit_function(struct builder *builder, const struct function *function)
+{
+    struct program *program = builder->program;
+    size_t first = program->steps.count;
+    uint32_t count;
+    const uint32_t *order = reached_blocks(builder, function, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        if (builder->code->blocks.at[order[i]].loop == order[i])
+            *LIST_PUSH(builder->arena, builder->open_loops) = order[i];
+        uint32_t loop = builder->open_loops.count ? builder->open_loops.at[builder->open_loops.count - 1] : NONE;
+        bool ends_loop = loop != NONE && (order[i + 1] == NONE || !code_in_loop(builder->code, order[i + 1], loop));
+        builder->block_step[order[i]] = (uint32_t)program->steps.count;
+        emit_block(builder, order[i], ends_loop ? LATCH_FLAG | loop : order[i + 1]);
+        close_loops(builder, order[i + 1]);
+    }
+    for (size_t s = first; s < program->steps.count; s++) {
+        struct step *step = &program->steps.at[s];
+        for (uint32_t i = 0; i < step->target_count; i++)
+            resolve_target(builder, &step->targets[i]);
+        if (step->join != NONE)
+            resolve_target(builder, &step->join);
+    }
+}
+
+static void find_tokens(struct builder *builder)
+{
+    const struct code *code = builder->code;
+    for (size_t site = 0; site < code->insns.count; site++) {
+        const struct insn *insn = &code->insns.at[site];
+        bool writes_tokens =
+            insn->op == OP_CALL || insn->op == OP_SERVICE || insn->op == OP_ARGUMENT_STORE || insn->op == OP_LINK;
+        for (uint32_t i = 0; writes_tokens && i < insn->result_count; i++)
+            builder->is_token[insn->results[i]] = true;
+    }
+}
+
+/* Callees come first, so that lanes which skip a call wait for those that make it. */
+static void emit_functions(struct builder *builder)
+{
+    struct program *program = builder->program;
+    const struct code *code = builder->code;
+    uint32_t *ends = ARENA_NEW(builder->arena, uint32_t, code->functions.count);
+    bool *placed = ARENA_NEW(builder->arena, bool, code->functions.count);
+    for (size_t i = code->functions.count; i--;) {
+        uint32_t f = code->call_order[i];
+        program->routines[f].entry = (uint32_t)program->steps.count;
+        emit_function(builder, &code->functions.at[f]);
+        ends[f] = (uint32_t)program->steps.count;
+    }
+    /* Between blocks that signal, each barrier matters. */
+    if (program->kind == PROGRAM_CONTROL && !program->coupled)
+        repeats_find(program, builder->loops.at, builder->loops.count, builder->arena);
+    for (size_t i = 0; i < code->functions.count; i++) {
+        uint32_t f = code->call_order[i];
+        const struct function *function = &code->functions.at[f];
+        struct routine *routine = &program->routines[f];
+        routine->end_slot =
+            slots_assign(program, function, routine->entry, ends[f], routine->first_slot, builder->arena);
+        placed[f] = true;
+        if (routine->end_slot > program->slot_count)
+            program->slot_count = routine->end_slot;
+        for (size_t c = 0; c < function->callees.count; c++) {
+            struct routine *callee = &program->routines[function->callees.at[c]];
+            if (!placed[function->callees.at[c]] && callee->first_slot < routine->end_slot)
+                callee->first_slot = routine->end_slot;
+        }
+    }
+}
+
+struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
+                              struct arena *arena)
+{
+    struct program *program = ARENA_NEW(arena, struct program, 1);
+    *program = (struct program){.code = code,
+                                .kind = kind,
+                                .stores = *stores,
+                                .routines = ARENA_NEW(arena, struct routine, code->functions.count)};
+    struct builder builder = {.program = program,
+                              .code = code,
+                              .arena = arena,
+                              .slice = slice_code(code, stores, arena),
+                              .is_token = ARENA_NEW(arena, bool, code->register_count),
+                              .from_wgmma = ARENA_NEW(arena, bool, code->register_count),
+                              .block_step = ARENA_NEW(arena, uint32_t, code->blocks.count),
+                              .latch_step = ARENA_NEW(arena, uint32_t, code->blocks.count)};
+    find_tokens(&builder);
+    find_accumulators(&builder);
+    if (kind == PROGRAM_FLOW || kind == PROGRAM_FLOW_WITH_DATA)
+        builder.regions = regions_create(code, builder.is_token, arena);
+    emit_functions(&builder);
+    bool keeps_values = kind != PROGRAM_CONTROL || code->uses[OP_MAP_REPLACE] || code->uses[OP_MAP_COPY];
+    program->reads_shared |= keeps_values;
+    program->reads_global |= keeps_values;
+    return program;
+}

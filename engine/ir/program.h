@@ -1,0 +1,86 @@
+/* A program: the steps of decoded code that one kind of run needs, in running order, over as few slots as will do. */
+#ifndef ENGINE_IR_PROGRAM_H
+#define ENGINE_IR_PROGRAM_H
+
+#include "engine/ir/slice.h"
+
+enum program_kind {
+    PROGRAM_CONTROL, /* the control slice */
+    /* Every instruction, but only the slice's branches: what lies under another is one OP_SMEAR. */
+    PROGRAM_FLOW,
+    PROGRAM_FLOW_WITH_DATA, /* every instruction and branch, with an OP_BYPASS before those outside the slice */
+    PROGRAM_WHOLE,
+};
+
+enum { MAX_LAP_DEPTH = 4 };
+
+/* A loop whose laps may repeat: see repeats.c. */
+struct lap {
+    uint32_t first, latch;     /* steps */
+    uint32_t depth;            /* loops round it */
+    LIST(uint32_t) inputs;     /* the slots that one lap may hand to the next, and that its repeated steps depend on */
+    const uint32_t *shortcuts; /* for each of its steps: the first from there on that a cut lap runs */
+};
+
+/* What the code under a branch does beside writing registers. */
+struct region_effects {
+    bool has_uses; /* it may print, or hand a value to something else that is not followed */
+    bool sets_return_value;
+};
+
+struct step {
+    const struct insn *insn;
+    uint32_t site;
+    uint8_t op;                    /* the instruction's, or what stands for it in this program */
+    bool in_slice;                 /* its results are needed by the control slice; of a branch: it is in the slice */
+    bool with_data;                /* its data sources are computed */
+    bool fetches;                  /* the control slice needs what it reads from memory */
+    bool moves;                    /* a plain mov, which the assembler will coalesce */
+    bool overlaps;                 /* a result is also a source */
+    bool blocks;                   /* op_has(op, BLOCKS) */
+    bool carries_accumulators;     /* a source may be written by wgmma */
+    struct region_effects effects; /* of OP_SMEAR and OP_BYPASS */
+    uint32_t result_count, source_count;
+    uint32_t guard; /* operands name slots, not registers */
+    uint32_t *results, *sources;
+    uint32_t *targets; /* of a branch */
+    uint32_t target_count;
+    uint32_t join; /* of a branch: the step at which its paths meet */
+
+    struct lap *lap; /* of OP_LAP, the branch that ends a loop */
+};
+
+struct routine {
+    uint32_t entry;
+    uint32_t first_slot, end_slot; /* a callee's lie above its callers', except in recursion */
+};
+
+struct program {
+    const struct code *code;
+    enum program_kind kind;
+    struct store_set stores;
+    LIST(struct step) steps;
+    struct routine *routines; /* by function */
+    uint32_t slot_count;
+    bool reads_shared, reads_global; /* the values, not just the addresses */
+    /* The slice depends on atomics or flags: in shared memory, or in global memory, which couples the blocks. */
+    bool signals, coupled;
+};
+
+/* The arena must have an escape. */
+struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
+                              struct arena *arena);
+
+struct loop_span {
+    uint32_t first, latch; /* steps */
+};
+
+/* Marks the kernel's loops that may repeat. `loops` are in the order of their latches, and slots are not yet assigned.
+ */
+void repeats_find(struct program *program, const struct loop_span *loops, size_t loop_count, struct arena *arena);
+
+/* Renames the registers of steps [first, end), all of one function, to slots from `first_slot`. Returns their end. */
+uint32_t slots_assign(struct program *program, const struct function *function, uint32_t first, uint32_t end,
+                      uint32_t first_slot, struct arena *scratch);
+
+#endif

@@ -1,0 +1,128 @@
+#include "engine/ir/slice.h"
+
+struct slicer {
+    const struct code *code;
+    struct slice slice;
+    struct arena *arena;
+    bool *block_runs, *has_effects;
+    LIST(uint32_t) registers; /* needed, with their definitions still to be followed */
+    LIST(uint32_t) blocks;    /* run, with their deciders still to be followed */
+};
+
+bool insn_stores(const struct insn *insn)
+{
+    switch (insn->op) {
+    case OP_STORE:
+    case OP_ATOMIC:
+    case OP_COPY:
+    case OP_BULK_COPY:
+    case OP_TENSOR_COPY:
+    case OP_ASYNC_STORE:
+    case OP_STMATRIX:
+    case OP_FRAGMENT_STORE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void need(struct slicer *slicer, uint32_t operand)
+{
+    if (is_register(operand) && !slicer->slice.needed[operand]) {
+        slicer->slice.needed[operand] = true;
+        *LIST_PUSH(slicer->arena, slicer->registers) = operand;
+    }
+}
+
+static void run_block(struct slicer *slicer, uint32_t block)
+{
+    if (block != NONE && !slicer->block_runs[block]) {
+        slicer->block_runs[block] = true;
+        *LIST_PUSH(slicer->arena, slicer->blocks) = block;
+    }
+}
+
+static void include(struct slicer *slicer, uint32_t site, bool with_data)
+{
+    const struct insn *insn = &slicer->code->insns.at[site];
+    if (slicer->slice.with_data[site] || (slicer->slice.runs[site] && !with_data))
+        return;
+    slicer->slice.runs[site] = true;
+    slicer->slice.with_data[site] = with_data;
+    need(slicer, insn->guard);
+    for (uint32_t i = 0; i < (with_data ? insn->source_count : insn->control_count); i++)
+        need(slicer, insn->sources[i]);
+    run_block(slicer, insn->block);
+}
+
+static void follow(struct slicer *slicer)
+{
+    const struct code *code = slicer->code;
+    while (slicer->registers.count || slicer->blocks.count) {
+        if (slicer->registers.count) {
+            uint32_t r = slicer->registers.at[--slicer->registers.count];
+            for (uint32_t i = code->definition_start[r]; i < code->definition_start[r + 1]; i++)
+                include(slicer, code->definitions[i], true);
+            continue;
+        }
+        const struct block *block = &code->blocks.at[slicer->blocks.at[--slicer->blocks.count]];
+        for (size_t i = 0; i < block->deciders.count; i++) {
+            const struct block *decider = &code->blocks.at[block->deciders.at[i]];
+            include(slicer, decider->first + decider->count - 1, false);
+        }
+    }
+}
+
+static bool has_effect(const struct slicer *slicer, const struct insn *insn)
+{
+    if (insn->op == OP_CALL)
+        return insn->number == NONE || slicer->has_effects[insn->number];
+    if (insn->op == OP_SERVICE)
+        return insn->variant == SERVICE_ASSERT;
+    if (insn->op == OP_BRANCH || insn->op == OP_SWITCH || insn->op == OP_JUMP) {
+        const struct block *block = &slicer->code->blocks.at[insn->block];
+        return block->never_returns || (block->loop != NONE && slicer->code->blocks.at[block->loop].endless);
+    }
+    return op_has(insn->op, EFFECT);
+}
+
+static void find_functions_with_effects(struct slicer *slicer)
+{
+    const struct code *code = slicer->code;
+    for (bool changed = code->functions.count > 1; changed;) {
+        changed = false;
+        for (size_t site = code->insns.count; site--;) {
+            const struct insn *insn = &code->insns.at[site];
+            bool *found = insn->block == NONE ? NULL : &slicer->has_effects[code->blocks.at[insn->block].function];
+            if (found && !*found && has_effect(slicer, insn))
+                changed = *found = true;
+        }
+    }
+}
+
+static bool stores_locally(const struct insn *insn)
+{
+    return insn->op == OP_STORE && insn->memory.addresses[0].space == PTX_LOCAL;
+}
+
+struct slice slice_code(const struct code *code, const struct store_set *stores, struct arena *arena)
+{
+    struct slicer slicer = {.code = code,
+                            .arena = arena,
+                            .slice = {.runs = ARENA_NEW(arena, bool, code->insns.count),
+                                      .with_data = ARENA_NEW(arena, bool, code->insns.count),
+                                      .needed = ARENA_NEW(arena, bool, code->register_count)},
+                            .block_runs = ARENA_NEW(arena, bool, code->blocks.count),
+                            .has_effects = ARENA_NEW(arena, bool, code->functions.count)};
+    find_functions_with_effects(&slicer);
+    for (uint32_t site = 0; site < code->insns.count; site++) {
+        const struct insn *insn = &code->insns.at[site];
+        /* A debug build passes nearly everything through local memory: finding that out store by store is slow. */
+        bool wanted = insn_stores(insn) &&
+                      (store_set_has(stores, insn->memory.store_class) || (code->debug && stores_locally(insn)));
+        if (has_effect(&slicer, insn))
+            include(&slicer, site, wanted);
+    }
+    follow(&slicer);
+    return slicer.slice;
+}

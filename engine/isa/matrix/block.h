@@ -1,0 +1,51 @@
+/*
+ * The step that every tensor-core instruction is made of: eight rows of A times eight columns of B, added to an 8x8
+ * block of accumulators. Lane 4g + t holds the accumulators of row g, columns 2t and 2t + 1.
+ */
+#ifndef ENGINE_ISA_MATRIX_BLOCK_H
+#define ENGINE_ISA_MATRIX_BLOCK_H
+
+#include "base/lanes.h"
+#include "engine/front/ptx/ptx.h"
+
+/* A line is a row of A or a column of B. Each is spread over a quad of lanes. */
+enum { BLOCK_LINES = 8, QUAD_LANES = 4, WORD_BITS = 32, MAX_LINE_WORDS = 32, MAX_LINE_ELEMENTS = 128 };
+
+struct product {
+    uint8_t a_type, b_type, c_type, d_type; /* enum ptx_type */
+    uint8_t a_words, b_words;               /* the length of a line; a sparse A has half of B's */
+    uint8_t rounding;                       /* enum rounding, for f64 */
+    uint8_t selector;                       /* which lanes of a quad hold the sparsity metadata */
+    bool sparse : 1, saturates : 1, uses_xor : 1, negates : 1;
+    bool taints : 1; /* the operands are masks of suspect bits */
+};
+
+/* Eight lines. The caller fills `words`, and strip_prepare_* the rest. An f64 takes two words, the low one first. */
+struct strip {
+    _Alignas(32) uint32_t words[MAX_LINE_WORDS][BLOCK_LINES];
+    union {
+        float reals[MAX_LINE_ELEMENTS][BLOCK_LINES];
+        int32_t integers[MAX_LINE_ELEMENTS][BLOCK_LINES];
+        bool suspect[BLOCK_LINES];
+    };
+    uint8_t partners[MAX_LINE_ELEMENTS / 2][BLOCK_LINES]; /* sparse A: the element of B that each is multiplied by */
+    unsigned depth;                                       /* in elements */
+};
+
+/* Fills the words of a strip from `count` registers, which are `step` apart. */
+void strip_gather(struct strip *strip, enum ptx_type type, const struct lanes *const registers[], unsigned count,
+                  unsigned step);
+/* `half` says whether these are the first or the second eight of the 16 rows that `metadata` describes. */
+void strip_prepare_a(struct strip *strip, const struct product *product, const struct lanes *metadata, unsigned half);
+void strip_prepare_b(struct strip *strip, const struct product *product);
+
+static inline unsigned block_registers(enum ptx_type type)
+{
+    return type == PTX_F16 ? 1 : 2;
+}
+
+/* d = a * b + c, where c may be d, or NULL for zero. */
+void block_multiply(const struct product *product, const struct strip *a, const struct strip *b,
+                    const struct lanes *const c[], struct lanes *const d[]);
+
+#endif

@@ -1,0 +1,137 @@
+/* Races between blocks. In a sample, the block that conflicts with a rehearsed one is searched for by bisection. */
+#include "engine/plan/rehearsal.h"
+
+/* The sample includes the partners of this many accesses. */
+enum { SAMPLED_TARGETS = 4 };
+
+struct search {
+    struct attempt *attempt;
+    uint64_t target;
+    bool seeks_write;
+    const struct region *region;
+};
+
+/* How far below the target the nearest access of the kind sought ends; UINT64_MAX if there is none. */
+static uint64_t distance(const struct search *search, const struct footprint *footprint)
+{
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; footprint && i < footprint->runs.count; i++) {
+        const struct run *run = &footprint->runs.at[i];
+        if (touch_writes(run->touch) != search->seeks_write || run->address > search->target ||
+            !region_holds(search->region, run->address, 1))
+            continue;
+        uint64_t piece = run->repeats ? (search->target - run->address) / run->stride_bytes : 0;
+        uint64_t last = run_end(run_piece(*run, piece < run->repeats ? piece : run->repeats)) - 1,
+                 gap = last < search->target ? search->target - last : 0;
+        least = gap < least ? gap : least;
+    }
+    return least;
+}
+
+static const struct footprint *footprint_of(const struct attempt *attempt, uint64_t unit)
+{
+    const struct footprint *footprint = attempt->footprints;
+    while (footprint && footprint->unit != unit)
+        footprint = footprint->next;
+    return footprint;
+}
+
+static void rehearse_once(struct search *search, uint64_t unit)
+{
+    struct attempt *attempt = search->attempt;
+    uint64_t budget = attempt->options->budget_steps / SERIAL_SHARE;
+    if (footprint_of(attempt, unit))
+        return;
+    if (attempt->steps + 2 * attempt->costliest_unit < budget)
+        examine_together(attempt, attempt->workers[0], (struct roster){&unit, 1, budget - attempt->steps});
+    else if (search->region)
+        attempt_gap(attempt, UINT64_MAX,
+                    "the budget ran out in the search for a block that races with a rehearsed one");
+}
+
+static uint64_t probe(struct search *search, uint64_t unit)
+{
+    rehearse_once(search, unit);
+    return distance(search, footprint_of(search->attempt, unit));
+}
+
+/* Along each axis in turn, goes as far as brings a block's accesses nearer to the target. */
+static bool approach(struct search *search, const unsigned axes[3])
+{
+    const uint32_t *extents = search->attempt->world->units;
+    const uint64_t strides[3] = {1, extents[0], (uint64_t)extents[0] * extents[1]};
+    uint64_t best = 0, nearest = probe(search, 0);
+    for (unsigned i = 0; i < 3 && nearest; i++)
+        for (uint64_t low = 0, high = extents[axes[i]], start = best; high - low > 1 && nearest;) {
+            uint64_t middle = (low + high) / 2, unit = start + middle * strides[axes[i]], gap = probe(search, unit);
+            if (gap == UINT64_MAX || gap > nearest) {
+                high = middle;
+                continue;
+            }
+            low = middle;
+            best = unit;
+            nearest = gap;
+        }
+    return !nearest;
+}
+
+/* The corners of a grid are often where a permutation moves nothing. */
+static void probe_interior(struct search *search)
+{
+    static const unsigned thousandths[][3] = {{382, 709, 553}, {854, 236, 127}, {91, 472, 811}};
+    const struct world *world = search->attempt->world;
+    bool any_tracked = false;
+    for (size_t i = 0; i < world->regions.capacity; i++) {
+        const struct region *region = world->regions.entries[i].value;
+        any_tracked |= region && region->tracked;
+    }
+    for (size_t i = 0; any_tracked && i < COUNT_OF(thousandths); i++) {
+        uint64_t unit = 0;
+        for (unsigned axis = 3; axis--;)
+            unit = unit * world->units[axis] + (uint64_t)world->units[axis] * thousandths[i][axis] / 1000;
+        rehearse_once(search, unit);
+    }
+}
+
+/* A block that reads and writes the same bytes owns them. Others that it touches may be another block's too. */
+static void find_witness(struct attempt *attempt)
+{
+    static const unsigned orders[][3] = {{2, 1, 0}, {2, 0, 1}};
+    struct search search = {.attempt = attempt};
+    unsigned targets = 0;
+    probe_interior(&search);
+    for (const struct footprint *footprint = attempt->footprints; footprint; footprint = footprint->next) {
+        bool tried[2] = {false};
+        for (size_t i = 0; i < footprint->runs.count && targets < SAMPLED_TARGETS; i++) {
+            const struct run *run = &footprint->runs.at[i];
+            if (tried[touch_writes(run->touch)] || run->touch > TOUCH_WRITE)
+                continue;
+            tried[touch_writes(run->touch)] = true;
+            search.target = run->address;
+            search.seeks_write = !touch_writes(run->touch);
+            search.region = world_region(attempt->world, run->address, false);
+            if (!search.region || !search.region->tracked || !distance(&search, footprint))
+                continue;
+            targets++;
+            if (approach(&search, orders[0]) || (attempt->world->units[1] > 1 && approach(&search, orders[1])))
+                return;
+        }
+    }
+}
+
+void races_search(struct attempt *attempt, struct roster coupled)
+{
+    if (attempt->options->disabled_rules >> RULE_GLOBAL_RACE & 1 || !attempt->footprints)
+        return;
+    struct overlaps overlaps = overlaps_find(attempt->footprints, &attempt->arena);
+    if (!overlaps.list.count && !attempt->program->coupled && attempt->units_run < attempt->world->unit_count) {
+        const struct footprint *newest = attempt->footprints;
+        find_witness(attempt);
+        if (attempt->footprints != newest)
+            overlaps = overlaps_find(attempt->footprints, &attempt->arena);
+    }
+    if (overlaps.list.count && attempt->order_unsure)
+        attempt_gap(attempt, 0, "blocks synchronise too often for races between them to be followed");
+    else
+        contest_overlaps(attempt, coupled, &overlaps);
+}

@@ -1,0 +1,93 @@
+/* The parts of a rehearsal. Private to engine/plan. */
+#ifndef ENGINE_PLAN_REHEARSAL_H
+#define ENGINE_PLAN_REHEARSAL_H
+
+#include "base/threads.h"
+#include "engine/kernel.h"
+#include "engine/machine/schedule.h"
+#include "engine/rules/rule.h"
+
+/* One try at a launch. It is thrown away if it finds that the slice, or what is tracked, must grow. */
+struct attempt {
+    struct kernel *kernel;
+    struct world *world;
+    const struct rehearsal_options *options;
+    const struct program *program;
+    jmp_buf escape;
+    struct arena arena; /* of the calling thread */
+    unsigned jobs;
+    struct worker *workers[MAX_JOBS];
+    struct notebook notebooks[MAX_JOBS];
+
+    pthread_mutex_t lock; /* over the rest */
+    uint64_t steps, units_run, units_planned, costliest_unit;
+    struct arena shared_arena;
+    struct table traced_signatures;
+
+    atomic_bool has_error; /* one that the user will see */
+    struct store_set wanted;
+    atomic_uint_fast64_t trace_steps;
+    atomic_bool out_of_steps;
+    bool needs_agents, stalled, talks, order_unsure, cut_laps;
+    struct reason gap;
+    uint64_t gap_unit;
+    struct footprint *footprints;
+};
+
+/* Makes worker `index` if it is new. NULL if memory ran out. */
+struct worker *attempt_worker(struct attempt *attempt, unsigned index);
+/* Keeps the gap of the lowest unit, so that the reason does not depend on the threads. */
+void attempt_gap(struct attempt *attempt, uint64_t unit, const char *text);
+/* Whether what has been seen so far calls for another attempt. */
+bool attempt_is_void(struct attempt *attempt);
+
+#define MAX_GROUP_BYTES (UINT64_C(2) << 30)
+/* What cannot be shared out among threads gets this fraction of the budget, so that it takes no longer. */
+enum { SERIAL_SHARE = 4 };
+
+/* The budget for tracing what a scan of that many steps has run. */
+uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps);
+/* Runs one pass. `group` carries the notes over from the last. */
+void examine_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
+                  enum pass pass);
+/* The traces of one group. */
+struct tracing {
+    struct attempt *attempt;
+    struct worker *worker;
+    struct roster roster;
+    struct group *group;
+
+    void (*run)(struct tracing *tracing, enum pass pass);
+    bool is_cut_short; /* some pass did not follow all units to their ends */
+};
+
+/* Follows all suspects, or after that those which were left in doubt. Returns whether none is now. */
+bool suspects_follow(struct tracing *tracing, enum pass pass);
+/* Whether the launch has failed already, and has had its share of traces for further faults. */
+bool examine_has_seen_enough(struct attempt *attempt);
+/* Notes whether the worker has drafted an error that will be shown. */
+void examine_note_errors(struct attempt *attempt, const struct worker *worker);
+/* Scans units as one group, and traces them if the scan suspects anything. */
+void examine_together(struct attempt *attempt, struct worker *worker, struct roster roster);
+/* As examine_together on the calling thread, but forgets a run that needs more steps, and then returns false. */
+bool examine_briefly(struct attempt *attempt, struct roster roster);
+/* Examines each unit of the roster alone, on several threads, with `roster.budget_steps` for each. */
+void examine_apart(struct attempt *attempt, struct roster roster, const uint64_t *skipped, size_t skipped_count);
+
+/* Traces the units again to see what they do where they overlap, and reports the races. */
+void contest_overlaps(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps);
+
+enum { MAX_SAMPLE = 24 };
+
+/* Units that stand for the grid, the first of them 0: its corners, their neighbours, and one of each class. */
+size_t sample_choose(const struct world *world, const struct program *program, struct arena *arena,
+                     uint64_t units[MAX_SAMPLE]);
+
+/* Looks for races between blocks among the footprints. In a sample, it also works out which other blocks to run. */
+void races_search(struct attempt *attempt, struct roster coupled);
+
+bool draft_is_silenced(const struct attempt *attempt, const struct draft *draft);
+/* Ranks the drafts of all notebooks, and folds each cause into one finding, in `arena`. */
+void findings_merge(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
+
+#endif

@@ -1,0 +1,278 @@
+/* Plans a rehearsal within its budget, repeats it until the slice is wide enough, and gives the verdict. */
+#include "engine/plan/rehearsal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    WHOLE_GRID_SHARE = 64, /* a grid is rehearsed whole if that takes this fraction of the budget */
+    PILOT_STEPS = 4000,
+    ATTEMPTS_BEFORE_EVERY_STORE = 8,
+    MAX_ATTEMPTS = 16,
+    MAX_EXTRA_AGENTS = 1536,
+};
+#define MAX_ATTEMPT_BYTES (UINT64_C(4) << 30)
+
+static bool lacks_tracking(const struct attempt *attempt, const struct region *region)
+{
+    bool matters = attempt->world->unit_count > 1 || attempt->program->reads_global;
+    return region && matters && region->read && region->written && !region->tracked;
+}
+
+bool attempt_is_void(struct attempt *attempt)
+{
+    const struct table *regions = &attempt->world->regions;
+    struct store_set stores = attempt->program->stores;
+    store_set_join(&stores, &attempt->wanted);
+    bool is_void = memcmp(&stores, &attempt->program->stores, sizeof stores) != 0 ||
+                   (attempt->needs_agents && attempt->world->extra_agents < MAX_EXTRA_AGENTS);
+    for (size_t i = 0; i < regions->capacity; i++)
+        is_void |= lacks_tracking(attempt, regions->entries[i].value);
+    return is_void;
+}
+
+static void learn_from(struct attempt *attempt, unsigned number)
+{
+    struct world *world = attempt->world;
+    for (size_t i = 0; i < world->regions.capacity; i++)
+        if (lacks_tracking(attempt, world->regions.entries[i].value))
+            ((struct region *)world->regions.entries[i].value)->tracked = true;
+    if (number >= ATTEMPTS_BEFORE_EVERY_STORE)
+        memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
+    kernel_add_stores(attempt->kernel, &attempt->wanted);
+    if (attempt->needs_agents && world->extra_agents < MAX_EXTRA_AGENTS)
+        world->extra_agents *= 4;
+}
+
+static uint64_t steps_left(const struct attempt *attempt)
+{
+    uint64_t budget = attempt->options->budget_steps;
+    return attempt->options->all_blocks ? UINT64_MAX : attempt->steps < budget ? budget - attempt->steps : 0;
+}
+
+static bool grid_fits(const struct attempt *attempt, uint64_t steps)
+{
+    return attempt->options->all_blocks || attempt->world->unit_count <= steps / (attempt->costliest_unit + 1);
+}
+
+/*
+ * Blocks that cannot see each other's stores are rehearsed one by one: the sample, then perhaps the rest.
+ * A short run of the first shows whether the slice will do, and whether a block is worth a thread.
+ */
+static void rehearse_apart(struct attempt *attempt, const uint64_t *sample, size_t count)
+{
+    const struct rehearsal_options *options = attempt->options;
+    uint64_t unit_count = attempt->world->unit_count, share = steps_left(attempt) / count;
+    attempt->units_planned = options->all_blocks ? unit_count : count;
+    bool done = count > 1 && share > PILOT_STEPS && examine_briefly(attempt, (struct roster){sample, 1, PILOT_STEPS});
+    if (attempt_is_void(attempt))
+        return;
+    examine_apart(attempt, (struct roster){sample + done, count - done, share}, NULL, 0);
+    if (count == unit_count || attempt->out_of_steps || attempt_is_void(attempt))
+        return;
+    if (options->hunt_fault && !options->all_blocks) {
+        uint64_t affordable = steps_left(attempt) / (attempt->costliest_unit + 1);
+        unit_count = affordable < unit_count ? affordable : unit_count;
+    } else if (!grid_fits(attempt, options->budget_steps / WHOLE_GRID_SHARE)) {
+        return;
+    }
+    attempt->units_planned = unit_count;
+    examine_apart(attempt,
+                  (struct roster){NULL, unit_count,
+                                  steps_left(attempt) / (unit_count ? unit_count : 1) + attempt->costliest_unit},
+                  sample, count);
+}
+
+/* Blocks that signal to each other run as one group. A sample that waits for the others is worth more steps. */
+static struct roster rehearse_together(struct attempt *attempt, const uint64_t *sample, size_t count)
+{
+    const struct world *world = attempt->world;
+    uint64_t budget = attempt->options->budget_steps;
+    struct roster whole = {NULL, world->unit_count, steps_left(attempt) / SERIAL_SHARE},
+                  part = {sample, count, whole.budget_steps / 2};
+    attempt->units_planned = world->unit_count;
+    if (!attempt->options->all_blocks && count < world->unit_count) {
+        examine_together(attempt, attempt->workers[0], part);
+        uint64_t resident = world->launch->resident_blocks / world->cluster_blocks;
+        bool may_jam = attempt->stalled && !world->launch->cooperative && resident && resident < world->unit_count;
+        bool fits = grid_fits(attempt, attempt->stalled ? part.budget_steps : budget / WHOLE_GRID_SHARE);
+        if (!(fits || may_jam) || attempt_is_void(attempt))
+            return part;
+        attempt->gap.text[0] = '\0';
+        attempt->footprints = NULL;
+        attempt->units_run = 0;
+    }
+    examine_together(attempt, attempt->workers[0], whole);
+    return whole;
+}
+
+static int by_number(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void explain_gaps(struct attempt *attempt)
+{
+    struct reason why;
+    unsigned long long blocks = attempt->world->cluster_blocks;
+    if (attempt->talks && attempt->units_run < attempt->world->unit_count) {
+        reason_set(&why,
+                   "blocks signal to each other through global memory, and %llu of %llu were rehearsed; `--blocks all` "
+                   "takes them all",
+                   attempt->units_run * blocks, attempt->world->unit_count * blocks);
+        attempt_gap(attempt, UINT64_MAX, why.text);
+    }
+    if (attempt->out_of_steps && attempt->options->all_blocks)
+        reason_set(&attempt->gap, "a block ran for longer than any budget allows");
+    else if (attempt->out_of_steps)
+        reason_set(&attempt->gap, "the budget of %llu steps ran out; raise `--budget`",
+                   (unsigned long long)attempt->options->budget_steps);
+}
+
+static void make_attempt(struct attempt *attempt)
+{
+    uint64_t sample[MAX_SAMPLE] = {0};
+    struct roster coupled = {0};
+    size_t count =
+        attempt->world->unit_count > 1 ? sample_choose(attempt->world, attempt->program, &attempt->arena, sample) : 1;
+    if (attempt->program->coupled) {
+        qsort(sample, count, sizeof *sample, by_number);
+        coupled = rehearse_together(attempt, sample, count);
+    } else {
+        rehearse_apart(attempt, sample, count);
+    }
+    if (!attempt_is_void(attempt))
+        races_search(attempt, coupled);
+    explain_gaps(attempt);
+}
+
+/* What all workers did with a named origin. */
+static struct origin_use use_of(const struct attempt *attempt, uint32_t origin)
+{
+    uint64_t pointer = world_origin(attempt->world, origin)->pointer;
+    struct origin_use all = {pointer, pointer, false};
+    for (unsigned i = 0; i < attempt->jobs; i++) {
+        if (!attempt->workers[i] || !attempt->workers[i]->origin_uses)
+            continue;
+        const struct origin_use *use = &attempt->workers[i]->origin_uses[origin];
+        all.lowest = use->end && use->lowest < all.lowest ? use->lowest : all.lowest;
+        all.end = use->end > all.end ? use->end : all.end;
+        all.by_value |= use->by_value;
+    }
+    return all;
+}
+
+static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
+{
+    const struct origin *origin = world_origin(attempt->world, index);
+    const struct allocation *allocation = &origin->region->allocation;
+    uint64_t lowest = allocation->base, end = allocation->base + allocation->size_bytes;
+    if (attempt->units_run >= attempt->world->unit_count && !attempt->gap.text[0]) {
+        struct origin_use use = use_of(attempt, index);
+        lowest = use.lowest;
+        end = use.end;
+    }
+    return (struct pointer_use){origin->argument_offset, (int64_t)(lowest - origin->pointer),
+                                (int64_t)(end - origin->pointer)};
+}
+
+/* A finding's text names addresses and sizes, so it holds for those pointers only. */
+static void describe_arguments(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
+{
+    const struct world *world = attempt->world;
+    uint32_t argument_bytes = world->code->functions.at[0].body->param_bytes;
+    uint8_t *use = ARENA_NEW(arena, uint8_t, argument_bytes);
+    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, world->named_origins);
+    for (uint32_t i = 0; i < argument_bytes; i++)
+        use[i] = world->argument_use[i];
+    for (uint32_t i = 1; i < world->named_origins; i++) {
+        const struct origin *origin = world_origin(world, i);
+        uint8_t *own = origin->argument_offset == NONE ? NULL : use + origin->argument_offset;
+        if (!own || !(memchr(own, ARGUMENT_BASE, sizeof(uint64_t)) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t))))
+            continue;
+        if (use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) || origin->region->pinned ||
+            origin->region->allocation.freed) {
+            memset(own, ARGUMENT_VALUE, sizeof(uint64_t));
+            origin->region->pinned = true;
+        } else {
+            pointers[result->pointer_count++] = span_of(attempt, i);
+        }
+    }
+    struct allocation *pinned = ARENA_NEW(arena, struct allocation, world->regions.count);
+    for (size_t i = 0; i < world->regions.capacity; i++) {
+        const struct region *region = world->regions.entries[i].value;
+        if (region && region->pinned && !region->own_bytes)
+            pinned[result->pinned_count++] = region->allocation;
+    }
+    result->argument_use = use;
+    result->pointers = pointers;
+    result->pinned = pinned;
+}
+
+static void conclude(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
+{
+    struct rehearsal whole = {.blocks_rehearsed = attempt->units_run * attempt->world->cluster_blocks,
+                              .steps = attempt->steps + attempt->trace_steps,
+                              .read_device_data = attempt->world->read_device};
+    findings_merge(attempt, arena, &whole);
+    describe_arguments(attempt, arena, &whole);
+    whole.reason = attempt->gap.text[0] ? arena_format(arena, "%s", attempt->gap.text) : NULL;
+    whole.verdict = whole.reason ? VERDICT_PARTIAL : VERDICT_CLEAN;
+    for (size_t i = 0; i < whole.finding_count; i++)
+        whole.verdict = whole.findings[i].severity == SEVERITY_ERROR ? VERDICT_HAZARD : whole.verdict;
+    *result = whole;
+}
+
+/* Returns whether there must be another. If memory runs out, `result` is left as it is. */
+static bool try_once(struct attempt *attempt, unsigned number, struct arena *arena, struct rehearsal *result)
+{
+    struct store_set stores = kernel_stores(attempt->kernel);
+    attempt->program = kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores);
+    attempt->arena = (struct arena){.cap_bytes = MAX_ATTEMPT_BYTES, .escape = arena->escape = &attempt->escape};
+    if (!attempt->program || !attempt_worker(attempt, 0))
+        return false;
+    if (setjmp(attempt->escape))
+        return false;
+    make_attempt(attempt);
+    if (attempt_is_void(attempt) && number < MAX_ATTEMPTS) {
+        learn_from(attempt, number);
+        return true;
+    }
+    if (attempt_is_void(attempt))
+        attempt_gap(attempt, 0, "the kernel reads back what it stores in more ways than are followed");
+    conclude(attempt, arena, result);
+    return false;
+}
+
+struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *launch, const struct device_view *device,
+                                 const struct rehearsal_options *options, struct arena *arena)
+{
+    struct rehearsal result = {
+        .verdict = VERDICT_PARTIAL, .reason = "the rehearsal ran out of memory", .read_device_data = true};
+    struct world world = {.code = kernel_code(kernel),
+                          .launch = launch,
+                          .device = device,
+                          .observer = &all_rules,
+                          .pedantic = options->pedantic,
+                          .schedule_seed = options->schedule_seed};
+    jmp_buf *callers_escape = arena->escape;
+    bool again = world_open(&world);
+    for (unsigned number = 1; again; number++) {
+        struct attempt attempt = {.kernel = kernel,
+                                  .world = &world,
+                                  .options = options,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .jobs = options->jobs < 1          ? 1
+                                          : options->jobs < MAX_JOBS ? options->jobs
+                                                                     : MAX_JOBS};
+        again = try_once(&attempt, number, arena, &result);
+        for (unsigned i = 0; i < attempt.jobs; i++)
+            worker_destroy(attempt.workers[i]);
+        arena_release(&attempt.arena);
+        arena_release(&attempt.shared_arena);
+    }
+    arena->escape = callers_escape;
+    world_close(&world);
+    return result;
+}

@@ -1,0 +1,80 @@
+/* The traces that settle which suspects of a group are used: see engine/machine/trace.h. */
+#include "engine/plan/rehearsal.h"
+
+static bool is_reached(const struct suspect *suspect)
+{
+    return suspect->used || suspect->used_in_pool || suspect->maybe_used;
+}
+
+static bool has_late_writes(const struct group *group)
+{
+    for (size_t i = 0; i < group->suspicions.capacity; i++) {
+        const struct suspicion *suspicion = group->suspicions.entries[i].value;
+        if (suspicion && suspicion->late_writes.count)
+            return true;
+    }
+    return false;
+}
+
+/* Follows only the suspects that are still open, from the start. Returns whether there are any. */
+static bool follow_again(struct suspects *suspects, bool (*is_open)(const struct suspect *))
+{
+    bool any = false;
+    for (size_t i = 0; i < suspects->all.count; i++) {
+        struct suspect *suspect = suspects->all.at[i];
+        suspect->is_followed = suspect->is_followed && is_open(suspect);
+        any |= suspect->is_followed;
+        if (suspect->is_followed)
+            suspect->used = suspect->used_in_pool = suspect->maybe_used = false;
+    }
+    suspects->follows_new = false;
+    return any;
+}
+
+/* A suspect that was used only in a pool with others is followed once more, alone. */
+static void follow_each_alone(struct tracing *tracing, enum pass pass)
+{
+    struct suspects *suspects = &tracing->group->suspects;
+    suspects->follows_new = false;
+    for (size_t i = 0; i < suspects->all.count; i++)
+        suspects->all.at[i]->is_followed = false;
+    for (size_t i = 0; i < suspects->all.count; i++) {
+        struct suspect *suspect = suspects->all.at[i];
+        if (suspect->used || !suspect->used_in_pool)
+            continue;
+        suspect->used_in_pool = suspect->maybe_used = false;
+        suspect->is_followed = true;
+        tracing->run(tracing, pass);
+        suspect->is_followed = false;
+    }
+}
+
+static void follow(struct tracing *tracing, enum pass pass)
+{
+    struct suspects *suspects = &tracing->group->suspects;
+    suspects->knows_late_values = !has_late_writes(tracing->group);
+    tracing->run(tracing, pass);
+    if (!suspects->knows_late_values) {
+        suspects->knows_late_values = true;
+        if (follow_again(suspects, is_reached))
+            tracing->run(tracing, pass);
+    }
+    follow_each_alone(tracing, pass);
+}
+
+bool suspects_follow(struct tracing *tracing, enum pass pass)
+{
+    struct suspects *suspects = &tracing->group->suspects;
+    suspects->follows_new = !suspects->all.count;
+    for (size_t i = 0; i < suspects->all.count; i++) {
+        struct suspect *suspect = suspects->all.at[i];
+        suspect->is_followed = suspect->maybe_used && !suspect->used;
+        suspect->maybe_used = false;
+    }
+    follow(tracing, pass);
+
+    bool in_doubt = false;
+    for (size_t i = 0; i < suspects->all.count; i++)
+        in_doubt |= suspects->all.at[i]->maybe_used && !suspects->all.at[i]->used;
+    return !in_doubt;
+}
