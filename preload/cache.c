@@ -99,10 +99,10 @@ void cache_free_patterns(struct function *function)
 
 static void add_spans(struct entry *entry, const struct rehearsal *rehearsal, const uint64_t *arguments)
 {
-    struct span *span = entry->spans;
+    struct pointer_span *span = entry->spans;
     for (const struct pointer_use *use = rehearsal->pointers; use < rehearsal->pointers + rehearsal->pointer_count;
          use++) {
-        *span = (struct span){
+        *span = (struct pointer_span){
             .argument_offset = use->argument_offset,
             .pointer = argument_pointer(arguments, use->argument_offset),
             .lowest = use->lowest,
@@ -110,7 +110,7 @@ static void add_spans(struct entry *entry, const struct rehearsal *rehearsal, co
             .room_below = use->lowest < 0 ? -(uint64_t)use->lowest : 0,
             .room_above = use->end > 0 ? (uint64_t)use->end : 1,
         };
-        for (const struct span *earlier = entry->spans; earlier < span; earlier++)
+        for (const struct pointer_span *earlier = entry->spans; earlier < span; earlier++)
             entry->has_overlaps |= spans_overlap(earlier, earlier->pointer, span, span->pointer);
         span++;
     }
@@ -128,7 +128,7 @@ static struct entry *make_entry(const struct pattern *pattern, const union shape
     uint64_t generation = basis->is_for_once ? NEVER_HOLDS : basis->generation;
     const struct rehearsal *rehearsal = basis->rehearsal && !generation ? basis->rehearsal : &no_conditions;
     struct entry *entry =
-        malloc(sizeof *entry + pattern->count * sizeof(chunk) + rehearsal->pointer_count * sizeof(struct span) +
+        malloc(sizeof *entry + pattern->count * sizeof(chunk) + rehearsal->pointer_count * sizeof(struct pointer_span) +
                rehearsal->pinned_count * sizeof(struct pin));
     if (!entry)
         return NULL;
@@ -139,7 +139,7 @@ static struct entry *make_entry(const struct pattern *pattern, const union shape
         .generation = generation,
         .attribute_generation = basis->attribute_generation,
         .fit = basis->fit,
-        .spans = (struct span *)(entry->values + pattern->count),
+        .spans = (struct pointer_span *)(entry->values + pattern->count),
         .is_conditional = generation || rehearsal->pinned_count,
     };
     entry->ruling.findings = basis->is_for_once ? NULL : findings_retain(ruling->findings);

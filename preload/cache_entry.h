@@ -24,7 +24,7 @@ struct pattern {
 };
 
 /* A base pointer, and the bytes round it that the kernel may touch. With none, it must still be a live one. */
-struct span {
+struct pointer_span {
     uint64_t argument_offset;
     uint64_t pointer; /* as rehearsed */
     int64_t lowest, end;
@@ -43,7 +43,7 @@ struct entry {
     uint64_t generation; /* 0 if any will do */
     _Atomic uint64_t attribute_generation;
     /* Each list ends where the next begins. */
-    struct span *spans;
+    struct pointer_span *spans;
     struct pin *pins;
     const void *end;
     bool is_conditional; /* on a generation or on pins */
@@ -98,7 +98,8 @@ static inline uint64_t argument_pointer(const uint64_t *arguments, uint64_t offs
     return pointer;
 }
 
-static inline bool spans_overlap(const struct span *a, uint64_t at_a, const struct span *b, uint64_t at_b)
+static inline bool spans_overlap(const struct pointer_span *a, uint64_t at_a, const struct pointer_span *b,
+                                 uint64_t at_b)
 {
     return at_a + (uint64_t)a->lowest < at_b + (uint64_t)b->end && at_b + (uint64_t)b->lowest < at_a + (uint64_t)a->end;
 }

@@ -24,7 +24,7 @@ static const struct recent_allocation *look_up(struct thread *self, uint64_t poi
 
 static bool has_room(const struct entry *entry, struct thread *self)
 {
-    for (const struct span *span = entry->spans; span != (const struct span *)entry->pins; span++) {
+    for (const struct pointer_span *span = entry->spans; span != (const struct pointer_span *)entry->pins; span++) {
         const struct recent_allocation *found = look_up(self, argument_pointer(self->arguments, span->argument_offset));
         if (found->room_below < span->room_below || found->room_above < span->room_above)
             return false;
@@ -41,7 +41,7 @@ static bool pin_touches(const struct pin *pin, uint64_t pointer)
 /* What the kernel touches in a pinned allocation is not recorded, so no pointer may move into, out of or within it. */
 static bool pin_is_undisturbed(const struct entry *entry, const struct pin *pin, const uint64_t *arguments)
 {
-    for (const struct span *span = entry->spans; span != (const struct span *)entry->pins; span++) {
+    for (const struct pointer_span *span = entry->spans; span != (const struct pointer_span *)entry->pins; span++) {
         uint64_t pointer = argument_pointer(arguments, span->argument_offset);
         if (pointer != span->pointer && (pin_touches(pin, pointer) || pin_touches(pin, span->pointer)))
             return false;
@@ -64,12 +64,12 @@ bool entry_pins_hold(const struct entry *entry, const uint64_t *arguments)
 /* Spans that overlapped must keep their distance, and the others must stay apart. */
 static bool overlaps_hold(const struct entry *entry, const uint64_t *arguments)
 {
-    const struct span *end = (const struct span *)entry->pins, *moved = entry->spans;
+    const struct pointer_span *end = (const struct pointer_span *)entry->pins, *moved = entry->spans;
     while (moved != end && argument_pointer(arguments, moved->argument_offset) == moved->pointer)
         moved++;
-    for (const struct span *a = moved; a != end; a++) {
+    for (const struct pointer_span *a = moved; a != end; a++) {
         uint64_t at_a = argument_pointer(arguments, a->argument_offset);
-        for (const struct span *b = entry->spans; b != a; b++) {
+        for (const struct pointer_span *b = entry->spans; b != a; b++) {
             uint64_t at_b = argument_pointer(arguments, b->argument_offset);
             if (at_a - at_b != a->pointer - b->pointer &&
                 (spans_overlap(a, at_a, b, at_b) || spans_overlap(a, a->pointer, b, b->pointer)))

@@ -36,7 +36,7 @@ QUICK bool entry_spans_surely_hold(const struct entry *entry, struct thread *sel
 {
     /* Pointers in different allocations cannot overlap. A bit for each allocation mostly shows that they are. */
     uint64_t seen = 0, seen_twice = entry->has_overlaps, generation = allocations_generation;
-    for (const struct span *span = entry->spans; span != (const struct span *)entry->pins; span++) {
+    for (const struct pointer_span *span = entry->spans; span != (const struct pointer_span *)entry->pins; span++) {
         uint64_t pointer = argument_pointer(self->arguments, span->argument_offset);
         const struct recent_allocation *recent = recent_allocation_for(self, pointer);
         if (recent->pointer != pointer || recent->generation != generation || recent->room_below < span->room_below ||

@@ -6,14 +6,14 @@
 
 #include <unistd.h>
 
-#define RULE(name, id, fault)           \
+#define RULE(name, id, ...)             \
     extern const char example_##name[]; \
     __asm__(".pushsection .rodata\nexample_" #name ": .incbin \"kernels/examples/" id ".cu\"\n.byte 0\n.popsection");
 #include "engine/rules.def"
 #undef RULE
 
 static const char *const examples[RULE_COUNT] = {
-#define RULE(name, id, fault) example_##name,
+#define RULE(name, id, ...) example_##name,
 #include "engine/rules.def"
 #undef RULE
 };
