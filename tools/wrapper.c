@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void export_rules(const char *variable, uint32_t rules)
@@ -69,6 +70,13 @@ static char **read_settings(int argc, char **argv, struct options *options)
     char **program = argv + usage_parse(COMMAND_RUN, argc, argv, options, given);
     if (!*program)
         usage_fail(COMMAND_RUN, "name a program to run, as in `asynccheck ./app`");
+    struct stat file;
+    if (options->suppressions && stat(options->suppressions, &file) == 0 &&
+        (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode))) {
+        say("the suppression file %s is a pipe, and every process must read it: save it to a file",
+            options->suppressions);
+        valid = false;
+    }
     struct suppressions suppressions = {0};
     if (!valid || (options->suppressions && !suppressions_load(&suppressions, options->suppressions)))
         exit(STATUS_USAGE);

@@ -160,8 +160,10 @@ static uint32_t admit_shared(struct access *access, origin_id origin)
     if (inside != access->mask) {
         /* The reserved bytes at the start are for the library that asks where they are. */
         const struct code *code = unit->program->code;
-        uint32_t first =
-            variable || code->uses_reserved_shared || unit->world->executing ? 0 : code->layout.reserved_bytes;
+        uint32_t first = variable || origin == ORIGIN_RESERVED_SHARED ||
+                                 (origin == ORIGIN_WILD && code->uses_reserved_shared) || unit->world->executing
+                             ? 0
+                             : code->layout.reserved_bytes;
         uint32_t end = origin == ORIGIN_RESERVED_SHARED ? code->layout.reserved_bytes : unit->world->shared_end;
         uint32_t in_block = lanes_inside(access, access->mask, first, end - first);
         complain(access, INCIDENT_OUTSIDE_BLOCK, access->mask & ~in_block, NULL);

@@ -47,10 +47,9 @@ static bool is_orderly_scratch(const struct unit *unit, const struct actor *acto
     const struct code *code = unit->program->code;
     if (!code->uses_reserved_shared || conflict->address >= code->layout.reserved_bytes)
         return false;
-    if (conflict->kind == CONFLICT_CLASHED)
-        return in_one_warp(conflict->earlier, conflict->rival);
-    return conflict->kind == CONFLICT_UNWRITTEN || in_one_warp(actor->stamp, conflict->earlier) ||
-           warps_are_in_order(actor, conflict->earlier);
+    /* What the writers of a clash knew is no longer known by warp. */
+    return conflict->kind == CONFLICT_UNWRITTEN || conflict->kind == CONFLICT_CLASHED ||
+           in_one_warp(actor->stamp, conflict->earlier) || warps_are_in_order(actor, conflict->earlier);
 }
 
 static bool is_excused(const struct unit *unit, const struct actor *actor, const struct conflict *conflict)

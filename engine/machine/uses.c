@@ -10,7 +10,9 @@ void trace_use(struct warp *warp, const struct step *step, unsigned lane, const 
 {
     for (const struct causes *at = causes; at; at = at->rest) {
         struct cause *cause = at->cause;
-        bool peeks = at->flags & CAUSE_PEEK && (use == USE_STEERS || cause->confirmed);
+        bool peeks =
+            at->flags & CAUSE_PEEK && (use == USE_STEERS || cause->confirmed ||
+                                       (use == USE_STORED && step->op == OP_STORE && step->insn->memory.peeks));
         /* Whether a global peek races with an atomic, or with a store, is known only after the trace. */
         if ((at->flags & CAUSE_PADDING && use == USE_STORED) || (peeks && cause->kind != CAUSE_WATCHED))
             continue;

@@ -119,6 +119,9 @@ static void find_origins(struct world *world)
         uint64_t pointer;
         memcpy(&pointer, world->launch->arguments + offset, sizeof pointer);
         struct region *region = pointer < SYNTHETIC_BASE ? find_region(world, pointer) : NULL;
+        /* A pointer to the end of an array belongs to it. */
+        if (!region && pointer - 1 < SYNTHETIC_BASE && (region = find_region(world, pointer - 1)))
+            region->pinned = true;
         if (region)
             world->argument_origins[offset / sizeof pointer] =
                 add_origin(world, (struct origin){.region = region, .pointer = pointer, .argument_offset = offset});

@@ -42,10 +42,10 @@ static uint32_t period_of(const struct survey *survey, uint32_t first, uint32_t 
 }
 
 /*
- * An array with a column left out looks like one of structures. But its row is filled with elements of one size, by
- * several threads or by one line in a loop.
+ * An array with a column left out looks like one of structures. But its row has elements of one size, and is
+ * aligned no further than they are, or is filled by several threads or by one line in a loop.
  */
-static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uint32_t period)
+static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uint32_t period, uint32_t declared_align)
 {
     enum { LARGEST_UNROLLED_STRUCTURE = 32 };
     struct stamp last = shadow_last_write(survey->shadow, hole - 1);
@@ -59,7 +59,8 @@ static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uin
         one_thread &= write.thread == last.thread;
         one_line &= write.site == last.site || (source_place(insn) && source_place(insn) == source_place(last_insn));
     }
-    return !one_thread || (one_line && period > LARGEST_UNROLLED_STRUCTURE);
+    return declared_align <= last_insn->memory.element_bytes || !one_thread ||
+           (one_line && period > LARGEST_UNROLLED_STRUCTURE);
 }
 
 bool padding_is_at(const struct shadow *shadow, const struct code *code, const struct shared_variable *variable,
@@ -77,10 +78,12 @@ bool padding_is_at(const struct shadow *shadow, const struct code *code, const s
     if (end - first > LONGEST_HOLE || end % align || !is_hole(&survey, first, end) ||
         stamp_is_async(shadow_last_write(shadow, first - 1)))
         return false;
-    /* The member that asks for this alignment is as large, and lies before or after. */
-    bool has_member =
-        count_written(&survey, end - 2 * align, align) == align || count_written(&survey, end, align) == align;
     uint32_t period = period_of(&survey, first, end, align);
     period = period || size_bytes > LARGEST_STRUCTURE ? period : size_bytes;
-    return has_member && period && !is_row(&survey, first, end, period);
+    /* The member that asks for this alignment is as large, and lies before or after. */
+    bool has_member = count_written(&survey, end, align) == align;
+    for (uint32_t back = 2 * align; back <= period || back == 2 * align; back += align)
+        has_member |= count_written(&survey, end - back, align) == align;
+    return has_member && period &&
+           !is_row(&survey, first, end, period, variable->is_dynamic ? UINT32_MAX : variable->align);
 }

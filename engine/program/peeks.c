@@ -55,13 +55,20 @@ void peeks_find(struct code *code, struct arena *arena)
     const bool *is_read = find_read_registers(code, arena);
     for (struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++) {
         /* In a debug build the way from a load to the update leads through memory and calls, and is not followed. */
-        if (insn->op == OP_LOAD || insn->op == OP_POLL)
-            insn->memory.peeks = code->debug;
+        if (code->debug && (insn->op == OP_LOAD || insn->op == OP_POLL ||
+                            (insn->op == OP_STORE && insn->block != NONE && code->blocks.at[insn->block].loop != NONE)))
+            insn->memory.peeks = true;
         if (insn->op != OP_ATOMIC || insn->block == NONE || !checks_again(code, insn, is_read))
             continue;
         insn->memory.peeks = true;
         reach_sources(&search, insn, insn->control_count);
         const struct block *block = &code->blocks.at[insn->block];
+        /* A guess may be stored just before it is tried, as in a node that is pushed on a list. A retry stores it anew.
+         */
+        for (struct insn *before = &code->insns.at[block->first];
+             before < insn && insn->memory.atomic.operand_count == 2; before++)
+            if (before->op == OP_STORE)
+                before->memory.peeks = true;
         for (size_t i = 0; i < block->deciders.count; i++) {
             const struct block *decider = &code->blocks.at[block->deciders.at[i]];
             reach_sources(&search, &code->insns.at[decider->first + decider->count - 1], 0);

@@ -110,6 +110,21 @@ static void add_frames(struct site *site, struct frame *frames, const struct ins
             frames[site->frame_count++] = (struct frame){frame->file, frame->line, frame->column};
 }
 
+/* The call that leads to an instruction's function, if there is only one. */
+static const struct insn *only_caller(const struct code *code, const struct insn *insn)
+{
+    const struct insn *found = NULL;
+    uint32_t function = code->blocks.at[insn->block].function;
+    for (const struct insn *call = code->insns.at; function && call < code->insns.at + code->insns.count; call++) {
+        if (call->op != OP_CALL || call->number != function || call->block == NONE)
+            continue;
+        if (found)
+            return NULL;
+        found = call;
+    }
+    return code->functions.at[function].address_taken ? NULL : found;
+}
+
 static void add_site(struct draft *draft, uint64_t unit, struct stamp stamp, const char *label, const struct warp *warp)
 {
     const struct world *world = draft->world;
@@ -122,6 +137,9 @@ static void add_site(struct draft *draft, uint64_t unit, struct stamp stamp, con
     for (const struct call_frame *call = warp && warp->stacks ? warp->stacks->top[stamp.thread % WARP_LANES] : NULL;
          call; call = call->caller)
         add_frames(&site, frames, warp->unit->steps[call->return_pc - 1].insn);
+    const struct insn *call = insn;
+    for (unsigned depth = 0; !warp && depth < MAX_FRAMES && (call = only_caller(world->code, call)); depth++)
+        add_frames(&site, frames, call);
     /* A kernel that is all library code is blamed at the library's lines. */
     for (const struct ptx_location *frame = site.frame_count || !insn->ptx ? NULL : insn->ptx->location;
          frame && frame->file && site.frame_count < MAX_FRAMES; frame = frame->inlined_at)

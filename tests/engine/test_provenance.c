@@ -61,6 +61,16 @@ static void a_pointer_from_a_table_has_the_bounds_of_its_allocation(void **state
     expect_bounds(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
 }
 
+static void a_pointer_to_the_end_of_an_allocation_belongs_to_it(void **state)
+{
+    struct scene *scene = after_journey("", "add.u64 %rd1, %b, -4;");
+    (void)state;
+    scene->arguments.b += BYTES;
+    expect_clean(scene);
+    scene->arguments.n = 4;
+    expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
 static void the_last_of_many_variables_has_bounds_too(void **state)
 {
     enum { VARIABLES = 300 };
@@ -107,6 +117,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_pointer_keeps_its_bounds_on_its_way),
                                        cmocka_unit_test(a_pointer_from_a_table_has_the_bounds_of_its_allocation),
+                                       cmocka_unit_test(a_pointer_to_the_end_of_an_allocation_belongs_to_it),
                                        cmocka_unit_test(the_last_of_many_variables_has_bounds_too),
                                        cmocka_unit_test(an_address_in_no_allocation_is_fatal_if_it_must_fault),
                                        cmocka_unit_test(alignment_is_luck_only_beside_a_variable_of_an_odd_size)};

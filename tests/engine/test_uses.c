@@ -207,6 +207,8 @@ static void only_a_look_ahead_of_an_atomic_may_be_stale(void **state)
     (void)state;
     expect_clean(with_tiles(CLEARED SWAP_LOOP OUT("%r8") THEN_READ));
     expect_clean(with_tiles(CLEARED "setp.gt.u32 %p1, %t, %r7; @%p1 red.shared.max.u32 [first], %t;" THEN_READ));
+    expect_clean(with_tiles(CLEARED "PUSH: mov.u32 %r8, %r7;" OUT(
+        "%r8") "atom.shared.cas.b32 %r7, [first], %r8, %t; setp.ne.u32 %p1, %r7, %r8; @%p1 bra PUSH;"));
     expect_hazard(with_tiles(CLEARED OUT("%r7") SWAP_LOOP), RULE_SHARED_RACE);
     expect_hazard(with_tiles(CLEARED "atom.shared.cas.b32 %r8, [first], 0, %t;" OUT("%r7")), RULE_SHARED_RACE);
     expect_hazard(with_tiles(CLEARED "red.shared.max.u32 [first], %t; setp.gt.u32 %p1, %r7, 5; @%p1 " OUT("1")),

@@ -149,3 +149,11 @@ def test_completion(words, expected):
     script = f'. "$0"; COMP_WORDS=(asynccheck {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _asynccheck'
     done = run(["bash", "-c", script + '; echo "${COMPREPLY[*]}"', BUILD / "completion.bash"])
     assert (done.stdout.strip(), done.stderr) == (expected, "")
+
+
+def test_a_pipe_is_refused_as_a_suppression_file(tmp_path):
+    pipe = tmp_path / "suppressions"
+    os.mkfifo(pipe)
+    done = subprocess.run([ASYNCCHECK, "--suppressions", pipe, "true"], capture_output=True, text=True, timeout=20)
+    assert done.returncode == 2
+    assert "is a pipe" in done.stderr
