@@ -44,6 +44,11 @@ def lines_of(finding):
     return {frame.get("line") for site in finding["sites"] for frame in (site, *site.get("inlined_at", []))}
 
 
+def is_apart(finding, others):
+    """If not, the others' mutation may have moved one of its accesses, and so removed its fault."""
+    return not any(line in lines_of(finding) for _, line in causes(others))
+
+
 class Disabled:
     """Silences the rules of some findings everywhere."""
 
@@ -85,5 +90,5 @@ def test_pair(pair, tmp_path):
         run_silenced([other], findings_alone(other), silence)
         done = run_silenced(pair, rehearsed(together), silence)
         # The silenced fault may stop the kernel before the other. That must be said.
-        if any(map(silence.spares, findings_alone(other))):
+        if any(silence.spares(found) and is_apart(found, findings_alone(silenced)) for found in findings_alone(other)):
             assert rehearsed(done) or done.verdicts == ["partial"], f"{silence.options} hides {other}\n{done.stderr}"
