@@ -16,7 +16,10 @@ struct expectation expectation_new(const struct program *program)
 static struct schedule schedule_number(uint32_t number)
 {
     const enum turns turns = number < TURNS_RANDOM ? number : TURNS_RANDOM;
-    return (struct schedule){.turns = turns, .late_copies = number % 3 != 0, .seed = scramble(number + 1)};
+    return (struct schedule){.turns = turns,
+                             .late_copies = number % 3 != 0,
+                             .stalls = number > TURNS_RANDOM && number % 2,
+                             .seed = scramble(number + 1)};
 }
 
 static void remember(struct expectation *expectation, struct fault fault, struct arena *arena)

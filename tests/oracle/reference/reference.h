@@ -55,6 +55,7 @@ enum turns { TURNS_ASCENDING, TURNS_DESCENDING, TURNS_RANDOM };
 struct schedule {
     enum turns turns; /* in the first two, a thread runs until it must wait */
     bool late_copies; /* they land only when a wait needs them; otherwise at once */
+    bool stalls;      /* a thread that signals stops until no other can run; the latest to stop goes on first */
     uint64_t seed;    /* for random turns, and for the contents of unwritten memory */
 };
 

@@ -54,6 +54,31 @@ static void start_threads(struct machine *m)
     }
 }
 
+static bool signals(const struct statement *s)
+{
+    return s->op == OP_MBARRIER_ARRIVE || (s->op >= OP_STORE && s->op <= OP_ATOMIC_CAS && s->order != ORDER_WEAK);
+}
+
+static bool step_or_stall(struct machine *m, struct thread *t)
+{
+    const bool stalls = m->schedule.stalls && t->next < m->program->statements.count && signals(current(m, t));
+    if (!thread_step(m, t))
+        return false;
+    if (stalls) {
+        t->state = THREAD_STALLED;
+        *LIST_PUSH(m->arena, m->stalled) = t;
+    }
+    return true;
+}
+
+static bool resume_stalled(struct machine *m)
+{
+    if (!m->stalled.count)
+        return false;
+    m->stalled.at[--m->stalled.count]->state = THREAD_RUNNING;
+    return true;
+}
+
 /* False if it could not move. */
 static bool take_turn(struct machine *m, struct thread *t)
 {
@@ -61,7 +86,7 @@ static bool take_turn(struct machine *m, struct thread *t)
         return false;
     const uint32_t most = m->schedule.turns == TURNS_RANDOM ? 1 + draw_below(&m->random, LONGEST_RANDOM_TURN) : ~0u;
     uint32_t steps = 0;
-    while (steps < most && t->state == THREAD_RUNNING && thread_step(m, t))
+    while (steps < most && t->state == THREAD_RUNNING && step_or_stall(m, t))
         steps++;
     return steps > 0;
 }
@@ -74,7 +99,7 @@ static void run_threads(struct machine *m)
         order[i] = order[place];
         order[place] = m->schedule.turns == TURNS_DESCENDING ? m->thread_count - 1 - i : i;
     }
-    for (bool moved = true; moved || land_bulk_loads(m);) {
+    for (bool moved = true; moved || land_bulk_loads(m) || resume_stalled(m);) {
         moved = false;
         for (uint32_t i = 0; i < m->thread_count; i++)
             moved |= take_turn(m, &m->threads[order[i]]);

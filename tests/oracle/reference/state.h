@@ -148,7 +148,7 @@ struct async_groups {
     uint32_t committed;
 };
 
-enum thread_state { THREAD_RUNNING, THREAD_WAITING, THREAD_EXITED };
+enum thread_state { THREAD_RUNNING, THREAD_WAITING, THREAD_STALLED, THREAD_EXITED };
 
 struct thread {
     uint32_t id, block, index; /* in the grid; and its block, and its place there */
@@ -172,6 +172,7 @@ struct machine {
     struct thread *threads;
     struct block *blocks;
     struct memory **memories; /* for each object: its copies */
+    LIST(struct thread *) stalled;
     LIST(struct taint_node) taints;
     LIST(struct access *) reads;
     struct answer answer;
