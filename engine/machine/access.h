@@ -135,6 +135,11 @@ void overlay_note(struct access *access);
 /* ---- Flags and atomics as synchronisation (signal.c) ---- */
 
 void signal_fence(struct warp *warp, uint32_t mask, enum scope scope);
+/*
+ * A wait orders only the signals that it needs. So the first signals of a small group are held back until nothing else
+ * can run, and land one at a time: a thread that waits for too few then goes on before the rest have come.
+ */
+bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask);
 void signal_release(struct access *access);
 void signal_acquire(struct access *access);
 /* Notes a change that a poll may be waiting for. */

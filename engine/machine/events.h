@@ -33,6 +33,8 @@ enum incident_kind {
     INCIDENT_MBARRIER_COUNT,   /* value: arrivals or bytes; limit: the most there may be */
     INCIDENT_MBARRIER_STRAY,   /* with `mbarrier`: an arrival that could as well belong to the phase before */
     INCIDENT_MBARRIER_SURPLUS, /* with `mbarrier`: more arrivals than the phase has left */
+    INCIDENT_MBARRIER_OVERTAKEN,  /* with `mbarrier`: its phase ends, and the wait `other` for the last may not be over
+                                   */
     INCIDENT_MBARRIER_OVERFILLED, /* with `mbarrier`: its copies bring `value` bytes, more than it expects
                                    */
     INCIDENT_ACCUMULATOR_TOUCHED,

@@ -163,6 +163,8 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct access access;
     bool signals = step->insn->memory.strength != WEAK;
+    if (signals && signal_is_held_back(warp, step, mask))
+        return;
     expose_data(warp, step, mask);
     access_begin(&access, warp, step, 0, mask, ROLE_WRITE, size_of(step), size_of(step));
     access.actor.source = constant_source(warp, step);
@@ -257,6 +259,8 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
     struct reg *out[MAX_ELEMENTS];
     bool changed = false;
     uint64_t polled = 0;
+    if (!loops_only_wait(warp->unit->program->code, step->insn) && signal_is_held_back(warp, step, mask))
+        return;
     expose_data(warp, step, mask);
     results_begin(warp, step, out);
     access_begin(&access, warp, step, 0, mask, ROLE_ATOMIC, size_of(step), size_of(step));

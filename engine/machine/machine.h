@@ -29,7 +29,7 @@ struct plane {
     size_t size_bytes;
 };
 
-enum strand_state { READY, GATHERING, AT_BARRIER, AT_CLUSTER_BARRIER, AT_WARPGROUP, PARKED };
+enum strand_state { READY, GATHERING, AT_BARRIER, AT_CLUSTER_BARRIER, AT_WARPGROUP, PARKED, HELD_BACK };
 
 struct strand {
     uint32_t pc, mask;
@@ -80,8 +80,9 @@ struct warp {
     uint32_t strand_count;
     struct strand *strands;
     uint32_t strand_capacity;
-    bool forced;    /* the step in hand goes on without lanes that it waited for */
-    bool abandoned; /* it could not be followed any further */
+    bool forced;     /* the step in hand goes on without lanes that it waited for */
+    bool may_signal; /* it has been held back, and its turn has come */
+    bool abandoned;  /* it could not be followed any further */
 
     const struct lap *cutting; /* the loop whose laps it now cuts, or NULL */
     struct lap_watch laps[MAX_LAP_DEPTH];
@@ -132,6 +133,7 @@ struct mbarrier {
     struct stamp init, last_promise, last_delivery;
     const struct step *last_copy;
     uint32_t completions, awaited; /* phases since its first init, and how many of them a thread has waited out */
+    struct stamp *waits;           /* by warp of its block: the last wait for the phase before this one */
     struct clock *gathered, *released;
     struct mbarrier *next;
 };
@@ -221,8 +223,9 @@ struct group {
     struct table suspicions; /* by unit, in `notes` */
     struct suspects suspects;
     struct table overlay, chains, conflicts;
-    bool unsure;             /* stores that were not followed may have changed any tracked region */
-    struct watches *watched; /* set if the pass looks into overlaps between blocks */
+    uint32_t signals_to_hold; /* see signal_is_held_back */
+    bool unsure;              /* stores that were not followed may have changed any tracked region */
+    struct watches *watched;  /* set if the pass looks into overlaps between blocks */
 
     /* What it came to. */
     uint64_t signature; /* of the pairs of sites that conflict */

@@ -1,4 +1,6 @@
 /* mbarriers. Their state is kept beside shared memory; the shadow says whether the bytes still hold one. */
+#include <string.h>
+
 #include "engine/machine/events.h"
 
 enum { MBARRIER_BYTES = 8, MAX_MBARRIER_COUNT = (1 << 20) - 1, TOKEN_PHASE_SHIFT = 32 };
@@ -25,6 +27,31 @@ static void wake_waiters(struct cta *cta, uint32_t address)
         warp_wake(&cta->warps[w], PARKED, subject_of(address));
 }
 
+/*
+ * A wait knows a phase by its parity, so it never ends if the next phase ends first. One thread may speak for its warp,
+ * and for its warpgroup where there is wgmma, which they run together.
+ */
+static void check_waits(struct cta *cta, struct mbarrier *barrier)
+{
+    const struct world *world = cta->unit->world;
+    const uint32_t together = world->code->uses[OP_WGMMA] ? WARPGROUP_WARPS : 1;
+    for (uint32_t first = 0; barrier->waits && barrier->gathered && first < world->block_warps; first += together) {
+        const struct stamp *missed = NULL;
+        bool is_over = false;
+        for (uint32_t w = first; w < first + together && w < world->block_warps; w++) {
+            const struct stamp *wait = &barrier->waits[w];
+            missed = wait->time ? wait : missed;
+            for (unsigned lane = 0; wait->time && lane < WARP_LANES; lane++)
+                is_over |= barrier->gathered->at[cta->warps[w].index * WARP_LANES + lane] >= wait->time;
+        }
+        if (missed && !is_over)
+            announce(&(struct incident){INCIDENT_MBARRIER_OVERTAKEN, cta->warps, cta->unit->steps, 1,
+                                        .mbarrier = barrier, .other = *missed});
+    }
+    if (barrier->waits)
+        memset(barrier->waits, 0, world->block_warps * sizeof *barrier->waits);
+}
+
 static void mbarrier_complete(struct cta *cta, struct mbarrier *barrier)
 {
     struct clocks *clocks = &cta->unit->clocks;
@@ -35,6 +62,7 @@ static void mbarrier_complete(struct cta *cta, struct mbarrier *barrier)
                                     .value = barrier->delivered_bytes + barrier->bytes_in_flight, .mbarrier = barrier});
         barrier->bytes_in_flight = 0;
     }
+    check_waits(cta, barrier);
     barrier->phase++;
     barrier->completions++;
     barrier->pending = barrier->expected;
@@ -161,6 +189,7 @@ static void initialise(struct access *access, unsigned lane)
     barrier->phase = 0;
     barrier->promised_bytes = barrier->delivered_bytes = barrier->bytes_in_flight = 0;
     barrier->init = access->actor.stamp;
+    barrier->waits = NULL;
     memory_write(access, address, MBARRIER_BYTES, &(struct datum){.unknown = 0});
     wake_waiters(cta, address);
 }
@@ -307,6 +336,10 @@ static void test(struct access *access, uint32_t lanes, struct mbarrier *barrier
         reg_fill(over, 1, ORIGIN_NONE);
     if (passed && barrier->phase) {
         barrier->awaited = barrier->completions;
+        if (warp->order && !barrier->waits)
+            barrier->waits = ARENA_NEW(&warp->unit->arena, struct stamp, warp->unit->world->block_warps);
+        if (warp->order && access->cta == warp->cta)
+            barrier->waits[warp - warp->cta->warps] = stamp_now(warp, step, first_lane(passed));
         warp->clock_step = 0;
         if (warp->order)
             order_acquire(&warp->unit->clocks, warp->order, passed, barrier->released);

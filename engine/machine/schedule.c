@@ -7,6 +7,8 @@ enum {
     ROUNDS_FOR_PROOF = 5, /* with no progress, before any wait is called endless */
     MAX_PATIENCE_SHIFT = 12,
     MAX_PROBED_UNITS = 64,
+    LARGEST_HOLDING_GROUP = 16,
+    HELD_SIGNALS = 256,
     IDLE_STEPS_REHEARSING = 2000000,
     IDLE_STEPS_EXECUTING = 200000000,
 };
@@ -197,6 +199,7 @@ static bool unstarted_would_write(struct schedule *schedule, uint64_t address)
         probe.roster.count++;
     }
     units[probe.roster.count++] = schedule->roster.count - 1;
+    schedule->group->signals_to_hold = 0;
     run_round(&probe);
     schedule->group->units_finished = finished;
     return overlay_written(schedule->group, address);
@@ -275,6 +278,19 @@ static void judge(struct schedule *schedule)
     }
 }
 
+/* Returns whether there was one. */
+static bool let_one_signal(struct schedule *schedule)
+{
+    for (struct unit *unit = schedule->waiting; unit; unit = unit->next)
+        for (uint32_t w = 0; w < unit->warp_count; w++)
+            if (!unit->warps[w].abandoned && warp_wake(&unit->warps[w], HELD_BACK, 0)) {
+                unit->warps[w].may_signal = true;
+                schedule->idle_rounds = 0;
+                return true;
+            }
+    return false;
+}
+
 static void retire_waiting(struct schedule *schedule)
 {
     struct worker *worker = schedule->workers[0];
@@ -297,9 +313,11 @@ void group_run(struct group *group, struct roster roster, struct worker *const w
                                 .worker_count = worker_count,
                                 .capacity = resident && !world->launch->cooperative ? resident : UINT64_MAX,
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!world->executing && group->program->spins && roster.count <= LARGEST_HOLDING_GROUP && !world->workspace)
+        group->signals_to_hold = HELD_SIGNALS;
     while (!schedule.stopped && (schedule.waiting || schedule.started < roster.count)) {
         run_round(&schedule);
-        if (schedule.idle_rounds && !schedule.stopped)
+        if (schedule.idle_rounds && !schedule.stopped && !let_one_signal(&schedule))
             judge(&schedule);
     }
     retire_waiting(&schedule);

@@ -150,6 +150,19 @@ static void extend_chain(struct access *access, uint64_t address, unsigned lane,
     *LIST_PUSH(&unit->arena, unit->footprint.releases) = release;
 }
 
+bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    struct group *group = warp->unit->group;
+    bool has_waited = warp->may_signal;
+    warp->may_signal = false;
+    if (has_waited || !group->signals_to_hold)
+        return false;
+    group->signals_to_hold--;
+    warp_suspend(warp, mask, HELD_BACK, pc_of(warp, step), step, 0);
+    warp->limit = pc_of(warp, step) < warp->limit ? pc_of(warp, step) : warp->limit;
+    return true;
+}
+
 void signal_release(struct access *access)
 {
     struct warp *warp = access->warp;

@@ -171,8 +171,9 @@ static void taint_unwritten(struct cta *cta, struct cause cause)
     if (!(datum_bytes(first, cause.size_bytes) & ~unit->trace->awaited))
         return;
     const struct shared_variable *variable = world_variable_at(unit->world, cause.address);
-    bool padding = variable && padding_is_at(&cta->shadow, unit->program->code, variable,
-                                             world_variable_bytes(unit->world, variable), cause.address);
+    bool padding =
+        variable && padding_is_at(&cta->shadow, unit->program->code, variable,
+                                  world_variable_bytes(unit->world, variable), cause.address, cause.read.site);
     trace_taint(unit, unit->trace->incoming, first, cause.size_bytes, cause, padding ? CAUSE_PADDING : 0);
 }
 

@@ -182,6 +182,9 @@ static void wake_pollers(struct unit *unit, uint32_t patience)
 /* Lanes that wait for others of their warp, which are at a barrier or another such instruction, go on without them. */
 static bool force_gathering(struct unit *unit)
 {
+    for (uint32_t w = 0; w < unit->warp_count; w++)
+        if (warp_lanes_in(&unit->warps[w], HELD_BACK))
+            return false;
     for (uint32_t w = 0; w < unit->warp_count; w++) {
         struct warp *warp = &unit->warps[w];
         struct strand *lowest = NULL;

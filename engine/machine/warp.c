@@ -103,6 +103,8 @@ static bool pick_strand(struct warp *warp)
         const struct strand *strand = &warp->strands[i];
         if (strand->state == READY && strand->pc < lowest)
             lowest = strand->pc;
+        if (strand->state == HELD_BACK)
+            return false;
         if (strand->state == PARKED && strand->pc < parked && !warp->unit->impatient)
             parked = strand->pc;
     }

@@ -96,6 +96,15 @@ static inline bool cell_users_are_seen(const struct shadow *shadow, const struct
     return true;
 }
 
+/* Whether an atomic has changed what its last write left. */
+static inline bool cell_is_updated(const struct shadow *shadow, const struct cell *cell)
+{
+    for (uint32_t at = cell->roles & 1 << ROLE_ATOMIC ? cell->users : 0; at; at = shadow->users.at[at].next)
+        if (shadow->users.at[at].role == ROLE_ATOMIC)
+            return true;
+    return false;
+}
+
 /* An access to one cell, while its conflicts are worked out. */
 struct visit {
     struct shadow *shadow;

@@ -66,7 +66,8 @@ static void check_missed(struct visit *visit, const struct past_write *meant)
     /* An atomic changes the value, so writing the old one again is not harmless to it. */
     if (meant)
         visit->conflict.rival = stamp_of(meant, meant->lanes & ~missed_lanes(visit, meant, meant->lanes));
-    bool may_agree = meant && !meant->met_rival && visit->conflict.role != ROLE_ATOMIC;
+    bool may_agree = meant && !meant->met_rival && visit->conflict.role != ROLE_ATOMIC &&
+                     !cell_is_updated(visit->shadow, visit->cell);
     FOR_WRITES (write, visit, visit->cell->history) {
         uint32_t missed = missed_lanes(visit, write, write->lanes);
         enum likeness likeness = !missed          ? SAME

@@ -51,7 +51,10 @@ static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uin
     struct stamp last = shadow_last_write(survey->shadow, hole - 1);
     const struct insn *last_insn = &survey->code->insns.at[last.site];
     bool one_thread = true, one_line = true;
-    for (uint32_t at = end - survey->first > period ? end - period : survey->first; at < hole; at++) {
+    uint32_t row = hole - (hole - survey->first) % period;
+    for (uint32_t at = row; at < row + period && at < survey->end; at++) {
+        if (at >= hole && at < end)
+            continue;
         struct stamp write = shadow_last_write(survey->shadow, at);
         const struct insn *insn = &survey->code->insns.at[write.site];
         if (!write.time || insn->memory.element_bytes != last_insn->memory.element_bytes)
@@ -59,12 +62,27 @@ static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uin
         one_thread &= write.thread == last.thread;
         one_line &= write.site == last.site || (source_place(insn) && source_place(insn) == source_place(last_insn));
     }
-    return declared_align <= last_insn->memory.element_bytes || !one_thread ||
+    /* Where rows start in dynamic memory is a guess. */
+    return declared_align <= last_insn->memory.element_bytes ||
+           (!one_thread && (declared_align != UINT32_MAX || !(period & (period - 1)))) ||
            (one_line && period > LARGEST_UNROLLED_STRUCTURE);
 }
 
+/* A structure is copied whole: by a load wider than its hole, by several from one base, or in a loop. */
+static bool copies_more(const struct code *code, const struct insn *read, uint32_t hole_bytes)
+{
+    const struct block *block = &code->blocks.at[read->block];
+    if (read->op != OP_LOAD || code->debug || read->memory.element_bytes * read->memory.elements > hole_bytes)
+        return true;
+    for (const struct insn *other = &code->insns.at[block->first]; other < &code->insns.at[block->first + block->count];
+         other++)
+        if (other != read && other->op == OP_LOAD && other->sources[0] == read->sources[0])
+            return true;
+    return block->loop != NONE;
+}
+
 bool padding_is_at(const struct shadow *shadow, const struct code *code, const struct shared_variable *variable,
-                   uint32_t size_bytes, uint32_t address)
+                   uint32_t size_bytes, uint32_t address, uint32_t read_site)
 {
     struct survey survey = {shadow, code, variable->offset, variable->offset + size_bytes};
     uint32_t first = address, align = 2;
@@ -84,6 +102,6 @@ bool padding_is_at(const struct shadow *shadow, const struct code *code, const s
     bool has_member = count_written(&survey, end, align) == align;
     for (uint32_t back = 2 * align; back <= period || back == 2 * align; back += align)
         has_member |= count_written(&survey, end - back, align) == align;
-    return has_member && period &&
+    return has_member && period && copies_more(code, &code->insns.at[read_site], end - first) &&
            !is_row(&survey, first, end, period, variable->is_dynamic ? UINT32_MAX : variable->align);
 }

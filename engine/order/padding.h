@@ -7,6 +7,6 @@
 
 /* The byte at `address` is unwritten, and lies in the variable, which has `size_bytes` in this launch. */
 bool padding_is_at(const struct shadow *shadow, const struct code *code, const struct shared_variable *variable,
-                   uint32_t size_bytes, uint32_t address);
+                   uint32_t size_bytes, uint32_t address, uint32_t read_site);
 
 #endif

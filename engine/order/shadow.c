@@ -239,7 +239,7 @@ struct stamp shadow_last_write(const struct shadow *shadow, uint32_t address)
 uint64_t shadow_last_source(const struct shadow *shadow, uint32_t address)
 {
     uint32_t newest = cell_at(shadow, address)->history;
-    return newest ? shadow->writes.at[newest].contents.source : 0;
+    return newest && !cell_is_updated(shadow, cell_at(shadow, address)) ? shadow->writes.at[newest].contents.source : 0;
 }
 
 bool shadow_was_read(const struct shadow *shadow, uint32_t address)

@@ -108,6 +108,7 @@ static void note_needs(struct program *program, const struct step *step)
     program->reads_shared |= space == PTX_SHARED || space == PTX_GENERIC;
     program->reads_global |= space == PTX_GLOBAL || space == PTX_GENERIC;
     if (step->in_slice && (op == OP_POLL || op == OP_ATOMIC)) {
+        program->spins |= program->code->blocks.at[step->insn->block].loop != NONE;
         program->signals |= space == PTX_SHARED || space == PTX_GENERIC;
         program->coupled |= space != PTX_SHARED && space != PTX_LOCAL;
     }

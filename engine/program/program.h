@@ -65,6 +65,7 @@ struct program {
     bool reads_shared, reads_global; /* the values, not just the addresses */
     /* The slice depends on atomics or flags: in shared memory, or in global memory, which couples the blocks. */
     bool signals, coupled;
+    bool spins; /* on one, in a loop */
 };
 
 /* The arena must have an escape. */

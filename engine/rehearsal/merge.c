@@ -49,7 +49,8 @@ static size_t blamed_count(const struct draft *draft)
 {
     enum rule_id rule = draft->finding.rule;
     bool has_two = (is_order_rule(rule) && rule != RULE_SHARED_UNINITIALIZED) || rule == RULE_GLOBAL_RACE ||
-                   rule == RULE_MISSING_PROXY_FENCE || rule == RULE_BARRIER_DIVERGENCE;
+                   rule == RULE_MISSING_PROXY_FENCE || rule == RULE_BARRIER_DIVERGENCE ||
+                   rule == RULE_COLLECTIVE_ARGUMENTS;
     size_t most = has_two ? 2 : 1;
     return draft->sites.count < most ? draft->sites.count : most;
 }
@@ -80,6 +81,16 @@ static bool lacks_lines(const struct draft *draft)
     return !draft->sites.count || !draft->sites.at[0].frame_count;
 }
 
+/* Whether the one blames an instruction between the other's two accesses. */
+static bool lies_between(const struct draft *kept, const struct draft *later)
+{
+    for (size_t i = 0; blamed_count(later) == 2 && i < kept->blamed.count; i++)
+        if ((kept->blamed.at[i].ptx_line < later->sites.at[0].ptx_line) !=
+            (kept->blamed.at[i].ptx_line < later->sites.at[1].ptx_line))
+            return true;
+    return false;
+}
+
 /* Whether `later` is only a consequence of `kept`, which ranks higher and has another rule. */
 static bool follows_from(const struct draft *later, const struct draft *kept)
 {
@@ -93,6 +104,8 @@ static bool follows_from(const struct draft *later, const struct draft *kept)
     case RULE_SHARED_OUT_OF_BOUNDS:
     case RULE_COLLECTIVE_ARGUMENTS:
         return is_order_rule(rule) && meets;
+    case RULE_BARRIER_DIVERGENCE:
+        return is_order_rule(rule) && lies_between(kept, later);
     case RULE_COPY_SIZE:
         return rule == RULE_SHARED_UNINITIALIZED && meets;
     default:

@@ -34,9 +34,11 @@ bool attempt_is_void(struct attempt *attempt)
 static void learn_from(struct attempt *attempt, unsigned number)
 {
     struct world *world = attempt->world;
-    for (size_t i = 0; i < world->regions.capacity; i++)
-        if (lacks_tracking(attempt, world->regions.entries[i].value))
-            ((struct region *)world->regions.entries[i].value)->tracked = true;
+    for (size_t i = 0; i < world->regions.capacity; i++) {
+        struct region *region = world->regions.entries[i].value;
+        if (region && (lacks_tracking(attempt, region) || number >= ATTEMPTS_BEFORE_EVERY_STORE))
+            region->tracked = true;
+    }
     if (number >= ATTEMPTS_BEFORE_EVERY_STORE)
         memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
     kernel_add_stores(attempt->kernel, &attempt->wanted);

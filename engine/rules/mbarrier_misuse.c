@@ -32,8 +32,26 @@ static void explain_overfilled(const struct incident *incident)
                       "even over the edge");
 }
 
+static void explain_overtaken(const struct incident *incident)
+{
+    const struct mbarrier *barrier = incident->mbarrier;
+    struct draft *draft =
+        draft_begin(incident->warp->unit, RULE_MBARRIER_MISUSE, incident->kind, incident->other.site, 1);
+    if (!draft)
+        return;
+    draft_site(draft, incident->other, "waited");
+    draft_site(draft, barrier->init, "initialised");
+    draft_message(draft, "phase %u of the mbarrier at %s can end before a thread has waited for the one before",
+                  barrier->phase, words_shared_place(draft, barrier->address));
+    draft_note(draft, "that thread then finds the parity that it started with, and waits for ever");
+    draft_help(draft, "start the next phase only after all waiters are through: put `__syncthreads()`, or the stage's "
+                      "empty barrier, between their wait and the refill");
+}
+
 static void on_incident(const struct incident *incident)
 {
+    if (incident->kind == INCIDENT_MBARRIER_OVERTAKEN)
+        explain_overtaken(incident);
     if (incident->kind == INCIDENT_MBARRIER_OVERFILLED)
         explain_overfilled(incident);
     if (incident->kind < INCIDENT_NO_MBARRIER || incident->kind > INCIDENT_MBARRIER_SURPLUS)

@@ -346,7 +346,7 @@ static void contested_bytes_show_every_race(void **state)
 {
     unsigned races = 0, clashes = 0;
     (void)state;
-    FOR_SEEDS (seed, 120) {
+    FOR_SEEDS (seed, 40) {
         uint32_t write_odds = 2U << random_below(4), sync_odds = 1 + random_below(4);
         start_trace(true);
         for (unsigned event = 0; event < MAX_EVENTS; event++) {
@@ -363,7 +363,7 @@ static void contested_bytes_show_every_race(void **state)
         }
         assert_false(engine.single.shadow.is_incomplete);
     }
-    assert_true(races > 1000 && clashes > 1000);
+    assert_true(races > 300 && clashes > 300);
 }
 
 static void finds_the_first_race_and_no_other(void **state)

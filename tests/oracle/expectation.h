@@ -13,6 +13,8 @@ struct expectation {
     uint32_t stopping_part;         /* the first after which the kernel may not go on, or MAX_PARTS */
     uint64_t outputs;               /* of the first schedule */
     bool outputs_differ;
+    /* A refill that does not wait for its readers may also overtake their waits, though no schedule here shows it. */
+    bool refills_early[MAX_PARTS];
 };
 
 struct expectation expectation_new(const struct program *program);

@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-const char *const disagreement_names[DISAGREEMENT_COUNT] = {"agreed",       "wrong clean",    "false error",
-                                                            "hidden fault", "only a warning", "hidden by --disable",
-                                                            "not checked",  "wrong result",   "oracle at fault"};
+const char *const disagreement_names[DISAGREEMENT_COUNT] = {
+    "agreed",         "stopped by another fault", "wrong clean", "false error",  "hidden fault",
+    "only a warning", "hidden by --disable",      "not checked", "wrong result", "oracle at fault"};
 
 static const struct judgement agreed = {AGREED, MAX_PARTS, NULL};
 
@@ -71,7 +71,8 @@ static struct judgement find_false_error(const struct expectation *expectation, 
         const struct finding *finding = &rehearsal->findings[i];
         const uint32_t part = part_of_line(expectation->program, finding->site_count ? site_line(finding->sites) : 0);
         const bool past_a_stop = expectation->stopping_part < MAX_PARTS && part >= expectation->stopping_part;
-        if (!past_a_stop && !describes_part(expectation, finding, part))
+        if (!past_a_stop && !describes_part(expectation, finding, part) &&
+            !(finding->rule == RULE_MBARRIER_MISUSE && part < MAX_PARTS && expectation->refills_early[part]))
             return (struct judgement){FALSE_ERROR, part, rule_name(finding->rule)};
     }
     return agreed;
@@ -103,10 +104,15 @@ struct judgement judge_rehearsal(const struct expectation *expectation, const st
         const enum demand said = said_of(expectation, rehearsal, part, RULE_COUNT);
         if (said >= demand_of(expectation, part))
             continue;
-        if (said)
-            return (struct judgement){ONLY_A_WARNING, part, NULL};
+
         if (!rehearsal->finding_count)
             return (struct judgement){WRONG_CLEAN, part, NULL};
+        /* The run fails, and says that it could not go on: no value is known for a bad read that steers. */
+        if (rehearsal->verdict == VERDICT_HAZARD && rehearsal->reason &&
+            strstr(rehearsal->reason, "depends on unknown data"))
+            return (struct judgement){STOPPED_BY_FAULT, part, rehearsal->reason};
+        if (said)
+            return (struct judgement){ONLY_A_WARNING, part, NULL};
         const bool stops_later = part < expectation->stopping_part && expectation->stopping_part < MAX_PARTS;
         return (struct judgement){HIDDEN_FAULT, part,
                                   stops_later ? "a later fault stops the kernel" : rehearsal->reason};

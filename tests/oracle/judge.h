@@ -7,6 +7,7 @@
 
 enum disagreement {
     AGREED,
+    STOPPED_BY_FAULT,  /* one fault is reported, and the rest of the kernel as not checked. This passes */
     WRONG_CLEAN,       /* there is a fault, and no finding */
     FALSE_ERROR,       /* a finding, even a warning, that no schedule bears out */
     HIDDEN_FAULT,      /* a fault has no finding, though another has */

@@ -1,6 +1,8 @@
 /* Runs one seed. */
 #include "tests/oracle/trial.h"
 
+#include <string.h>
+
 #include <stdlib.h>
 
 /* A disagreement is believed only after more schedules: the engine's own may show a fault that the first few do not. */
@@ -45,6 +47,9 @@ static struct judgement judge_seed(struct trial *trial, uint64_t seed)
 {
     trial->program = generate(seed, &trial->recipe, &trial->arena);
     trial->expectation = expectation_new(&trial->program);
+    for (uint32_t part = 0; part < trial->recipe.part_count; part++)
+        trial->expectation.refills_early[part] =
+            trial->recipe.parts[part].fault && strstr(trial->recipe.parts[part].fault, "before the refill");
     trial->rehearsal = (struct rehearsal){.verdict = VERDICT_UNCHECKED};
     if (!subject_open(&trial->subject, &trial->program, &trial->arena, &trial->why))
         return (struct judgement){NOT_CHECKED, MAX_PARTS, trial->why.text};

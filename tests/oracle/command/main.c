@@ -77,7 +77,7 @@ static bool try_seeds(struct trial *trial, const struct options *options)
         for (uint32_t part = 0; part < MAX_PARTS && part <= trial->expectation.stopping_part; part++)
             demanded += trial->expectation.demands[part] > DEMAND_NOTHING;
         with_faults[demanded]++;
-        if (trial->judgement.kind)
+        if (trial->judgement.kind > STOPPED_BY_FAULT)
             print_disagreement(trial, seed);
     }
     printf("%" PRIu64 " kernels: %" PRIu64 " with no fault that must be reported, %" PRIu64 " with one, %" PRIu64
@@ -85,7 +85,7 @@ static bool try_seeds(struct trial *trial, const struct options *options)
            options->count, with_faults[0], with_faults[1], with_faults[2]);
     for (unsigned kind = 0; kind < DISAGREEMENT_COUNT; kind++)
         printf("%8" PRIu64 " %s\n", judged[kind], disagreement_names[kind]);
-    return judged[AGREED] == options->count;
+    return judged[AGREED] + judged[STOPPED_BY_FAULT] == options->count;
 }
 
 int main(int argc, char **argv)
@@ -100,7 +100,7 @@ int main(int argc, char **argv)
     if (options.show) {
         trial_run(&trial, options.first);
         trial_show(&trial, stdout);
-        agreed = trial.judgement.kind == AGREED;
+        agreed = trial.judgement.kind <= STOPPED_BY_FAULT;
     } else {
         name_the_seed_on_a_crash();
         agreed = try_seeds(&trial, &options);
