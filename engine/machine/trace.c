@@ -47,10 +47,9 @@ static bool is_orderly_scratch(const struct unit *unit, const struct actor *acto
     const struct code *code = unit->program->code;
     if (!code->uses_reserved_shared || conflict->address >= code->layout.reserved_bytes)
         return false;
-    if (conflict->kind == CONFLICT_CLASHED)
-        return in_one_warp(conflict->earlier, conflict->rival);
-    return conflict->kind == CONFLICT_UNWRITTEN || in_one_warp(actor->stamp, conflict->earlier) ||
-           warps_are_in_order(actor, conflict->earlier);
+    /* What the writers of a clash knew is no longer known by warp. */
+    return conflict->kind == CONFLICT_UNWRITTEN || conflict->kind == CONFLICT_CLASHED ||
+           in_one_warp(actor->stamp, conflict->earlier) || warps_are_in_order(actor, conflict->earlier);
 }
 
 static bool is_excused(const struct unit *unit, const struct actor *actor, const struct conflict *conflict)
@@ -172,8 +171,9 @@ static void taint_unwritten(struct cta *cta, struct cause cause)
     if (!(datum_bytes(first, cause.size_bytes) & ~unit->trace->awaited))
         return;
     const struct shared_variable *variable = world_variable_at(unit->world, cause.address);
-    bool padding = variable && padding_is_at(&cta->shadow, unit->program->code, variable,
-                                             world_variable_bytes(unit->world, variable), cause.address);
+    bool padding =
+        variable && padding_is_at(&cta->shadow, unit->program->code, variable,
+                                  world_variable_bytes(unit->world, variable), cause.address, cause.read.site);
     trace_taint(unit, unit->trace->incoming, first, cause.size_bytes, cause, padding ? CAUSE_PADDING : 0);
 }
 
