@@ -1,7 +1,6 @@
 #include "cupti/library.h"
 
 #include "base/arena.h"
-#include "preload/lookup.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -35,11 +34,11 @@ static void *open_library(void)
     return library;
 }
 
-bool cupti_load(struct cupti *cupti)
+bool cupti_load(struct cupti *cupti, symbol_finder *find_symbol)
 {
     void *library = open_library();
     bool is_whole = library != NULL;
-#define FETCH(name) is_whole = is_whole && (cupti->name = lookup_real(library, #name));
+#define FETCH(name) is_whole = is_whole && (cupti->name = find_symbol(library, #name));
     CUPTI_CALLS(FETCH)
 #undef FETCH
     dlerror();

@@ -2,10 +2,9 @@
 #ifndef CUPTI_LIBRARY_H
 #define CUPTI_LIBRARY_H
 
-#include "preload/cuda_api.h"
+#include "cupti/recorder.h"
 
 #include <cupti_activity.h>
-#include <stdbool.h>
 
 #define CUPTI_CALLS(CALL)                   \
     CALL(cuptiActivityRegisterCallbacks)    \
@@ -22,6 +21,6 @@ struct cupti {
 #undef DECLARE
 };
 
-bool cupti_load(struct cupti *cupti);
+bool cupti_load(struct cupti *cupti, symbol_finder *find_symbol);
 
 #endif

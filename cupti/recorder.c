@@ -1,16 +1,17 @@
 #include "cupti/recorder.h"
 
+#include "base/table.h"
 #include "cupti/library.h"
-#include "preload/origin.h"
 #include "report/shield.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 enum { BUFFER_BYTES = 256 << 10, MAX_AWAITED = 1 << 15 };
 
-/* KERNEL would serialise the program's streams. */
+/* CUPTI_ACTIVITY_KIND_KERNEL would serialise the program's streams. */
 #define ACTIVITY CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
 
 /* Guards the state, and makes our calls to CUPTI one at a time. */
@@ -20,9 +21,9 @@ static struct cupti cupti;
 static struct reporter *log_to;
 static unsigned open_recordings;
 static bool is_enabled;
-/* By CUPTI for lack of room, or by us. */
+/* Records lost for lack of room, in CUPTI's buffers or in our ring. */
 static _Atomic size_t dropped_records;
-/* CUPTI may call its own exports, which we hook. */
+/* This thread holds `control`. CUPTI may call its own hooked exports, and must not be taken for the program then. */
 static _Thread_local bool is_in_control;
 
 /*
@@ -35,19 +36,14 @@ static struct awaited {
 } awaited[MAX_AWAITED];
 static uint64_t first_awaited, end_awaited;
 
-static uint64_t mix(uint64_t hash, uint32_t value)
-{
-    return (hash ^ value) * UINT64_C(0x100000001b3); /* FNV-1a */
-}
-
 static uint64_t signature_of(const char *symbol, const uint32_t grid[3], const uint32_t block[3],
                              uint32_t dynamic_bytes)
 {
-    uint64_t hash = mix(1, dynamic_bytes);
+    uint64_t hash = hash_mix(1, dynamic_bytes);
     for (int axis = 0; axis < 3; axis++)
-        hash = mix(mix(hash, grid[axis]), block[axis]);
+        hash = hash_mix(hash_mix(hash, grid[axis]), block[axis]);
     for (; symbol && *symbol; symbol++)
-        hash = mix(hash, (uint8_t)*symbol);
+        hash = hash_mix(hash, (uint8_t)*symbol);
     return hash;
 }
 
@@ -142,6 +138,7 @@ static void give_up_control(int saved_errno)
 
 static void disable(void)
 {
+    assert(is_in_control);
     if (is_enabled)
         cupti.cuptiActivityDisable(ACTIVITY);
     is_enabled = false;
@@ -197,13 +194,13 @@ static bool is_under_a_tool(void)
            getenv("NV_SANITIZER_INJECTION_PORT_BASE");
 }
 
-bool recorder_begin(struct reporter *reporter, const struct expected_kernel *kernel)
+bool recorder_begin(struct reporter *reporter, symbol_finder *find_symbol, const struct expected_kernel *kernel)
 {
     if (state == STOPPED)
         return false;
-    /* Outside our lock, which a thread that holds the dynamic loader's may be waiting for. */
+    /* Load before locking: dlopen takes the dynamic loader's lock, whose holder may be waiting for ours. */
     struct cupti loaded;
-    bool is_loaded = state == UNTRIED && !is_under_a_tool() && cupti_load(&loaded);
+    bool is_loaded = state == UNTRIED && !is_under_a_tool() && cupti_load(&loaded, find_symbol);
     int saved_errno = take_control();
     if (state == UNTRIED)
         start(reporter, is_loaded ? &loaded : NULL);
@@ -221,6 +218,7 @@ bool recorder_begin(struct reporter *reporter, const struct expected_kernel *ker
 void recorder_end(void)
 {
     int saved_errno = take_control();
+    assert(open_recordings > 0);
     if (--open_recordings == 0 && reporter_options(log_to)->cupti != CUPTI_MODE_ALL)
         disable();
     give_up_control(saved_errno);
@@ -248,14 +246,14 @@ static void detach(bool (*await_work)(void))
                               "if the program's profiler does not start, use --cupti off");
 }
 
-void recorder_yield(const void *function, bool (*await_work)(void))
+void recorder_yield(const void *function, const char *(*object_at)(const void *), bool (*await_work)(void))
 {
     if (is_in_control || state == STOPPED)
         return;
     int saved_errno = take_control();
     bool was_running = stop();
     /* The program's calls replace our callbacks in the same copy of CUPTI. Another copy needs ours detached. */
-    if (was_running && origin_object(function) != origin_object(cupti.cuptiFinalize))
+    if (was_running && object_at(function) != object_at(cupti.cuptiFinalize))
         detach(await_work);
     else if (was_running)
         take_last_records();

@@ -14,16 +14,19 @@ struct expected_kernel {
     const struct launch_shape *shape;
 };
 
+/* A dlsym that is not interposed: CUPTI's own functions are wanted, and not the hooks that stand in for them. */
+typedef void *symbol_finder(void *library, const char *name);
+
 /* Before a launch. If true, call recorder_end after it. */
-bool recorder_begin(struct reporter *reporter, const struct expected_kernel *kernel);
+bool recorder_begin(struct reporter *reporter, symbol_finder *find_symbol, const struct expected_kernel *kernel);
 void recorder_end(void);
 /* Logs the kernels that have ended so far. */
 void recorder_flush(void);
 /*
- * The program is about to call `function` of a copy of CUPTI. We stop for good. If ours must be detached,
- * `await_work` first waits for the device, and says whether that is idle.
+ * Stops for good, as the program is about to call `function` of some copy of CUPTI. `object_at` names the library that
+ * holds an address. If that copy is not ours, `await_work` waits for the device and says whether it is idle.
  */
-void recorder_yield(const void *function, bool (*await_work)(void));
+void recorder_yield(const void *function, const char *(*object_at)(const void *), bool (*await_work)(void));
 void recorder_after_fork(void);
 
 #endif

@@ -1,14 +1,14 @@
 # libasynccheck.so: one file that needs only the C library, and exports only its hooks.
-PRELOAD_SOURCES := $(wildcard preload/*.c cupti/*.c)
+PRELOAD_SOURCES := $(wildcard preload/*/*.c preload/*/*/*.c cupti/*.c)
 PRELOAD := $(BUILD)/libasynccheck.so
 PRELOAD_LINK = $(CC) -shared -Wl,-Bsymbolic,--gc-sections,--exclude-libs,ALL,--as-needed,-z,defs,-z,nodelete \
-	-Wl,--version-script=preload/exports.map $(LDFLAGS) $(filter %.o %.a,$^) $(REPORT_LIBS) $(ENGINE_LIBS) -ldl -o $@
+	-Wl,--version-script=preload/hooks/exports.map $(LDFLAGS) $(filter %.o %.a,$^) $(REPORT_LIBS) $(ENGINE_LIBS) -ldl -o $@
 
 $(foreach kind,obj sanitized threaded,$(foreach folder,preload cupti tests/preload,$(BUILD)/$(kind)/$(folder)/%.o)): \
 	PROJECT_CPPFLAGS += $(CUDA_CPPFLAGS)
 
 all: $(PRELOAD)
-$(PRELOAD): $(call objects,$(PRELOAD_SOURCES)) $(BUILD)/libreport.a $(ENGINE) preload/exports.map
+$(PRELOAD): $(call objects,$(PRELOAD_SOURCES)) $(BUILD)/libreport.a $(ENGINE) preload/hooks/exports.map
 	$(PRELOAD_LINK)
 
 # For the tests: the same library under ASan and UBSan, and under ThreadSanitizer.
@@ -25,4 +25,4 @@ $(BUILD)/threaded/%.o: %.c
 	$(COMPILE) -O1 -fsanitize=thread -Wno-tsan -c $< -o $@
 
 $(addprefix $(BUILD)/tests/preload/test_,cache ranges driver_answers): $(call sanitized,$(PRELOAD_SOURCES))
-$(BUILD)/tests/preload/test_recorder: $(call sanitized,cupti/recorder.c preload/origin.c)
+$(BUILD)/tests/preload/test_recorder: $(call sanitized,cupti/recorder.c preload/process/loader.c)

@@ -30,7 +30,7 @@ ERROR_STATUS = 66
 TIMEOUT_SECONDS = 120
 
 # Every hit in the verdict cache is rehearsed and compared, unless a test adds this to its environment. That is for
-# tests of the quick way through the gate, and for those that count rehearsals.
+# tests of the fast path of a launch, and for those that count rehearsals.
 AUDIT = "ASYNCCHECK_INTERNAL_AUDIT"
 NO_AUDIT = {AUDIT: "0"}
 

@@ -1,6 +1,6 @@
 /* The verdict cache's conditions on pointers, and its bounds, with made-up rehearsals. */
-#include "preload/allocations.h"
-#include "preload/cache_search.h"
+#include "preload/cache/search.h"
+#include "preload/state/allocations.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -20,7 +20,7 @@ static const struct rehearsal rehearsal = {.argument_use = use, .pointers = poin
 static int start(void **state)
 {
     (void)state;
-    cache_free_patterns(&function);
+    arena_release(&function.arena);
     function = (struct function){.parameters = parameters, .parameter_count = 3, .argument_bytes = ARGUMENT_BYTES};
     memset(use, ARGUMENT_BASE, 16);
     memset(use + 16, ARGUMENT_VALUE, 8);
@@ -33,17 +33,19 @@ static int start(void **state)
 
 static void add(uint64_t first, uint64_t second, uint64_t scalar, uint64_t record)
 {
-    cache_add(&function, &key, (uint64_t[4]){first, second, scalar}, &(struct basis){.rehearsal = &rehearsal},
-              &(struct ruling){.flight.launch = record});
+    pthread_mutex_lock(&function.lock);
+    cache_add(&function, &key, (uint64_t[4]){first, second, scalar}, &(struct conditions){.rehearsal = &rehearsal},
+              &(struct launch_verdict){.flight.launch = record});
+    pthread_mutex_unlock(&function.lock);
 }
 
 static uint64_t find(uint64_t first, uint64_t second, uint64_t scalar)
 {
     static struct thread self;
     memcpy(self.arguments, (uint64_t[]){first, second, scalar}, ARGUMENT_BYTES);
-    const struct ruling *ruling = cache_find(&function, &key, &self);
-    assert_ptr_equal(ruling, cache_search(&function, &key, &self));
-    return ruling ? ruling->flight.launch : 0;
+    const struct launch_verdict *verdict = cache_find(&function, &key, &self);
+    assert_ptr_equal(verdict, cache_search(&function, &key, &self));
+    return verdict ? verdict->flight.launch : 0;
 }
 
 static void a_base_pointer_counts_by_its_low_bits_and_room(void **state)

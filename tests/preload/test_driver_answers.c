@@ -1,8 +1,8 @@
 /* What we make of answers that only a GPU's driver gives. The driver here is a table of made-up ones. */
-#include "preload/contexts.h"
-#include "preload/driver.h"
-#include "preload/memory.h"
-#include "preload/view.h"
+#include "preload/check/view.h"
+#include "preload/hooks/hooks.h"
+#include "preload/state/green.h"
+#include "preload/state/streams.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -23,7 +23,7 @@ static struct range vouched; /* the one allocation that the driver knows */
 static CUresult unknown_pointer;
 static struct device device;
 static struct function function = {.context = PRIMARY, .device = &device};
-static const struct trial trial = {.function = &function};
+static const struct check check = {.function = &function};
 
 static CUresult nothing(void)
 {
@@ -123,7 +123,7 @@ static int start(void **state)
 static bool is_unmapped(uint64_t address)
 {
     struct view view;
-    view_open(&view, &trial);
+    view_open(&view, &check);
     bool answer = view.device.unmapped(view.device.context, address);
     assert_int_equal(view.answers.said_unmapped, answer);
     view_close(&view);
@@ -181,7 +181,7 @@ static void graphics_memory_leaves_the_table_when_it_is_unmapped(void **state)
 {
     (void)state;
     vouched = (struct range){.base = 1 << 24, .end = 2 << 24};
-    memory_imported(CUDA_SUCCESS, &(CUdeviceptr){vouched.base});
+    memory_imported(&(CUdeviceptr){vouched.base});
     assert_true(is_live(vouched.base));
     memory_forget_graphics(&(CUgraphicsResource){NULL}, 1);
     assert_false(is_live(vouched.base));
@@ -192,12 +192,12 @@ static void a_pool_does_not_vouch_for_a_free_that_we_forgot(void **state)
     (void)state;
     enum { BASE = 1 << 24, FREES = 5000 };
     for (CUdeviceptr address = BASE; address < BASE + FREES * PAGE; address += PAGE) {
-        memory_allocated(CUDA_SUCCESS, &address, PAGE, MEMORY_POOL);
+        memory_allocated(&address, PAGE, MEMORY_POOL);
         allocations_free(address);
     }
     vouched = (struct range){.base = BASE, .end = BASE + PAGE, .kind = MEMORY_POOL};
     struct view view;
-    view_open(&view, &trial);
+    view_open(&view, &check);
     assert_false(view.device.find(&view, BASE, &(struct allocation){0}));
     assert_non_null(strstr(view.answers.limit, "4,096 frees"));
     vouched.kind = MEMORY_FOREIGN;
@@ -210,17 +210,17 @@ static void a_green_context_has_its_own_sms_and_its_primarys_memory(void **state
     (void)state;
     const CUdeviceptr address = 1 << 24;
     for (int is_last_user = 0; is_last_user < 2; is_last_user++) {
-        contexts_green_created(CUDA_SUCCESS, &(CUgreenCtx){(CUgreenCtx)GREEN}, 0);
+        contexts_green_created((CUgreenCtx)GREEN, 0);
         assert_int_equal(green_find(GREEN).sm_count, GREEN_SMS);
-        assert_ptr_equal(contexts_of_stream(GREEN_STREAM, PRIMARY), GREEN);
-        assert_ptr_equal(contexts_of_stream(PLAIN_STREAM, GREEN), PRIMARY);
-        assert_ptr_equal(contexts_of_stream(CU_STREAM_LEGACY, GREEN), GREEN);
+        assert_ptr_equal(stream_context(GREEN_STREAM, PRIMARY), GREEN);
+        assert_ptr_equal(stream_context(PLAIN_STREAM, GREEN), PRIMARY);
+        assert_ptr_equal(stream_context(CU_STREAM_LEGACY, GREEN), GREEN);
 
         current = GREEN;
-        memory_allocated(CUDA_SUCCESS, &address, PAGE, MEMORY_DEVICE);
+        memory_allocated(&address, PAGE, MEMORY_DEVICE);
         struct view view;
         struct allocation found;
-        view_open(&view, &trial);
+        view_open(&view, &check);
         assert_true(view.device.find(&view, address, &found) && !found.outside_writers);
         view_close(&view);
 

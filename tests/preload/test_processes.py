@@ -10,7 +10,7 @@ from tests.preload.common import GPU, PROGRAMS, VIRTUAL, compiler_file, environm
 
 
 @everywhere
-@pytest.mark.parametrize("env", [{}, NO_AUDIT], ids=["audited", "quick"])
+@pytest.mark.parametrize("env", [{}, NO_AUDIT], ids=["audited", "fast-path"])
 def test_many_threads(env, device):
     done = play("processes", "many_threads", device, env)
     assert (summary(done)["clean"], summary(done)["hazard"]) == (512, 128)
@@ -86,7 +86,7 @@ def test_programs_without_cuda_notice_nothing(tmp_path):
 
 def test_exports_only_its_hooks_and_needs_only_the_c_library():
     exports = {line.split()[-1] for line in run(["nm", "-D", "--defined-only", LIBRARY]).stdout.splitlines()}
-    tables = (ROOT / "preload/hooks.def").read_text() + (ROOT / "preload/toolkit.c").read_text()
+    tables = (ROOT / "preload/hooks/hooks.def").read_text() + (ROOT / "preload/hooks/toolkit.c").read_text()
     hooks = set(re.findall(r"(?:HOOK|ROW)\((\w+),", tables))
     own = {f"asynccheck_api_{name}" for name in ("label", "pause", "resume", "error_count")}
     others = {name for name in exports if re.sub("_pt(sz|ds)$", "", name) not in hooks}

@@ -1,5 +1,5 @@
 /* The range set against a plain array, and the table of allocations on top of it. */
-#include "preload/allocations.h"
+#include "preload/state/allocations.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -36,6 +36,7 @@ static void agrees_with_a_plain_array(void **state)
     (void)state;
     static struct range_set set;
     unsigned seed = 1;
+    process_lock();
     for (unsigned round = 1; round <= ROUNDS; round++) {
         uint64_t size = 1 + (uint64_t)rand_r(&seed) % (round % 500 ? 5 : SPACE / 2);
         uint64_t base = (uint64_t)rand_r(&seed) % (SPACE - size), end = base + size;
@@ -52,6 +53,7 @@ static void agrees_with_a_plain_array(void **state)
             compare(&set);
     }
     ranges_replace(&set, 0, SPACE, NULL, 0);
+    process_unlock();
     assert_null(ranges_next(&set, 0));
 }
 

@@ -1,6 +1,6 @@
 /* The recorder's dealings with a made-up CUPTI. It stops for good, so each test runs it in a child process. */
 #include "cupti/library.h"
-#include "cupti/recorder.h"
+#include "preload/process/loader.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -48,8 +48,9 @@ static CUptiResult finalize(void)
     return CUPTI_SUCCESS;
 }
 
-bool cupti_load(struct cupti *cupti)
+bool cupti_load(struct cupti *cupti, symbol_finder *find_symbol)
 {
+    (void)find_symbol;
     *cupti = (struct cupti){.cuptiActivityRegisterCallbacks = register_callbacks,
                             .cuptiActivityEnable = switch_activity,
                             .cuptiActivityDisable = switch_activity,
@@ -65,7 +66,7 @@ static void record(unsigned launches)
     static struct reporter *reporter;
     reporter = reporter_create();
     while (launches--)
-        if (recorder_begin(reporter, &(struct expected_kernel){1, "kernel", &shape}))
+        if (recorder_begin(reporter, NULL, &(struct expected_kernel){1, "kernel", &shape}))
             recorder_end();
 }
 
@@ -115,13 +116,13 @@ static bool await_work(void)
 static void yield_to_another_copy(void)
 {
     record(1);
-    recorder_yield(NULL, await_work);
+    recorder_yield(NULL, loader_object_at, await_work);
 }
 
 static void yield_to_the_same_copy(void)
 {
     record(1);
-    recorder_yield(finalize, await_work);
+    recorder_yield(finalize, loader_object_at, await_work);
 }
 
 static void cupti_is_finalized_only_on_an_idle_device(void **state)

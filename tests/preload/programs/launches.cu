@@ -170,7 +170,7 @@ static void poke_and_unload(CUmodule module, Arguments &a, int offset)
     MUST(cuModuleUnload(module));
 }
 
-// The driver reuses handles, so a stale table would judge one kernel by another's code.
+// The driver reuses handles, so a stale table would check one kernel by another's code.
 SCENARIO(reloaded_modules)
 {
     Arguments a;

@@ -1,0 +1,264 @@
+/* One use of the engine on one launch: the facts that it needs, the findings that stand, and what they rest on. */
+#include "base/stack.h"
+#include "preload/check/view.h"
+
+#include <sched.h>
+
+/* After a GPU fault the program is lost anyway, so looking for the cause may take far longer than a check. */
+enum { POSTMORTEM_BUDGET_FACTOR = 8 };
+
+bool check_gather_facts(struct check *check)
+{
+    struct function *function = check->function;
+    struct launch_facts *facts = &check->facts;
+    assert(function_is_locked(function));
+    check->began_ms = process_clock_ms();
+    check->attribute_generation = attribute_generations[function->attribute_slot];
+    check->allocations_generation = allocations_generation;
+    check->resolved = function_resolve(function);
+    if (!check->resolved || !devices_kernel_limits(check->resolved, &facts->kernel))
+        return false;
+    if (function->is_selected)
+        function_open(function);
+    if (function->kernel) {
+        const struct ptx_body *body = kernel_body(function->kernel);
+        memcpy(facts->kernel.required_block, body->required_threads, sizeof facts->kernel.required_block);
+        facts->kernel.max_cluster_blocks = body->max_cluster_blocks;
+        facts->kernel.grid_counts_clusters = body->blocks_are_clusters;
+    }
+    launch_apply_directives(facts);
+    function->limits = facts->kernel;
+    facts->device = function->device->limits;
+    facts->device.sm_count = function->sm_count;
+    devices_occupancy(function->device, check->resolved, facts);
+    return true;
+}
+
+static unsigned usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+}
+
+static void show_progress(void *context, uint64_t blocks_done, uint64_t blocks_planned)
+{
+    const struct check *check = context;
+    reporter_progress(process_reporter(), check->function->name, blocks_done, blocks_planned);
+}
+
+static bool is_suppressed(void *context, const struct finding *finding)
+{
+    const struct check *check = context;
+    return reporter_suppresses(process_reporter(), check->function->name, finding);
+}
+
+bool check_wants_all_blocks(void)
+{
+    const struct options *options = reporter_options(process_reporter());
+    return options->blocks == BLOCKS_ALL ||
+           (options->blocks == BLOCKS_BY_DEVICE && driver()->virtual_read && !options->check_only);
+}
+
+static struct rehearsal_options options_for(struct check *check)
+{
+    const struct options *options = reporter_options(process_reporter());
+    bool is_postmortem = check->faulted_ticks != 0;
+    uint64_t factor =
+        is_postmortem && options->budget_steps < UINT64_MAX / POSTMORTEM_BUDGET_FACTOR ? POSTMORTEM_BUDGET_FACTOR : 1;
+    return (struct rehearsal_options){
+        .all_blocks = check_wants_all_blocks(),
+        .budget_steps = options->budget_steps * factor,
+        .jobs = options->jobs ? (unsigned)options->jobs : usable_cores(),
+        .pedantic = options->pedantic,
+        .disabled_rules = options->disabled_rules,
+        .hunt_fault = is_postmortem,
+        .progress = show_progress,
+        .silences = is_suppressed,
+        .context = check,
+    };
+}
+
+/*
+ * The driver and the PTX place a parameter that is aligned to more than 16 bytes, such as a tensor map, at different
+ * offsets. Our tables keep arguments in the driver's layout, and the engine takes them in the PTX's.
+ */
+static uint32_t ptx_offset(const struct function *function, uint32_t parameter)
+{
+    return kernel_body(function->kernel)->params[parameter].variable->param_offset;
+}
+
+static const uint8_t *repack_arguments(const struct function *function, const void *arguments, struct arena *arena)
+{
+    uint8_t *packed = ARENA_NEW(arena, uint8_t, kernel_body(function->kernel)->param_bytes + 1);
+    for (uint32_t i = 0; packed && i < function->parameter_count; i++)
+        memcpy(packed + ptx_offset(function, i), (const uint8_t *)arguments + function->parameters[i].offset,
+               function->parameters[i].size_bytes);
+    return packed;
+}
+
+static uint32_t driver_offset(const struct function *function, uint32_t offset)
+{
+    uint32_t parameter = 0;
+    while (parameter + 1 < function->parameter_count && ptx_offset(function, parameter + 1) <= offset)
+        parameter++;
+    return offset - ptx_offset(function, parameter) + function->parameters[parameter].offset;
+}
+
+/* Restates what a rehearsal says of the arguments. If memory has run out, the verdict rests on all of them. */
+static void repack_uses(const struct function *function, struct rehearsal *rehearsal, struct arena *arena)
+{
+    uint8_t *use = ARENA_NEW(arena, uint8_t, function->argument_bytes + 1);
+    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, rehearsal->pointer_count + 1);
+    if (!use || !pointers || !rehearsal->argument_use) {
+        rehearsal->argument_use = NULL;
+        rehearsal->pointer_count = 0;
+        return;
+    }
+    for (uint32_t i = 0; i < function->parameter_count; i++)
+        memcpy(use + function->parameters[i].offset, rehearsal->argument_use + ptx_offset(function, i),
+               function->parameters[i].size_bytes);
+    for (size_t i = 0; i < rehearsal->pointer_count; i++) {
+        pointers[i] = rehearsal->pointers[i];
+        pointers[i].argument_offset = driver_offset(function, pointers[i].argument_offset);
+    }
+    rehearsal->argument_use = use;
+    rehearsal->pointers = pointers;
+}
+
+struct run {
+    struct check *check;
+    struct rehearsal_options options;
+    struct view view;
+};
+
+static void run_engine(void *context)
+{
+    struct run *run = context;
+    struct check *check = run->check;
+    const struct launch_facts *facts = &check->facts;
+    struct launch launch = {
+        .dynamic_shared_bytes = facts->shape.dynamic_shared_bytes,
+        .cooperative = facts->shape.cooperative,
+        .arguments = repack_arguments(check->function, check->arguments, &check->arena),
+        .sm_count = facts->device.sm_count,
+        /* If it is not known, no deadlock may be blamed on it. */
+        .resident_blocks = facts->occupancy.resident_blocks ? (uint32_t)facts->occupancy.resident_blocks : UINT32_MAX,
+    };
+    memcpy(launch.grid, facts->shape.grid, sizeof launch.grid);
+    memcpy(launch.block, facts->shape.block, sizeof launch.block);
+    launch.explicit_cluster = launch_cluster(&facts->shape, &facts->kernel, launch.cluster);
+    check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = "out of memory"};
+    if (!launch.arguments || !kernel_restore(check->function->kernel, &(struct reason){0}))
+        return;
+    check->rehearsal =
+        kernel_rehearse(check->function->kernel, &launch, &run->view.device, &run->options, &check->arena);
+    repack_uses(check->function, &check->rehearsal, &check->arena);
+    show_progress(check, 0, 0);
+}
+
+static bool rests_on_layout(const struct finding *finding)
+{
+    return finding->rule == RULE_SHARED_OUT_OF_BOUNDS || finding->rule == RULE_ALIGNMENT_BY_LUCK ||
+           finding->rule == RULE_SWIZZLE_OFF_PERIOD || (finding->rule == RULE_MISALIGNED && finding->memory);
+}
+
+/* Drops what the user has silenced, and what rests on a layout of shared memory that the driver contradicts. */
+static void filter_findings(struct check *check)
+{
+    const struct function *function = check->function;
+    const struct rehearsal *rehearsal = &check->rehearsal;
+    bool trusts_layout = kernel_layout(function->kernel)->static_bytes == check->facts.kernel.static_shared_bytes;
+    struct finding *kept = ARENA_NEW(&check->arena, struct finding, rehearsal->finding_count);
+    bool has_error = false;
+    for (size_t i = 0; kept && i < rehearsal->finding_count; i++) {
+        const struct finding *finding = &rehearsal->findings[i];
+        if ((!trusts_layout && rests_on_layout(finding)) ||
+            reporter_silences(process_reporter(), function->name, finding))
+            continue;
+        kept[check->finding_count++] = *finding;
+        has_error |= finding->severity == SEVERITY_ERROR;
+    }
+    check->findings = kept;
+    check->reason = rehearsal->reason;
+    if (!kept && rehearsal->finding_count)
+        check->reason = "out of memory";
+    else if (!trusts_layout)
+        check->reason = "the driver's size for its static shared memory is not that of our layout, so shared "
+                        "addresses were not checked";
+    if (has_error)
+        check->verdict = VERDICT_HAZARD;
+    else if (rehearsal->verdict == VERDICT_HAZARD || rehearsal->verdict == VERDICT_CLEAN)
+        check->verdict = check->reason ? VERDICT_PARTIAL : VERDICT_CLEAN;
+    else
+        check->verdict = rehearsal->verdict;
+}
+
+/* Our own limits are named beside the engine's reason, which knows only that an answer was missing. */
+static void name_limits(struct check *check)
+{
+    const char *both = check->reason && check->answers.limit
+                           ? arena_format(&check->arena, "%s: %s", check->reason, check->answers.limit)
+                           : NULL;
+    if (both)
+        check->reason = both;
+    if (check->verdict == VERDICT_CLEAN && allocations_live.was_emptied) {
+        check->verdict = VERDICT_PARTIAL;
+        check->reason = "memory ran out for the table of allocations, so their exact sizes are not known";
+    }
+}
+
+void check_rehearse(struct check *check)
+{
+    assert(function_is_locked(check->function) && check->function->kernel);
+    struct run run = {.check = check, .options = options_for(check)};
+    view_open(&run.view, check);
+    bool may_be_long = run.options.all_blocks || run.options.budget_steps > DEFAULT_BUDGET_STEPS;
+    if (!(may_be_long ? process_call : stack_call)(run_engine, &run))
+        check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
+    view_close(&run.view);
+    check->answers = run.view.answers;
+    filter_findings(check);
+    name_limits(check);
+    function_note_rehearsal(check->function, check->finding_count != 0);
+}
+
+struct residency check_residency(const struct check *check)
+{
+    struct residency residency = {.resident_blocks = check->facts.occupancy.resident_blocks};
+    residency.has_cluster = launch_cluster(&check->facts.shape, &check->facts.kernel, residency.cluster);
+    return residency;
+}
+
+/* We cannot see device data or the host's mappings change, and a rehearsal that broke off does not say what it used. */
+static bool is_single_use(const struct check *check)
+{
+    return (check->rehearsal.read_device_data && check->stream) || check->answers.said_unmapped ||
+           !check->rehearsal.argument_use;
+}
+
+/* More room or other memory would change these verdicts, which the engine's conditions on pointers do not express. */
+static bool rests_on_exact_memory(const struct check *check)
+{
+    const struct rehearsal *rehearsal = &check->rehearsal;
+    for (size_t i = 0; i < rehearsal->finding_count; i++)
+        if (rehearsal->findings[i].rule == RULE_GLOBAL_OUT_OF_BOUNDS || rehearsal->findings[i].rule == RULE_DEADLOCK)
+            return true;
+    for (size_t i = 0; i < rehearsal->pinned_count; i++)
+        if (rehearsal->pinned[i].freed)
+            return true;
+    /* A wait that the host or a peer might end would be a deadlock in memory that they cannot write. */
+    return check->answers.was_asked_unmapped ||
+           (check->answers.said_outside_writers && rehearsal->reason && kernel_may_poll(check->function->kernel));
+}
+
+struct conditions check_conditions(const struct check *check)
+{
+    struct conditions conditions = {.residency = check_residency(check),
+                                    .attribute_generation = check->attribute_generation};
+    if (function_is_rehearsed(check->function)) {
+        conditions.rehearsal = &check->rehearsal;
+        conditions.is_single_use = is_single_use(check);
+        conditions.generation = rests_on_exact_memory(check) ? check->allocations_generation : 0;
+    }
+    return conditions;
+}

@@ -1,0 +1,165 @@
+#include "preload/check/view.h"
+
+#include "preload/state/green.h"
+#include "preload/state/tensor_maps.h"
+
+/* After a fault the driver no longer says where variables are, so they get addresses that lie in no allocation. */
+#define NOWHERE UINT64_C(0xffe0000000000000)
+enum { NOWHERE_SPACING_BITS = 32 };
+
+/* Memory can come by routes that we do not hook: graphics, external memory, the address of a variable. */
+static enum presence ask_driver(CUcontext context, uint64_t address, enum presence presence, struct range *range)
+{
+    CUdeviceptr base;
+    size_t size_bytes;
+    struct context_guard guard = driver_enter(context);
+    bool is_mapped =
+        driver()->cuMemGetAddressRange_v2(&base, &size_bytes, address) == CUDA_SUCCESS && address - base < size_bytes;
+    driver_leave(guard);
+    if (!is_mapped) {
+        if (presence == LIVE)
+            allocations_forget(range->base, range->end);
+        return presence == LIVE ? ABSENT : presence;
+    }
+    if (presence == LIVE && range->base == base && range->end == base + size_bytes)
+        return LIVE;
+    /* The driver may round up an allocation that we know exactly. Its slack is no allocation. */
+    struct range first;
+    if (allocations_find(base, &first) == LIVE && !allocation_was_queried(&first))
+        return ABSENT;
+    *range =
+        (struct range){.base = base, .end = base + size_bytes, .owner = green_owner(context), .kind = MEMORY_FOREIGN};
+    allocations_add(*range);
+    return LIVE;
+}
+
+static bool needs_asking(enum presence presence, const struct range *range)
+{
+    /* A pool keeps freed memory mapped, so the driver would wrongly call it live. */
+    return presence == ABSENT || allocation_was_queried(range) || (presence == FREED && range->kind != MEMORY_POOL);
+}
+
+static bool may_be_forgotten_free(CUcontext context, uint64_t address)
+{
+    if (!allocations_forgot_pool_free())
+        return false;
+    CUmemoryPool pool = NULL;
+    struct context_guard guard = driver_enter(context);
+    driver()->cuPointerGetAttribute((void *)&pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, address);
+    driver_leave(guard);
+    return pool != NULL;
+}
+
+static bool find(void *context, uint64_t address, struct allocation *found)
+{
+    struct view *view = context;
+    const struct check *check = view->check;
+    CUcontext own = check->function->context;
+    struct range range;
+    enum presence presence = allocations_find(address, &range);
+    if (presence == ABSENT && may_be_forgotten_free(own, address)) {
+        view->answers.limit = "only the last 4,096 frees are remembered";
+        return false;
+    }
+    if (!check->faulted_ticks && needs_asking(presence, &range))
+        presence = ask_driver(own, address, presence, &range);
+    if (presence == ABSENT)
+        return false;
+    /* A post-mortem needs the memory as it was at the launch. */
+    bool has_changed_since = check->faulted_ticks && range.ticks > check->faulted_ticks;
+    if (has_changed_since && presence == LIVE)
+        return false;
+    bool is_peers = range.kind == MEMORY_DEVICE && range.owner != green_owner(own);
+    *found = (struct allocation){
+        .base = range.base,
+        .size_bytes = range.end - range.base,
+        .reservation = range.kind == MEMORY_MAPPED ? allocations_reservation(range.base) : 0,
+        .freed = presence == FREED && !has_changed_since,
+        .outside_writers = is_peers || range.kind == MEMORY_EXTERNALLY_WRITABLE || range.kind == MEMORY_REGISTERED ||
+                           range.kind == MEMORY_FOREIGN,
+    };
+    view->answers.said_outside_writers |= found->outside_writers;
+    return true;
+}
+
+static bool is_unmapped(void *context, uint64_t address)
+{
+    struct view *view = context;
+    const struct function *function = view->check->function;
+    /* After a fault the driver no longer answers. */
+    if (view->check->faulted_ticks)
+        return false;
+    struct context_guard guard = driver_enter(function->context);
+    bool is_certain = unmapped_is_certain(function->device, address, &view->last_mapping);
+    driver_leave(guard);
+    view->answers.was_asked_unmapped = true;
+    view->answers.said_unmapped |= is_certain;
+    return is_certain;
+}
+
+static bool read_data(void *context, uint64_t address, void *out, size_t size_bytes)
+{
+    struct view *view = context;
+    if (!view->check->stream)
+        return false;
+    if (driver()->virtual_read)
+        return driver()->virtual_read(address, out, size_bytes);
+    bool is_read = readback_copy(&view->readback, address, out, size_bytes);
+    if (view->readback.gave_up_waiting)
+        view->answers.limit = "the stream's earlier work, which makes the device's data, took over a second";
+    return is_read;
+}
+
+static bool find_variable(void *context, const struct ptx_variable *variable, uint64_t *address)
+{
+    const struct check *check = ((const struct view *)context)->check;
+    if (check->faulted_ticks) {
+        *address = NOWHERE + ((uint64_t)variable->order << NOWHERE_SPACING_BITS);
+        return true;
+    }
+    CUmodule module;
+    CUdeviceptr base;
+    size_t size_bytes;
+    struct context_guard guard = driver_enter(check->function->context);
+    bool exists = driver()->cuFuncGetModule(&module, check->resolved) == CUDA_SUCCESS &&
+                  driver()->cuModuleGetGlobal_v2(&base, &size_bytes, module, variable->name) == CUDA_SUCCESS;
+    driver_leave(guard);
+    if (!exists)
+        return false;
+    struct range known;
+    struct range range = {.base = base, .end = base + size_bytes, .owner = green_owner(check->function->context)};
+    range.kind = variable->is_managed ? MEMORY_FOREIGN : MEMORY_SYMBOL;
+    if (allocations_find(base, &known) != LIVE || known.base != range.base || known.end != range.end)
+        allocations_add(range);
+    *address = base;
+    return true;
+}
+
+static bool find_tensor_map(void *context, const uint8_t *opaque, struct tensor_map *map)
+{
+    struct view *view = context;
+    bool is_known = tensor_maps_find(opaque, map);
+    if (!is_known && tensor_maps_have_overflowed())
+        view->answers.limit = "only the 32,768 tensor maps last used are remembered";
+    return is_known;
+}
+
+void view_open(struct view *view, const struct check *check)
+{
+    *view = (struct view){
+        .device = {.context = view,
+                   .find = find,
+                   .read = read_data,
+                   .variable = find_variable,
+                   .tensor_map = find_tensor_map,
+                   .unmapped = is_unmapped},
+        .check = check,
+    };
+    if (check->stream && !driver()->virtual_read)
+        readback_open(&view->readback, check->function->context, check->stream);
+}
+
+void view_close(struct view *view)
+{
+    readback_close(&view->readback);
+}

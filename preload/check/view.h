@@ -1,0 +1,30 @@
+/* The device as the engine sees it during one check, made of our tables and the driver's answers. */
+#ifndef PRELOAD_CHECK_VIEW_H
+#define PRELOAD_CHECK_VIEW_H
+
+#include "preload/check/check.h"
+#include "preload/check/readback.h"
+
+/* The mapping of the process, or the gap between two, that was looked up last. Zero-initialise, for each rehearsal. */
+struct host_mapping {
+    uint64_t base, end;
+    enum { HOST_UNKNOWN, HOST_NOTHING, HOST_PAGEABLE } holds;
+};
+
+/* Whether a kernel must fault on the address; false if in doubt. A context of the device must be current. */
+bool unmapped_is_certain(const struct device *device, uint64_t address, struct host_mapping *last);
+
+/* It points to itself, so it cannot be copied. */
+struct view {
+    struct device_view device;
+    const struct check *check;
+    struct readback readback;
+    struct host_mapping last_mapping;
+    struct answers answers;
+};
+
+/* Call both on the launching thread, with the function's context current. */
+void view_open(struct view *view, const struct check *check);
+void view_close(struct view *view);
+
+#endif

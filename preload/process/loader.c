@@ -1,0 +1,68 @@
+#include "preload/process/loader.h"
+
+#include "base/arena.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+
+static const char *const vendor_prefixes[] = {
+    "libcublas",   "libcudnn",    "libcufft",  "libcurand",        "libcusolver",
+    "libcusparse", "libcutensor", "libnccl",   "libnpp",           "libnvjpeg",
+    "libnvshmem",  "libnvinfer",  "libtorch_", "libcaffe2_nvrtc.", "xla_cuda_plugin",
+};
+
+RUNS_EARLY dlsym_function *loader_dlsym(void)
+{
+    static dlsym_function *_Atomic known;
+    dlsym_function *found = atomic_load_explicit(&known, memory_order_relaxed);
+    if (!found) {
+        found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+        atomic_store_explicit(&known, found, memory_order_relaxed);
+    }
+    return found;
+}
+
+void *loader_symbol(void *handle, const char *name)
+{
+    /* Not a tail call: RTLD_NEXT must mean the objects after this one. */
+    void *volatile found = loader_dlsym()(handle, name);
+    return found;
+}
+
+struct search {
+    uintptr_t address;
+    const char *path;
+};
+
+static int visit_object(struct dl_phdr_info *object, size_t size_bytes, void *context)
+{
+    (void)size_bytes;
+    struct search *search = context;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && search->address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz)
+            search->path = object->dlpi_name;
+    }
+    return search->path != NULL;
+}
+
+/* Not dladdr, which also walks the object's symbols: a framework has hundreds of thousands. */
+const char *loader_object_at(const void *address)
+{
+    struct search search = {(uintptr_t)address, NULL};
+    dl_iterate_phdr(visit_object, &search);
+    return search.path;
+}
+
+bool loader_is_vendor(const void *address)
+{
+    const char *path = loader_object_at(address);
+    for (size_t i = 0; path && i < COUNT_OF(vendor_prefixes); i++)
+        if (strncmp(basename(path), vendor_prefixes[i], strlen(vendor_prefixes[i])) == 0)
+            return true;
+    /* CuPy's bindings of CUB and Thrust. The user's kernels are loaded from another folder. */
+    return path && strstr(path, "/cupy/cuda/");
+}

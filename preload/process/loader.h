@@ -1,0 +1,21 @@
+/* What we ask the dynamic loader, without passing through our own dlsym. */
+#ifndef PRELOAD_PROCESS_LOADER_H
+#define PRELOAD_PROCESS_LOADER_H
+
+#include <stdbool.h>
+
+/* Sanitizers call dlsym while they start, before any instrumented or intercepted function may run. */
+#define RUNS_EARLY __attribute__((no_sanitize("address", "thread")))
+
+typedef void *dlsym_function(void *handle, const char *name);
+
+/* The C library's dlsym, and a call of it from this library. */
+dlsym_function *loader_dlsym(void);
+void *loader_symbol(void *handle, const char *name);
+
+/* The path of the loaded object that holds `address`: "" for the program itself, NULL if there is none. */
+const char *loader_object_at(const void *address);
+/* Whether that object is NVIDIA's or a framework's, whose kernels the user cannot rebuild. */
+bool loader_is_vendor(const void *address);
+
+#endif

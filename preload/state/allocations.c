@@ -1,0 +1,204 @@
+#include "preload/state/allocations.h"
+
+enum { FREED_REMEMBERED = 4096 };
+
+struct range_set allocations_live;
+_Atomic uint64_t allocations_generation = 1;
+
+static struct range_set freed, reservations;
+/* In the order of freeing. Some have left `freed` since, because their addresses were used again. */
+static struct {
+    uint64_t base, ticks;
+} freed_order[FREED_REMEMBERED];
+static size_t freed_count;
+static _Atomic bool forgot_pool_free;
+/* Spares a walk over the table for each of the thousands of modules that a framework unloads. */
+static bool may_hold_queried;
+
+static void unlock_changed(void)
+{
+    allocations_generation++;
+    process_unlock();
+}
+
+static void put(struct range allocation)
+{
+    may_hold_queried |= allocation_was_queried(&allocation);
+    ranges_replace(&freed, allocation.base, allocation.end, NULL, 0);
+    ranges_replace(&allocations_live, allocation.base, allocation.end, &allocation, 1);
+}
+
+static void remember_freed(struct range allocation)
+{
+    size_t slot = freed_count++ % FREED_REMEMBERED;
+    const struct range *oldest = ranges_find(&freed, freed_order[slot].base);
+    if (oldest && oldest->ticks == freed_order[slot].ticks) {
+        forgot_pool_free |= oldest->kind == MEMORY_POOL;
+        ranges_replace(&freed, oldest->base, oldest->end, NULL, 0);
+    }
+    allocation.ticks = flight_ticks();
+    freed_order[slot].base = allocation.base;
+    freed_order[slot].ticks = allocation.ticks;
+    ranges_replace(&freed, allocation.base, allocation.end, &allocation, 1);
+}
+
+static void release(struct range allocation)
+{
+    ranges_replace(&allocations_live, allocation.base, allocation.end, NULL, 0);
+    /* Other kinds can become valid again without a call that we hook, so a later use of them proves nothing. */
+    if (allocation.kind == MEMORY_DEVICE || allocation.kind == MEMORY_EXTERNALLY_WRITABLE ||
+        allocation.kind == MEMORY_POOL || allocation.kind == MEMORY_MAPPED)
+        remember_freed(allocation);
+}
+
+/* Grows `range` over those of its kind that hold the bytes at `below` and `above`. */
+static void join(const struct range_set *set, struct range *range, uint64_t below, uint64_t above)
+{
+    const struct range *lower = ranges_find(set, below), *upper = ranges_find(set, above);
+    if (lower && lower->kind == range->kind)
+        range->base = lower->base;
+    if (upper && upper->kind == range->kind)
+        range->end = upper->end;
+}
+
+void allocations_add(struct range allocation)
+{
+    allocation.ticks = flight_ticks();
+    process_lock();
+    if (allocation.kind == MEMORY_GRAPH)
+        join(&allocations_live, &allocation, allocation.base, allocation.end - 1);
+    /* A program may register an array piece by piece. */
+    if (allocation.kind == MEMORY_REGISTERED)
+        join(&allocations_live, &allocation, allocation.base - 1, allocation.end);
+    put(allocation);
+    unlock_changed();
+}
+
+struct range allocations_free(uint64_t base)
+{
+    struct range allocation = {0};
+    process_lock();
+    const struct range *found = ranges_find(&allocations_live, base);
+    if (found && (found->base == base || found->kind == MEMORY_REGISTERED)) {
+        allocation = *found;
+        release(allocation);
+    }
+    unlock_changed();
+    return allocation;
+}
+
+void allocations_restore(struct range allocation)
+{
+    process_lock();
+    put(allocation);
+    unlock_changed();
+}
+
+void allocations_forget(uint64_t base, uint64_t end)
+{
+    process_lock();
+    ranges_replace(&allocations_live, base, end, NULL, 0);
+    ranges_replace(&freed, base, end, NULL, 0);
+    unlock_changed();
+}
+
+void allocations_forget_queried(void)
+{
+    process_lock();
+    const struct range *next;
+    for (uint64_t address = 0; may_hold_queried && (next = ranges_next(&allocations_live, address));) {
+        address = next->end;
+        if (allocation_was_queried(next))
+            release(*next);
+    }
+    allocations_generation += may_hold_queried;
+    may_hold_queried = false;
+    process_unlock();
+}
+
+void allocations_free_owned(const void *owner)
+{
+    process_lock();
+    const struct range *next;
+    for (uint64_t address = 0; (next = ranges_next(&allocations_live, address));) {
+        address = next->end;
+        if (next->owner == owner)
+            release(*next);
+    }
+    unlock_changed();
+}
+
+/* Reservations that touch are one: that is how a program grows an array in place. */
+void allocations_reserve(uint64_t base, uint64_t end)
+{
+    struct range reservation = {.base = base, .end = end};
+    process_lock();
+    join(&reservations, &reservation, base - 1, end);
+    ranges_replace(&reservations, reservation.base, reservation.end, &reservation, 1);
+    process_unlock();
+}
+
+void allocations_unreserve(uint64_t base, uint64_t end)
+{
+    process_lock();
+    ranges_cut(&reservations, base, end);
+    process_unlock();
+}
+
+/* A kernel may step from one mapping of a reservation to any other, also across a hole. */
+uint64_t allocations_reservation(uint64_t address)
+{
+    process_lock();
+    const struct range *reservation = ranges_find(&reservations, address);
+    uint64_t base = reservation ? reservation->base : 0;
+    process_unlock();
+    return base;
+}
+
+/* Mappings that touch within one reservation are one allocation. */
+void allocations_map(uint64_t base, uint64_t end)
+{
+    struct range mapping = {.base = base, .end = end, .kind = MEMORY_MAPPED};
+    process_lock();
+    const struct range *reservation = ranges_find(&reservations, base);
+    if (reservation)
+        join(&allocations_live, &mapping, base - (base > reservation->base), end - (end == reservation->end));
+    put(mapping);
+    unlock_changed();
+}
+
+void allocations_unmap(uint64_t base, uint64_t end)
+{
+    process_lock();
+    const struct range *mapping = ranges_find(&allocations_live, base);
+    if (mapping && mapping->kind == MEMORY_MAPPED) {
+        ranges_cut(&allocations_live, base, end);
+        remember_freed((struct range){.base = base, .end = end, .kind = MEMORY_MAPPED});
+    }
+    unlock_changed();
+}
+
+enum presence allocations_find(uint64_t address, struct range *found)
+{
+    process_lock();
+    const struct range *live = ranges_find(&allocations_live, address);
+    const struct range *range = live ? live : ranges_find(&freed, address);
+    if (range)
+        *found = *range;
+    process_unlock();
+    return live ? LIVE : range ? FREED : ABSENT;
+}
+
+bool allocations_forgot_pool_free(void)
+{
+    return forgot_pool_free;
+}
+
+bool allocations_any_within(uint64_t base, uint64_t end)
+{
+    process_lock();
+    const struct range *next = ranges_next(&allocations_live, base);
+    bool is_within = next && next->base < end;
+    process_unlock();
+    return is_within;
+}

@@ -1,0 +1,56 @@
+/* The table of allocations: those that are live, and the latest that were freed. It makes no driver call. */
+#ifndef PRELOAD_STATE_ALLOCATIONS_H
+#define PRELOAD_STATE_ALLOCATIONS_H
+
+#include "preload/process/process.h"
+#include "preload/state/ranges.h"
+
+/* A range's `kind`. Its `owner` is the context whose destruction frees it, or NULL. */
+enum memory_kind {
+    MEMORY_DEVICE,
+    MEMORY_EXTERNALLY_WRITABLE, /* pinned, managed or exported: the host or another process may write it */
+    MEMORY_REGISTERED,          /* the host's own, which may stay usable when it is unregistered */
+    MEMORY_POOL,                /* stream-ordered */
+    MEMORY_GRAPH,               /* of a graph's nodes; those that share addresses in turn count as one */
+    MEMORY_MAPPED,              /* adjoining mappings in reserved addresses */
+    MEMORY_SYMBOL,              /* a module's variable */
+    MEMORY_FOREIGN,             /* known only because the driver was asked: it can change unseen */
+};
+
+static inline bool allocation_was_queried(const struct range *range)
+{
+    return range->kind == MEMORY_FOREIGN || range->kind == MEMORY_SYMBOL;
+}
+
+extern HIDDEN struct range_set allocations_live;
+/* Rises with every change. */
+extern HIDDEN _Atomic uint64_t allocations_generation;
+
+/* Replaces whatever it overlaps. Its `ticks` become the present. */
+void allocations_add(struct range allocation);
+/* Frees the allocation that starts at `base`, and returns it for allocations_restore; or an empty range. */
+struct range allocations_free(uint64_t base);
+/* Puts an allocation back as it is given, for when the driver did not free it after all. */
+void allocations_restore(struct range allocation);
+/* Drops all knowledge of the allocations, live or freed, that overlap these bytes. */
+void allocations_forget(uint64_t base, uint64_t end);
+/* The same for all that were learned by querying the driver. Those that still exist are learned again. */
+void allocations_forget_queried(void);
+void allocations_free_owned(const void *owner);
+
+void allocations_reserve(uint64_t base, uint64_t end);
+void allocations_unreserve(uint64_t base, uint64_t end);
+/* Where the reservation that holds an address starts, or 0. */
+uint64_t allocations_reservation(uint64_t address);
+void allocations_map(uint64_t base, uint64_t end);
+void allocations_unmap(uint64_t base, uint64_t end);
+
+/* A freed range's `ticks` say when it was freed. */
+enum presence { ABSENT, LIVE, FREED };
+enum presence allocations_find(uint64_t address, struct range *found);
+/* Whether a stream-ordered free has been dropped from those that are remembered. */
+bool allocations_forgot_pool_free(void);
+/* Whether a live allocation holds any of these bytes. */
+bool allocations_any_within(uint64_t base, uint64_t end);
+
+#endif

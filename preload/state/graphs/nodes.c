@@ -1,0 +1,181 @@
+#include "preload/state/graphs/graphs.h"
+#include "preload/state/graphs/order.h"
+#include "preload/state/modules.h"
+
+enum { MAX_NESTING = 64 };
+
+static void apply_parameters(struct request *request, const CUDA_KERNEL_NODE_PARAMS *given)
+{
+    struct launch_shape *shape = &request->key.shape;
+    request->handle = given->func ? given->func : (CUfunction)given->kern;
+    if (!given->func && given->ctx)
+        request->context = given->ctx;
+    request->parameters = given->kernelParams;
+    request->extra = given->extra;
+    memcpy(shape->grid, (uint32_t[]){given->gridDimX, given->gridDimY, given->gridDimZ}, sizeof shape->grid);
+    memcpy(shape->block, (uint32_t[]){given->blockDimX, given->blockDimY, given->blockDimZ}, sizeof shape->block);
+    shape->dynamic_shared_bytes = given->sharedMemBytes;
+}
+
+bool node_parameters(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters)
+{
+    *parameters = (CUDA_KERNEL_NODE_PARAMS){0};
+    CUresult result = driver()->cuGraphKernelNodeGetParams_v2(node, parameters);
+    /* The driver has turned a library's kernel into its function. */
+    if (result == CUDA_SUCCESS && parameters->func && parameters->kern)
+        modules_note_function(parameters->func, parameters->kern);
+    return result == CUDA_SUCCESS;
+}
+
+struct request node_request(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *parameters)
+{
+    static const CUlaunchAttributeID wanted[] = {CU_LAUNCH_ATTRIBUTE_COOPERATIVE, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                 CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE};
+    struct request request = {.key.route = ROUTE_NODE, .stream = CU_STREAM_LEGACY};
+    request.context = driver_current_context();
+    apply_parameters(&request, parameters);
+    for (size_t i = 0; node && i < COUNT_OF(wanted); i++) {
+        CUlaunchAttributeValue value = {0};
+        if (driver()->cuGraphKernelNodeGetAttribute(node, wanted[i], &value) != CUDA_SUCCESS)
+            continue;
+        request_apply(&request, wanted[i], &value);
+        if (wanted[i] == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE &&
+            value.deviceUpdatableKernelNode.deviceUpdatable)
+            request.key.route = ROUTE_UPDATABLE_NODE;
+    }
+    return request;
+}
+
+static void point_at_arguments(struct kernel_node *node)
+{
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, node->arguments, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                     &node->argument_bytes, CU_LAUNCH_PARAM_END};
+    memcpy(node->extra, extra, sizeof extra);
+    node->request.parameters = NULL;
+    node->request.extra = node->extra;
+}
+
+/* If the copy fails, the node has no arguments, and goes unchecked. */
+static void copy_arguments(struct kernel_node *node)
+{
+    struct function *function = functions_get(node->request.handle, node->request.context);
+    free(node->arguments);
+    node->arguments = function ? calloc(1, function->argument_bytes + 1) : NULL;
+    bool copied = node->arguments && request_arguments(&node->request, function, node->arguments);
+    node->argument_bytes = copied ? function->argument_bytes : 0;
+    point_at_arguments(node);
+    function_release(function);
+}
+
+void node_set(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *parameters)
+{
+    apply_parameters(&node->request, parameters);
+    copy_arguments(node);
+}
+
+void node_take_over(struct kernel_node *node, struct kernel_node *from)
+{
+    free(node->arguments);
+    node->request = from->request;
+    node->arguments = from->arguments;
+    node->argument_bytes = from->argument_bytes;
+    from->arguments = NULL;
+    point_at_arguments(node);
+}
+
+static bool add_kernel(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNode top)
+{
+    CUDA_KERNEL_NODE_PARAMS parameters;
+    if (!node_parameters(handle, &parameters))
+        return false;
+    struct kernel_node *node = malloc(sizeof *node);
+    if (!node)
+        return false;
+    *node = (struct kernel_node){.handle = handle, .top = top, .request = node_request(handle, &parameters)};
+    if (parameters.ctx)
+        node->request.context = parameters.ctx;
+
+    HASH_ADD_PTR(nodes->kernels, handle, node);
+    if (!HASH_HOLDS(node)) {
+        free(node);
+        return false;
+    }
+    copy_arguments(node);
+    return true;
+}
+
+static bool add_allocation(struct graph_nodes *nodes, CUgraphNode handle)
+{
+    CUDA_MEM_ALLOC_NODE_PARAMS parameters = {0};
+    if (driver()->cuGraphMemAllocNodeGetParams(handle, &parameters) != CUDA_SUCCESS)
+        return false;
+    struct range *grown = reallocarray(nodes->allocations, nodes->allocation_count + 1, sizeof *grown);
+    if (!grown)
+        return false;
+    grown[nodes->allocation_count++] =
+        (struct range){.base = parameters.dptr, .end = parameters.dptr + parameters.bytesize, .kind = MEMORY_GRAPH};
+    nodes->allocations = grown;
+    return true;
+}
+
+static void add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth);
+
+/* False if the driver does not describe it. */
+static bool add_node(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNode top, unsigned depth)
+{
+    CUgraphNodeType type;
+    CUgraph child;
+    if (driver()->cuGraphNodeGetType(handle, &type) != CUDA_SUCCESS)
+        return false;
+    switch (type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return add_kernel(nodes, handle, top);
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        return add_allocation(nodes, handle);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        if (driver()->cuGraphChildGraphNodeGetGraph(handle, &child) != CUDA_SUCCESS)
+            return false;
+        add_graph(nodes, child, top, depth + 1);
+        return true;
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        /* The driver does not give its body, and whether that runs is decided on the device. */
+        nodes->unseen = UNSEEN_CONDITIONAL;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static void add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth)
+{
+    struct arena arena = {0};
+    struct graph_order order = {0};
+    if (depth > MAX_NESTING)
+        nodes->unseen = UNSEEN_TOO_DEEP;
+    else if (!graph_order_read(&order, graph, &arena))
+        nodes->unseen = UNSEEN_UNDESCRIBED;
+    nodes->has_several_exits |= order.exit_count > 1;
+    for (size_t i = 0; i < order.count; i++)
+        if (!add_node(nodes, order.nodes[i], top ? top : order.nodes[i], depth))
+            nodes->unseen = UNSEEN_UNDESCRIBED;
+    arena_release(&arena);
+}
+
+void graph_nodes_read(struct graph_nodes *nodes, CUgraph graph)
+{
+    add_graph(nodes, graph, NULL, 0);
+}
+
+void graph_nodes_free(struct graph_nodes *nodes)
+{
+    struct kernel_node *node = nodes->kernels;
+    HASH_CLEAR(hh, nodes->kernels);
+    while (node) {
+        struct kernel_node *next = node->hh.next;
+        free(node->arguments);
+        free(node);
+        node = next;
+    }
+    free(nodes->allocations);
+    *nodes = (struct graph_nodes){0};
+}

@@ -1,0 +1,75 @@
+/* A launch that the program asks for, by any of the launch calls or as a graph's node. */
+#ifndef PRELOAD_STATE_REQUEST_H
+#define PRELOAD_STATE_REQUEST_H
+
+#include "preload/state/functions.h"
+
+/* How a launch came. The same shape has a verdict of its own for each. */
+enum route {
+    ROUTE_STREAM,
+    ROUTE_NODE,
+    ROUTE_UPDATABLE_NODE, /* a node that kernels can update, which we do not see */
+    ROUTE_DRIVER_REFUSED, /* only in keys, for the records of launches that the driver refused */
+};
+
+enum { SHAPE_WORDS = 6 };
+
+/* The words are for comparing and hashing. */
+union shape_key {
+    struct {
+        struct launch_shape shape;
+        uint32_t route;
+    };
+    uint64_t words[SHAPE_WORDS];
+};
+
+/* What has been done with it so far. */
+enum stage {
+    STAGE_COUNTED,  /* it is in the flight recorder, under `outcome` */
+    STAGE_RECORDED, /* as above, and CUPTI is recording it */
+    STAGE_INVALID,  /* not counted yet: it breaks a launch rule, or its kernel is unknown */
+    STAGE_CAPTURED, /* it is checked when its graph is launched */
+    STAGE_IGNORED,
+};
+
+struct request {
+    union shape_key key;
+    CUfunction handle;
+    CUstream stream; /* never 0 */
+    void **parameters, **extra;
+    CUcontext context; /* the current one, unless a graph's node names another */
+    uint8_t stage, outcome;
+};
+
+static inline void request_apply(struct request *request, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
+{
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        request->key.shape.cooperative = value->cooperative != 0;
+    else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        memcpy(request->key.shape.cluster, &value->clusterDim, sizeof request->key.shape.cluster);
+}
+
+/* Lays the arguments out as the kernel sees them. False if the program has not given them all. */
+bool request_any_arguments(const struct request *request, const struct function *function, void *out);
+
+/* The same, with no call for the usual kernel, whose parameters all have 4 or 8 bytes. */
+static inline bool request_arguments(const struct request *request, const struct function *function, void *out)
+{
+    void *const *source = request->parameters;
+    if (!source || !function->has_plain_parameters)
+        return request_any_arguments(request, function, out);
+    const struct logged_parameter *parameters = function->parameters;
+    for (size_t i = function->parameter_count; i--;) {
+        const void *value = source[i];
+        uint8_t *place = (uint8_t *)out + parameters[i].offset;
+        if (!value)
+            return false;
+        if (parameters[i].size_bytes == sizeof(uint64_t))
+            memcpy(place, value, sizeof(uint64_t));
+        else
+            memcpy(place, value, sizeof(uint32_t));
+    }
+    return true;
+}
+
+#endif
