@@ -85,8 +85,8 @@ struct launch_verdict record_unseen(const struct request *request, enum unseen u
         [UNSEEN_TOO_DEEP] = "child graphs are followed to a depth of 64",
         [UNSEEN_UNDESCRIBED] = "the driver does not describe all of the graph's kernels",
         [UNSEEN_UNPAIRED] = "a node was set or disabled after an update that may have swapped its several exit nodes",
-        [UNSEEN_KERNEL] = "the driver does not describe its kernels: that takes driver 555 (CUDA 12.5) or later, and "
-                          "one of the first 64 devices",
+        [UNSEEN_KERNEL] = ("the driver does not describe its kernels: that takes driver 555 (CUDA 12.5) or later, and "
+                           "one of the first 64 devices"),
     };
     static _Atomic uint64_t shared_records[UNSEEN_COUNT];
     static const struct function graph = {.name = "(graph)"}, unknown = {.name = "(unknown)"};

@@ -2,7 +2,6 @@
 #include "preload/hooks/hooks.h"
 #include "preload/check/faults.h"
 #include "preload/check/launch.h"
-#include "preload/hooks/hooks.h"
 #include "preload/process/threads.h"
 #include "preload/state/green.h"
 #include "preload/state/modules.h"
