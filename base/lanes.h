@@ -22,6 +22,13 @@ struct lanes {
     for (uint32_t lane##_left = (mask), (lane); lane##_left && ((lane) = __builtin_ctz(lane##_left), 1); \
          lane##_left &= lane##_left - 1)
 
+/* A reference build has the slow paths only, and the tests compare the two. */
+#ifdef ASYNCCHECK_REFERENCE
+enum { HAS_FAST_PATHS = 0 };
+#else
+enum { HAS_FAST_PATHS = 1 };
+#endif
+
 /* Compiles a function for several vector units. The loader picks the best one that the CPU has. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
 #define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))

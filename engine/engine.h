@@ -5,14 +5,14 @@
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
-#include "engine/finding.h"
 #include "engine/front/image/elf.h"
 #include "engine/front/image/host.h"
 #include "engine/front/image/image.h"
 #include "engine/front/layout/layout.h"
 #include "engine/isa/alu/formats.h"
 #include "engine/isa/tensor/tensor_map.h"
-#include "engine/launch/launch_rules.h"
+#include "engine/rules/launch/launch_rules.h"
+#include "engine/rules/report/finding.h"
 
 struct kernel;
 
@@ -32,47 +32,10 @@ const struct shared_layout *kernel_layout(const struct kernel *kernel);
 const struct ptx_body *kernel_body(const struct kernel *kernel);
 /* The mnemonic of an instruction in it that is not modelled, or NULL. A launch that reaches one ends `partial`. */
 const char *kernel_unmodelled(const struct kernel *kernel);
+/* Hands over its decoded instructions line by line, those of the slice marked with `*`. False if memory ran out. */
+bool kernel_dump(struct kernel *kernel, void (*line)(void *context, const char *text), void *context);
 /* Whether it has an instruction by which it could wait for another writer of memory. */
 bool kernel_may_poll(const struct kernel *kernel);
-
-/* A launch that the launch rules have passed. */
-struct launch {
-    uint32_t grid[3], block[3], cluster[3]; /* each at least 1 */
-    uint32_t dynamic_shared_bytes;
-    bool cooperative, explicit_cluster;
-    const uint8_t *arguments; /* the kernel's param_bytes, laid out by param_offset */
-    uint32_t sm_count;
-    uint32_t resident_blocks; /* how many of its blocks the device can hold at once */
-};
-
-struct allocation {
-    uint64_t base, size_bytes;
-    uint64_t reservation; /* if not 0, a pointer may step between all allocations that have the same */
-    bool freed;
-    bool outside_writers; /* host, managed, peer or IPC memory: others may write it while the kernel runs */
-};
-
-/* The device as the engine sees it. Calls are made one at a time, but from any thread. */
-struct device_view {
-    void *context;
-    /* The live allocation that holds `address`, else a freed one that held it and has not been mapped again. */
-    bool (*find)(void *context, uint64_t address, struct allocation *found);
-    /* Rehearsal only. Copies bytes of one live allocation as the kernel will find them; false if not knowable. */
-    bool (*read)(void *context, uint64_t address, void *out, size_t size_bytes);
-    /* The address of a .global or .const variable. If false, a rehearsal uses its initial value. */
-    bool (*variable)(void *context, const struct ptx_variable *variable, uint64_t *address);
-    /* What the driver's TENSOR_MAP_BYTES opaque bytes stand for. Not needed for those of tensor_map_pack. */
-    bool (*tensor_map)(void *context, const uint8_t *opaque, struct tensor_map *map);
-    /* Execution only: the device's printf (stream 1) and failed assertions (stream 2). */
-    void (*print)(void *context, int stream, const char *text, size_t length);
-    /* Execution only: the device's malloc and free. */
-    uint64_t (*heap_allocate)(void *context, uint64_t size_bytes);
-    void (*heap_free)(void *context, uint64_t address);
-    /* Execution only, and may be NULL. Called again and again while the launch waits for memory that others write. */
-    void (*waiting)(void *context);
-    /* Rehearsal only, and may be NULL. True only if an access to this address is certain to fault. */
-    bool (*unmapped)(void *context, uint64_t address);
-};
 
 enum { DEFAULT_BUDGET_STEPS = 32000000 };
 
@@ -92,20 +55,6 @@ struct rehearsal_options {
     void (*progress)(void *context, uint64_t blocks_done, uint64_t blocks_planned);
     void *context; /* of both */
 };
-
-/* How a verdict depends on one byte of the arguments. */
-enum argument_use {
-    ARGUMENT_UNUSED,
-    /*
-     * One of the 8 bytes of a pointer into an allocation that served only as a base. The verdict holds for any
-     * pointer with the same bits under POINTER_LOW_BITS, at least the room given in its `struct pointer_use` within a
-     * live allocation, and the same overlaps with the others: see there.
-     */
-    ARGUMENT_BASE,
-    ARGUMENT_VALUE,
-};
-
-enum { POINTER_LOW_BITS = 0xff };
 
 /*
  * The bytes [pointer + lowest, pointer + end) hold every access made through a base pointer. If the grid was sampled,

@@ -1,5 +1,5 @@
 # The engine, as an archive for the library, the command, the virtual device and the tests.
-ENGINE_SOURCES := $(wildcard base/*.c engine/*.c engine/*/*.c engine/*/*/*.c)
+ENGINE_SOURCES := $(wildcard base/*.c engine/*/*.c engine/*/*/*.c)
 ENGINE := $(BUILD)/libengine.a
 SANITIZED_ENGINE := $(BUILD)/sanitized/libengine.a
 ENGINE_LIBS := -Wl,-Bstatic -lzstd -llz4 -lstdc++ -Wl,-Bdynamic -lm -pthread

@@ -9,12 +9,12 @@
 #define RULE(name, id, ...)             \
     extern const char example_##name[]; \
     __asm__(".pushsection .rodata\nexample_" #name ": .incbin \"kernels/examples/" id ".cu\"\n.byte 0\n.popsection");
-#include "engine/rules.def"
+#include "engine/rules/rules.def"
 #undef RULE
 
 static const char *const examples[RULE_COUNT] = {
 #define RULE(name, id, ...) example_##name,
-#include "engine/rules.def"
+#include "engine/rules/rules.def"
 #undef RULE
 };
 

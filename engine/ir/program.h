@@ -72,6 +72,12 @@ struct program {
 struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
                               struct arena *arena);
 
+/* Its PTX on one line. */
+const char *insn_text(const struct insn *insn, struct arena *arena);
+/* The arena must have an escape. */
+void code_dump(const struct code *code, struct arena *arena, void (*line)(void *context, const char *text),
+               void *context);
+
 struct loop_span {
     uint32_t first, latch; /* steps */
 };

@@ -3,8 +3,8 @@
  *
  * A lap goes from the loop's only exit to that exit again. Its *repeated* steps are those that touch shared memory or
  * synchronise. If all that they depend on is arithmetic, then equal registers at the start of two laps prove that every
- * later lap repeats them. engine/machine/laps.c tests that as it runs, and then takes only the *kept* steps: those that
- * reach other memory, end the loop, or compute something for the code after it.
+ * later lap repeats them. engine/interp/iterations.c tests that as it runs, and then takes only the *kept* steps: those
+ * that reach other memory, end the loop, or compute something for the code after it.
  */
 #include "engine/ir/program.h"
 

@@ -5,7 +5,7 @@
 #ifndef ENGINE_PLAN_CLASSES_H
 #define ENGINE_PLAN_CLASSES_H
 
-#include "engine/machine/world.h"
+#include "engine/interp/launch_state.h"
 
 /* Comparisons are hashed to a bit each. */
 struct outcomes {

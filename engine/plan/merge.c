@@ -24,9 +24,9 @@ static int by_rank(const void *left, const void *right)
     return 0;
 }
 
-static bool is_order_rule(enum rule_id rule)
+static bool has_trait(const struct draft *draft, enum rule_trait trait)
 {
-    return rule >= RULE_READ_BEFORE_WAIT && rule <= RULE_SHARED_UNINITIALIZED;
+    return rule_rows[draft->finding.rule].traits & trait;
 }
 
 static bool same_place(const struct site *a, const struct site *b)
@@ -47,11 +47,7 @@ static bool has_place(const struct draft *draft, const struct site *site)
 /* How many of its first sites are at fault. The others only explain. */
 static size_t blamed_count(const struct draft *draft)
 {
-    enum rule_id rule = draft->finding.rule;
-    bool has_two = (is_order_rule(rule) && rule != RULE_SHARED_UNINITIALIZED) || rule == RULE_GLOBAL_RACE ||
-                   rule == RULE_MISSING_PROXY_FENCE || rule == RULE_BARRIER_DIVERGENCE ||
-                   rule == RULE_COLLECTIVE_ARGUMENTS;
-    size_t most = has_two ? 2 : 1;
+    size_t most = has_trait(draft, TWO_SITES) ? 2 : 1;
     return draft->sites.count < most ? draft->sites.count : most;
 }
 
@@ -94,38 +90,28 @@ static bool lies_between(const struct draft *kept, const struct draft *later)
 /* Whether `later` is only a consequence of `kept`, which ranks higher and has another rule. */
 static bool follows_from(const struct draft *later, const struct draft *kept)
 {
-    enum rule_id rule = later->finding.rule;
-    bool same_subject = later->subject == kept->subject, meets = shows_place_of(later, kept);
-    if (kept->finding.severity != SEVERITY_ERROR)
+    bool same_subject = later->subject == kept->subject;
+    if (kept->finding.severity != SEVERITY_ERROR ||
+        !(rule_rows[kept->finding.rule].explains >> later->finding.rule & 1))
         return false;
-    switch (kept->finding.rule) {
-    case RULE_MISALIGNED:
-        return (same_subject && rule == RULE_ALIGNMENT_BY_LUCK) || (is_order_rule(rule) && meets);
-    case RULE_SHARED_OUT_OF_BOUNDS:
-    case RULE_COLLECTIVE_ARGUMENTS:
-        return is_order_rule(rule) && meets;
-    case RULE_BARRIER_DIVERGENCE:
-        return is_order_rule(rule) && lies_between(kept, later);
-    case RULE_COPY_SIZE:
-        return rule == RULE_SHARED_UNINITIALIZED && meets;
-    default:
-        if (rule == RULE_EXIT_IN_FLIGHT)
-            return kept->finding.rule == RULE_READ_BEFORE_WAIT && common_places(later, kept);
-        if (!is_order_rule(kept->finding.rule) || !is_order_rule(rule) || !same_subject)
-            return false;
-        /* The same two lines can be told either way round, and what a race leaves unwritten is no news. */
-        return lacks_lines(later) || common_places(later, kept) == blamed_count(later) ||
-               (later->finding.severity == SEVERITY_WARNING && common_places(later, kept));
-    }
+    if (has_trait(later, BY_SUBJECT))
+        return same_subject;
+    if (has_trait(kept, BY_SPAN))
+        return lies_between(kept, later);
+    if (!has_trait(kept, ORDERING))
+        return shows_place_of(later, kept);
+    size_t common = common_places(later, kept);
+    if (!has_trait(later, ORDERING))
+        return common;
+    /* The same two lines can be told either way round, and what a race leaves unwritten is no news. */
+    return same_subject && (lacks_lines(later) || common == blamed_count(later) ||
+                            (later->finding.severity == SEVERITY_WARNING && common));
 }
 
 static bool same_cause(const struct draft *later, const struct draft *kept)
 {
-    enum rule_id rule = later->finding.rule;
-    bool is_about_declaration =
-        rule == RULE_MISALIGNED || rule == RULE_ALIGNMENT_BY_LUCK || rule == RULE_SWIZZLE_OFF_PERIOD;
     return later->subject == kept->subject &&
-           (is_about_declaration || lacks_lines(later) || common_places(later, kept) ||
+           (has_trait(later, BY_SUBJECT) || lacks_lines(later) || common_places(later, kept) ||
             (later->bad_address && later->bad_address == kept->bad_address));
 }
 
@@ -246,7 +232,7 @@ void findings_merge(struct attempt *attempt, struct arena *arena, struct rehears
 {
     LIST(struct draft *) drafts = {0};
     for (unsigned i = 0; i < attempt->jobs; i++)
-        for (struct draft *draft = attempt->notebooks[i].newest; draft; draft = draft->older)
+        for (struct draft *draft = attempt->examiners[i].notebook.newest; draft; draft = draft->older)
             if (draft->finding.help)
                 *LIST_PUSH(&attempt->arena, drafts) = draft;
     if (!drafts.count)

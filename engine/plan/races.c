@@ -43,7 +43,7 @@ static void rehearse_once(struct search *search, uint64_t unit)
     if (footprint_of(attempt, unit))
         return;
     if (attempt->steps + 2 * attempt->costliest_unit < budget)
-        examine_together(attempt, attempt->workers[0], (struct roster){&unit, 1, budget - attempt->steps});
+        examine_together(attempt, attempt->examiners, (struct roster){&unit, 1, budget - attempt->steps});
     else if (search->region)
         attempt_gap(attempt, UINT64_MAX,
                     "the budget ran out in the search for a block that races with a rehearsed one");

@@ -3,9 +3,22 @@
 #define ENGINE_PLAN_REHEARSAL_H
 
 #include "base/threads.h"
-#include "engine/kernel.h"
-#include "engine/machine/schedule.h"
-#include "engine/rules/rule.h"
+#include "engine/interp/run.h"
+#include "engine/plan/kernel.h"
+#include "engine/rules/report/rule.h"
+
+/* What one host thread keeps through an attempt. */
+struct examiner {
+    struct worker *worker;
+    struct notebook notebook;
+    bool *contested;
+};
+
+/* One pass over a group: how it ran, and what was worked out from it. */
+struct examination {
+    struct group run;
+    struct analysis analysis;
+};
 
 /* One try at a launch. It is thrown away if it finds that the slice, or what is tracked, must grow. */
 struct attempt {
@@ -16,8 +29,8 @@ struct attempt {
     jmp_buf escape;
     struct arena arena; /* of the calling thread */
     unsigned jobs;
-    struct worker *workers[MAX_JOBS];
-    struct notebook notebooks[MAX_JOBS];
+    uint32_t extra_agents; /* room in each block's clocks */
+    struct examiner examiners[MAX_JOBS];
 
     pthread_mutex_t lock; /* over the rest */
     uint64_t steps, units_run, units_planned, costliest_unit;
@@ -34,8 +47,8 @@ struct attempt {
     struct footprint *footprints;
 };
 
-/* Makes worker `index` if it is new. NULL if memory ran out. */
-struct worker *attempt_worker(struct attempt *attempt, unsigned index);
+/* Makes examiner `index` if it is new. NULL if memory ran out. */
+struct examiner *attempt_examiner(struct attempt *attempt, unsigned index);
 /* Keeps the gap of the lowest unit, so that the reason does not depend on the threads. */
 void attempt_gap(struct attempt *attempt, uint64_t unit, const char *text);
 /* Whether what has been seen so far calls for another attempt. */
@@ -48,14 +61,14 @@ enum { SERIAL_SHARE = 4 };
 /* The budget for tracing what a scan of that many steps has run. */
 uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps);
 /* Runs one pass. `group` carries the notes over from the last. */
-void examine_pass(struct attempt *attempt, struct worker *worker, struct roster roster, struct group *group,
+void examine_pass(struct attempt *attempt, struct examiner *examiner, struct roster roster, struct examination *group,
                   enum pass pass);
 /* The traces of one group. */
 struct tracing {
     struct attempt *attempt;
-    struct worker *worker;
+    struct examiner *examiner;
     struct roster roster;
-    struct group *group;
+    struct examination *group;
 
     void (*run)(struct tracing *tracing, enum pass pass);
     bool is_cut_short; /* some pass did not follow all units to their ends */
@@ -65,10 +78,10 @@ struct tracing {
 bool suspects_follow(struct tracing *tracing, enum pass pass);
 /* Whether the launch has failed already, and has had its share of traces for further faults. */
 bool examine_has_seen_enough(struct attempt *attempt);
-/* Notes whether the worker has drafted an error that will be shown. */
-void examine_note_errors(struct attempt *attempt, const struct worker *worker);
+/* Notes whether it has drafted an error that will be shown. */
+void examine_note_errors(struct attempt *attempt, struct examiner *examiner);
 /* Scans units as one group, and traces them if the scan suspects anything. */
-void examine_together(struct attempt *attempt, struct worker *worker, struct roster roster);
+void examine_together(struct attempt *attempt, struct examiner *examiner, struct roster roster);
 /* As examine_together on the calling thread, but forgets a run that needs more steps, and then returns false. */
 bool examine_briefly(struct attempt *attempt, struct roster roster);
 /* Examines each unit of the roster alone, on several threads, with `roster.budget_steps` for each. */

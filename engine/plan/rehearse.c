@@ -9,6 +9,7 @@ enum {
     PILOT_STEPS = 4000,
     ATTEMPTS_BEFORE_EVERY_STORE = 8,
     MAX_ATTEMPTS = 16,
+    FIRST_EXTRA_AGENTS = 96,
     MAX_EXTRA_AGENTS = 1536,
 };
 #define MAX_ATTEMPT_BYTES (UINT64_C(4) << 30)
@@ -25,7 +26,7 @@ bool attempt_is_void(struct attempt *attempt)
     struct store_set stores = attempt->program->stores;
     store_set_join(&stores, &attempt->wanted);
     bool is_void = memcmp(&stores, &attempt->program->stores, sizeof stores) != 0 ||
-                   (attempt->needs_agents && attempt->world->extra_agents < MAX_EXTRA_AGENTS);
+                   (attempt->needs_agents && attempt->extra_agents < MAX_EXTRA_AGENTS);
     for (size_t i = 0; i < regions->capacity; i++)
         is_void |= lacks_tracking(attempt, regions->entries[i].value);
     return is_void;
@@ -42,8 +43,8 @@ static void learn_from(struct attempt *attempt, unsigned number)
     if (number >= ATTEMPTS_BEFORE_EVERY_STORE)
         memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
     kernel_add_stores(attempt->kernel, &attempt->wanted);
-    if (attempt->needs_agents && world->extra_agents < MAX_EXTRA_AGENTS)
-        world->extra_agents *= 4;
+    if (attempt->needs_agents && attempt->extra_agents < MAX_EXTRA_AGENTS)
+        attempt->extra_agents *= 4;
 }
 
 static uint64_t steps_left(const struct attempt *attempt)
@@ -94,7 +95,7 @@ static struct roster rehearse_together(struct attempt *attempt, const uint64_t *
                   part = {sample, count, whole.budget_steps / 2};
     attempt->units_planned = world->unit_count;
     if (!attempt->options->all_blocks && count < world->unit_count) {
-        examine_together(attempt, attempt->workers[0], part);
+        examine_together(attempt, attempt->examiners, part);
         uint64_t resident = world->launch->resident_blocks / world->cluster_blocks;
         bool may_jam = attempt->stalled && !world->launch->cooperative && resident && resident < world->unit_count;
         bool fits = grid_fits(attempt, attempt->stalled ? part.budget_steps : budget / WHOLE_GRID_SHARE);
@@ -104,7 +105,7 @@ static struct roster rehearse_together(struct attempt *attempt, const uint64_t *
         attempt->footprints = NULL;
         attempt->units_run = 0;
     }
-    examine_together(attempt, attempt->workers[0], whole);
+    examine_together(attempt, attempt->examiners, whole);
     return whole;
 }
 
@@ -155,9 +156,9 @@ static struct origin_use use_of(const struct attempt *attempt, uint32_t origin)
     uint64_t pointer = world_origin(attempt->world, origin)->pointer;
     struct origin_use all = {pointer, pointer, false};
     for (unsigned i = 0; i < attempt->jobs; i++) {
-        if (!attempt->workers[i] || !attempt->workers[i]->origin_uses)
+        if (!attempt->examiners[i].worker || !attempt->examiners[i].worker->origin_uses)
             continue;
-        const struct origin_use *use = &attempt->workers[i]->origin_uses[origin];
+        const struct origin_use *use = &attempt->examiners[i].worker->origin_uses[origin];
         all.lowest = use->end && use->lowest < all.lowest ? use->lowest : all.lowest;
         all.end = use->end > all.end ? use->end : all.end;
         all.by_value |= use->by_value;
@@ -232,7 +233,7 @@ static bool try_once(struct attempt *attempt, unsigned number, struct arena *are
     struct store_set stores = kernel_stores(attempt->kernel);
     attempt->program = kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores);
     attempt->arena = (struct arena){.cap_bytes = MAX_ATTEMPT_BYTES, .escape = arena->escape = &attempt->escape};
-    if (!attempt->program || !attempt_worker(attempt, 0))
+    if (!attempt->program || !attempt_examiner(attempt, 0))
         return false;
     if (setjmp(attempt->escape))
         return false;
@@ -255,22 +256,24 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
     struct world world = {.code = kernel_code(kernel),
                           .launch = launch,
                           .device = device,
-                          .observer = &all_rules,
-                          .pedantic = options->pedantic,
+
                           .schedule_seed = options->schedule_seed};
     jmp_buf *callers_escape = arena->escape;
     bool again = world_open(&world);
+    uint32_t extra_agents = FIRST_EXTRA_AGENTS;
     for (unsigned number = 1; again; number++) {
         struct attempt attempt = {.kernel = kernel,
                                   .world = &world,
                                   .options = options,
+                                  .extra_agents = extra_agents,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .jobs = options->jobs < 1          ? 1
                                           : options->jobs < MAX_JOBS ? options->jobs
                                                                      : MAX_JOBS};
         again = try_once(&attempt, number, arena, &result);
+        extra_agents = attempt.extra_agents;
         for (unsigned i = 0; i < attempt.jobs; i++)
-            worker_destroy(attempt.workers[i]);
+            worker_destroy(attempt.examiners[i].worker);
         arena_release(&attempt.arena);
         arena_release(&attempt.shared_arena);
     }

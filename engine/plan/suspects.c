@@ -1,4 +1,4 @@
-/* The traces that settle which suspects of a group are used: see engine/machine/trace.h. */
+/* The traces that settle which suspects of a group are used: see engine/analysis/trace.h. */
 #include "engine/plan/rehearsal.h"
 
 static bool is_reached(const struct suspect *suspect)
@@ -6,10 +6,10 @@ static bool is_reached(const struct suspect *suspect)
     return suspect->used || suspect->used_in_pool || suspect->maybe_used;
 }
 
-static bool has_late_writes(const struct group *group)
+static bool has_late_writes(const struct examination *group)
 {
-    for (size_t i = 0; i < group->suspicions.capacity; i++) {
-        const struct suspicion *suspicion = group->suspicions.entries[i].value;
+    for (size_t i = 0; i < group->analysis.suspicions.capacity; i++) {
+        const struct suspicion *suspicion = group->analysis.suspicions.entries[i].value;
         if (suspicion && suspicion->late_writes.count)
             return true;
     }
@@ -34,7 +34,7 @@ static bool follow_again(struct suspects *suspects, bool (*is_open)(const struct
 /* A suspect that was used only in a pool with others is followed once more, alone. */
 static void follow_each_alone(struct tracing *tracing, enum pass pass)
 {
-    struct suspects *suspects = &tracing->group->suspects;
+    struct suspects *suspects = &tracing->group->analysis.suspects;
     suspects->follows_new = false;
     for (size_t i = 0; i < suspects->all.count; i++)
         suspects->all.at[i]->is_followed = false;
@@ -51,7 +51,7 @@ static void follow_each_alone(struct tracing *tracing, enum pass pass)
 
 static void follow(struct tracing *tracing, enum pass pass)
 {
-    struct suspects *suspects = &tracing->group->suspects;
+    struct suspects *suspects = &tracing->group->analysis.suspects;
     suspects->knows_late_values = !has_late_writes(tracing->group);
     tracing->run(tracing, pass);
     if (!suspects->knows_late_values) {
@@ -64,7 +64,7 @@ static void follow(struct tracing *tracing, enum pass pass)
 
 bool suspects_follow(struct tracing *tracing, enum pass pass)
 {
-    struct suspects *suspects = &tracing->group->suspects;
+    struct suspects *suspects = &tracing->group->analysis.suspects;
     suspects->follows_new = !suspects->all.count;
     for (size_t i = 0; i < suspects->all.count; i++) {
         struct suspect *suspect = suspects->all.at[i];

@@ -3,7 +3,7 @@
  * do not follow each other were given different pointers. Where too few threads copy anything for that to show, the
  * copy is blamed for the holes that it leaves, if the user's code made its address from the thread's index.
  */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
 /* This only picks the rule: holes that it misses are shared-uninitialized. */
 enum { MAX_VISITS = 64 };
@@ -40,9 +40,18 @@ static bool depends_on_thread(const struct code *code, uint32_t value, bool by_u
     return false;
 }
 
-static void note_suspect(const struct access *access)
+static const struct stamp *collective_suspect(struct unit_record *unit, const struct shared_variable *variable)
 {
-    struct unit *unit = access->warp->unit;
+    const struct doubtful_copies *suspects = rule_state(unit, RULE_COLLECTIVE_ARGUMENTS, sizeof *suspects);
+    for (size_t i = 0; i < suspects->list.count; i++)
+        if (suspects->list.at[i].variable == variable)
+            return &suspects->list.at[i].copy;
+    return NULL;
+}
+
+static void note_suspect(struct unit_record *unit, const struct event *event)
+{
+    const struct access *access = event->memory.access;
     const struct insn *insn = access->step->insn;
     const struct shared_variable *variable =
         world_variable_at(unit->world, (uint32_t)access->address.at[first_lane(access->mask)]);
@@ -50,17 +59,7 @@ static void note_suspect(const struct access *access)
     unsigned visits = 0;
     if (collective_suspect(unit, variable) || !depends_on_thread(unit->world->code, insn->sources[0], false, &visits))
         return;
-    *LIST_PUSH(&unit->arena, suspects->list) =
-        (struct doubtful_copy){variable, stamp_now(access->warp, access->step, first_lane(access->mask))};
-}
-
-const struct stamp *collective_suspect(struct unit *unit, const struct shared_variable *variable)
-{
-    const struct doubtful_copies *suspects = unit->rule_state[RULE_COLLECTIVE_ARGUMENTS];
-    for (size_t i = 0; suspects && i < suspects->list.count; i++)
-        if (suspects->list.at[i].variable == variable)
-            return &suspects->list.at[i].copy;
-    return NULL;
+    *LIST_PUSH(unit->arena, suspects->list) = (struct doubtful_copy){variable, event_stamp(unit, event)};
 }
 
 /* The first lane whose address neither follows its neighbour's nor, as a tile's spare lanes do, repeats it. */
@@ -78,27 +77,29 @@ static uint32_t stray_lane(const struct access *access, const struct reg *addres
     return 0;
 }
 
-static void on_access(const struct access *access)
+static void on_event(struct unit_record *unit, const struct event *event)
 {
+    const struct access *access = event->memory.access;
     const struct insn *insn = access->step->insn;
-    struct unit *unit = access->warp->unit;
     if (!insn->group_lanes)
         return;
     if (unit->trace) {
         if (access->role == ROLE_WRITE)
-            note_suspect(access);
+            note_suspect(unit, event);
         return;
     }
     uint32_t lane = stray_lane(access, access->base);
-    lane = lane || insn->op != OP_COPY ? lane : stray_lane(access, source_of(access->warp, access->step, 1));
+    lane = lane || insn->op != OP_COPY ? lane
+                                       : stray_lane(access, unit_operand(unit->running, event->warp, access->step, 1));
     struct draft *draft = lane ? draft_begin(unit, RULE_COLLECTIVE_ARGUMENTS, 0, access->step->site, 1) : NULL;
     if (!draft)
         return;
-    draft_site_now(draft, access->warp, access->step, lane, "given other pointers than its neighbour");
+    draft_site_now(draft, &unit->warps[event->warp], access->step->site, lane,
+                   "given other pointers than its neighbour");
     explain(draft, insn);
 }
 
-static void on_misuse(struct unit *unit, const struct cause *cause)
+static void on_misuse(struct unit_record *unit, const struct cause *cause)
 {
     const struct stamp *copy = cause->kind == CAUSE_UNWRITTEN
                                    ? collective_suspect(unit, world_variable_at(unit->world, cause->address))
@@ -114,4 +115,4 @@ static void on_misuse(struct unit *unit, const struct cause *cause)
     explain(draft, insn_of(unit->world, copy->site));
 }
 
-const struct observer collective_arguments = {.on_access = on_access, .on_misuse = on_misuse};
+const struct rule collective_arguments = {ON(SHARED_ACCESS), on_event, .hears_traces = true, .on_misuse = on_misuse};

@@ -1,61 +1,51 @@
 /* deadlock: every thread waits, and nothing that could release one is left to run. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
 enum { MAX_WAITS = 4 };
 
-/* Threads that wait at the same instruction. */
-struct wait {
-    const struct warp *warp;
-    const struct strand *strand;
-    uint32_t threads;
-};
-
+/* The most telling waits, each with all the threads that wait at its instruction. */
 struct waits {
-    struct wait at[MAX_WAITS];
+    struct chosen_wait {
+        const struct wait *wait;
+        uint32_t threads;
+    } at[MAX_WAITS];
     size_t count;
 };
-
-static const struct mbarrier *mbarrier_of(const struct wait *wait)
-{
-    return wait->strand->step->op == OP_MBAR_WAIT
-               ? table_get(&wait->warp->cta->mbarriers, (uint32_t)wait->strand->subject)
-               : NULL;
-}
 
 /* The wait that says most about the cause scores highest. */
 static unsigned interest(const struct wait *wait)
 {
-    const struct mbarrier *barrier = mbarrier_of(wait);
+    const struct mbarrier *barrier = wait->mbarrier;
     if (barrier)
         return barrier->promised_bytes != barrier->delivered_bytes ? 5 : barrier->pending != barrier->expected ? 3 : 1;
     /* Idle warps often wait at a closing cluster barrier. */
-    return wait->strand->state == PARKED ? 4 : wait->strand->state == AT_CLUSTER_BARRIER ? 0 : 2;
+    return wait->state == PARKED ? 4 : wait->state == AT_CLUSTER_BARRIER ? 0 : 2;
 }
 
-static void count_strand(struct waits *waits, const struct warp *warp, const struct strand *strand)
+static void count_wait(struct waits *waits, const struct wait *wait)
 {
-    struct wait wait = {warp, strand, __builtin_popcount(strand->mask)};
+    struct chosen_wait chosen = {wait, __builtin_popcount(wait->lanes)};
     size_t i = 0;
-    while (i < waits->count && waits->at[i].strand->step != strand->step)
+    while (i < waits->count && waits->at[i].wait->step != wait->step)
         i++;
-    if (i < waits->count) {
-        wait.threads = waits->at[i].threads += wait.threads;
-    } else if (waits->count < MAX_WAITS) {
-        waits->at[waits->count++] = wait;
-    } else {
+    if (i < waits->count)
+        chosen.threads = waits->at[i].threads += chosen.threads;
+    else if (waits->count < MAX_WAITS)
+        waits->at[waits->count++] = chosen;
+    else
         i = MAX_WAITS - 1;
-    }
-    if (interest(&wait) > interest(&waits->at[i]))
-        waits->at[i] = wait;
-    for (; i && interest(&waits->at[i]) > interest(&waits->at[i - 1]); i--) {
-        wait = waits->at[i];
+    if (interest(wait) > interest(waits->at[i].wait))
+        waits->at[i] = chosen;
+    for (; i && interest(waits->at[i].wait) > interest(waits->at[i - 1].wait); i--) {
+        chosen = waits->at[i];
         waits->at[i] = waits->at[i - 1];
-        waits->at[i - 1] = wait;
+        waits->at[i - 1] = chosen;
     }
 }
 
-static const char *describe_mbarrier(struct draft *draft, const struct mbarrier *barrier)
+static const char *describe_mbarrier(struct draft *draft, const struct mbarrier_record *record)
 {
+    const struct mbarrier *barrier = record->object;
     const char *place = words_shared_place(draft, barrier->address);
     unsigned long long promised = barrier->promised_bytes, delivered = barrier->delivered_bytes;
     if (promised == delivered)
@@ -67,20 +57,17 @@ static const char *describe_mbarrier(struct draft *draft, const struct mbarrier 
                             promised, barrier->phase);
     return arena_format(draft->arena,
                         "the mbarrier at %s, which expects %llu bytes in phase %u; the copy on %s brings them to %llu",
-                        place, promised, barrier->phase, words_line(draft, barrier->last_delivery.site), delivered);
+                        place, promised, barrier->phase, words_line(draft, record->last_delivery.site), delivered);
 }
 
-static const char *describe(struct draft *draft, const struct wait *wait)
+static const char *describe(struct draft *draft, const struct unit_record *unit, const struct wait *wait)
 {
-    const struct cta *cta = wait->warp->cta;
-    const struct block_barrier *barrier = &cta->barriers[wait->strand->subject % BLOCK_BARRIERS];
-    if (mbarrier_of(wait))
-        return describe_mbarrier(draft, mbarrier_of(wait));
-    switch (wait->strand->state) {
+    if (wait->mbarrier)
+        return describe_mbarrier(draft, mbarrier_record(unit, wait->mbarrier));
+    switch (wait->state) {
     case AT_BARRIER:
-        return arena_format(draft->arena, "block barrier %u, at which %u of %u threads have arrived",
-                            (unsigned)wait->strand->subject, barrier->arrived,
-                            barrier->expected ? barrier->expected : cta->live_warps * WARP_LANES);
+        return arena_format(draft->arena, "block barrier %u, at which %u of %u threads have arrived", wait->barrier,
+                            wait->arrived, wait->participants);
     case AT_CLUSTER_BARRIER:
         return "the cluster barrier, which other threads never reach";
     case AT_WARPGROUP:
@@ -88,8 +75,8 @@ static const char *describe(struct draft *draft, const struct wait *wait)
     case GATHERING:
         return "the other lanes of their warp";
     default:
-        return wait->strand->step->op == OP_ENDLESS ? "a loop condition that never changes"
-                                                    : "a word in memory that no thread is left to change";
+        return wait->step->op == OP_ENDLESS ? "a loop condition that never changes"
+                                            : "a word in memory that no thread is left to change";
     }
 }
 
@@ -109,8 +96,8 @@ static void explain_grid(struct draft *draft, const struct standstill *standstil
             draft,
             "launch at most %u blocks, cooperatively and with a grid-stride loop, or split the kernel in two launches",
             launch->resident_blocks);
-    } else if (standstill->an_exit) {
-        draft_site_in(draft, standstill->exit_unit, *standstill->an_exit, "exited");
+    } else if (standstill->units_finished) {
+        draft_site_in(draft, standstill->exit_unit, (struct stamp){.site = standstill->exit_site}, "exited");
         draft_message(draft, "blocks wait for the whole grid, but %llu of its %llu have exited without arriving",
                       (unsigned long long)standstill->units_finished * world->cluster_blocks, blocks);
         draft_help(draft, "every block must reach a grid barrier: guard the work instead of returning early");
@@ -120,21 +107,22 @@ static void explain_grid(struct draft *draft, const struct standstill *standstil
     }
 }
 
-static void advise(struct draft *draft, const struct wait *wait)
+static void advise(struct draft *draft, const struct unit_record *unit, const struct wait *wait)
 {
-    const struct mbarrier *barrier = mbarrier_of(wait);
+    const struct mbarrier *barrier = wait->mbarrier;
+    const struct mbarrier_record *record = barrier ? mbarrier_record(unit, barrier) : NULL;
     if (barrier && barrier->promised_bytes != barrier->delivered_bytes) {
         if (barrier->promised_bytes)
-            draft_site(draft, barrier->last_promise, "bytes expected");
-        if (barrier->last_delivery.time > barrier->completions)
-            draft_site(draft, barrier->last_delivery, "bytes delivered");
+            draft_site(draft, record->last_promise, "bytes expected");
+        if (record->last_delivery.time > barrier->completions)
+            draft_site(draft, record->last_delivery, "bytes delivered");
         draft_help(draft, "expect exactly the bytes that this phase's copies deliver: a tensor copy delivers its whole "
                           "box, even over the edge, and a bulk copy a multiple of 16");
     } else if (barrier) {
-        draft_site(draft, barrier->init, "initialised");
+        draft_site(draft, record->init, "initialised");
         draft_help(draft, "make the mbarrier's count equal the arrivals of each phase, and flip the parity waited for "
                           "each time that the barrier is reused");
-    } else if (wait->strand->state == AT_BARRIER) {
+    } else if (wait->state == AT_BARRIER) {
         draft_help(draft, "every thread that the barrier counts must reach it: if only some warps come here, give them "
                           "a named barrier with their own thread count");
     } else {
@@ -142,32 +130,28 @@ static void advise(struct draft *draft, const struct wait *wait)
     }
 }
 
-static void on_standstill(const struct standstill *standstill)
+static void on_event(struct unit_record *unit, const struct event *event)
 {
-    struct unit *unit = standstill->first;
     struct waits waits = {0};
-    for (uint32_t w = 0; w < unit->warp_count; w++)
-        for (uint32_t i = 0; i < unit->warps[w].strand_count; i++)
-            if (unit->warps[w].strands[i].step)
-                count_strand(&waits, &unit->warps[w], &unit->warps[w].strands[i]);
+    for (size_t i = 0; i < event->standstill->wait_count; i++)
+        count_wait(&waits, &event->standstill->waits[i]);
     struct draft *draft = waits.count ? draft_begin(unit, RULE_DEADLOCK, 0, 0, 1) : NULL;
     if (!draft)
         return;
-    const struct strand *chief = waits.at[0].strand;
-    bool on_grid = (chief->step->op == OP_POLL || chief->step->op == OP_ATOMIC) && chief->subject;
-    draft->finding.fault = FAULT_HANG;
-    draft_message(draft, "threads wait forever for %s", describe(draft, &waits.at[0]));
-    for (size_t i = 0; i < (on_grid ? 1 : waits.count); i++) {
-        const struct wait *wait = &waits.at[i];
-        draft_site_now(draft, wait->warp, wait->strand->step, first_lane(wait->strand->mask), "awaited");
-        if (!on_grid)
-            draft_note(draft, "%u %s on %s for %s", wait->threads, wait->threads == 1 ? "thread waits" : "threads wait",
-                       words_line(draft, wait->strand->step->site), describe(draft, wait));
+    const struct wait *chief = waits.at[0].wait;
+    draft_message(draft, "threads wait forever for %s", describe(draft, unit, chief));
+    for (size_t i = 0; i < (chief->on_global_word ? 1 : waits.count); i++) {
+        const struct wait *wait = waits.at[i].wait;
+        draft_site_now(draft, &unit->warps[wait->warp], wait->step->site, first_lane(wait->lanes), "awaited");
+        if (!chief->on_global_word)
+            draft_note(draft, "%u %s on %s for %s", waits.at[i].threads,
+                       waits.at[i].threads == 1 ? "thread waits" : "threads wait", words_line(draft, wait->step->site),
+                       describe(draft, unit, wait));
     }
-    if (on_grid)
-        explain_grid(draft, standstill);
+    if (chief->on_global_word)
+        explain_grid(draft, event->standstill);
     else
-        advise(draft, &waits.at[0]);
+        advise(draft, unit, chief);
 }
 
-const struct observer deadlock = {.on_standstill = on_standstill};
+const struct rule deadlock = {ON(STANDSTILL), .on_event = on_event};

@@ -1,9 +1,9 @@
 /* exit-in-flight: a block's shared memory is given away once its last thread has exited. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
-static struct draft *begin(const struct cta *cta, struct stamp user, const char *label)
+static struct draft *begin(const struct block_record *cta, struct stamp user, const char *label)
 {
-    struct unit *unit = cta->unit;
+    struct unit_record *unit = cta->shared.unit;
     struct draft *draft = draft_begin(unit, RULE_EXIT_IN_FLIGHT, insn_of(unit->world, user.site)->op, user.site, 1);
     if (draft) {
         draft_site(draft, user, label);
@@ -13,7 +13,7 @@ static struct draft *begin(const struct cta *cta, struct stamp user, const char 
     return draft;
 }
 
-static void check_stores(const struct cta *cta, const struct warp *warp)
+static void check_stores(const struct block_record *cta, const struct warp_record *warp)
 {
     for (unsigned lane = 0; warp->bulk && lane < WARP_LANES; lane++) {
         const struct bulk_queue *queue = &warp->bulk[lane];
@@ -26,11 +26,14 @@ static void check_stores(const struct cta *cta, const struct warp *warp)
     }
 }
 
-static void check_loads(const struct cta *cta)
+static void check_loads(const struct block_record *cta)
 {
-    for (const struct mbarrier *barrier = cta->first_mbarrier; barrier; barrier = barrier->next) {
-        struct draft *draft =
-            barrier->last_delivery.time > barrier->awaited ? begin(cta, barrier->last_delivery, "copy issued") : NULL;
+    for (size_t i = cta->shared.unit->mbarriers.count; i--;) {
+        const struct mbarrier_record *record = &cta->shared.unit->mbarriers.at[i];
+        const struct mbarrier *barrier = record->object;
+        struct draft *draft = barrier->rank == cta->shared.rank && record->last_delivery.time > barrier->awaited
+                                  ? begin(cta, record->last_delivery, "copy issued")
+                                  : NULL;
         if (!draft)
             continue;
         draft_message(draft, "a block exits while a bulk copy may still be writing its shared memory");
@@ -39,26 +42,26 @@ static void check_loads(const struct cta *cta)
     }
 }
 
-static void check_visitors(const struct cta *cta)
+static void check_visitors(const struct block_record *cta)
 {
-    for (uint32_t thread = 0; cta->visits && thread < cta->unit->clocks.threads; thread++) {
+    for (uint32_t thread = 0; cta->visits && thread < cta->shared.unit->clocks.threads; thread++) {
         struct draft *draft = cta->visits[thread].time > cta->departed->at[thread]
                                   ? begin(cta, cta->visits[thread], "accessed from another block")
                                   : NULL;
         if (!draft)
             continue;
         draft_message(draft, "block %u of a cluster may exit while another block still uses its shared memory",
-                      cta->rank);
+                      cta->shared.rank);
         draft_help(
             draft,
             "call `cluster.sync()` after the last access to another block's shared memory, before any block exits");
     }
 }
 
-static void on_finish(struct unit *unit)
+static void on_event(struct unit_record *unit, const struct event *event)
 {
-    for (uint32_t rank = 0; unit->warps->order && rank < unit->world->cluster_blocks; rank++) {
-        const struct cta *cta = &unit->ctas[rank];
+    for (uint32_t rank = 0; event->is_complete && unit->warps->order && rank < unit->world->cluster_blocks; rank++) {
+        const struct block_record *cta = &unit->ctas[rank];
         for (uint32_t w = 0; w < unit->world->block_warps; w++)
             check_stores(cta, &cta->warps[w]);
         check_loads(cta);
@@ -66,4 +69,4 @@ static void on_finish(struct unit *unit)
     }
 }
 
-const struct observer exit_in_flight = {.on_finish = on_finish};
+const struct rule exit_in_flight = {ON(END), .on_event = on_event};

@@ -1,5 +1,5 @@
 /* global-race: two blocks overlap with nothing ordering them, and a trace of both shows that it matters. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
 enum race_outcome { RACE_HARMLESS, RACE_IN_DOUBT, RACE_PROVED };
 
@@ -68,7 +68,7 @@ static void report(const struct block_race *race, const struct witness *witness)
     const struct region *region = witness->writer->region;
     bool reads = !touch_writes(overlap->other.touch);
     struct draft *draft =
-        draft_begin_in(race->world, race->worker, overlap->other.unit, RULE_GLOBAL_RACE, (uintptr_t)region,
+        draft_begin_in(race->world, race->notebook, overlap->other.unit, RULE_GLOBAL_RACE, (uintptr_t)region,
                        (uint64_t)witness->other->stamp.site << 32 | witness->writer->stamp.site, 1);
     if (!draft)
         return;

@@ -1,15 +1,15 @@
 /* grid-sync-not-cooperative. grid.sync() traps when %envreg1 and %envreg2 name no workspace, as in an ordinary launch.
  */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
-static void on_incident(const struct incident *incident)
+static void on_event(struct unit_record *unit, const struct event *event)
 {
-    const struct world *world = incident->warp->unit->world;
-    const struct ptx_location *location = incident->step->insn->ptx ? incident->step->insn->ptx->location : NULL;
-    if (incident->kind != INCIDENT_TRAP || !world->code->reads_workspace || world->launch->cooperative ||
+    const struct world *world = unit->world;
+    const struct ptx_location *location = event->step->insn->ptx ? event->step->insn->ptx->location : NULL;
+    if (event->fault != FAULT_TRAP || !world->code->reads_workspace || world->launch->cooperative ||
         (location && !location->in_library))
         return;
-    struct draft *draft = draft_incident(incident, RULE_GRID_SYNC_NOT_COOPERATIVE, 0, "reached");
+    struct draft *draft = draft_event(unit, event, RULE_GRID_SYNC_NOT_COOPERATIVE, 0, "reached");
     if (!draft)
         return;
     const uint32_t *grid = world->launch->grid;
@@ -21,4 +21,4 @@ static void on_incident(const struct incident *incident)
                       "launch or the graph node");
 }
 
-const struct observer grid_sync_not_cooperative = {.on_incident = on_incident};
+const struct rule grid_sync_not_cooperative = {ON(TRAP), .on_event = on_event};

@@ -1,91 +1,167 @@
 /* mbarrier-misuse: use before init, an init that is not visible, or counts that cannot be right. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
-static void explain_missing(struct draft *draft, const struct incident *incident)
+enum misuse { MISSING, HIDDEN, BAD_COUNT, STRAY, SURPLUS, OVERFILLED, OVERTAKEN };
+
+/* The barrier's state lies beside shared memory, so only the shadow shows that its bytes have been overwritten. */
+static bool check_exists(struct unit_record *unit, const struct event *event)
 {
-    const char *place = words_shared_place(draft, (uint32_t)incident->value);
-    if (incident->other.time && insn_of(draft->world, incident->other.site)->op != OP_MBAR_INIT) {
-        draft_site(draft, incident->other, "overwritten");
+    struct stamp last =
+        unit->warps->order ? shadow_last_write(&unit->ctas[event->mbarrier.rank].shared.shadow, event->mbarrier.address)
+                           : (struct stamp){0};
+    bool overwritten = last.time && insn_of(unit->world, last.site)->op != OP_MBAR_INIT;
+    if (event->mbarrier.object && !overwritten)
+        return true;
+    struct draft *draft = draft_event(unit, event, RULE_MBARRIER_MISUSE, MISSING, "used");
+    unit_abandon(unit->running, event->warp, event->step, "an mbarrier is not initialised");
+    if (!draft)
+        return false;
+    const char *place = words_shared_place(draft, event->mbarrier.address);
+    if (overwritten) {
+        draft_site(draft, last, "overwritten");
         draft_message(draft, "the bytes at %s are used as an mbarrier, but were last written by %s", place,
-                      words_instruction(draft, insn_of(draft->world, incident->other.site)));
+                      words_instruction(draft, insn_of(draft->world, last.site)));
         draft_help(draft, "give the barrier 8 bytes that no buffer overlaps, and set it up with `mbarrier.init`");
-        return;
+    } else {
+        draft_message(draft, "the mbarrier at %s is used, but is not initialised", place);
+        draft_help(draft, "have one thread initialise every stage's barrier, then synchronise the block");
     }
-    draft_message(draft, "the mbarrier at %s is used, but is not initialised", place);
-    draft_help(draft, "have one thread initialise every stage's barrier, then synchronise the block");
+    return false;
 }
 
-static void explain_overfilled(const struct incident *incident)
+static void check_init_is_seen(struct unit_record *unit, const struct event *event)
 {
-    const struct mbarrier *barrier = incident->mbarrier;
-    struct draft *draft = draft_begin(incident->warp->unit, RULE_MBARRIER_MISUSE, incident->kind, 0, 1);
+    const struct warp_record *warp = &unit->warps[event->warp];
+    const struct stamp init = mbarrier_record(unit, event->mbarrier.object)->init;
+    struct event hidden = {event->kind, event->warp, .step = event->step};
+    FOR_LANES (lane, warp->order ? event->lanes : 0)
+        if (warp->order->clock[lane]->at[init.agent] < init.time && warp->order->first_thread + lane != init.thread)
+            hidden.lanes |= 1U << lane;
+    struct draft *draft = hidden.lanes ? draft_event(unit, &hidden, RULE_MBARRIER_MISUSE, HIDDEN, "used") : NULL;
     if (!draft)
         return;
-    draft_site(draft, barrier->last_delivery, "bytes delivered");
-    if (barrier->promised_bytes)
-        draft_site(draft, barrier->last_promise, "bytes expected");
+    bool remote = unit->warps[init.thread / WARP_LANES].cta != warp->cta;
+    draft_site(draft, init, "initialised");
+    draft_message(draft, "the mbarrier at %s is used with nothing ordering that after its init",
+                  words_shared_place(draft, event->mbarrier.address));
+    draft_help(draft, "call `%s` between the init and the first use by another %s",
+               remote ? "cluster.sync()" : "__syncthreads()", remote ? "block" : "thread");
+}
+
+static void report_count(struct unit_record *unit, const struct event *event, uint32_t count)
+{
+    struct draft *draft = draft_event(unit, event, RULE_MBARRIER_MISUSE, BAD_COUNT, "used");
+    if (!draft)
+        return;
+    draft_message(draft, "an mbarrier is given a count of %u", count);
+    draft_help(draft, "keep arrival counts between 1 and %u, and transaction bytes at most that", MAX_MBARRIER_COUNT);
+}
+
+/*
+ * Some wait must see a phase end before an arrival in the next (PTX ISA, "Phase of the mbarrier object"). Without one,
+ * an arrival that is not ordered after those of the last phase might as well have been counted among them.
+ */
+static bool strays_from_last_phase(const struct unit_record *unit, const struct event *event)
+{
+    const struct mbarrier *barrier = event->mbarrier.object;
+    const struct clock *released = mbarrier_record(unit, barrier)->released;
+    if (!released || !barrier->phase || barrier->awaited == barrier->completions ||
+        barrier->pending != barrier->expected)
+        return false;
+    struct actor actor = lane_actor(&unit->warps[event->warp], event->step->site, first_lane(event->lanes));
+    for (uint32_t thread = 0; thread < unit->clocks.threads; thread++)
+        if (!actor_sees(&actor, thread, released->at[thread]))
+            return true;
+    return false;
+}
+
+static void report_arrival(struct unit_record *unit, const struct event *event, enum misuse misuse)
+{
+    const struct mbarrier *barrier = event->mbarrier.object;
+    struct draft *draft = draft_event(unit, event, RULE_MBARRIER_MISUSE, misuse, "used");
+    if (!draft)
+        return;
+    draft_site(draft, mbarrier_record(unit, barrier)->init, "initialised");
+    draft_message(draft, "the mbarrier at %s gets more than its %u arrivals in phase %u",
+                  words_shared_place(draft, barrier->address), barrier->expected, barrier->phase - (misuse == STRAY));
+    if (misuse == STRAY)
+        draft_note(draft, "the phase ends early, and this arrival is counted in the next");
+    else if (barrier->promised_bytes != barrier->delivered_bytes)
+        draft_note(draft, "the phase expects %llu bytes, and has been given %llu",
+                   (unsigned long long)barrier->promised_bytes, (unsigned long long)barrier->delivered_bytes);
+    draft_help(draft, "initialise it with the number of arrivals in one phase, and wait for a phase to end before "
+                      "arriving for the next");
+}
+
+static void check_bytes(struct unit_record *unit, const struct mbarrier_record *record)
+{
+    const struct mbarrier *barrier = record->object;
+    unsigned long long promised = barrier->promised_bytes,
+                       brought = barrier->delivered_bytes + barrier->bytes_in_flight;
+    struct draft *draft = brought > promised ? draft_uncut(unit, RULE_MBARRIER_MISUSE, OVERFILLED, 0, 1) : NULL;
+    if (!draft)
+        return;
+    draft_site(draft, record->last_delivery, "bytes delivered");
+    if (promised)
+        draft_site(draft, record->last_promise, "bytes expected");
     draft_message(draft, "the mbarrier at %s expects %llu bytes in phase %u, but its copies deliver %llu",
-                  words_shared_place(draft, barrier->address), (unsigned long long)barrier->promised_bytes,
-                  barrier->phase, (unsigned long long)incident->value);
+                  words_shared_place(draft, barrier->address), promised, barrier->phase, brought);
     draft_note(draft, "the phase ends before they have all landed, or never");
     draft_help(draft, "expect the bytes of every copy that names the barrier: a tensor copy delivers its whole box, "
                       "even over the edge");
 }
 
-static void explain_overtaken(const struct incident *incident)
+/* The wait of one of these warps, unless the phase that is ending comes after that of any. */
+static const struct stamp *overtaken_wait(const struct mbarrier_record *record, uint32_t first, uint32_t end)
 {
-    const struct mbarrier *barrier = incident->mbarrier;
-    struct draft *draft =
-        draft_begin(incident->warp->unit, RULE_MBARRIER_MISUSE, incident->kind, incident->other.site, 1);
-    if (!draft)
-        return;
-    draft_site(draft, incident->other, "waited");
-    draft_site(draft, barrier->init, "initialised");
-    draft_message(draft, "phase %u of the mbarrier at %s can end before a thread has waited for the one before",
-                  barrier->phase, words_shared_place(draft, barrier->address));
-    draft_note(draft, "that thread then finds the parity that it started with, and waits for ever");
-    draft_help(draft, "start the next phase only after all waiters are through: put `__syncthreads()`, or the stage's "
-                      "empty barrier, between their wait and the refill");
+    const struct stamp *missed = NULL;
+    for (const struct stamp *wait = &record->waits[first]; wait < &record->waits[end]; wait++) {
+        missed = wait->time ? wait : missed;
+        for (unsigned lane = 0; wait->time && lane < WARP_LANES; lane++)
+            if (exempt(EXEMPT_ONE_FOR_MANY, record->gathered->at[(wait->thread & -WARP_LANES) + lane] >= wait->time))
+                return NULL;
+    }
+    return missed;
 }
 
-static void on_incident(const struct incident *incident)
+/* A wait knows a phase by its parity, so it never ends if the next phase ends first. */
+static void check_waits(struct unit_record *unit, const struct mbarrier_record *record)
 {
-    if (incident->kind == INCIDENT_MBARRIER_OVERTAKEN)
-        explain_overtaken(incident);
-    if (incident->kind == INCIDENT_MBARRIER_OVERFILLED)
-        explain_overfilled(incident);
-    if (incident->kind < INCIDENT_NO_MBARRIER || incident->kind > INCIDENT_MBARRIER_SURPLUS)
-        return;
-    struct draft *draft = draft_incident(incident, RULE_MBARRIER_MISUSE, incident->kind, "used");
-    if (!draft)
-        return;
-    const struct mbarrier *barrier = incident->mbarrier;
-    if (incident->kind == INCIDENT_NO_MBARRIER) {
-        explain_missing(draft, incident);
-    } else if (incident->kind == INCIDENT_HIDDEN_MBARRIER) {
-        bool remote = incident->other.thread / WARP_LANES / draft->world->block_warps != incident->warp->cta->rank;
-        draft_site(draft, incident->other, "initialised");
-        draft_message(draft, "the mbarrier at %s is used with nothing ordering that after its init",
-                      words_shared_place(draft, (uint32_t)incident->value));
-        draft_help(draft, "call `%s` between the init and the first use by another %s",
-                   remote ? "cluster.sync()" : "__syncthreads()", remote ? "block" : "thread");
-    } else if (incident->kind == INCIDENT_MBARRIER_COUNT) {
-        draft_message(draft, "an mbarrier is given a count of %llu", (unsigned long long)incident->value);
-        draft_help(draft, "keep arrival counts between 1 and %llu, and transaction bytes at most that",
-                   (unsigned long long)incident->limit);
-    } else {
-        draft_site(draft, barrier->init, "initialised");
-        bool stray = incident->kind == INCIDENT_MBARRIER_STRAY;
-        if (stray)
-            draft_note(draft, "the phase ends early, and this arrival is counted in the next");
-        draft_message(draft, "the mbarrier at %s gets more than its %u arrivals in phase %u",
-                      words_shared_place(draft, barrier->address), barrier->expected, barrier->phase - stray);
-        if (!stray && barrier->promised_bytes != barrier->delivered_bytes)
-            draft_note(draft, "the phase expects %llu bytes, and has been given %llu",
-                       (unsigned long long)barrier->promised_bytes, (unsigned long long)barrier->delivered_bytes);
-        draft_help(draft, "initialise it with the number of arrivals in one phase, and wait for a phase to end before "
-                          "arriving for the next");
+    const uint32_t together = unit->world->code->uses[OP_WGMMA] ? WARPGROUP_WARPS : 1, warps = unit->world->block_warps;
+    for (uint32_t first = 0; record->waits && record->gathered && first < warps; first += together) {
+        const struct stamp *wait = overtaken_wait(record, first, first + together < warps ? first + together : warps);
+        struct draft *draft = wait ? draft_uncut(unit, RULE_MBARRIER_MISUSE, OVERTAKEN, wait->site, 1) : NULL;
+        if (!draft)
+            continue;
+        draft_site(draft, *wait, "waited");
+        draft_site(draft, record->init, "initialised");
+        draft_message(draft, "phase %u of the mbarrier at %s can end before a thread has waited for the one before",
+                      record->object->phase, words_shared_place(draft, record->object->address));
+        draft_note(draft, "that thread then finds the parity that it started with, and waits for ever");
+        draft_help(draft, "start the next phase only after all waiters are through: put `__syncthreads()`, or the "
+                          "stage's empty barrier, between their wait and the refill");
     }
 }
 
-const struct observer mbarrier_misuse = {.on_incident = on_incident};
+static void on_event(struct unit_record *unit, const struct event *event)
+{
+    const struct mbarrier *barrier = event->mbarrier.object;
+    if (event->kind == EVENT_MBARRIER_INIT && (!barrier->expected || barrier->expected > MAX_MBARRIER_COUNT)) {
+        report_count(unit, event, barrier->expected);
+    } else if (event->kind == EVENT_MBARRIER_USE && check_exists(unit, event)) {
+        check_init_is_seen(unit, event);
+    } else if (event->kind == EVENT_MBARRIER_UPDATE) {
+        if (event->mbarrier.bytes > MAX_MBARRIER_COUNT)
+            report_count(unit, event, event->mbarrier.bytes);
+        if (event->mbarrier.count && strays_from_last_phase(unit, event))
+            report_arrival(unit, event, STRAY);
+        if (event->mbarrier.count > barrier->pending)
+            report_arrival(unit, event, SURPLUS);
+    } else if (event->kind == EVENT_MBARRIER_COMPLETE) {
+        check_bytes(unit, mbarrier_record(unit, barrier));
+        check_waits(unit, mbarrier_record(unit, barrier));
+    }
+}
+
+const struct rule mbarrier_misuse = {ON(MBARRIER_INIT) | ON(MBARRIER_USE) | ON(MBARRIER_UPDATE) | ON(MBARRIER_COMPLETE),
+                                     .on_event = on_event};

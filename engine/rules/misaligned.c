@@ -1,5 +1,5 @@
 /* misaligned: says whether the base, a row pitch or a common offset is to blame, and the nearest value that works. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
 static uint64_t round_up(uint64_t value, uint32_t align)
 {
@@ -40,21 +40,21 @@ static void explain_base(struct draft *draft, const struct origin *origin, uint6
         (unsigned long long)(into - off), (unsigned long long)(into - off + align));
 }
 
-static void explain(struct draft *draft, const struct incident *incident)
+static void explain(struct draft *draft, const struct unit_record *unit, const struct event *event)
 {
-    const struct access *access = incident->access;
-    const struct origin *origin = origin_of_incident(incident);
+    const struct access *access = event->memory.access;
+    const struct origin *origin = event_origin(unit, event);
     uint64_t base = origin->variable ? origin->variable->offset : origin->pointer, pitch = bad_pitch(access),
-             lowest = incident->value;
+             lowest = event_address(event);
     uint32_t align = access->align;
-    FOR_LANES (lane, incident->lanes)
+    FOR_LANES (lane, event->lanes)
         lowest = access->address.at[lane] < lowest ? access->address.at[lane] : lowest;
     unsigned long long offset = lowest - base, off = lowest % align;
     if (origin->variable || origin->region)
         draft_note(draft,
                    origin->is_loaded ? "the address is at offset %lld of the allocation behind %s"
                                      : "the address is at offset %lld of %s",
-                   (long long)(incident->value - base), words_origin(draft, origin));
+                   (long long)(event_address(event) - base), words_origin(draft, origin));
     if (pitch) {
         draft_note(draft, "rows of this access lie %llu bytes apart, which is no multiple of %u",
                    (unsigned long long)pitch, align);
@@ -77,41 +77,47 @@ static void explain(struct draft *draft, const struct incident *incident)
 }
 
 /* Nearly always a box that starts off a 16-byte boundary. */
-static void explain_coordinates(const struct incident *incident)
+static void explain_coordinates(struct unit_record *unit, const struct event *event)
 {
-    struct draft *draft = draft_incident(incident, RULE_MISALIGNED, incident->step->site, "issued");
+    struct draft *draft = draft_event(unit, event, RULE_MISALIGNED, event->step->site, "issued");
     if (!draft)
         return;
-    draft_message(draft, "the copy engine refuses this copy: %s", incident->text);
+    draft_message(draft, "the copy engine refuses this copy: %s", event->text);
     draft_help(draft, "start each box on a 16-byte boundary of its row, and a store's box inside the tensor; "
                       "the map must have the rank and an element type that the instruction takes");
 }
 
-static void on_incident(const struct incident *incident)
+static void on_event(struct unit_record *unit, const struct event *event)
 {
-    if (incident->kind == INCIDENT_BAD_COORDINATES)
-        explain_coordinates(incident);
-    if (incident->kind != INCIDENT_MISALIGNED && incident->kind != INCIDENT_RAGGED_STRIDE)
+    if (event->kind == EVENT_ILLEGAL) {
+        explain_coordinates(unit, event);
         return;
-    const struct access *access = incident->access;
-    const struct origin *origin = origin_of_incident(incident);
-    const struct insn *insn = incident->step->insn;
-    const struct shared_variable *variable =
-        access->space != PTX_SHARED ? NULL
-        : origin->variable          ? origin->variable
-                                    : world_variable_at(incident->warp->unit->world, (uint32_t)incident->value);
+    }
+    /* The hardware rounds a fragment's row pitch down. */
+    uint32_t pitch_unit = event->kind == EVENT_FRAGMENT ? event->step->insn->memory.fragment.stride_unit : 0;
+    if (event->kind == EVENT_FRAGMENT ? !pitch_unit || event->memory.stride_bytes % pitch_unit == 0
+                                      : event->memory.problem != ADDRESS_UNALIGNED)
+        return;
+    const struct access *access = event->memory.access;
+    const struct origin *origin = event_origin(unit, event);
+    const struct insn *insn = event->step->insn;
+    const struct shared_variable *variable = access->space != PTX_SHARED ? NULL
+                                             : origin->variable
+                                                 ? origin->variable
+                                                 : world_variable_at(unit->world, (uint32_t)event_address(event));
     struct draft *draft =
-        draft_incident(incident, RULE_MISALIGNED, variable ? (uintptr_t)variable : (uintptr_t)origin, NULL);
+        draft_event(unit, event, RULE_MISALIGNED, variable ? (uintptr_t)variable : (uintptr_t)origin, NULL);
     if (!draft)
         return;
     draft->kind = source_api_name(insn);
     draft->sites.at[0].label =
         arena_format(draft->arena, "%s, which needs %u-byte alignment,", draft->kind, access->align);
-    if (incident->kind == INCIDENT_RAGGED_STRIDE) {
+    if (event->kind == EVENT_FRAGMENT) {
         draft_message(draft, "%s is given rows %llu bytes apart, and silently uses the wrong ones", draft->kind,
-                      (unsigned long long)incident->limit);
+                      (unsigned long long)event->memory.stride_bytes);
         draft_help(draft, "make the leading dimension a multiple of 16 bytes: %llu instead of %llu",
-                   (unsigned long long)round_up(incident->limit, 16), (unsigned long long)incident->limit);
+                   (unsigned long long)round_up(event->memory.stride_bytes, 16),
+                   (unsigned long long)event->memory.stride_bytes);
         return;
     }
     draft_message(draft, "%s needs an address aligned to %u bytes, but its address in %s is %u bytes off",
@@ -120,10 +126,10 @@ static void on_incident(const struct incident *incident)
                   : access->space == PTX_GLOBAL ? "global memory"
                   : access->space == PTX_SHARED ? "shared memory"
                                                 : "the thread's own memory",
-                  (unsigned)(incident->value % access->align));
+                  (unsigned)(event_address(event) % access->align));
     if (access->space == PTX_SHARED)
-        draft_picture(draft, variable, (int64_t)incident->value, access->size_bytes, access->align);
-    explain(draft, incident);
+        draft_picture(draft, variable, (int64_t)event_address(event), access->size_bytes, access->align);
+    explain(draft, unit, event);
 }
 
-const struct observer misaligned = {.on_incident = on_incident};
+const struct rule misaligned = {ON(BAD_ADDRESS) | ON(FRAGMENT) | ON(ILLEGAL), .on_event = on_event};

@@ -1,5 +1,5 @@
 /* overwrite-in-flight: bytes are written while an async operation, or a thread, may still be using them. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
 static const char *remedy_for(const struct insn *user)
 {
@@ -21,7 +21,7 @@ static const char *remedy_for(const struct insn *user)
     }
 }
 
-static void on_misuse(struct unit *unit, const struct cause *cause)
+static void on_misuse(struct unit_record *unit, const struct cause *cause)
 {
     struct draft *draft = conflict_begin(unit, cause, RULE_OVERWRITE_IN_FLIGHT);
     if (!draft)
@@ -42,4 +42,4 @@ static void on_misuse(struct unit *unit, const struct cause *cause)
     conflict_finish(draft, unit, cause);
 }
 
-const struct observer overwrite_in_flight = {.on_misuse = on_misuse};
+const struct rule overwrite_in_flight = {.on_misuse = on_misuse};

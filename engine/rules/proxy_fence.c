@@ -1,8 +1,8 @@
 /* missing-proxy-fence. Production compilers leave it out after cp.async and after reads, so those are for --pedantic.
  */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
-static void on_misuse(struct unit *unit, const struct cause *cause)
+static void on_misuse(struct unit_record *unit, const struct cause *cause)
 {
     struct draft *draft = conflict_begin(unit, cause, RULE_MISSING_PROXY_FENCE);
     if (!draft)
@@ -20,18 +20,17 @@ static void on_misuse(struct unit *unit, const struct cause *cause)
     conflict_finish(draft, unit, cause);
 }
 
-static void on_incident(const struct incident *incident)
+void rules_on_unfenced_reuse(struct unit_record *unit, struct stamp refill, struct stamp use, uint32_t address)
 {
-    struct draft *draft = incident->kind == INCIDENT_REUSE_UNFENCED
-                              ? draft_incident(incident, RULE_MISSING_PROXY_FENCE, 0, "refilled")
-                              : NULL;
+    struct draft *draft = draft_uncut(unit, RULE_MISSING_PROXY_FENCE, 0, refill.site, 1);
     if (!draft)
         return;
+    draft_site(draft, refill, "refilled");
     draft->finding.severity = SEVERITY_WARNING;
-    draft_site(draft, incident->other, "used");
+    draft_site(draft, use, "used");
     draft_message(draft, "%s is refilled through the async proxy, and no `fence.proxy.async` follows its ordinary use",
-                  words_variable(draft, world_variable_at(draft->world, (uint32_t)incident->value)));
+                  words_variable(draft, world_variable_at(draft->world, address)));
     draft_help(draft, "execute `fence.proxy.async.shared::cta` before freeing the stage");
 }
 
-const struct observer missing_proxy_fence = {.on_incident = on_incident, .on_misuse = on_misuse};
+const struct rule missing_proxy_fence = {.on_misuse = on_misuse};

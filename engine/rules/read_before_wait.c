@@ -1,5 +1,5 @@
 /* read-before-wait. The help comes from what the copying warp did between its copy and the read. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@ struct interval {
     bool covered, tracked_by_mbarrier;
 };
 
-static size_t barriers_before(const struct unit *unit, const struct warp *warp, size_t end)
+static size_t barriers_before(const struct unit_record *unit, const struct warp_record *warp, size_t end)
 {
     size_t count = 0;
     for (size_t i = 0; i < end; i++) {
@@ -23,10 +23,10 @@ static size_t barriers_before(const struct unit *unit, const struct warp *warp, 
 }
 
 /* In another warp, the read's place is taken by the same instruction after as many barriers. */
-static size_t end_of_interval(const struct unit *unit, const struct cause *cause, size_t copy)
+static size_t end_of_interval(const struct unit_record *unit, const struct cause *cause, size_t copy)
 {
-    const struct warp *writer = &unit->warps[cause->write.thread / WARP_LANES],
-                      *reader = &unit->warps[cause->read.thread / WARP_LANES];
+    const struct warp_record *writer = &unit->warps[cause->write.thread / WARP_LANES],
+                             *reader = &unit->warps[cause->read.thread / WARP_LANES];
     size_t read = conflict_moment(unit, cause->read), wanted = barriers_before(unit, reader, read),
            passed = barriers_before(unit, writer, copy);
     if (writer == reader)
@@ -40,9 +40,9 @@ static size_t end_of_interval(const struct unit *unit, const struct cause *cause
     return writer->history.count;
 }
 
-static struct interval study(const struct unit *unit, const struct cause *cause)
+static struct interval study(const struct unit_record *unit, const struct cause *cause)
 {
-    const struct warp *writer = &unit->warps[cause->write.thread / WARP_LANES];
+    const struct warp_record *writer = &unit->warps[cause->write.thread / WARP_LANES];
     struct interval interval = {.thread = cause->write.thread, .wait = NONE, .mbarrier_wait = NONE};
     size_t copy = conflict_moment(unit, cause->write);
     for (size_t i = copy, end = end_of_interval(unit, cause, copy); i < end && !interval.covered; i++) {
@@ -83,7 +83,7 @@ static void advise_on_wait(struct draft *draft, const struct interval *interval)
                    line, left, newer, newer);
 }
 
-static void advise_on_copy(struct draft *draft, const struct unit *unit, const struct cause *cause)
+static void advise_on_copy(struct draft *draft, const struct unit_record *unit, const struct cause *cause)
 {
     struct interval interval = study(unit, cause);
     const char *api = source_api_name(insn_of(unit->world, cause->write.site));
@@ -107,7 +107,7 @@ static void advise_on_copy(struct draft *draft, const struct unit *unit, const s
     }
 }
 
-static void on_misuse(struct unit *unit, const struct cause *cause)
+static void on_misuse(struct unit_record *unit, const struct cause *cause)
 {
     struct draft *draft = conflict_begin(unit, cause, RULE_READ_BEFORE_WAIT);
     if (!draft)
@@ -128,4 +128,4 @@ static void on_misuse(struct unit *unit, const struct cause *cause)
     conflict_finish(draft, unit, cause);
 }
 
-const struct observer read_before_wait = {.on_misuse = on_misuse};
+const struct rule read_before_wait = {.on_misuse = on_misuse};

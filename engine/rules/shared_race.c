@@ -1,7 +1,7 @@
 /* shared-race. Lanes of one warp at different instructions usually do run in order, so that is only a warning. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
-static const char *barrier_between(const struct unit *unit, struct stamp a, struct stamp b)
+static const char *barrier_between(const struct unit_record *unit, struct stamp a, struct stamp b)
 {
     uint32_t first = a.thread / WARP_LANES, second = b.thread / WARP_LANES;
     return first == second                                     ? "__syncwarp()"
@@ -9,7 +9,7 @@ static const char *barrier_between(const struct unit *unit, struct stamp a, stru
                                                                : "cluster.sync()";
 }
 
-static void explain_writes(struct draft *draft, const struct unit *unit, const struct cause *cause,
+static void explain_writes(struct draft *draft, const struct unit_record *unit, const struct cause *cause,
                            const char *variable)
 {
     const struct insn *insn = insn_of(unit->world, cause->write.site);
@@ -34,7 +34,7 @@ static void explain_writes(struct draft *draft, const struct unit *unit, const s
                    barrier_between(unit, cause->write, cause->earlier_write));
 }
 
-static void on_misuse(struct unit *unit, const struct cause *cause)
+static void on_misuse(struct unit_record *unit, const struct cause *cause)
 {
     struct draft *draft = conflict_begin(unit, cause, RULE_SHARED_RACE);
     if (!draft)
@@ -61,4 +61,4 @@ static void on_misuse(struct unit *unit, const struct cause *cause)
     conflict_finish(draft, unit, cause);
 }
 
-const struct observer shared_race = {.on_misuse = on_misuse};
+const struct rule shared_race = {.on_misuse = on_misuse};

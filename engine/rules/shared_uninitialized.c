@@ -1,14 +1,14 @@
 /* shared-uninitialized: shared bytes that nothing wrote reach a result, an address or a branch. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
-static void on_misuse(struct unit *unit, const struct cause *cause)
+static void on_misuse(struct unit_record *unit, const struct cause *cause)
 {
     struct draft *draft = conflict_begin(unit, cause, RULE_SHARED_UNINITIALIZED);
     if (!draft)
         return;
     const struct shared_variable *variable = world_variable_at(unit->world, cause->address);
-    struct stamp before =
-        cause->address ? shadow_last_write(&unit->ctas[cause->rank].shadow, cause->address - 1) : (struct stamp){0};
+    struct stamp before = cause->address ? shadow_last_write(&unit->ctas[cause->rank].shared.shadow, cause->address - 1)
+                                         : (struct stamp){0};
     const struct insn *filler = before.time && world_variable_at(unit->world, cause->address - 1) == variable
                                     ? insn_of(unit->world, before.site)
                                     : NULL;
@@ -30,4 +30,4 @@ static void on_misuse(struct unit *unit, const struct cause *cause)
     conflict_finish(draft, unit, cause);
 }
 
-const struct observer shared_uninitialized = {.on_misuse = on_misuse};
+const struct rule shared_uninitialized = {.on_misuse = on_misuse};

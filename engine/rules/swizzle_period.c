@@ -1,5 +1,5 @@
 /* swizzle-off-period. The copy engine swizzles by address, while code that indexes a tile swizzles by row. */
-#include "engine/rules/rule.h"
+#include "engine/rules/report/rule.h"
 
 struct tile {
     uint32_t address, size_bytes, period;
@@ -17,13 +17,13 @@ static bool swizzles_by_address(const struct access *access)
     return origin == ORIGIN_WILD;
 }
 
-static void report(struct unit *unit, const struct tile *tile, struct stamp access)
+static void report(struct unit_record *unit, const struct tile *tile, struct stamp access)
 {
     struct draft *draft = draft_begin(unit, RULE_SWIZZLE_OFF_PERIOD,
                                       (uintptr_t)world_variable_at(unit->world, tile->address), tile->copy.site, 1);
     if (!draft)
         return;
-    draft->finding.severity = SEVERITY_WARNING;
+
     draft_site(draft, tile->copy, "swizzled by address");
     draft_site(draft, access, "indexed by hand");
     draft_picture(draft, world_variable_at(unit->world, tile->address), tile->address, tile->size_bytes, tile->period);
@@ -34,16 +34,15 @@ static void report(struct unit *unit, const struct tile *tile, struct stamp acce
                tile->period);
 }
 
-static void on_incident(const struct incident *incident)
+static void on_copy(struct unit_record *unit, const struct event *event)
 {
-    if (incident->kind != INCIDENT_SWIZZLED_TILE || incident->value % incident->period == 0)
+    struct tile tile = {event->tensor.address, tensor_box_bytes(event->tensor.map),
+                        tensor_swizzle_period(event->tensor.map), event_stamp(unit, event)};
+    if (!tile.period || tile.address % tile.period == 0)
         return;
-    struct unit *unit = incident->warp->unit;
     struct tiles *tiles = rule_state(unit, RULE_SWIZZLE_OFF_PERIOD, sizeof *tiles);
-    struct tile tile = {(uint32_t)incident->value, (uint32_t)incident->limit, incident->period,
-                        stamp_now(incident->warp, incident->step, first_lane(incident->lanes))};
-    struct stamp filled = shadow_last_write(&incident->warp->cta->shadow, tile.address);
-    bool stores = !incident->step->insn->memory.copy.has_barrier;
+    struct stamp filled = shadow_last_write(&unit->warps[event->warp].cta->shared.shadow, tile.address);
+    bool stores = !event->step->insn->memory.copy.has_barrier;
     if (stores && filled.time && !stamp_is_async(filled))
         report(unit, &tile, filled);
 
@@ -51,19 +50,21 @@ static void on_incident(const struct incident *incident)
         if (tiles->list.at[i].address == tile.address)
             return;
     if (!stores)
-        *LIST_PUSH(&unit->arena, tiles->list) = tile;
+        *LIST_PUSH(unit->arena, tiles->list) = tile;
 }
 
-static void on_access(const struct access *access)
+static void on_event(struct unit_record *unit, const struct event *event)
 {
-    struct unit *unit = access->warp->unit;
-    const struct tiles *tiles = unit->rule_state[RULE_SWIZZLE_OFF_PERIOD];
-    if (!tiles || access->actor.async_proxy || swizzles_by_address(access))
+    const struct access *access = event->memory.access;
+    const struct tiles *tiles = unit->rule_state ? unit->rule_state[RULE_SWIZZLE_OFF_PERIOD] : NULL;
+    if (event->kind == EVENT_TENSOR_COPY)
+        on_copy(unit, event);
+    if (!tiles || !access || access->performer >= BY_BULK_COPY || swizzles_by_address(access))
         return;
     unsigned lane = first_lane(access->mask);
     for (size_t i = 0; i < tiles->list.count; i++)
         if (access->address.at[lane] - tiles->list.at[i].address < tiles->list.at[i].size_bytes)
-            report(unit, &tiles->list.at[i], stamp_now(access->warp, access->step, lane));
+            report(unit, &tiles->list.at[i], event_stamp(unit, event));
 }
 
-const struct observer swizzle_off_period = {.on_incident = on_incident, .on_access = on_access};
+const struct rule swizzle_off_period = {ON(TENSOR_COPY) | ON(SHARED_ACCESS), .on_event = on_event};

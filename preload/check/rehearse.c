@@ -156,11 +156,7 @@ static void run_engine(void *context)
     show_progress(check, 0, 0);
 }
 
-static bool rests_on_layout(const struct finding *finding)
-{
-    return finding->rule == RULE_SHARED_OUT_OF_BOUNDS || finding->rule == RULE_ALIGNMENT_BY_LUCK ||
-           finding->rule == RULE_SWIZZLE_OFF_PERIOD || (finding->rule == RULE_MISALIGNED && finding->memory);
-}
+
 
 /* Drops what the user has silenced, and what rests on a layout of shared memory that the driver contradicts. */
 static void filter_findings(struct check *check)
@@ -172,7 +168,7 @@ static void filter_findings(struct check *check)
     bool has_error = false;
     for (size_t i = 0; kept && i < rehearsal->finding_count; i++) {
         const struct finding *finding = &rehearsal->findings[i];
-        if ((!trusts_layout && rests_on_layout(finding)) ||
+        if ((!trusts_layout && finding_needs_layout(finding)) ||
             reporter_silences(process_reporter(), function->name, finding))
             continue;
         kept[check->finding_count++] = *finding;

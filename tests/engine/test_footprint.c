@@ -1,5 +1,5 @@
 /* Horizons, and the search for conflicts between blocks, against brute force. */
-#include "engine/order/overlaps.h"
+#include "engine/analysis/order/overlaps.h"
 
 #include <string.h>
 

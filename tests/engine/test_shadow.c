@@ -1,5 +1,5 @@
 /* Shadow memory and shared clocks against a plain model: a vector clock for each thread, a history for each byte. */
-#include "engine/order/shadow.h"
+#include "engine/analysis/shadow/shadow.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import DEFAULT_FLAGS, ROOT, compile_cuda, run_checked
 
-RULES = re.findall(r'^RULE\(\w+,\s*"([a-z-]+)"', (ROOT / "engine/rules.def").read_text(), re.M)
+RULES = re.findall(r'^RULE\(\w+,\s*"([a-z-]+)"', (ROOT / "engine/rules/rules.def").read_text(), re.M)
 
 
 def run_example(rule, faulty, device="h100"):

@@ -1,5 +1,5 @@
 /* The launch rules, at and one past each limit of an H100. The faults are those that its driver raises. */
-#include "engine/launch/launch_rules.h"
+#include "engine/rules/launch/launch_rules.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -11,7 +11,7 @@ import pytest
 
 from tests.harness import ASYNCCHECK, BUILD, ERROR_STATUS, ROOT, run, run_checked
 
-RULES = re.findall(r'^RULE\(\w+, +"([\w-]+)"', (ROOT / "engine/rules.def").read_text(), re.M)
+RULES = re.findall(r'^RULE\(\w+, +"([\w-]+)"', (ROOT / "engine/rules/rules.def").read_text(), re.M)
 
 
 @pytest.mark.parametrize(

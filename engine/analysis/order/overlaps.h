@@ -1,0 +1,30 @@
+/* The search for clusters that touch the same global bytes with nothing ordering them. */
+#ifndef ENGINE_ANALYSIS_ORDER_OVERLAPS_H
+#define ENGINE_ANALYSIS_ORDER_OVERLAPS_H
+
+#include "engine/analysis/order/footprint.h"
+
+struct overlap_side {
+    uint64_t unit;
+    struct segment segment;
+    enum touch touch;
+};
+
+struct overlap {
+    uint64_t address, end;
+    struct overlap_side writer, other;
+};
+
+/*
+ * Not every pair is listed, but enough to judge them all: each byte that a cluster reads in a race, or plainly writes
+ * in a race of writes, is listed with at least one cluster that it races with.
+ */
+struct overlaps {
+    LIST(struct overlap) list; /* by address */
+    bool gave_up;              /* there were too many to list them all */
+};
+
+/* `first` heads a list of closed footprints. */
+struct overlaps overlaps_find(const struct footprint *first, struct arena *arena);
+
+#endif

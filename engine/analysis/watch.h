@@ -1,0 +1,48 @@
+/* What the blocks of a trace do where they overlap: which values they write, and whether they use what they read. */
+#ifndef ENGINE_ANALYSIS_WATCH_H
+#define ENGINE_ANALYSIS_WATCH_H
+
+#include "engine/analysis/order/overlaps.h"
+#include "engine/analysis/trace.h"
+
+/* Bytes that one segment of a unit touches in one way. */
+struct stretch {
+    uint64_t unit;
+    uint32_t warp, time, touch;
+    uint64_t address, end;
+};
+
+/* The reads of one stretch at one site; or its writes, of which the last counts. */
+struct sighting {
+    struct stretch stretch;
+    struct stamp stamp;
+    uint8_t value[MAX_ACCESS_BYTES];
+    uint32_t unknown; /* a bit for each byte */
+    const struct region *region;
+    const struct suspect *suspect; /* of a read */
+    bool used, peeked;             /* as in struct cause */
+};
+
+/* Zero-initialise, and set the arena. */
+struct watches {
+    struct arena *arena;
+    LIST(struct stretch) stretches;
+    LIST(struct sighting *) sightings;
+    struct table by_stretch;
+    bool overflowed;
+};
+
+/* Before the pass. Afterwards the stretches are in the order of their units. */
+void watch_overlaps(struct watches *watches, const struct overlap *overlaps, size_t count);
+/* One of the datums may be set: it is read into, or written from. */
+void watch_access(struct unit_record *unit, const struct access *access, uint64_t address, uint32_t size_bytes,
+                  struct datum *incoming, const struct datum *outgoing);
+void watch_note_use(const struct cause *cause);
+/* After the pass. */
+void watch_finish(struct watches *watches);
+
+/* A side's sightings that touch the bytes from `address` to `end`, one by one. Start with `*at` at 0. */
+const struct sighting *watch_next(const struct watches *watches, const struct overlap_side *side, uint64_t address,
+                                  uint64_t end, size_t *at);
+
+#endif

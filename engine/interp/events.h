@@ -1,0 +1,223 @@
+/*
+ * All that an observer sees of the interpreter. Events say what happens, never whether it is a mistake. With no
+ * observer the interpreter is a virtual device: it works on real memory, and stops where a GPU would fault.
+ */
+#ifndef ENGINE_INTERP_EVENTS_H
+#define ENGINE_INTERP_EVENTS_H
+
+#include "engine/interp/launch_state.h"
+#include "engine/isa/tensor/tensor_map.h"
+
+struct unit;
+
+/* ---- Memory ---- */
+
+enum role { ROLE_READ, ROLE_POLL /* a read that expects others to write */, ROLE_ATOMIC, ROLE_WRITE };
+
+/* What moves the bytes. From BY_BULK_COPY on, that is the async proxy. */
+enum performer { BY_THREAD, BY_COPY, BY_BULK_COPY, BY_WGMMA_WARP, BY_WGMMA_WARPGROUP };
+
+/* The lanes of one instruction that go to one state space, block and allocation. */
+struct access {
+    struct lanes address; /* within `space`; for shared memory, within the block of `rank` */
+    const struct step *step;
+    const struct reg *base;
+    enum role role;
+    enum ptx_space space;
+    uint32_t size_bytes, align;
+    uint32_t warp_index, rank, mask;
+    unsigned lane;        /* the one that acts now */
+    uint32_t past_origin; /* lanes that leave the shared variable which their address derives from */
+    struct region *region;
+
+    enum performer performer;
+    const struct mbarrier *barrier; /* that a bulk copy completes on, or NULL */
+    bool names_barrier;             /* it is a copy, or its mbarrier, and so needs no thread to outlive it */
+    /* Writes with the same source put the same value in the same place; 0 if there is none. Or one for each lane. */
+    uint64_t source;
+    const uint64_t *lane_sources;
+
+    /* The interpreter's own. */
+    struct warp *warp;
+    struct cta *cta;
+    struct address_form form;
+    uint32_t left;
+};
+
+/* Takes from `*left` its first lane and the others at the same address. */
+uint32_t access_take_alike(const struct access *access, uint32_t *left, uint64_t *address);
+
+/* Why the interpreter has no bytes for an address, or a GPU would not serve it. */
+enum bad_address {
+    ADDRESS_UNALIGNED,
+    ADDRESS_PAST_SHARED,
+    ADDRESS_PAST_ALLOCATION,
+    ADDRESS_FREED,
+    ADDRESS_NULL,
+    ADDRESS_UNMAPPED,
+    ADDRESS_PAST_FRAME, /* of local memory, or the arguments */
+};
+
+/* ---- Barriers ---- */
+
+enum { BLOCK_BARRIERS = 16, MAX_MBARRIER_COUNT = (1 << 20) - 1 };
+
+struct block_barrier {
+    uint32_t expected, arrived; /* threads; `expected` is 0 for all that live */
+    uint32_t warps;             /* that have arrived, as a set */
+    uint32_t site;              /* of the first */
+};
+
+struct mbarrier {
+    uint32_t address, rank;
+    uint32_t index; /* within its cluster, from 0 */
+    bool valid;
+    uint32_t expected, pending, phase;
+    uint64_t promised_bytes, delivered_bytes, bytes_in_flight; /* in this phase */
+    uint32_t completions, awaited; /* phases since its first init, and how many of them a thread has waited out */
+    struct mbarrier *next;
+};
+
+enum wait_state { READY, GATHERING, AT_BARRIER, AT_CLUSTER_BARRIER, AT_WARPGROUP, PARKED, HELD_BACK };
+
+/* Lanes that cannot go on. */
+struct wait {
+    uint32_t warp, lanes;
+    const struct step *step;
+    enum wait_state state;
+    bool on_global_word;
+    const struct mbarrier *mbarrier;         /* or NULL */
+    uint32_t barrier, arrived, participants; /* AT_BARRIER */
+};
+
+/* ---- Events ---- */
+
+/* Each names the member of struct event that it fills. */
+enum event_kind {
+    /*
+     * A fence, commit, wait for a group, cp.async, bulk copy, wgmma, arrival at the cluster barrier or exit is about to
+     * run; or the arithmetic that gives a copy its size.
+     */
+    EVENT_INSTRUCTION,
+    EVENT_SHARED_ACCESS, /* memory: it is about to be made */
+    EVENT_GLOBAL_ACCESS, /* memory */
+    EVENT_FLAG_ACCESS,   /* memory: an atomic, or a volatile or scoped load or store, has been made */
+    EVENT_BAD_ADDRESS,   /* memory: it is dropped, unless it is only unaligned */
+    EVENT_FRAGMENT,      /* memory: a wmma load or store, whose first row and stride are aligned */
+    EVENT_TENSOR_COPY,   /* tensor */
+    EVENT_BULK_STORE,    /* a copy joins its thread's open bulk group */
+    EVENT_ILLEGAL,       /* text: why the copy engine refuses */
+    EVENT_TRAP,          /* or a failed assertion */
+
+    EVENT_WARP_SYNC,
+    EVENT_PART_OF_WARP, /* absent: it runs a warp-wide instruction. These live lanes never came; others may not exist */
+    EVENT_BARRIER_ARRIVE,   /* barrier, as it was before */
+    EVENT_BARRIER_COMPLETE, /* barrier; `warp` is its block's first */
+    EVENT_CLUSTER_COMPLETE,
+    EVENT_CLUSTER_RESUME,
+
+    /* These have `mbarrier`, as it was before. */
+    EVENT_MBARRIER_INIT,    /* as it is after, with its count */
+    EVENT_MBARRIER_USE,     /* before each of the rest. The object is NULL if there is none that is valid */
+    EVENT_MBARRIER_UPDATE,  /* by one lane that opens a phase, counts bytes, or brings more arrivals than are pending */
+    EVENT_MBARRIER_ARRIVED, /* any lanes, after their updates and before the phase ends */
+    EVENT_MBARRIER_DELIVER, /* a copy's bytes set out */
+    EVENT_MBARRIER_COMPLETE,
+    EVENT_MBARRIER_WAITED,
+
+    EVENT_WGMMA_STARTED,    /* all four warps have come, and the operands in registers have been read */
+    EVENT_ACCUMULATOR_READ, /* flight: the warp's latest wgmma that writes a source, counted from 1 */
+
+    EVENT_STANDSTILL, /* standstill: all threads wait, and that is certain to last */
+    EVENT_END,        /* is_complete: all its threads have exited, and were followed all the way */
+    EVENT_KINDS,
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t warp, lanes; /* the warp within its cluster */
+    const struct step *step;
+    enum gpu_fault fault; /* that a GPU is certain to raise */
+    struct {
+        const struct access *access;
+        enum bad_address problem;
+        const struct region *region; /* that a bad address was meant for */
+        uint64_t stride_bytes;
+        uint32_t grid_syncs; /* that its block has arrived at */
+    } memory;
+    union {
+        const char *text;
+        uint32_t absent, flight;
+        bool is_complete;
+        const struct standstill *standstill;
+        struct {
+            const struct tensor_map *map;
+            uint32_t address;
+        } tensor;
+        struct {
+            const struct block_barrier *state;
+            uint32_t number, threads;
+            const struct step *other; /* by which `other_lanes` came, if the warp is split; else NULL */
+            uint32_t other_lanes;
+            /* On completion, for each warp of the block: the lanes that go on, and where they waited. */
+            const uint32_t *resumed, *sites;
+        } barrier;
+        struct {
+            const struct mbarrier *object;
+            uint32_t rank, address, count, bytes;
+        } mbarrier;
+    };
+};
+
+struct standstill {
+    const struct wait *waits; /* of the first cluster that waits */
+    size_t wait_count;
+    uint64_t units_unstarted; /* that would release them, but cannot start while they hold the device */
+    uint64_t units_finished;
+    uint64_t exit_unit; /* if any has: one that ended without releasing them, and where */
+    uint32_t exit_site;
+};
+
+/* What a tainted value has reached. */
+enum use { USE_OPERAND, USE_STORED, USE_STEERS };
+
+/* `start` gives the first argument of the others. The accesses to memory have calls of their own, for speed. */
+struct observer {
+    void *(*start)(void *context, struct unit *unit, uint64_t id, struct arena *arena);
+    void (*on_event)(void *unit, const struct event *event);
+    /* All lanes make a shared access whose values do not matter; or a wgmma reads these chunks of 16 bytes. */
+    void (*on_lanes)(void *unit, const struct access *access);
+    void (*on_chunks)(void *unit, const struct access *access, const uint32_t *addresses, size_t count);
+    /* One lane reads or writes. Either datum may be NULL; the one that is read may be tainted. */
+    void (*on_bytes)(void *unit, const struct access *access, uint64_t address, uint32_t size_bytes, struct datum *read,
+                     const struct datum *written);
+    /* Only while taint is followed. */
+    void (*on_step)(void *unit, uint32_t warp, const struct step *step);
+    void (*on_use)(void *unit, uint32_t thread, const struct step *step, const struct causes *causes, enum use use);
+};
+
+/* ---- What an observer may ask ---- */
+
+const struct reg *unit_operand(const struct unit *unit, uint32_t warp, const struct step *step, unsigned source);
+/* The sites of the calls that a thread is in, innermost first. Returns how many. */
+unsigned unit_callers(const struct unit *unit, uint32_t thread, uint32_t *sites, unsigned most);
+/* Whether it is certain that nothing has stored to a shared byte, not even an atomic. Only while taint is followed. */
+bool unit_is_untouched(const struct unit *unit, uint32_t rank, uint32_t address);
+/* Whether the kernel has looked at the bits of an address in a shared variable, as a test of alignment would. */
+bool unit_has_tested(const struct unit *unit, origin_id origin);
+
+/* ---- What an observer may do ---- */
+
+/* Says that something was not checked at `step`, which may be NULL. */
+void unit_gap(struct unit *unit, const struct step *step, const char *what);
+/* These do so too, and stop following the warp, or the whole cluster. */
+void unit_abandon(struct unit *unit, uint32_t warp, const struct step *step, const char *what);
+void unit_halt(struct unit *unit, const char *what);
+/* Counts the observer's own work towards the budget. */
+void unit_charge(struct unit *unit, uint64_t steps);
+/* Something was seen that need not repeat from lap to lap. If it `spoils` them, laps that were cut must be run too. */
+void unit_keep_laps(struct unit *unit, bool spoils);
+/* Something has happened that cut laps may have caused. Returns whether there were any: the run is then void. */
+bool laps_object(struct unit *unit);
+
+#endif

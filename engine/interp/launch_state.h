@@ -1,0 +1,120 @@
+/* What all blocks of one launch share: its constants, and the memory that its pointers lead to. */
+#ifndef ENGINE_INTERP_LAUNCH_STATE_H
+#define ENGINE_INTERP_LAUNCH_STATE_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/table.h"
+#include "engine/interp/launch.h"
+#include "engine/interp/values.h"
+#include "engine/ir/program.h"
+
+/* Generic addresses of the other state spaces: a window's base plus the address within it. No allocation lies here. */
+#define SHARED_WINDOW UINT64_C(0xfff1000000000000)
+#define LOCAL_WINDOW UINT64_C(0xfff2000000000000)
+#define PARAM_WINDOW UINT64_C(0xfff3000000000000)
+#define SYNTHETIC_BASE UINT64_C(0xfff4000000000000)
+#define WINDOW_MASK UINT64_C(0xffffffff00000000)
+/* Below this, an address is a null pointer plus an offset. */
+#define NULL_LIMIT UINT64_C(0x400000)
+
+/* No allocation lies above this. */
+#define USER_SPACE_END (UINT64_C(1) << 57)
+/* The top byte of a shared address is 0 for the block's own memory, else a rank in the cluster plus 1. */
+enum { RANK_SHIFT = 24, OFFSET_MASK = (1 << RANK_SHIFT) - 1 };
+
+enum { ORIGINS_PER_PAGE = 256, ORIGIN_PAGES = 256 };
+
+/* An allocation that the launch has reached. */
+struct region {
+    struct allocation allocation;
+    uint8_t *own_bytes; /* if the engine made it up: its initial contents */
+    atomic_bool read, written;
+    bool tracked; /* both read and written: reads go through the overlay, and are searched for races */
+    bool pinned;  /* reached other than through a base pointer */
+    _Atomic origin_id loaded_origin;
+    struct table pages; /* device bytes fetched so far */
+};
+
+struct origin {
+    const struct shared_variable *variable; /* or */
+    struct region *region;
+    uint64_t pointer;
+    uint32_t argument_offset; /* or NONE, and then: */
+    const struct ptx_variable *symbol;
+    bool is_loaded; /* from memory, or from a tensor map */
+};
+
+enum { ATOMIC_LOCKS = 16 };
+
+struct world {
+    const struct code *code;
+    const struct launch *launch;
+    const struct device_view *device;
+
+    bool executing; /* on real memory, with no observer */
+    uint32_t schedule_seed;
+
+    uint32_t block_threads, block_warps, cluster_blocks;
+    uint32_t units[3]; /* clusters along each axis */
+    uint64_t unit_count;
+    uint32_t shared_end;
+
+    struct reg *constants;
+    struct origin *origin_pages[ORIGIN_PAGES];
+    uint32_t origin_count;
+    uint32_t named_origins;      /* all but the loaded ones */
+    origin_id *argument_origins; /* for each 8 bytes of the arguments */
+    struct region *workspace;    /* of grid.sync() */
+    atomic_uchar *argument_use;
+
+    struct {
+        _Alignas(64) pthread_spinlock_t lock;
+    } atomic_locks[ATOMIC_LOCKS]; /* by address, for an execution's atomics */
+
+    pthread_mutex_t lock; /* over the rest, and over calls to the device */
+    struct arena arena;
+    struct table regions, variables;
+    bool read_device;
+};
+
+/* False if memory ran out. The fields of the first paragraph must be set. */
+bool world_open(struct world *world);
+void world_close(struct world *world);
+
+/* The region that holds `address`, live or freed, or NULL. */
+struct region *world_region(struct world *world, uint64_t address, bool pin);
+/* For a pointer into the region that was found in memory. ORIGIN_NONE if there is no room for another. */
+origin_id world_origin_of(struct world *world, struct region *region);
+/* Whether an access to an address in no region is certain to fault. */
+bool world_is_unmapped(struct world *world, uint64_t address);
+
+static inline const struct origin *world_origin(const struct world *world, origin_id id)
+{
+    return &world->origin_pages[id / ORIGINS_PER_PAGE][id % ORIGINS_PER_PAGE];
+}
+
+enum { PAGE_BYTES = 64 << 10 };
+/* The bytes that the launch starts with, in the region's page number `page`; NULL if they cannot be known. */
+const uint8_t *world_page(struct world *world, struct region *region, uint64_t page);
+
+static inline const struct insn *insn_of(const struct world *world, uint32_t site)
+{
+    return &world->code->insns.at[site];
+}
+
+static inline bool region_holds(const struct region *region, uint64_t address, uint64_t size_bytes)
+{
+    uint64_t offset = address - region->allocation.base;
+    return offset <= region->allocation.size_bytes && size_bytes <= region->allocation.size_bytes - offset;
+}
+
+bool world_has_shared_memory(const struct world *world);
+/* The shared variable at an address, or NULL. */
+const struct shared_variable *world_variable_at(const struct world *world, uint32_t address);
+uint32_t world_variable_bytes(const struct world *world, const struct shared_variable *variable);
+void world_block_index(const struct world *world, uint64_t unit, uint32_t rank, uint32_t index[3]);
+void world_thread_index(const struct world *world, uint32_t thread, uint32_t index[3]);
+
+#endif

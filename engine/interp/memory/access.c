@@ -1,0 +1,336 @@
+/* Sorts a warp's addresses by where they lead, and checks their alignment and bounds. */
+#include "engine/interp/memory/access.h"
+
+#include <string.h>
+
+/* Allocations start on such boundaries, so the bytes after one's end and before the next boundary are no one's. */
+enum { ALLOCATION_GRANULE = 256 };
+
+VECTOR_CLONES static void add_offset(struct lanes *restrict sum, const struct lanes *restrict base, uint64_t offset,
+                                     uint64_t width)
+{
+    for (unsigned lane = 0; lane < WARP_LANES; lane++)
+        sum->at[lane] = (base->at[lane] + offset) & width;
+}
+
+static void lose_track(struct access *access, uint32_t lanes)
+{
+    struct unit *unit = access->warp->unit;
+    enum ptx_space space = access->form.space;
+    unit_gap(unit, access->step, "an address depends on unknown data");
+    if (access->role < ROLE_ATOMIC)
+        return;
+    struct region *region = world_origin(unit->world, origin_of(access->base, first_lane(lanes)))->region;
+    if (region)
+        region->written = true;
+    unit->group->unsure |= space == PTX_GLOBAL || space == PTX_GENERIC;
+    for (uint32_t rank = 0; rank < unit->world->cluster_blocks && !region; rank++)
+        unit->ctas[rank].shared_unsure |= space == PTX_SHARED || space == PTX_GENERIC;
+    if (access->warp->local.state && !region && (space == PTX_LOCAL || space == PTX_GENERIC))
+        memset(access->warp->local.state, BYTE_UNKNOWN, (size_t)access->warp->local_stride * WARP_LANES);
+}
+
+void access_begin_at(struct access *access, struct warp *warp, const struct step *step, const struct reg *base,
+                     struct address_form form, uint32_t mask, enum role role, uint32_t size_bytes, uint32_t align)
+{
+    access->warp = warp;
+    access->step = step;
+    access->base = base;
+    access->form = form;
+    access->role = role;
+    access->size_bytes = size_bytes;
+    access->align = align;
+    access->left = mask & ~base->unknown;
+    access->warp_index = warp->index;
+    access->performer = BY_THREAD;
+    access->barrier = NULL;
+    access->names_barrier = false;
+    access->source = 0;
+    access->lane_sources = NULL;
+    add_offset(&access->address, &base->value, (uint64_t)form.offset,
+               form.space == PTX_SHARED ? UINT32_MAX : UINT64_MAX);
+    if (mask & base->unknown)
+        lose_track(access, mask & base->unknown);
+}
+
+void access_begin(struct access *access, struct warp *warp, const struct step *step, unsigned source, uint32_t mask,
+                  enum role role, uint32_t size_bytes, uint32_t align)
+{
+    access_begin_at(access, warp, step, source_of(warp, step, source), step->insn->memory.addresses[source], mask, role,
+                    size_bytes, align);
+}
+
+uint32_t access_take_alike(const struct access *access, uint32_t *left, uint64_t *address)
+{
+    uint32_t lanes = 0;
+    *address = access->address.at[first_lane(*left)];
+    FOR_LANES (lane, *left)
+        lanes |= (uint32_t)(access->address.at[lane] == *address) << lane;
+    *left &= ~lanes;
+    return lanes;
+}
+
+/* The lanes in `mask` for which `(address - low) & bits` is at most `span`. */
+VECTOR_CLONES static uint32_t lanes_within(const struct lanes *addresses, uint32_t mask, uint64_t low, uint64_t bits,
+                                           uint64_t span)
+{
+    uint64_t outside = 0;
+    for (uint64_t lane = 0; lane < WARP_LANES; lane++)
+        outside |= (uint64_t)(((addresses->at[lane] - low) & bits) > span) << lane;
+    return mask & ~(uint32_t)outside;
+}
+
+static uint32_t lanes_inside(const struct access *access, uint32_t mask, uint64_t base, uint64_t size_bytes)
+{
+    return size_bytes < access->size_bytes
+               ? 0
+               : lanes_within(&access->address, mask, base, UINT64_MAX, size_bytes - access->size_bytes);
+}
+
+VECTOR_CLONES static uint32_t lanes_of_origin(const struct reg *base, uint32_t mask, origin_id origin)
+{
+    uint32_t alike = 0;
+    if (!base->rooted || base->uniform)
+        return mask;
+    for (uint32_t lane = 0; lane < WARP_LANES; lane++)
+        alike |= (uint32_t)(base->origin[lane] == origin) << lane;
+    return mask & alike;
+}
+
+/* What a GPU does with an address that it cannot serve, as measured on sm_90. */
+static enum gpu_fault fault_of(const struct access *access, enum bad_address problem, uint32_t lanes,
+                               const struct region *region)
+{
+    /* A block's shared memory is granted in such pieces, and device memory is mapped in such pages. */
+    enum { SHARED_GRANULE = 128, DEVICE_PAGE_BYTES = 2 << 20 };
+    uint32_t granted = (access->warp->unit->world->shared_end + SHARED_GRANULE - 1) & -SHARED_GRANULE;
+    switch (problem) {
+    case ADDRESS_UNALIGNED:
+        return FAULT_MISALIGNED;
+    case ADDRESS_PAST_SHARED:
+        return lanes_inside(access, lanes, 0, granted) == lanes ? FAULT_NONE : FAULT_ILLEGAL_ADDRESS;
+    case ADDRESS_PAST_ALLOCATION:
+        return access->address.at[first_lane(lanes)] - (region->allocation.base - DEVICE_PAGE_BYTES) >
+                       region->allocation.size_bytes + 2 * (uint64_t)DEVICE_PAGE_BYTES
+                   ? FAULT_ILLEGAL_ADDRESS
+                   : FAULT_NONE;
+    case ADDRESS_FREED:
+        return FAULT_NONE;
+    default:
+        return FAULT_ILLEGAL_ADDRESS;
+    }
+}
+
+static void refuse(struct access *access, enum bad_address problem, uint32_t lanes, const struct region *region)
+{
+    /* Whether the pages round an allocation are mapped depends on the allocator. */
+    if (lanes)
+        announce_fault(access->warp,
+                       &(struct event){EVENT_BAD_ADDRESS, .lanes = lanes, .step = access->step,
+                                       .memory = {access, problem, region}},
+                       fault_of(access, problem, lanes, region), problem != ADDRESS_PAST_ALLOCATION);
+}
+
+/* Narrows the lanes in hand to those in the first one's state space. */
+static void select_space(struct access *access)
+{
+    enum ptx_space named = access->form.space;
+    uint64_t window = access->address.at[first_lane(access->mask)] & WINDOW_MASK;
+    access->space = named == PTX_CONST ? PTX_GLOBAL : named;
+    if (named == PTX_SHARED || named == PTX_GLOBAL || named == PTX_CONST)
+        return;
+    access->mask = lanes_within(&access->address, access->mask, window, WINDOW_MASK, 0);
+    if (window == PARAM_WINDOW)
+        access->space = PTX_PARAM;
+    else if (named != PTX_GENERIC || window == LOCAL_WINDOW)
+        access->space = PTX_LOCAL;
+    else
+        access->space = window == SHARED_WINDOW ? PTX_SHARED : PTX_GLOBAL;
+    /* Shared addresses keep their window until select_block(), which may leave some lanes for a later turn. */
+    FOR_LANES (lane, access->space != PTX_GLOBAL && access->space != PTX_SHARED && window ? access->mask : 0)
+        access->address.at[lane] &= UINT32_MAX;
+}
+
+static void select_block(struct access *access)
+{
+    struct unit *unit = access->warp->unit;
+    uint64_t first = access->address.at[first_lane(access->mask)], kept_bits = UINT32_MAX;
+    uint32_t named = (uint32_t)first >> RANK_SHIFT;
+    access->cta = access->warp->cta;
+    if (unit->world->cluster_blocks > 1) {
+        access->mask =
+            lanes_within(&access->address, access->mask, first & ~(uint64_t)OFFSET_MASK, ~(uint64_t)OFFSET_MASK, 0);
+        if (named && named <= unit->world->cluster_blocks) {
+            access->cta = &unit->ctas[named - 1];
+            kept_bits = OFFSET_MASK;
+        }
+    }
+    access->rank = access->cta->rank;
+    FOR_LANES (lane, first & ~kept_bits ? access->mask : 0)
+        access->address.at[lane] &= kept_bits;
+}
+
+static uint32_t admit_shared(struct access *access, origin_id origin)
+{
+    struct unit *unit = access->warp->unit;
+    const struct shared_variable *variable = world_origin(unit->world, origin)->variable;
+    uint32_t inside =
+        variable ? lanes_inside(access, access->mask, variable->offset, world_variable_bytes(unit->world, variable))
+                 : 0;
+    uint32_t in_block =
+        inside == access->mask ? inside : lanes_inside(access, access->mask, 0, unit->world->shared_end);
+    refuse(access, ADDRESS_PAST_SHARED, access->mask & ~in_block, NULL);
+    access->past_origin = variable ? in_block & ~inside : 0;
+    return in_block;
+}
+
+struct region *unit_region_at(struct unit *unit, uint64_t address)
+{
+    struct worker *worker = unit->worker;
+    for (unsigned i = 0; i < REGION_CACHE && worker->recent_regions[i]; i++)
+        if (region_holds(worker->recent_regions[i], address, 1))
+            return worker->recent_regions[i];
+    struct region *region = world_region(unit->world, address, true);
+    if (region && !region->allocation.freed)
+        worker->recent_regions[worker->next_recent++ % REGION_CACHE] = region;
+    return region;
+}
+
+/* A pointer to the end of one allocation, or into a freed one, may be a biased base for another. */
+static bool may_lead_elsewhere(const struct origin *origin, const struct region *found)
+{
+    const struct allocation *to = &found->allocation;
+    return !to->freed && (origin->region->allocation.freed || to->base + to->size_bytes == origin->pointer ||
+                          (to->reservation && to->reservation == origin->region->allocation.reservation));
+}
+
+static bool is_unmapped(struct unit *unit, uint64_t address)
+{
+    enum { SMALLEST_PAGE_BYTES = 4096 };
+    uint64_t page = address / SMALLEST_PAGE_BYTES + 1;
+    if (unit->worker->unmapped_page != page && !world_is_unmapped(unit->world, address))
+        return false;
+    unit->worker->unmapped_page = page;
+    return true;
+}
+
+/* Narrows the lanes in hand to those that go the way of the first, which is not within its own origin. */
+static uint32_t admit_stray(struct access *access, origin_id id)
+{
+    struct unit *unit = access->warp->unit;
+    const struct origin *origin = world_origin(unit->world, id);
+    uint64_t address = access->address.at[first_lane(access->mask)];
+    struct region *found = unit_region_at(unit, address);
+    /* A GPU does not care which pointer an address came from. */
+    bool is_bound = origin->region && !unit->world->executing;
+    if (found && (is_bound ? may_lead_elsewhere(origin, found) : !found->allocation.freed) &&
+        region_holds(found, address, access->size_bytes)) {
+        access->region = found;
+        origin_expose(unit, id);
+        return access->mask = lanes_inside(access, access->mask, found->allocation.base, found->allocation.size_bytes);
+    }
+    if (!found && !origin->region && address >= NULL_LIMIT)
+        found = unit_region_at(unit, address & -(uint64_t)ALLOCATION_GRANULE);
+    const struct region *meant = origin->region ? origin->region : found;
+    if (!origin->region)
+        access->mask =
+            lanes_within(&access->address, access->mask, address & -(uint64_t)ALLOCATION_GRANULE, UINT64_MAX,
+                         ALLOCATION_GRANULE - 1) &
+            (found ? lanes_within(&access->address, ALL_LANES, address, UINT64_MAX, ALLOCATION_GRANULE) : ALL_LANES);
+    enum bad_address kind = !meant                    ? (address < NULL_LIMIT ? ADDRESS_NULL : ADDRESS_UNMAPPED)
+                            : meant->allocation.freed ? ADDRESS_FREED
+                                                      : ADDRESS_PAST_ALLOCATION;
+    /* A pointer that has lost its upper half leads nowhere near its allocation. */
+    if (meant && !found && !(address >> 32) && meant->allocation.base >> 32 && is_unmapped(unit, address))
+        kind = ADDRESS_UNMAPPED;
+    origin_expose(unit, id);
+    if (kind != ADDRESS_UNMAPPED || unit->world->executing || is_unmapped(unit, address))
+        refuse(access, kind, access->mask, meant);
+    else
+        unit_gap(unit, access->step, "an address lies in no allocation that the checker knows of");
+    return 0;
+}
+
+static void note_span(struct access *access, origin_id origin)
+{
+    struct origin_use *use = &access->warp->unit->worker->origin_uses[origin];
+    uint64_t lowest = use->lowest, end = use->end;
+    FOR_LANES (lane, access->mask & ~(end ? lanes_inside(access, access->mask, lowest, end - lowest) : 0)) {
+        uint64_t address = access->address.at[lane];
+        lowest = !end || address < lowest ? address : lowest;
+        end = address + access->size_bytes > end ? address + access->size_bytes : end;
+    }
+    use->lowest = lowest;
+    use->end = end;
+}
+
+static uint32_t admit_global(struct access *access, origin_id origin_index)
+{
+    const struct world *world = access->warp->unit->world;
+    struct region *region = world_origin(world, origin_index)->region;
+    uint32_t inside = region && !region->allocation.freed
+                          ? lanes_inside(access, access->mask, region->allocation.base, region->allocation.size_bytes)
+                          : 0;
+    if (!inside)
+        return admit_stray(access, origin_index);
+    access->region = region;
+    access->mask = inside;
+    if (access->warp->unit->observer && origin_index < world->named_origins)
+        note_span(access, origin_index);
+    return inside;
+}
+
+static uint32_t admit_private(struct access *access)
+{
+    struct warp *warp = access->warp;
+    uint32_t inside = 0;
+    if (access->space == PTX_PARAM) {
+        inside =
+            access->role >= ROLE_ATOMIC
+                ? 0
+                : lanes_inside(access, access->mask, 0, warp->unit->program->code->functions.at[0].body->param_bytes);
+    } else {
+        FOR_LANES (lane, access->mask) {
+            uint32_t end = local_end(warp, access->step, lane);
+            inside |=
+                (uint32_t)(access->address.at[lane] <= end && end - access->address.at[lane] >= access->size_bytes)
+                << lane;
+            local_reserve(warp, end);
+        }
+    }
+    if (inside != access->mask) {
+        refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);
+        unit_gap(warp->unit, access->step, "an access falls outside the thread's local memory or arguments");
+    }
+    return inside;
+}
+
+bool access_next(struct access *access)
+{
+    struct unit *unit = access->warp->unit;
+    while (access->left && !unit->halted) {
+        origin_id origin = origin_of(access->base, first_lane(access->left));
+        access->mask = lanes_of_origin(access->base, access->left, origin);
+        select_space(access);
+        uint32_t admitted;
+        if (access->space == PTX_SHARED) {
+            select_block(access);
+            admitted = admit_shared(access, origin);
+        } else {
+            admitted = access->space == PTX_GLOBAL ? admit_global(access, origin) : admit_private(access);
+        }
+        access->left &= ~access->mask;
+        if (access->align > 1)
+            refuse(access, ADDRESS_UNALIGNED,
+                   access->mask & ~lanes_within(&access->address, access->mask, 0, access->align - 1, 0), NULL);
+        access->mask = admitted;
+        if (!admitted || unit->halted)
+            continue;
+        if (access->space == PTX_GLOBAL)
+            overlay_note(access);
+        else if (access->space == PTX_SHARED)
+            access_announce(access, EVENT_SHARED_ACCESS);
+        return true;
+    }
+    return false;
+}

@@ -1,0 +1,220 @@
+/* Moves bytes in and out of each state space, with what is known of them, and tells the observer. */
+#include "engine/interp/memory/access.h"
+
+#include <string.h>
+
+static struct plane *plane_of(const struct access *access, uint64_t *address)
+{
+    if (access->space == PTX_SHARED)
+        return &access->cta->shared;
+    *address += (uint64_t)access->lane * access->warp->local_stride;
+    return &access->warp->local;
+}
+
+uint8_t *memory_bytes(const struct access *access, uint64_t address)
+{
+    if (access->space == PTX_GLOBAL)
+        return (uint8_t *)(uintptr_t)address;
+    if (access->space == PTX_PARAM)
+        return (uint8_t *)access->warp->unit->world->launch->arguments + address;
+    const struct plane *plane = plane_of(access, &address);
+    return plane->value + address;
+}
+
+bool memory_fetches(const struct access *access)
+{
+    return access->step->fetches || access->warp->unit->group->fetches_all;
+}
+
+void datum_take_states(struct access *access, const uint8_t *states, unsigned offset, unsigned count,
+                       struct datum *datum)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (states[i] == BYTE_KNOWN)
+            continue;
+        datum->unknown |= 1U << (offset + i);
+        if (states[i] >= BYTE_SKIPPED)
+            store_set_add(&access->warp->unit->group->wanted, states[i] - BYTE_SKIPPED);
+    }
+}
+
+void datum_give_states(const struct access *access, uint8_t *states, unsigned offset, unsigned count,
+                       const struct datum *datum)
+{
+    if (!datum || !datum->unknown) {
+        memset(states, datum ? BYTE_KNOWN : BYTE_SKIPPED + access->step->insn->memory.store_class, count);
+        return;
+    }
+    for (unsigned i = 0; i < count; i++)
+        states[i] = datum->unknown >> (offset + i) & 1 ? BYTE_UNKNOWN : BYTE_KNOWN;
+}
+
+static void get_from_plane(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
+{
+    const struct plane *plane = plane_of(access, &address);
+    if (!plane->value || (access->space == PTX_SHARED && access->cta->shared_unsure)) {
+        datum->unknown = datum_bytes(0, size_bytes);
+        return;
+    }
+    memcpy(datum->value, plane->value + address, size_bytes);
+    datum_take_states(access, plane->state + address, 0, size_bytes, datum);
+    datum_take_origins(datum, 0, size_bytes, plane->origins, address);
+    /* Compilers copy local structures whole, padding and all. */
+    for (unsigned i = 0; datum->unknown && access->space == PTX_LOCAL && i < size_bytes; i++)
+        datum->unknown &= ~((uint32_t)(plane->state[address + i] == BYTE_UNTOUCHED) << i);
+    for (unsigned i = 0; plane->taint && i < size_bytes; i++)
+        if (plane->taint[address + i]) {
+            datum->taint[i] = plane->taint[address + i];
+            datum->suspect |= 1U << i;
+            datum->causes = causes_pool(datum->causes, plane->causes[address + i]);
+        }
+}
+
+static void get_arguments(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
+{
+    struct world *world = access->warp->unit->world;
+    memcpy(datum->value, world->launch->arguments + address, size_bytes);
+    for (unsigned i = 0; i < size_bytes; i++)
+        atomic_store_explicit(&world->argument_use[address + i], ARGUMENT_VALUE, memory_order_relaxed);
+}
+
+void memory_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
+{
+    datum_clear(datum);
+    if (access->warp->unit->world->executing)
+        memcpy(datum->value, memory_bytes(access, address), size_bytes);
+    else if (access->space == PTX_GLOBAL)
+        overlay_get(access, address, size_bytes, datum);
+    else if (access->space == PTX_PARAM)
+        get_arguments(access, address, size_bytes, datum);
+    else
+        get_from_plane(access, address, size_bytes, datum);
+}
+
+static void put_in_plane(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
+{
+    struct plane *plane = plane_of(access, &address);
+    if (!plane->value)
+        return;
+    if (datum && datum->rooted && !plane->origins)
+        plane->origins = ARENA_NEW(&access->warp->unit->arena, origin_id, plane->size_bytes / ORIGIN_WORD_BYTES + 1);
+    datum_give_origins(datum, 0, size_bytes, plane->origins, address);
+    if (datum)
+        memcpy(plane->value + address, datum->value, size_bytes);
+    datum_give_states(access, plane->state + address, 0, size_bytes, datum);
+    if (plane->taint)
+        memset(plane->taint + address, 0, size_bytes);
+    FOR_LANES (byte, plane->taint && datum ? datum->suspect & datum_bytes(0, size_bytes) : 0) {
+        plane->taint[address + byte] = datum->taint[byte];
+        plane->causes[address + byte] = datum->causes;
+    }
+}
+
+void memory_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
+{
+    if (access->warp->unit->world->executing) {
+        if (datum)
+            memcpy(memory_bytes(access, address), datum->value, size_bytes);
+    } else if (access->space != PTX_GLOBAL) {
+        put_in_plane(access, address, size_bytes, datum);
+    } else {
+        if (datum && datum->suspect)
+            taint_use(access->warp, access->step, access->lane, datum->causes, USE_STORED);
+        overlay_put(access, address, size_bytes, datum);
+    }
+}
+
+static void announce_bytes(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *read,
+                           const struct datum *written)
+{
+    const struct unit *unit = access->warp->unit;
+    if (unit->observer && (access->space == PTX_SHARED || (access->space == PTX_GLOBAL && unit->group->shows_global)))
+        unit->observer->on_bytes(unit->observed, access, address, size_bytes, read, written);
+}
+
+void memory_read(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
+{
+    if (datum)
+        memory_get(access, address, size_bytes, datum);
+    announce_bytes(access, address, size_bytes, datum, NULL);
+}
+
+void memory_write(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
+{
+    announce_bytes(access, address, size_bytes, NULL, datum);
+    memory_put(access, address, size_bytes, datum);
+}
+
+void access_touch(struct access *access)
+{
+    const struct unit *unit = access->warp->unit;
+    const struct program *program = unit->program;
+    if (access->space == PTX_SHARED && unit->observer)
+        unit->observer->on_lanes(unit->observed, access);
+    bool kept = access->space == PTX_SHARED   ? program->reads_shared
+                : access->space == PTX_GLOBAL ? program->reads_global && access->region->tracked
+                                              : true;
+    FOR_LANES (lane, kept && access->role >= ROLE_ATOMIC ? access->mask : 0)
+        memory_put(access, access_lane(access, lane), access->size_bytes, NULL);
+}
+
+static uint64_t little_endian(const uint8_t *bytes, unsigned size_bytes)
+{
+    uint64_t value = 0;
+    switch (size_bytes) {
+    case 4:
+        memcpy(&value, bytes, 4);
+        return value;
+    case 8:
+        memcpy(&value, bytes, 8);
+        return value;
+    default:
+        return size_bytes == 1 ? bytes[0] : bytes[0] | bytes[1] << 8;
+    }
+}
+
+void datum_to_lane(const struct datum *datum, unsigned offset, unsigned size_bytes, struct reg *reg, unsigned lane)
+{
+    uint32_t bytes = datum_bytes(offset, size_bytes);
+    reg->value.at[lane] = little_endian(datum->value + offset, size_bytes);
+    reg->unknown = (reg->unknown & ~(1U << lane)) | (uint32_t) !!(datum->unknown & bytes) << lane;
+    if (datum->rooted || reg->rooted)
+        provenance_to_lane(datum, offset, size_bytes, reg, lane);
+    if (!(datum->suspect & bytes))
+        return;
+    uint64_t bits = 0;
+    FOR_LANES (byte, datum->suspect & bytes)
+        bits |= (uint64_t)datum->taint[byte] << 8 * (byte - offset);
+    taint_lane(reg, lane, bits, datum->causes);
+}
+
+void datum_from_lane(struct datum *datum, unsigned offset, unsigned size_bytes, const struct reg *reg, unsigned lane)
+{
+    if (size_bytes == 4)
+        memcpy(datum->value + offset, &reg->value.at[lane], 4);
+    else
+        memcpy(datum->value + offset, &reg->value.at[lane], size_bytes);
+    if (reg->rooted)
+        provenance_from_lane(datum, offset, size_bytes, reg, lane);
+    if (reg->unknown >> lane & 1)
+        datum->unknown |= datum_bytes(offset, size_bytes);
+    for (unsigned i = 0; reg->suspect >> lane & 1 && i < size_bytes; i++) {
+        datum->taint[offset + i] = (uint8_t)(reg->taint->bits.at[lane] >> 8 * i);
+        if (datum->taint[offset + i]) {
+            datum->suspect |= 1U << (offset + i);
+            datum->causes = causes_pool(datum->causes, reg->taint->causes[lane]);
+        }
+    }
+}
+
+void datum_copy(struct datum *to, unsigned at, const struct datum *from, unsigned start, unsigned size_bytes)
+{
+    uint32_t bytes = datum_bytes(0, size_bytes);
+    memcpy(to->value + at, from->value + start, size_bytes);
+    to->unknown |= (from->unknown >> start & bytes) << at;
+    if (from->suspect >> start & bytes) {
+        memcpy(to->taint + at, from->taint + start, size_bytes);
+        to->suspect |= (from->suspect >> start & bytes) << at;
+        to->causes = causes_pool(to->causes, from->causes);
+    }
+}

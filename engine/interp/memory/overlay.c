@@ -1,0 +1,144 @@
+/* Global memory in a rehearsal: the device's bytes, read on demand, under the stores that the group has made. */
+#include "engine/interp/memory/access.h"
+
+#include <limits.h>
+#include <string.h>
+
+enum { LEAF_BYTES = 512 };
+
+struct leaf {
+    uint8_t value[LEAF_BYTES], state[LEAF_BYTES], updated[LEAF_BYTES / CHAR_BIT];
+    origin_id *origins; /* as in struct plane */
+};
+
+static unsigned piece_at(uint64_t offset, uint64_t period, unsigned left)
+{
+    uint64_t room = period - offset % period;
+    return room < left ? (unsigned)room : left;
+}
+
+static const uint8_t *initial_page(struct access *access, uint64_t number)
+{
+    struct worker *worker = access->warp->unit->worker;
+    if (worker->recent_page.region != access->region || worker->recent_page.number != number) {
+        worker->recent_page.region = access->region;
+        worker->recent_page.number = number;
+        worker->recent_page.bytes = world_page(access->warp->unit->world, access->region, number);
+    }
+    return worker->recent_page.bytes;
+}
+
+static void get_initial(struct access *access, uint64_t address, unsigned at, unsigned count, struct datum *datum)
+{
+    const struct region *region = access->region;
+    bool knowable =
+        memory_fetches(access) && !(region->tracked && access->warp->unit->group->unsure && !region->own_bytes);
+    for (unsigned end = at + count; at < end;) {
+        uint64_t offset = address + at - region->allocation.base;
+        unsigned piece = piece_at(offset, PAGE_BYTES, end - at);
+        const uint8_t *page = knowable ? initial_page(access, offset / PAGE_BYTES) : NULL;
+        if (page)
+            memcpy(datum->value + at, page + offset % PAGE_BYTES, piece);
+        else
+            datum->unknown |= (uint32_t)(((UINT64_C(1) << piece) - 1) << at);
+        at += piece;
+    }
+}
+
+void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
+{
+    const struct group *group = access->warp->unit->group;
+    for (unsigned at = 0, piece; at < size_bytes; at += piece) {
+        const struct leaf *leaf =
+            access->region->tracked ? table_get(&group->overlay, (address + at) / LEAF_BYTES) : NULL;
+        unsigned first = (address + at) % LEAF_BYTES;
+        piece = piece_at(address + at, LEAF_BYTES, size_bytes - at);
+        for (unsigned i = 1; leaf && i < piece; i++)
+            if (!leaf->state[first + i] != !leaf->state[first])
+                piece = i;
+        if (!leaf || leaf->state[first] == BYTE_UNTOUCHED) {
+            get_initial(access, address, at, piece, datum);
+            continue;
+        }
+        memcpy(datum->value + at, leaf->value + first, piece);
+        datum_take_states(access, leaf->state + first, at, piece, datum);
+        datum_take_origins(datum, at, piece, leaf->origins, first);
+        if (group->unsure && !access->region->own_bytes)
+            datum->unknown = UINT32_MAX;
+    }
+}
+
+void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
+{
+    struct group *group = access->warp->unit->group;
+    if (!access->region->tracked || !group->program->reads_global)
+        return;
+    for (unsigned at = 0, piece; at < size_bytes; at += piece) {
+        uint64_t number = (address + at) / LEAF_BYTES;
+        struct leaf *leaf = table_get(&group->overlay, number);
+        unsigned first = (address + at) % LEAF_BYTES;
+        piece = piece_at(address + at, LEAF_BYTES, size_bytes - at);
+        if (!leaf)
+            table_put(&group->overlay, &group->arena, number, leaf = ARENA_NEW(&group->arena, struct leaf, 1));
+        if (datum)
+            memcpy(leaf->value + first, datum->value + at, piece);
+        datum_give_states(access, leaf->state + first, at, piece, datum);
+        if (datum && datum->rooted && !leaf->origins)
+            leaf->origins = ARENA_NEW(&group->arena, origin_id, LEAF_BYTES / ORIGIN_WORD_BYTES);
+        datum_give_origins(datum, at, piece, leaf->origins, first);
+    }
+}
+
+bool overlay_written(const struct group *group, uint64_t address)
+{
+    const struct leaf *leaf = table_get(&group->overlay, address / LEAF_BYTES);
+    return leaf && leaf->state[address % LEAF_BYTES] != BYTE_UNTOUCHED;
+}
+
+void overlay_note_update(struct access *access, uint64_t address)
+{
+    struct leaf *leaf = table_get(&access->warp->unit->group->overlay, address / LEAF_BYTES);
+    if (leaf)
+        leaf->updated[address % LEAF_BYTES / CHAR_BIT] |= 1U << address % CHAR_BIT;
+}
+
+bool overlay_updated(const struct group *group, uint64_t address)
+{
+    const struct leaf *leaf = table_get(&group->overlay, address / LEAF_BYTES);
+    return leaf && leaf->updated[address % LEAF_BYTES / CHAR_BIT] >> address % CHAR_BIT & 1;
+}
+
+void overlay_complete_grid_sync(struct group *group, uint64_t address)
+{
+    struct leaf *leaf = table_get(&group->overlay, address / LEAF_BYTES);
+    uint32_t counter;
+    if (!leaf)
+        return;
+    uint8_t *bytes = leaf->value + (address & -sizeof counter) % LEAF_BYTES;
+    memcpy(&counter, bytes, sizeof counter);
+    counter = ~counter & UINT32_C(1) << 31;
+    memcpy(bytes, &counter, sizeof counter);
+}
+
+static void raise_flag(atomic_bool *flag)
+{
+    if (!atomic_load_explicit(flag, memory_order_relaxed))
+        atomic_store_explicit(flag, true, memory_order_relaxed);
+}
+
+void overlay_note(struct access *access)
+{
+    struct unit *unit = access->warp->unit;
+    struct region *region = access->region;
+    bool writes = access->role >= ROLE_ATOMIC;
+    if (!unit->observer)
+        return;
+    if (writes)
+        raise_flag(&region->written);
+    if (!writes || (access->role == ROLE_ATOMIC && access->step->fetches))
+        raise_flag(&region->read);
+    /* Without the overlay the slice would go on with stale values, perhaps for ever. The next attempt has it. */
+    unit->halted |= access->step->fetches && region->read && region->written && !region->tracked &&
+                    !unit->follows_taint && unit->program->reads_global;
+    access_announce(access, EVENT_GLOBAL_ACCESS);
+}

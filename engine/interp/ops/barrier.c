@@ -1,0 +1,149 @@
+/* Block barriers and the cluster barrier. Threads that have exited count as having arrived. */
+#include "engine/interp/state.h"
+
+static uint32_t warp_bit(const struct warp *warp)
+{
+    return 1U << (warp - warp->cta->warps);
+}
+
+static void give_vote(struct warp *warp, const struct strand *strand, const struct barrier_state *barrier)
+{
+    enum barrier_op op = strand->step->insn->variant;
+    if (op < BARRIER_COUNT)
+        return;
+    struct reg *out = reg_scratch(warp, 0);
+    reg_fill(out,
+             op == BARRIER_COUNT ? barrier->true_count
+             : op == BARRIER_AND ? barrier->true_count == barrier->voters
+                                 : barrier->true_count != 0,
+             ORIGIN_NONE);
+    out->unknown = barrier->vote_unknown ? ALL_LANES : 0;
+    FOR_LANES (lane, barrier->vote_causes ? strand->mask : 0)
+        taint_lane(out, lane, UINT64_MAX, barrier->vote_causes);
+    reg_write(warp, strand->step->results[0], out, strand->mask);
+}
+
+static void release(struct cta *cta, uint32_t number)
+{
+    struct barrier_state *barrier = &cta->barriers[number];
+    uint32_t resumed[WARP_LANES], sites[WARP_LANES];
+    FOR_LANES (index, barrier->counts.warps) {
+        struct warp *warp = &cta->warps[index];
+        sites[index] = NONE;
+        for (uint32_t i = 0; i < warp->strand_count; i++)
+            if (warp->strands[i].state == AT_BARRIER && warp->strands[i].subject == number) {
+                give_vote(warp, &warp->strands[i], barrier);
+                sites[index] = warp->strands[i].step->site;
+            }
+        resumed[index] = warp_wake(warp, AT_BARRIER, number);
+    }
+    announce(cta->warps, &(struct event){EVENT_BARRIER_COMPLETE,
+                                         .barrier = {&barrier->counts, number, .resumed = resumed, .sites = sites}});
+    *barrier = (struct barrier_state){0};
+}
+
+static void release_if_complete(struct cta *cta, uint32_t number)
+{
+    const struct block_barrier *barrier = &cta->barriers[number].counts;
+    if (barrier->arrived && barrier->arrived >= (barrier->expected ? barrier->expected : cta->live_warps * WARP_LANES))
+        release(cta, number);
+}
+
+/* A warp arrives as a whole, once all its live lanes wait at barriers of the same number. */
+static void arrive_if_gathered(struct warp *warp, uint32_t number)
+{
+    struct barrier_state *barrier = &warp->cta->barriers[number];
+    struct block_barrier *counts = &barrier->counts;
+    const struct strand *first = NULL, *last = NULL;
+    uint32_t lanes = 0;
+    for (uint32_t i = 0; i < warp->strand_count; i++) {
+        const struct strand *strand = &warp->strands[i];
+        if (strand->state != AT_BARRIER || strand->subject != number)
+            continue;
+        first = first ? first : strand;
+        last = strand;
+        lanes |= strand->mask;
+    }
+    if (!first || lanes != warp->live || barrier->waiting & warp_bit(warp))
+        return;
+    const struct step *step = first->step;
+    uint32_t threads = (uint32_t)source_of(warp, step, 1)->value.at[first_lane(first->mask)];
+    bool is_whole_block = threads == warp->unit->world->block_warps * WARP_LANES;
+    announce(warp, &(struct event){EVENT_BARRIER_ARRIVE, .lanes = lanes, .step = step,
+                                   .barrier = {counts, number, is_whole_block ? 0 : threads,
+                                               last->step == step ? NULL : last->step, last->mask}});
+    if (!counts->arrived) {
+        counts->expected = is_whole_block ? 0 : threads;
+        counts->site = step->site;
+    }
+    counts->arrived += WARP_LANES;
+    counts->warps |= warp_bit(warp);
+    if (step->insn->variant == BARRIER_ARRIVE) {
+        warp->unit->progress++;
+        warp_wake(warp, AT_BARRIER, number);
+    } else {
+        barrier->waiting |= warp_bit(warp);
+    }
+    release_if_complete(warp->cta, number);
+}
+
+void exec_barrier(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    if (!warp_controls_known(warp, step, mask))
+        return;
+    uint32_t number = source_of(warp, step, 0)->value.at[first_lane(mask)] % BLOCK_BARRIERS;
+    struct barrier_state *barrier = &warp->cta->barriers[number];
+    if (step->insn->variant >= BARRIER_COUNT) {
+        const struct reg *vote = source_of(warp, step, 2);
+        barrier->voters += __builtin_popcount(mask);
+        barrier->true_count += __builtin_popcount(mask & reg_truth(vote));
+        barrier->vote_unknown |= (vote->unknown & mask) != 0;
+        barrier->vote_causes = causes_join(barrier->vote_causes, taint_causes(vote, mask));
+    }
+    warp_suspend(warp, mask, AT_BARRIER, warp->pc, step, number);
+    arrive_if_gathered(warp, number);
+}
+
+static void release_cluster_if_complete(struct unit *unit)
+{
+    bool any = false;
+    for (uint32_t w = 0; w < unit->warp_count; w++) {
+        if (unit->warps[w].live & ~unit->warps[w].cluster_arrived)
+            return;
+        any |= unit->warps[w].cluster_arrived != 0;
+    }
+    if (!any)
+        return;
+    announce(unit->warps, &(struct event){.kind = EVENT_CLUSTER_COMPLETE});
+    unit->cluster_arrivals = 0;
+    unit->progress++;
+    for (uint32_t w = 0; w < unit->warp_count; w++) {
+        unit->warps[w].cluster_arrived = 0;
+        warp_wake(&unit->warps[w], AT_CLUSTER_BARRIER, 0);
+    }
+}
+
+void exec_cluster_arrive(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    warp->cluster_arrived |= mask;
+    warp->unit->cluster_arrivals++;
+    exec_announced(warp, step, mask);
+    release_cluster_if_complete(warp->unit);
+}
+
+void exec_cluster_wait(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    warp_suspend(warp, mask & warp->cluster_arrived, AT_CLUSTER_BARRIER, pc_of(warp, step), step, 0);
+    announce_lanes(warp, EVENT_CLUSTER_RESUME, step, mask & ~warp->cluster_arrived);
+}
+
+void barriers_after_exit(struct warp *warp)
+{
+    for (uint32_t number = 0; number < BLOCK_BARRIERS; number++) {
+        if (warp->live)
+            arrive_if_gathered(warp, number);
+        release_if_complete(warp->cta, number);
+    }
+    if (warp->unit->cluster_arrivals)
+        release_cluster_if_complete(warp->unit);
+}

@@ -1,0 +1,275 @@
+/* Bulk and tensor copies, and st.async. Their bytes move at once, and name the mbarrier or group that covers them.
+ */
+#include "engine/interp/memory/access.h"
+
+#include <string.h>
+
+enum { DESTINATION, SOURCE, BARRIER, MULTICAST, SIZE, FIRST_COORDINATE = SIZE };
+enum { CHUNK_BYTES = 16, TENSOR_ALIGN = 128, MAX_BULK_BYTES = 1 << 24 };
+
+/* One lane's copy to one block. */
+struct transfer {
+    struct warp *warp;
+    const struct step *step;
+    unsigned lane;
+    struct access to, from;
+    struct mbarrier *barrier;
+    struct atomic_op reduction;
+    bool reduces;
+    const struct tensor_map *map;
+    struct reg tensor_base;
+};
+
+static uint64_t lane_value(const struct transfer *transfer, unsigned source)
+{
+    return source_of(transfer->warp, transfer->step, source)->value.at[transfer->lane];
+}
+
+static bool open_side(struct transfer *transfer, struct access *side, unsigned source, uint32_t size_bytes,
+                      uint32_t align)
+{
+    enum role role = source == SOURCE ? ROLE_READ : transfer->reduces ? ROLE_ATOMIC : ROLE_WRITE;
+    access_begin(side, transfer->warp, transfer->step, source, 1U << transfer->lane, role, size_bytes, align);
+    side->performer = BY_BULK_COPY;
+    side->names_barrier = true;
+    bool admitted = access_next(side);
+    access_lane(side, transfer->lane);
+    return admitted;
+}
+
+/* Says what the copy completes on: its mbarrier, or else its thread's bulk group. */
+static void name_completion(struct transfer *transfer)
+{
+    transfer->to.barrier = transfer->from.barrier = transfer->barrier;
+    if (!transfer->barrier)
+        announce_lanes(transfer->warp, EVENT_BULK_STORE, transfer->step, 1U << transfer->lane);
+}
+
+static void refuse(const struct transfer *transfer, const char *why)
+{
+    announce_fault(transfer->warp,
+                   &(struct event){EVENT_ILLEGAL, .lanes = 1U << transfer->lane, .step = transfer->step, .text = why},
+                   FAULT_ILLEGAL_INSTRUCTION, true);
+}
+
+static void put_chunk(struct transfer *transfer, uint64_t to, uint32_t size_bytes, const struct datum *datum)
+{
+    struct datum old;
+    if (!transfer->reduces) {
+        memory_write(&transfer->to, to, size_bytes, datum);
+    } else if (datum) {
+        memory_update(&transfer->to, to, size_bytes, &transfer->reduction, datum, datum, &old);
+    } else {
+        memory_read(&transfer->to, to, size_bytes, NULL);
+        memory_put(&transfer->to, to, size_bytes, NULL);
+    }
+}
+
+static void move_bytes(struct transfer *transfer, uint64_t to, uint64_t from, uint32_t size_bytes)
+{
+    transfer->warp->unit->steps_run += size_bytes / (CHUNK_BYTES * WARP_LANES);
+    if (!transfer->step->with_data) {
+        memory_read(&transfer->from, from, size_bytes, NULL);
+        put_chunk(transfer, to, size_bytes, NULL);
+        return;
+    }
+    for (uint32_t done = 0, piece; done < size_bytes; done += piece) {
+        struct datum datum;
+        piece = size_bytes - done < CHUNK_BYTES ? size_bytes - done : CHUNK_BYTES;
+        memory_read(&transfer->from, from + done, piece, &datum);
+        if (transfer->map && transfer->barrier)
+            tensor_convert(transfer->map, datum.value, piece);
+        put_chunk(transfer, to + done, piece, &datum);
+    }
+}
+
+/* Calls `copy` once, or for each block that a multicast names, with its barrier. Then counts the bytes there. */
+static void for_each_target(struct transfer *transfer, uint32_t size_bytes, void (*copy)(struct transfer *, void *),
+                            void *context)
+{
+    const struct memory_form *form = &transfer->step->insn->memory;
+    struct unit *unit = transfer->warp->unit;
+    if (!form->copy.has_barrier) {
+        name_completion(transfer);
+        copy(transfer, context);
+        return;
+    }
+    struct cta *named;
+    const struct mbarrier *own = mbarrier_find(transfer->warp, transfer->step, BARRIER, transfer->lane, &named);
+    uint32_t ranks = !own ? 0 : form->copy.multicast ? (uint16_t)lane_value(transfer, MULTICAST) : 1U << named->rank;
+    if (ranks >> unit->world->cluster_blocks) {
+        refuse(transfer, "its multicast mask names a block outside the cluster");
+        ranks &= (1U << unit->world->cluster_blocks) - 1;
+    }
+    FOR_LANES (rank, ranks) {
+        struct cta *target = &unit->ctas[rank];
+        transfer->barrier = mbarrier_at(transfer->warp, transfer->step, 1U << transfer->lane, target, own->address);
+        if (!transfer->barrier)
+            return;
+        if (form->copy.multicast) {
+            transfer->to.cta = target;
+            transfer->to.rank = rank;
+        }
+        name_completion(transfer);
+        copy(transfer, context);
+        mbarrier_deliver(transfer->warp, transfer->step, transfer->lane, target, transfer->barrier, size_bytes);
+    }
+}
+
+static void copy_linear(struct transfer *transfer, void *admitted)
+{
+    uint64_t to = transfer->to.address.at[transfer->lane], from = transfer->from.address.at[transfer->lane];
+    const bool *sides = admitted;
+    transfer->to.source = copy_source(from, to);
+    if (sides[DESTINATION] && sides[SOURCE])
+        move_bytes(transfer, to, from, transfer->to.size_bytes);
+    else if (sides[DESTINATION] && !transfer->reduces)
+        memory_write(&transfer->to, to, transfer->to.size_bytes, NULL);
+}
+
+void exec_bulk_copy(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    const struct memory_form *form = &step->insn->memory;
+    FOR_LANES (lane, warp_controls_known(warp, step, mask) ? mask : 0) {
+        struct transfer transfer = {
+            .warp = warp, .step = step, .lane = lane, .reduces = form->reduces, .reduction = form->atomic};
+        uint32_t size_bytes = (uint32_t)lane_value(&transfer, SIZE);
+        exec_announced(warp, step, 1U << lane);
+        /* The hardware rounds down. A rehearsal fills the rest too, so that the one cause has no other effects. */
+        uint32_t counted = size_bytes & -CHUNK_BYTES;
+        size_bytes = warp->unit->world->executing ? counted : size_bytes;
+        uint32_t checked = size_bytes < MAX_BULK_BYTES ? size_bytes : MAX_BULK_BYTES;
+        bool sides[] = {checked && open_side(&transfer, &transfer.to, DESTINATION, checked, CHUNK_BYTES),
+                        checked && open_side(&transfer, &transfer.from, SOURCE, checked, CHUNK_BYTES)};
+        for_each_target(&transfer, counted, copy_linear, sides);
+    }
+}
+
+static void fill_outside(struct transfer *transfer, const struct tensor_piece *piece)
+{
+    struct datum datum = {0};
+    tensor_fill(transfer->map, datum.value, CHUNK_BYTES);
+    for (uint32_t done = 0; done < piece->size_bytes; done += CHUNK_BYTES)
+        memory_write(&transfer->to, piece->shared_address + done,
+                     piece->size_bytes - done < CHUNK_BYTES ? piece->size_bytes - done : CHUNK_BYTES, &datum);
+}
+
+/* Checks the piece's place in global memory, unless it lies in the region that the last one did. */
+static bool open_piece(struct transfer *transfer, struct access *global, const struct tensor_piece *piece)
+{
+    global->address.at[transfer->lane] = piece->global_address;
+    global->size_bytes = piece->size_bytes;
+    if (global->region && region_holds(global->region, piece->global_address, piece->size_bytes)) {
+        overlay_note(global);
+        return true;
+    }
+    global->left = 1U << transfer->lane;
+    if (access_next(global))
+        return true;
+    global->region = NULL;
+    return false;
+}
+
+static void copy_piece(void *context, const struct tensor_piece *piece)
+{
+    struct transfer *transfer = context;
+    bool loads = transfer->barrier != NULL;
+    if ((uint64_t)piece->shared_address + piece->size_bytes > transfer->warp->unit->world->shared_end)
+        return;
+    transfer->to.source = piece->inside ? copy_source(piece->global_address, piece->shared_address) : 0;
+    if (piece->inside && open_piece(transfer, loads ? &transfer->from : &transfer->to, piece))
+        move_bytes(transfer, loads ? piece->shared_address : piece->global_address,
+                   loads ? piece->global_address : piece->shared_address, piece->size_bytes);
+    else if (loads)
+        fill_outside(transfer, piece);
+    else if (piece->overwritten && transfer->warp->unit->world->executing && transfer->to.region &&
+             region_holds(transfer->to.region, piece->global_address, piece->size_bytes))
+        move_bytes(transfer, piece->global_address, piece->shared_address, piece->size_bytes);
+}
+
+static void copy_box(struct transfer *transfer, void *copy)
+{
+    transfer->warp->unit->steps_run += tensor_box_bytes(transfer->map) / (CHUNK_BYTES * WARP_LANES);
+    if (copy && !tensor_copy_walk(transfer->map, copy, copy_piece, transfer))
+        warp_abandon(transfer->warp, transfer->step, "this mode of tensor copy is not modelled");
+}
+
+static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
+{
+    struct warp *warp = transfer->warp;
+    const struct step *step = transfer->step;
+    const struct memory_form *form = &step->insn->memory;
+    bool loads = form->copy.has_barrier;
+    struct access *shared = loads ? &transfer->to : &transfer->from, *global = loads ? &transfer->from : &transfer->to;
+    struct tensor_copy copy = {.is_store = !loads, .places_only = !step->with_data};
+    struct reason why;
+    for (unsigned i = 0; i < form->copy.rank; i++)
+        copy.coordinates[i] = (int32_t)lane_value(transfer, FIRST_COORDINATE + i);
+    for (unsigned i = 0; i < form->copy.im2col_offsets; i++)
+        copy.im2col_offsets[i] = (uint16_t)lane_value(transfer, FIRST_COORDINATE + form->copy.rank + i);
+    bool admitted = open_side(transfer, shared, loads ? DESTINATION : SOURCE, tensor_box_bytes(map), TENSOR_ALIGN);
+    copy.shared_address = (uint32_t)shared->address.at[transfer->lane];
+    bool valid = map->rank == form->copy.rank
+                     ? tensor_copy_check(map, &copy, &why)
+                     : reason_set(&why, "it has %u dimensions, and its map has %u", form->copy.rank, map->rank);
+    if (!valid)
+        refuse(transfer, why.text);
+    if (admitted)
+        announce(warp, &(struct event){EVENT_TENSOR_COPY, .lanes = 1U << transfer->lane, .step = step,
+                                       .tensor = {map, copy.shared_address}});
+    transfer->reduction.keeps_subnormals = !tensor_flushes_subnormals(map);
+    reg_fill(&transfer->tensor_base, map->address, provenance_of(warp, step, map->address));
+    access_begin_at(global, warp, step, &transfer->tensor_base, (struct address_form){.space = PTX_GLOBAL},
+                    1U << transfer->lane,
+                    loads               ? ROLE_READ
+                    : transfer->reduces ? ROLE_ATOMIC
+                                        : ROLE_WRITE,
+                    1, 1);
+    global->performer = BY_BULK_COPY;
+    access_lane(global, transfer->lane);
+    global->region = NULL;
+    for_each_target(transfer, tensor_box_bytes(map), copy_box, admitted && map->rank == form->copy.rank ? &copy : NULL);
+}
+
+void exec_tensor_copy(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    const struct memory_form *form = &step->insn->memory;
+    FOR_LANES (lane, warp_controls_known(warp, step, mask) ? mask : 0) {
+        struct tensor_map map;
+        struct reason why;
+        struct transfer transfer = {.warp = warp, .step = step, .lane = lane, .reduces = form->reduces, .map = &map};
+        if (!map_read(warp, step, form->copy.has_barrier ? SOURCE : DESTINATION, lane, &map))
+            return;
+        if (form->reduces && !tensor_reduction_check(&map, step->insn->ptx->mnemonic, &why))
+            refuse(&transfer, why.text);
+        else if (form->reduces &&
+                 !atomic_decode(step->insn->ptx->mnemonic, tensor_element_type(&map), &transfer.reduction))
+            exec_unmodelled(warp, step, mask);
+        else
+            copy_tensor(&transfer, &map);
+    }
+}
+
+void exec_async_store(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    const struct memory_form *form = &step->insn->memory;
+    uint32_t size_bytes = form->element_bytes * form->elements;
+    FOR_LANES (lane, warp_controls_known(warp, step, mask) ? mask : 0) {
+        struct transfer transfer = {
+            .warp = warp, .step = step, .lane = lane, .reduces = form->reduces, .reduction = form->atomic};
+        struct datum datum;
+        struct cta *target;
+        bool admitted = open_side(&transfer, &transfer.to, DESTINATION, size_bytes, size_bytes);
+        transfer.barrier = mbarrier_find(warp, step, 1, lane, &target);
+        if (!transfer.barrier)
+            return;
+        name_completion(&transfer);
+        datum_from_sources(&datum, warp, step, step->insn->control_count, lane);
+        if (admitted)
+            put_chunk(&transfer, transfer.to.address.at[lane], size_bytes, step->with_data ? &datum : NULL);
+        /* Its completion releases what the thread did before it. */
+        announce(warp, &(struct event){EVENT_MBARRIER_ARRIVED, .lanes = 1U << lane, .step = step,
+                                       .mbarrier.object = transfer.barrier});
+        mbarrier_deliver(warp, step, lane, target, transfer.barrier, size_bytes);
+    }
+}

@@ -1,0 +1,223 @@
+/* Shuffles, votes and the like. The lanes of a member mask may come to different instructions of the same kind. */
+#include "engine/interp/state.h"
+
+enum { MEMBERS, VALUE, LANE, CLAMP, OPERANDS, FIRST_RESULT = OPERANDS, LANE_BITS = WARP_LANES - 1 };
+
+struct meeting {
+    struct warp *warp;
+    const struct insn *insn;
+    struct {
+        const struct step *step;
+        uint32_t mask;
+    } parts[WARP_LANES + 1];
+    unsigned part_count;
+    uint32_t present;
+    const struct reg *in[OPERANDS];
+    struct reg *out[2];
+};
+
+static void copy_lane(struct reg *to, unsigned lane, const struct reg *from, unsigned source)
+{
+    to->value.at[lane] = from->value.at[source];
+    to->origin[lane] = origin_of(from, source);
+    to->unknown = (to->unknown & ~(1U << lane)) | (from->unknown >> source & 1) << lane;
+    if (from->suspect >> source & 1)
+        taint_lane(to, lane, from->taint->bits.at[source], from->taint->causes[source]);
+}
+
+static void gather(struct meeting *meeting, const struct step *step, uint32_t mask)
+{
+    struct warp *warp = meeting->warp;
+    meeting->parts[0].step = step;
+    meeting->present = meeting->parts[0].mask = mask;
+    meeting->part_count = 1;
+    for (uint32_t i = 0; i < warp->strand_count; i++) {
+        const struct strand *strand = &warp->strands[i];
+        if (strand->state != GATHERING || strand->step->op != step->op ||
+            strand->step->insn->variant != step->insn->variant)
+            continue;
+        meeting->parts[meeting->part_count].step = strand->step;
+        meeting->present |= meeting->parts[meeting->part_count++].mask = strand->mask;
+    }
+    for (unsigned i = 0; i < OPERANDS; i++) {
+        meeting->in[i] = source_of(warp, step, i < step->source_count ? i : MEMBERS);
+        if (meeting->part_count == 1 || i >= step->source_count)
+            continue;
+        struct reg *merged = reg_scratch(warp, i);
+        for (unsigned p = 0; p < meeting->part_count; p++)
+            FOR_LANES (lane, meeting->parts[p].mask)
+                copy_lane(merged, lane, source_of(warp, meeting->parts[p].step, i), lane);
+        meeting->in[i] = merged;
+    }
+}
+
+static uint32_t members_of(const struct meeting *meeting, unsigned lane)
+{
+    uint32_t named = (uint32_t)meeting->in[MEMBERS]->value.at[lane] | 1U << lane;
+    return named & (meeting->warp->forced ? meeting->present : meeting->warp->live);
+}
+
+static void shuffle(struct meeting *meeting, unsigned lane)
+{
+    const struct reg *const *in = meeting->in;
+    int own = (int)lane, offset = (int)(in[LANE]->value.at[lane] & LANE_BITS);
+    int segment = (int)(in[CLAMP]->value.at[lane] >> 8 & LANE_BITS);
+    int bound = (own & segment) | ((int)(in[CLAMP]->value.at[lane] & LANE_BITS) & ~segment);
+    enum exchange mode = meeting->insn->variant;
+    int source = mode == SHUFFLE_UP          ? own - offset
+                 : mode == SHUFFLE_DOWN      ? own + offset
+                 : mode == SHUFFLE_BUTTERFLY ? own ^ offset
+                                             : (own & segment) | (offset & ~segment);
+    bool valid = mode == SHUFFLE_UP ? source >= bound : source <= bound;
+    source = valid ? source : own;
+    if (meeting->present >> source & 1)
+        copy_lane(meeting->out[0], lane, in[VALUE], (unsigned)source);
+    else
+        meeting->out[0]->value.at[lane] = meeting->out[0]->origin[lane] = 0;
+    meeting->out[0]->value.at[lane] &= UINT32_MAX;
+    meeting->out[1]->value.at[lane] = valid;
+    uint32_t unknown = (in[LANE]->unknown | in[CLAMP]->unknown) & 1U << lane;
+    meeting->out[0]->unknown |= unknown;
+    meeting->out[1]->unknown |= unknown;
+    if (!((in[LANE]->suspect | in[CLAMP]->suspect) >> lane & 1) && !(unknown && in[VALUE]->suspect))
+        return;
+    const struct causes *steering =
+        causes_join(taint_causes(in[LANE], 1U << lane), taint_causes(in[CLAMP], 1U << lane));
+    const struct causes *moved = unknown ? causes_flagged(taint_causes(in[VALUE], meeting->present), CAUSE_UNSURE, 0)
+                                         : taint_causes(meeting->out[0], 1U << lane);
+    taint_lane(meeting->out[0], lane, UINT64_MAX, causes_join(steering, moved));
+    taint_lane(meeting->out[1], lane, UINT64_MAX, steering);
+}
+
+static uint32_t reduce(const struct meeting *meeting, uint32_t members)
+{
+    const struct lanes *values = &meeting->in[VALUE]->value;
+    uint32_t bias = meeting->insn->number ? 0 : UINT32_C(1) << 31, total = (uint32_t)values->at[first_lane(members)];
+    FOR_LANES (lane, members & (members - 1)) {
+        uint32_t value = (uint32_t)values->at[lane];
+        switch (meeting->insn->variant) {
+        case REDUCE_ADD:
+            total += value;
+            break;
+        case REDUCE_MIN:
+        case REDUCE_MAX:
+            total = ((value ^ bias) < (total ^ bias)) == (meeting->insn->variant == REDUCE_MIN) ? value : total;
+            break;
+        case REDUCE_AND:
+            total &= value;
+            break;
+        default:
+            total = meeting->insn->variant == REDUCE_OR ? total | value : total ^ value;
+        }
+    }
+    return total;
+}
+
+static uint32_t matching(const struct meeting *meeting, uint32_t members, unsigned lane)
+{
+    const struct lanes *values = &meeting->in[VALUE]->value;
+    uint64_t width = meeting->insn->number == 64 ? UINT64_MAX : UINT32_MAX;
+    uint32_t same = 0;
+    FOR_LANES (other, members)
+        same |= (uint32_t) !((values->at[other] ^ values->at[lane]) & width) << other;
+    return same;
+}
+
+static uint32_t combined(const struct meeting *meeting, uint32_t members, unsigned lane)
+{
+    uint32_t ayes = meeting->insn->variant <= VOTE_BALLOT ? reg_truth(meeting->in[VALUE]) & members : 0;
+    switch (meeting->insn->variant) {
+    case VOTE_ALL:
+        return ayes == members;
+    case VOTE_ANY:
+        return ayes != 0;
+    case VOTE_UNIFORM:
+        return !ayes || ayes == members;
+    case VOTE_BALLOT:
+        return ayes;
+    case MATCH_ANY:
+        return matching(meeting, members, lane);
+    case MATCH_ALL:
+        return matching(meeting, members, lane) == members ? members : 0;
+    case ELECT:
+        return first_lane(members);
+    default:
+        return reduce(meeting, members);
+    }
+}
+
+/* Gives their results to `lanes`, which share one member mask. */
+static void combine(struct meeting *meeting, uint32_t members, uint32_t lanes)
+{
+    enum exchange kind = meeting->insn->variant;
+    const struct reg *value = meeting->in[VALUE];
+    uint32_t result = combined(meeting, members, first_lane(lanes));
+    const struct causes *causes = (kind == VOTE_BALLOT ? taint_pooled_causes : taint_causes)(value, members);
+    reg_expose(meeting->warp, value, members);
+    FOR_LANES (lane, lanes) {
+        meeting->out[0]->value.at[lane] = kind == MATCH_ANY ? combined(meeting, members, lane) : result;
+        meeting->out[1]->value.at[lane] = kind == ELECT ? lane == result : result != 0;
+        for (unsigned i = 0; causes && i < 2; i++)
+            taint_lane(meeting->out[i], lane, kind == VOTE_BALLOT ? value->suspect & members : UINT64_MAX, causes);
+    }
+    for (unsigned i = 0; i < 2; i++)
+        meeting->out[i]->unknown |= value->unknown & members ? lanes : 0;
+}
+
+/* Serves every group of lanes that is complete, and returns them. */
+static uint32_t serve(struct meeting *meeting, bool wanted)
+{
+    struct warp *warp = meeting->warp;
+    enum exchange kind = meeting->insn->variant;
+    uint32_t served = 0;
+    for (uint32_t left = meeting->present; left;) {
+        uint32_t members = members_of(meeting, first_lane(left)), lanes = members & left;
+        left &= ~lanes;
+        if (members & ~meeting->present)
+            continue;
+        served |= lanes;
+        if (kind == JUST_SYNC)
+            announce_lanes(warp, EVENT_WARP_SYNC, meeting->parts[0].step, members);
+        else if (wanted && kind > SHUFFLE_INDEX)
+            combine(meeting, members, lanes);
+        FOR_LANES (lane, wanted && kind <= SHUFFLE_INDEX ? lanes : 0)
+            shuffle(meeting, lane);
+    }
+    return served;
+}
+
+/* Lets lanes that waited at another instruction go on from the one after it. */
+static void release_waiting(struct warp *warp, const struct step *step, uint32_t lanes)
+{
+    for (uint32_t i = 0; lanes && i < warp->strand_count; i++) {
+        struct strand *strand = &warp->strands[i];
+        if (strand->state == GATHERING && strand->step == step && !(strand->mask &= ~lanes))
+            *strand = warp->strands[--warp->strand_count];
+    }
+    warp_suspend(warp, lanes, READY, pc_of(warp, step) + 1, NULL, 0);
+}
+
+void exec_exchange(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    if (!warp_controls_known(warp, step, mask))
+        return;
+    struct meeting meeting;
+    meeting.warp = warp;
+    meeting.insn = step->insn;
+    gather(&meeting, step, mask);
+    bool wanted = false;
+    for (unsigned p = 0; p < meeting.part_count; p++)
+        wanted |= step_has_results(meeting.parts[p].step);
+    meeting.out[0] = reg_scratch(warp, FIRST_RESULT);
+    meeting.out[1] = reg_scratch(warp, FIRST_RESULT + 1);
+    meeting.out[0]->rooted = step->insn->variant <= SHUFFLE_INDEX && meeting.in[VALUE]->rooted;
+    uint32_t served = serve(&meeting, wanted);
+    if (wanted && served == ALL_LANES)
+        reg_settle(meeting.out[0]);
+    for (unsigned p = 0; p < meeting.part_count; p++) {
+        results_commit(warp, meeting.parts[p].step, meeting.out, meeting.parts[p].mask & served);
+        if (p)
+            release_waiting(warp, meeting.parts[p].step, meeting.parts[p].mask & served);
+    }
+    warp_suspend(warp, mask & ~served, GATHERING, pc_of(warp, step), step, 0);
+}

@@ -1,0 +1,293 @@
+/* ld, st, atom and red. */
+#include "engine/interp/memory/access.h"
+
+#include <string.h>
+
+static uint32_t size_of(const struct step *step)
+{
+    return step->insn->memory.element_bytes * step->insn->memory.elements;
+}
+
+/* The usual way to read a kernel's arguments: all lanes at once. A pointer among them gets its origin. */
+static void load_arguments(struct access *access, struct reg *const out[])
+{
+    struct world *world = access->warp->unit->world;
+    const struct step *step = access->step;
+    const struct memory_form *form = &step->insn->memory;
+    for (unsigned i = 0; i < step->result_count; i++) {
+        uint64_t offset = access->address.at[first_lane(access->mask)] + i * form->element_bytes, value = 0;
+        origin_id origin =
+            form->element_bytes == 8 && offset % 8 == 0 ? world->argument_origins[offset / 8] : ORIGIN_NONE;
+        memcpy(&value, world->launch->arguments + offset, form->element_bytes);
+        reg_fill(out[i], element_extend(form, value), origin);
+        out[i]->unknown = 0;
+        unsigned char use = origin ? ARGUMENT_BASE : ARGUMENT_VALUE;
+        for (unsigned byte = 0; step->results[i] != NONE && byte < form->element_bytes; byte++)
+            for (unsigned char seen = atomic_load_explicit(&world->argument_use[offset + byte], memory_order_relaxed);
+                 seen < use && !atomic_compare_exchange_weak(&world->argument_use[offset + byte], &seen, use);)
+                ;
+    }
+}
+
+static void load_directly(struct access *access, struct reg *const out[])
+{
+    const struct memory_form *form = &access->step->insn->memory;
+    const uint8_t *window = access->space == PTX_SHARED ? access->cta->shared.value : NULL;
+    for (unsigned i = 0; i < form->elements; i++)
+        FOR_LANES (lane, access->mask) {
+            uint32_t value;
+            memcpy(&value, (const void *)((uintptr_t)window + access->address.at[lane] + 4 * i), 4);
+            out[i]->value.at[lane] = form->is_signed ? (uint64_t)(int32_t)value : value;
+        }
+}
+
+static void load_lanes(struct access *access, struct reg *const out[])
+{
+    const struct step *step = access->step;
+    const struct memory_form *form = &step->insn->memory;
+    bool plain = access->space == PTX_SHARED || access->space == PTX_GLOBAL;
+    if (access->warp->unit->world->executing && form->element_bytes == 4 && plain) {
+        load_directly(access, out);
+        return;
+    }
+    FOR_LANES (lane, access->mask) {
+        struct datum datum;
+        memory_read(access, access_lane(access, lane), access->size_bytes, &datum);
+        for (unsigned i = 0; i < form->elements; i++) {
+            datum_to_lane(&datum, i * form->element_bytes, form->element_bytes, out[i], lane);
+            out[i]->value.at[lane] = element_extend(form, out[i]->value.at[lane]);
+        }
+    }
+    for (unsigned i = 0; i < form->elements; i++)
+        provenance_of_loaded(access, out[i]);
+}
+
+static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, enum role role)
+{
+    struct access access;
+    struct reg *out[MAX_ELEMENTS];
+    bool wanted = step_has_results(step);
+    uint64_t polled = 0;
+    results_begin(warp, step, out);
+    access_begin(&access, warp, step, 0, mask, role, size_of(step), size_of(step));
+    while (access_next(&access)) {
+        if (!wanted)
+            access_touch(&access);
+        else if (access.space == PTX_PARAM && access.base->uniform)
+            load_arguments(&access, out);
+        else if (access.space == PTX_GLOBAL && !memory_fetches(&access) && warp->unit->follows_taint &&
+                 !warp->unit->group->shows_global)
+            continue;
+        else
+            load_lanes(&access, out);
+        if (role == ROLE_POLL)
+            access_announce(&access, EVENT_FLAG_ACCESS);
+        polled = access.space == PTX_GLOBAL ? access.address.at[first_lane(access.mask)] : 0;
+    }
+    if (wanted)
+        results_commit(warp, step, out, mask);
+    return polled;
+}
+
+void exec_load(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    load(warp, step, mask, ROLE_READ);
+}
+
+/* A volatile read is an ordinary one, unless the thread acts on what it finds. */
+void exec_poll(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    bool polls = step->in_slice || step->insn->memory.strength == STRONG;
+    uint64_t address = load(warp, step, mask, polls ? ROLE_POLL : ROLE_READ);
+    atomic_thread_fence(memory_order_acquire);
+    signal_polled(warp, step, mask, address);
+}
+
+void datum_from_sources(struct datum *datum, struct warp *warp, const struct step *step, unsigned first, unsigned lane)
+{
+    const struct memory_form *form = &step->insn->memory;
+    datum_clear(datum);
+    for (unsigned i = 0; i < form->elements; i++)
+        datum_from_lane(datum, i * form->element_bytes, form->element_bytes, source_of(warp, step, first + i), lane);
+}
+
+static void expose_data(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    for (unsigned i = step->insn->control_count; step->fetches && i < step->source_count; i++)
+        reg_expose(warp, source_of(warp, step, i), mask);
+}
+
+/* Constants are the same whoever stores them, and that much is known even without the data. */
+static uint64_t constant_source(const struct warp *warp, const struct step *step)
+{
+    uint64_t hash = step->insn->memory.element_bytes;
+    for (unsigned i = 1; i < step->source_count; i++) {
+        if (is_register(step->insn->sources[i]))
+            return 0;
+        hash = hash_mix(hash, operand(warp, step->insn->sources[i])->value.at[0]);
+    }
+    /* Those of copies are odd. */
+    return hash << 2 | 2;
+}
+
+/* Whether a thread only hands its block the same word again, as Triton's do in each round of a wait. */
+static bool repeats_word(struct access *access, uint64_t address, const struct datum *datum)
+{
+    if (access->space != PTX_SHARED || !access->step->fetches || !access->warp->unit->program->coupled ||
+        datum->unknown)
+        return false;
+    const uint8_t *states = access->cta->shared.state;
+    for (uint32_t i = 0; i < access->size_bytes; i++)
+        if (!states || states[address + i] != BYTE_KNOWN)
+            return false;
+    return memcmp(access->cta->shared.value + address, datum->value, access->size_bytes) == 0;
+}
+
+/* Returns whether that may have changed anything. */
+static bool store_lanes(struct access *access)
+{
+    bool changes = !access->step->with_data;
+    if (changes)
+        access_touch(access);
+    FOR_LANES (lane, access->step->with_data ? access->mask : 0) {
+        struct datum datum;
+        uint64_t address = access_lane(access, lane);
+        datum_from_sources(&datum, access->warp, access->step, 1, lane);
+        changes = changes || !repeats_word(access, address, &datum);
+        memory_write(access, address, access->size_bytes, &datum);
+    }
+    return changes;
+}
+
+static void announce_flag(struct access *access)
+{
+    access_announce(access, EVENT_FLAG_ACCESS);
+    if (access->space == PTX_GLOBAL && access->region == access->warp->unit->world->workspace)
+        access->warp->cta->grid_arrivals++;
+}
+
+void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    struct access access;
+    bool signals = step->insn->memory.strength != WEAK;
+    if (signals && signal_is_held_back(warp, step, mask))
+        return;
+    expose_data(warp, step, mask);
+    access_begin(&access, warp, step, 0, mask, ROLE_WRITE, size_of(step), size_of(step));
+    access.source = constant_source(warp, step);
+    if (signals)
+        atomic_thread_fence(memory_order_release);
+    while (access_next(&access)) {
+        bool changes = store_lanes(&access);
+        if (access.space == PTX_LOCAL)
+            continue;
+        warp->unit->progress += changes;
+        warp->clock_step = 0;
+        if (signals) {
+            announce_flag(&access);
+            signal_change(warp->unit);
+        }
+    }
+}
+
+static void datum_combine(struct datum *result, const struct datum *old, const struct datum *operand,
+                          const struct datum *second, const struct atomic_op *op, uint64_t address, uint32_t size_bytes,
+                          bool in_global)
+{
+    *result = op->replaces ? *operand : *old;
+    if (op->replaces)
+        return;
+    result->rooted = 0;
+    for (uint32_t at = 0; at + op->size_bytes <= size_bytes; at += op->size_bytes) {
+        uint64_t values[3] = {0};
+        memcpy(&values[0], old->value + at, op->size_bytes);
+        memcpy(&values[1], operand->value + at, op->size_bytes);
+        memcpy(&values[2], second->value + at, op->size_bytes);
+        values[0] = op->combine(op, values[0], values[1], values[2], in_global);
+        memcpy(result->value + at, values, op->size_bytes);
+    }
+    /* A wide compare-and-swap succeeds or fails as a whole. */
+    if (op->operand_count == 2 && memcmp(old->value, operand->value, size_bytes) != 0)
+        memcpy(result->value, old->value, size_bytes);
+    result->unknown = old->unknown | operand->unknown | second->unknown ? UINT32_MAX : 0;
+    result->causes = causes_join(operand->causes, second->causes);
+    if (op->operand_count == 2)
+        result->causes = causes_after_swap(result->causes, address,
+                                           !result->unknown && memcmp(old->value, operand->value, size_bytes) == 0);
+    result->causes = causes_flagged(causes_join(old->causes, result->causes), 0, CAUSE_MOVED);
+    result->suspect = result->causes ? datum_bytes(0, size_bytes) : 0;
+    memset(result->taint, UINT8_MAX, sizeof result->taint);
+}
+
+bool memory_update(struct access *access, uint64_t address, uint32_t size_bytes, const struct atomic_op *op,
+                   const struct datum *operand, const struct datum *second, struct datum *old)
+{
+    struct world *world = access->warp->unit->world;
+    struct datum result;
+    bool shared_with_threads = world->executing && access->space == PTX_GLOBAL;
+    pthread_spinlock_t *lock = &world->atomic_locks[address / MAX_ACCESS_BYTES % ATOMIC_LOCKS].lock;
+    if (shared_with_threads)
+        pthread_spin_lock(lock);
+    memory_read(access, address, size_bytes, old);
+    datum_combine(&result, old, operand, second, op, address, size_bytes, access->space == PTX_GLOBAL);
+    bool changes = result.unknown || old->unknown || memcmp(result.value, old->value, size_bytes) != 0;
+    /* A failed compare-and-swap must not undo another thread's plain store. */
+    if (changes || result.suspect || (!shared_with_threads && access->space != PTX_GLOBAL))
+        memory_put(access, address, size_bytes, &result);
+    if (changes && access->space == PTX_GLOBAL && !world->executing)
+        overlay_note_update(access, address);
+    if (shared_with_threads)
+        pthread_spin_unlock(lock);
+    return changes;
+}
+
+static bool update_lanes(struct access *access, struct reg *const out[])
+{
+    const struct step *step = access->step;
+    const struct memory_form *form = &step->insn->memory;
+    bool changed = false;
+    FOR_LANES (lane, access->mask) {
+        struct datum operand, second, old;
+        datum_from_sources(&operand, access->warp, step, 1, lane);
+        datum_from_sources(&second, access->warp, step, step->source_count - form->elements, lane);
+        changed |= memory_update(access, access_lane(access, lane), access->size_bytes, &form->atomic, &operand,
+                                 &second, &old);
+        for (unsigned i = 0; i < step->result_count; i++)
+            datum_to_lane(&old, i * form->element_bytes, form->element_bytes, out[i], lane);
+    }
+    for (unsigned i = 0; i < step->result_count; i++)
+        provenance_of_loaded(access, out[i]);
+    return changed;
+}
+
+void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    struct access access;
+    struct reg *out[MAX_ELEMENTS];
+    bool changed = false;
+    uint64_t polled = 0;
+    if (!loops_only_wait(warp->unit->program->code, step->insn) && signal_is_held_back(warp, step, mask))
+        return;
+    expose_data(warp, step, mask);
+    results_begin(warp, step, out);
+    access_begin(&access, warp, step, 0, mask, ROLE_ATOMIC, size_of(step), size_of(step));
+    while (access_next(&access)) {
+        /* Passes must agree on when a poller is woken, so only what the slice knows counts as no change. */
+        changed |= (step->with_data && update_lanes(&access, out)) || !step->fetches;
+        if (!step->with_data)
+            access_touch(&access);
+        announce_flag(&access);
+        polled = access.space == PTX_GLOBAL ? access.address.at[first_lane(access.mask)] : 0;
+    }
+    results_commit(warp, step, out, mask);
+    if (changed)
+        signal_change(warp->unit);
+    else
+        signal_polled(warp, step, mask, polled);
+}
+
+void exec_fence(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    exec_announced(warp, step, mask);
+}

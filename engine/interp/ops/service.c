@@ -1,0 +1,271 @@
+/* The functions that the driver provides to kernels: vprintf, __assertfail, malloc and free. */
+#include "engine/interp/memory/access.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_STRING_BYTES = 1 << 16,
+    MAX_SPECIFIER_BYTES = 48,
+    MAX_FIELD_WIDTH = 4096,
+    STANDARD_OUTPUT = 1,
+    STANDARD_ERROR = 2
+};
+
+struct caller {
+    struct warp *warp;
+    const struct step *step;
+    unsigned lane;
+};
+
+static size_t slot_index(const struct caller *caller, const struct frame_slot *slot)
+{
+    const struct warp *warp = caller->warp;
+    return (size_t)caller->lane * warp->local_stride + (warp->stacks ? warp->stacks->sp[caller->lane] : 0) +
+           slot->offset;
+}
+
+static uint64_t argument(const struct caller *caller, unsigned index)
+{
+    const struct frame_slot *slot = &caller->step->insn->call.arguments[index];
+    uint64_t value = 0;
+    memcpy(&value, caller->warp->local.value + slot_index(caller, slot), slot->size_bytes < 8 ? slot->size_bytes : 8);
+    return value;
+}
+
+static void set_result(const struct caller *caller, uint64_t value, enum byte_state state)
+{
+    const struct frame_slot *slot = caller->step->insn->call.results;
+    if (!caller->step->insn->call.result_count)
+        return;
+    memcpy(caller->warp->local.value + slot_index(caller, slot), &value, slot->size_bytes < 8 ? slot->size_bytes : 8);
+    if (caller->warp->local.state)
+        memset(caller->warp->local.state + slot_index(caller, slot), state, slot->size_bytes);
+}
+
+/* Reads up to 8 bytes at a generic address. A bad one is announced like any other, and gives 0. */
+static uint64_t peek(const struct caller *caller, uint64_t address, uint32_t size_bytes)
+{
+    struct reg *base = reg_scratch(caller->warp, 0);
+    struct access access;
+    uint64_t value = 0;
+    reg_fill(base, address, ORIGIN_NONE);
+    access_begin_at(&access, caller->warp, caller->step, base, (struct address_form){0}, 1U << caller->lane, ROLE_READ,
+                    size_bytes, 1);
+    while (access_next(&access))
+        memcpy(&value, memory_bytes(&access, access_lane(&access, caller->lane)), size_bytes);
+    return value;
+}
+
+/* The caller frees it. */
+static char *peek_string(const struct caller *caller, uint64_t address)
+{
+    char *text = address ? malloc(MAX_STRING_BYTES) : strdup("(null)");
+    for (size_t i = 0; text && address; i++)
+        if (!(text[i] = (char)(i + 1 < MAX_STRING_BYTES ? peek(caller, address + i, 1) : 0)))
+            break;
+    return text;
+}
+
+struct printing {
+    const struct caller *caller;
+    FILE *out;
+    uint64_t next_argument;
+    int count;
+};
+
+static uint64_t take_argument(struct printing *printing, uint32_t size_bytes)
+{
+    uint64_t address = (printing->next_argument + size_bytes - 1) & -(uint64_t)size_bytes;
+    printing->next_argument = address + size_bytes;
+    printing->count++;
+    return peek(printing->caller, address, size_bytes);
+}
+
+static int take_number(struct printing *printing, const char **format)
+{
+    long number =
+        **format == '*' ? ((*format)++, (int32_t)take_argument(printing, 4)) : strtol(*format, (char **)format, 10);
+    return (int)(number > MAX_FIELD_WIDTH ? MAX_FIELD_WIDTH : number < -MAX_FIELD_WIDTH ? -MAX_FIELD_WIDTH : number);
+}
+
+/* Prints one conversion through the host's printf, with a specifier rebuilt from checked parts. Returns its end. */
+static const char *print_conversion(struct printing *printing, const char *format)
+{
+    enum { MAX_FLAGS = 5 };
+    const char *flags = format;
+    int flag_count = (int)strspn(format, "#0- +");
+    format += flag_count;
+    int width = take_number(printing, &format),
+        precision = *format == '.' ? (format++, take_number(printing, &format)) : -1;
+    const char *length = format;
+    format += strspn(format, "hlzjt");
+    bool wide = format > length && *length != 'h', is_integer = *format && strchr("diouxX", *format);
+    int halves = is_integer && !wide ? (format - length > 1 ? 2 : (int)(format - length)) : 0;
+    char specifier[MAX_SPECIFIER_BYTES];
+    snprintf(specifier, sizeof specifier, "%%%.*s*.*%.*s%s%c", flag_count < MAX_FLAGS ? flag_count : MAX_FLAGS, flags,
+             halves, "hh", is_integer && wide ? "ll" : "", *format);
+    if ((is_integer && !wide) || *format == 'c') {
+        fprintf(printing->out, specifier, width, precision, (int)take_argument(printing, 4));
+    } else if (is_integer) {
+        fprintf(printing->out, specifier, width, precision, (long long)take_argument(printing, 8));
+    } else if (*format == 'p') {
+        fprintf(printing->out, specifier, width, precision, (void *)(uintptr_t)take_argument(printing, 8));
+    } else if (*format && strchr("eEfFgGaA", *format)) {
+        union {
+            uint64_t bits;
+            double value;
+        } number = {take_argument(printing, 8)};
+        fprintf(printing->out, specifier, width, precision, number.value);
+    } else if (*format == 's') {
+        char *text = peek_string(printing->caller, take_argument(printing, 8));
+        fprintf(printing->out, specifier, width, precision, text ? text : "");
+        free(text);
+    } else {
+        fputc('%', printing->out);
+        return *format == '%' ? format + 1 : flags;
+    }
+    return format + 1;
+}
+
+static void write_printf(struct printing *printing)
+{
+    char *format = peek_string(printing->caller, argument(printing->caller, 0));
+    printing->next_argument = argument(printing->caller, 1);
+    for (const char *at = format; at && *at;)
+        if (*at == '%')
+            at = print_conversion(printing, at + 1);
+        else
+            fputc(*at++, printing->out);
+    free(format);
+}
+
+static void write_assertion(struct printing *printing)
+{
+    const struct caller *caller = printing->caller;
+    const struct warp *warp = caller->warp;
+    const uint32_t *block = warp->cta->index;
+    uint32_t thread[3];
+    world_thread_index(warp->unit->world, (uint32_t)(warp - warp->cta->warps) * WARP_LANES + caller->lane, thread);
+    char *condition = peek_string(caller, argument(caller, 0)), *file = peek_string(caller, argument(caller, 1));
+    char *function = peek_string(caller, argument(caller, 3));
+    if (condition && file && function)
+        fprintf(printing->out, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", file,
+                (unsigned)argument(caller, 2), function, block[0], block[1], block[2], thread[0], thread[1], thread[2],
+                condition);
+    free(condition);
+    free(file);
+    free(function);
+}
+
+static void print(const struct caller *caller, bool assertion)
+{
+    struct world *world = caller->warp->unit->world;
+    char *text = NULL;
+    size_t length = 0;
+    struct printing printing = {.caller = caller, .out = open_memstream(&text, &length)};
+    if (!printing.out)
+        return;
+    (assertion ? write_assertion : write_printf)(&printing);
+    pthread_mutex_lock(&world->lock);
+    if (fclose(printing.out) == 0 && world->device->print)
+        world->device->print(world->device->context, assertion ? STANDARD_ERROR : STANDARD_OUTPUT, text, length);
+    pthread_mutex_unlock(&world->lock);
+    free(text);
+    set_result(caller, (uint64_t)printing.count, BYTE_KNOWN);
+}
+
+static void use_heap(const struct caller *caller, bool allocates)
+{
+    struct world *world = caller->warp->unit->world;
+    const struct device_view *device = world->device;
+    pthread_mutex_lock(&world->lock);
+    if (allocates)
+        set_result(caller, device->heap_allocate ? device->heap_allocate(device->context, argument(caller, 0)) : 0,
+                   BYTE_KNOWN);
+    else if (device->heap_free)
+        device->heap_free(device->context, argument(caller, 0));
+    pthread_mutex_unlock(&world->lock);
+}
+
+static void use_local_bytes(const struct caller *caller, size_t first, size_t count, unsigned flags)
+{
+    const struct plane *local = &caller->warp->local;
+    for (size_t at = first; at < first + count; at++)
+        if (local->taint[at])
+            taint_use(caller->warp, caller->step, caller->lane, causes_flagged(local->causes[at], flags, 0),
+                      USE_OPERAND);
+}
+
+/* One character of a constant string, or -1 if it is not known. */
+static int known_character(const struct caller *caller, uint64_t address)
+{
+    struct world *world = caller->warp->unit->world;
+    struct region *region = world_region(world, address, false);
+    uint64_t offset = region ? address - region->allocation.base : 0;
+    const uint8_t *page =
+        region && region_holds(region, address, 1) ? world_page(world, region, offset / PAGE_BYTES) : NULL;
+    return page ? page[offset % PAGE_BYTES] : -1;
+}
+
+/* In a trace: what printf would print is used. Its values lie in the thread's frame, where the format says. */
+static void use_printed(const struct caller *caller)
+{
+    const struct warp *warp = caller->warp;
+    const size_t frame = (size_t)caller->lane * warp->local_stride, end = local_end(warp, caller->step, caller->lane);
+    uint64_t format = argument(caller, 0), next = (uint32_t)argument(caller, 1);
+    size_t first_tainted = next;
+    while (first_tainted < end && !warp->local.taint[frame + first_tainted])
+        first_tainted++;
+    if (!argument(caller, 1) || first_tainted >= end)
+        return;
+    bool converts = false, wide = false;
+    for (int c; (c = known_character(caller, format++));) {
+        if (c < 0) {
+            use_local_bytes(caller, frame + next, next < end ? end - next : 0, CAUSE_UNSURE);
+            return;
+        }
+        wide = converts && (wide || strchr("lzjteEfFgGaAps", c));
+        if (converts && strchr("*cdiouxXeEfFgGaAps", c)) {
+            size_t size_bytes = wide ? 8 : 4;
+            next = (next + size_bytes - 1) & -size_bytes;
+            use_local_bytes(caller, frame + next, next + size_bytes <= end ? size_bytes : 0, 0);
+            next += size_bytes;
+            converts = c == '*';
+        } else if (c == '%') {
+            converts = !converts;
+        }
+    }
+}
+
+static void use_arguments(const struct caller *caller)
+{
+    const struct insn *insn = caller->step->insn;
+    for (uint32_t i = 0; i < insn->call.argument_count; i++)
+        use_local_bytes(caller, slot_index(caller, &insn->call.arguments[i]), insn->call.arguments[i].size_bytes, 0);
+    if (insn->variant == SERVICE_PRINTF)
+        use_printed(caller);
+}
+
+void exec_service(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    enum service service = step->insn->variant;
+    FOR_LANES (lane, mask) {
+        struct caller caller = {warp, step, lane};
+        local_reserve(warp, local_end(warp, step, lane) + 1);
+        if (warp->unit->follows_taint)
+            use_arguments(&caller);
+        if (!warp->unit->world->executing)
+            set_result(&caller, 0, BYTE_UNKNOWN);
+        else if (service == SERVICE_PRINTF || service == SERVICE_ASSERT)
+            print(&caller, service == SERVICE_ASSERT);
+        else
+            use_heap(&caller, service == SERVICE_MALLOC);
+    }
+    if (service == SERVICE_ASSERT) {
+        if (!laps_object(warp->unit))
+            announce_fault(warp, &(struct event){EVENT_TRAP, .lanes = mask, .step = step}, FAULT_ASSERT, true);
+        warp_abandon(warp, step, "a device assertion fails");
+    }
+}

@@ -1,0 +1,170 @@
+/* wgmma. Its four warps meet at the instruction, and the last to come runs it for all of them. */
+#include "engine/interp/memory/access.h"
+
+#include <string.h>
+
+enum { A_DESCRIPTOR, B_DESCRIPTOR, SCALE_D, FIRST_DATA };
+
+struct product {
+    struct warp *warps; /* the warpgroup */
+    const struct step *step;
+    const struct wgmma_op *op;
+
+    struct wgmma_operands operands;
+    uint32_t unknown;
+    const struct causes *causes;
+};
+
+static void note_chunk(struct product *product, struct access *access, uint32_t address)
+{
+    struct unit *unit = access->warp->unit;
+    struct datum datum;
+    memory_read(access, address, WGMMA_CHUNK_BYTES, &datum);
+    product->unknown |= datum.unknown;
+    if (!unit->follows_taint)
+        return;
+    if (!unit->operand_taint)
+        unit->operand_taint = ARENA_NEW(&unit->arena, uint8_t, unit->world->shared_end);
+    for (unsigned i = 0; i < WGMMA_CHUNK_BYTES; i++)
+        unit->operand_taint[address + i] = datum.suspect >> i & 1 ? datum.taint[i] : 0;
+    product->causes = causes_pool(product->causes, datum.causes);
+}
+
+static void read_chunks(struct product *product, struct warp *warp, enum performer performer, const uint32_t *chunks,
+                        size_t count)
+{
+    struct reg *base = reg_scratch(warp, 0);
+    struct access access;
+    uint32_t highest = 0;
+    for (size_t i = 0; i < count; i++)
+        highest = chunks[i] > highest ? chunks[i] : highest;
+    reg_fill(base, highest, ORIGIN_NONE);
+    access_begin_at(&access, warp, product->step, base, (struct address_form){.space = PTX_SHARED}, 1, ROLE_READ,
+                    WGMMA_CHUNK_BYTES, 1);
+    access.performer = performer;
+    if (!count || !access_next(&access) || !warp->unit->observer)
+        return;
+    access_lane(&access, 0);
+    warp->unit->steps_run += count / WARP_LANES;
+    if (!product->step->with_data) {
+        warp->unit->observer->on_chunks(warp->unit->observed, &access, chunks, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        note_chunk(product, &access, chunks[i]);
+}
+
+static void read_operands(struct product *product)
+{
+    uint32_t chunks[WGMMA_MAX_CHUNKS];
+    for (unsigned w = 0; w < WARPGROUP_WARPS && !product->op->a_register_count; w++)
+        read_chunks(product, &product->warps[w], BY_WGMMA_WARP, chunks,
+                    wgmma_a_chunks(product->op, product->operands.a_descriptor, w, chunks));
+    read_chunks(product, product->warps, BY_WGMMA_WARPGROUP, chunks,
+                wgmma_b_chunks(product->op, product->operands.b_descriptor, chunks));
+}
+
+static void gather_registers(struct product *product)
+{
+    const struct step *step = product->step;
+    unsigned first_accumulator = step->source_count - step->result_count;
+    for (unsigned w = 0; w < WARPGROUP_WARPS; w++) {
+        struct warp *warp = &product->warps[w];
+        for (unsigned i = FIRST_DATA; i < (product->operands.scale_d ? step->source_count : first_accumulator); i++) {
+            product->unknown |= source_of(warp, step, i)->unknown;
+            product->causes = causes_pool(product->causes, taint_pooled_causes(source_of(warp, step, i), ALL_LANES));
+        }
+        for (unsigned i = 0; i < product->op->a_register_count; i++)
+            product->operands.a[w][i] = &source_of(warp, step, FIRST_DATA + i)->value;
+        if (product->op->metadata_operand) {
+            const struct reg *metadata = source_of(warp, step, first_accumulator - 1);
+            product->operands.metadata[w] = &metadata->value;
+            /* Only some lanes hold it. */
+            taint_use(warp, step, 0, causes_flagged(taint_causes(metadata, ALL_LANES), CAUSE_UNSURE, 0), USE_OPERAND);
+        }
+        for (unsigned i = 0; i < step->result_count; i++)
+            product->operands.accumulators[w][i] = &warp->regs[step->results[i]].value;
+    }
+}
+
+static void spread_taint(struct product *product)
+{
+    const struct step *step = product->step;
+    struct unit *unit = product->warps->unit;
+    struct wgmma_operands masks = product->operands;
+    struct lanes a_masks[WARPGROUP_WARPS][4], clean = {0};
+    masks.shared = unit->operand_taint;
+    masks.shared_bytes = masks.shared ? masks.shared_bytes : 0;
+    for (unsigned w = 0; w < WARPGROUP_WARPS; w++) {
+        for (unsigned i = 0; i < product->op->a_register_count; i++) {
+            taint_bits(source_of(&product->warps[w], step, FIRST_DATA + i), &a_masks[w][i]);
+            masks.a[w][i] = &a_masks[w][i];
+        }
+        masks.metadata[w] = &clean;
+        for (unsigned i = 0; i < step->result_count; i++) {
+            struct reg *reg = &product->warps[w].regs[step->results[i]];
+            reg->taint = reg->taint ? reg->taint : ARENA_NEW(&unit->arena, struct taint, 1);
+            FOR_LANES (lane, ~reg->suspect)
+                reg->taint->bits.at[lane] = 0;
+            masks.accumulators[w][i] = &reg->taint->bits;
+        }
+    }
+    wgmma_taint(product->op, &masks);
+    for (unsigned w = 0; w < WARPGROUP_WARPS; w++)
+        for (unsigned i = 0; i < step->result_count; i++)
+            taint_from_bits(&product->warps[w].regs[step->results[i]], masks.accumulators[w][i], product->causes);
+}
+
+static void multiply(struct warp *warps, const struct step *step)
+{
+    struct unit *unit = warps->unit;
+    struct product product;
+    product.warps = warps;
+    product.step = step;
+    product.op = &step->insn->wgmma;
+
+    product.unknown = step->with_data ? 0 : ALL_LANES;
+    product.causes = NULL;
+    product.operands.shared = warps->cta->shared.value;
+    product.operands.shared_bytes = unit->world->shared_end;
+    product.operands.a_descriptor = source_of(warps, step, A_DESCRIPTOR)->value.at[0];
+    product.operands.b_descriptor = source_of(warps, step, B_DESCRIPTOR)->value.at[0];
+    product.operands.scale_d = source_of(warps, step, SCALE_D)->value.at[0] & 1;
+
+    read_operands(&product);
+    if (step->with_data)
+        gather_registers(&product);
+    if (!product.unknown)
+        wgmma_run(product.op, &product.operands);
+    if (product.causes)
+        spread_taint(&product);
+    for (unsigned w = 0; w < WARPGROUP_WARPS; w++)
+        for (unsigned i = 0; i < step->result_count; i++) {
+            struct reg *reg = &warps[w].regs[step->results[i]];
+            reg->unknown = product.unknown ? ALL_LANES : 0;
+            reg->suspect = product.causes ? reg->suspect : 0;
+            reg->flight = warps[w].wgmma_issued;
+            reg->uniform = reg->rooted = false;
+        }
+}
+
+void exec_wgmma(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    struct cta *cta = warp->cta;
+    uint32_t first = (uint32_t)(warp - cta->warps) & -WARPGROUP_WARPS;
+    if (!warp_controls_known(warp, step, mask))
+        return;
+    exec_announced(warp, step, mask);
+    warp->wgmma_issued++;
+    warp->wgmma_site = step->site;
+    warp_suspend(warp, mask, AT_WARPGROUP, warp->pc, step, step->site);
+    for (uint32_t w = first; w < first + WARPGROUP_WARPS; w++)
+        if (w >= warp->unit->world->block_warps || !warp_lanes_in(&cta->warps[w], AT_WARPGROUP) ||
+            cta->warps[w].wgmma_site != step->site)
+            return;
+    multiply(&cta->warps[first], step);
+    for (uint32_t w = first; w < first + WARPGROUP_WARPS; w++) {
+        uint32_t lanes = warp_wake(&cta->warps[w], AT_WARPGROUP, step->site);
+        announce_lanes(&cta->warps[w], EVENT_WGMMA_STARTED, step, lanes);
+    }
+}

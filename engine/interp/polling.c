@@ -1,0 +1,58 @@
+/* When the threads that poll memory run, and those that signal to them. */
+#include "engine/interp/state.h"
+
+enum { POLLS_PER_TURN = 256 };
+
+bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    struct group *group = warp->unit->group;
+    bool has_waited = warp->may_signal;
+    warp->may_signal = false;
+    if (has_waited || !group->signals_to_hold)
+        return false;
+    group->signals_to_hold--;
+    warp_suspend(warp, mask, HELD_BACK, pc_of(warp, step), step, 0);
+    warp->limit = pc_of(warp, step) < warp->limit ? pc_of(warp, step) : warp->limit;
+    return true;
+}
+
+void signal_change(struct unit *unit)
+{
+    unit->progress++;
+    for (uint32_t w = 0; unit->memory_pollers && w < unit->warp_count; w++)
+        for (uint32_t i = 0; i < unit->warps[w].strand_count; i++) {
+            struct strand *strand = &unit->warps[w].strands[i];
+            if (strand->state == PARKED && (strand->step->op == OP_POLL || strand->step->op == OP_ATOMIC))
+                warp_wake(&unit->warps[w], PARKED, strand->subject);
+        }
+    unit->memory_pollers = 0;
+}
+
+void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, uint64_t address)
+{
+    struct unit *unit = warp->unit;
+    const struct block *block = &unit->program->code->blocks.at[step->insn->block];
+    if (!step->in_slice || (block->loop == NONE && block->function == 0))
+        return;
+    const struct reg *base = source_of(warp, step, 0);
+    struct poll_memory now = {.digest = step->site}, *last = &warp->last_polls[step->site % COUNT_OF(warp->last_polls)];
+    FOR_LANES (lane, mask) {
+        now.digest = hash_mix(now.digest, base->value.at[lane]);
+        for (unsigned i = 0; i < step->result_count; i++)
+            if (step->results[i] != NONE && !(warp->regs[step->results[i]].unknown >> lane & 1) &&
+                step->result_count == 1)
+                now.value = hash_mix(now.value, warp->regs[step->results[i]].value.at[lane]);
+    }
+    bool repeated = last->digest == now.digest && last->value == now.value;
+    unit->progress += last->digest == now.digest && !repeated;
+    *last = now;
+    /* A warp that looks at one word after another gives way now and then too. */
+    if (!repeated && ++warp->polls % POLLS_PER_TURN)
+        return;
+    if (warp->patience) {
+        warp->patience--;
+        return;
+    }
+    unit->memory_pollers++;
+    warp_suspend(warp, mask, PARKED, warp->pc, step, address);
+}

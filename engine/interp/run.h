@@ -1,0 +1,73 @@
+/* Runs a group of units, as many at a time as the device holds. */
+#ifndef ENGINE_INTERP_RUN_H
+#define ENGINE_INTERP_RUN_H
+
+#include "engine/interp/events.h"
+
+enum { SCRATCH_REGISTERS = 12, REGION_CACHE = 8 };
+
+/* What one host thread needs to run units. */
+struct worker {
+    jmp_buf escape;
+    struct arena arena; /* what outlives a group */
+    struct origin_use {
+        uint64_t lowest, end; /* of what was accessed through it */
+        bool by_value;        /* it was used as a number */
+    } * origin_uses;          /* of the named ones */
+
+    /* The interpreter's own. */
+    struct reg scratch[SCRATCH_REGISTERS];
+    struct taint scratch_taints[SCRATCH_REGISTERS];
+    struct unit *spare_units, *all_units;
+    struct region *recent_regions[REGION_CACHE];
+    unsigned next_recent;
+    struct {
+        const struct region *region;
+        uint64_t number;
+        const uint8_t *bytes;
+    } recent_page;
+    uint64_t unmapped_page; /* the last that was found to be, plus 1 */
+};
+
+struct worker *worker_create(void);
+void worker_destroy(struct worker *worker);
+
+/* Whether a run cuts laps that repeat. One that has failed tells nothing. */
+enum cuts { CUTS_BARRED, CUTS_ALLOWED, CUTS_MADE, CUTS_FAILED };
+
+/* The units that run together, and see each other's stores. */
+struct group {
+    struct world *world;
+    const struct program *program;
+    const struct observer *observer; /* NULL for an execution */
+    void *context;                   /* the observer's */
+    bool follows_taint;
+    bool fetches_all;  /* every load reads device data, and not only those of the slice */
+    bool shows_global; /* on_bytes is called for global memory too */
+    enum cuts cuts;
+    struct arena arena;
+
+    /* What it came to. */
+    bool stalled; /* its blocks wait for something outside the group */
+    bool out_of_steps, out_of_memory;
+    struct store_set wanted; /* stores that the slice should have had */
+    struct reason gap;       /* the first thing that went unchecked; in an execution, that ended it */
+    enum gpu_fault fault;    /* of an execution */
+    uint64_t steps_run, units_started, units_finished;
+
+    /* The interpreter's own. */
+    struct table overlay;
+    bool unsure;              /* stores that were not followed may have changed any tracked region */
+    uint32_t signals_to_hold; /* see signal_is_held_back */
+};
+
+struct roster {
+    const uint64_t *units; /* NULL: all of the grid's, in order */
+    uint64_t count;
+    uint64_t budget_steps; /* for all of them */
+};
+
+/* More than one worker is for executions only. The group's arena must escape to the first worker. */
+void group_run(struct group *group, struct roster roster, struct worker *const workers[], unsigned worker_count);
+
+#endif

@@ -1,0 +1,308 @@
+/*
+ * The interpreter's state, which is private to it. A *unit* is a cluster, or a block outside one; a *group* is the
+ * units that run together. Everything here can be suspended: a warp's lanes form *strands*, each at its own step, ready
+ * or waiting.
+ */
+#ifndef ENGINE_INTERP_STATE_H
+#define ENGINE_INTERP_STATE_H
+
+#include <assert.h>
+
+#include "engine/interp/run.h"
+
+enum { MAX_CALL_DEPTH = 1024 };
+
+/* A byte's state. Above these: it was written by a store of class `state - BYTE_SKIPPED` that the slice left out. */
+enum byte_state { BYTE_UNTOUCHED, BYTE_KNOWN, BYTE_UNKNOWN, BYTE_SKIPPED };
+
+/* Shared or local memory. Each array is NULL if the run has no use for it. */
+struct plane {
+    uint8_t *value, *state, *taint;
+    const struct causes **causes;
+    origin_id *origins; /* of each word; made when the first pointer is stored */
+    size_t size_bytes;
+};
+
+struct strand {
+    uint32_t pc, mask;
+    uint8_t state;
+    const struct step *step; /* where it waits */
+    uint64_t subject;        /* what for: a barrier's number, or an address */
+};
+
+struct call_frame {
+    struct call_frame *caller;
+    uint32_t return_pc, caller_sp, callee, depth;
+    struct saved_register *saved;
+    uint32_t saved_capacity;
+};
+
+struct poll_memory {
+    uint64_t digest; /* of the site and the addresses */
+    uint64_t value;
+};
+
+/* How a loop's last laps compared: see laps.c. */
+struct lap_watch {
+    uint64_t digest;
+    uint32_t laps, steady_laps;
+};
+
+struct warp {
+    struct reg *regs;
+    const struct reg *constants;
+    struct unit *unit;
+    struct cta *cta;
+    uint32_t index; /* within the unit */
+    uint32_t live;
+    /* The strand that is running, and the step at which it must let another catch up. */
+    uint32_t running, pc, limit;
+    uint32_t strand_count;
+    struct strand *strands;
+    uint32_t strand_capacity;
+    bool forced;     /* the step in hand goes on without lanes that it waited for */
+    bool may_signal; /* it has been held back, and its turn has come */
+    bool abandoned;  /* it could not be followed any further */
+
+    const struct lap *cutting; /* the loop whose laps it now cuts, or NULL */
+    struct lap_watch laps[MAX_LAP_DEPTH];
+    uint64_t cut_digest; /* of all the laps that it has cut */
+
+    uint32_t patience; /* how many polls may fail before it is parked again */
+    uint32_t polls;
+    struct poll_memory last_polls[2];
+    uint64_t clock_ticks, clock_step;
+
+    struct plane local; /* lane after lane */
+    uint32_t local_stride;
+    struct call_stacks {
+        struct call_frame *top[WARP_LANES];
+        uint32_t sp[WARP_LANES];
+    } * stacks;
+
+    uint32_t wgmma_issued, wgmma_site;
+    uint32_t cluster_arrived; /* lanes that have arrived at the cluster barrier's current phase */
+    uint32_t exit_site;
+};
+
+struct barrier_state {
+    struct block_barrier counts;
+    uint32_t waiting; /* warps, as a set */
+    uint32_t true_count, voters;
+    const struct causes *vote_causes;
+    bool vote_unknown;
+};
+
+struct cta {
+    uint32_t rank, index[3];
+    struct warp *warps;
+    uint32_t live_warps, grid_arrivals;
+    struct plane shared;
+    bool copies_in_flight;
+    bool shared_unsure; /* a store to an unknown address may have written anything */
+    struct barrier_state barriers[BLOCK_BARRIERS];
+    struct table mbarriers;
+    struct mbarrier *first_mbarrier;
+    struct unit *unit;
+};
+
+struct unit {
+    struct arena arena;
+    struct world *world;
+    struct group *group;
+    struct worker *worker; /* whose thread runs it now */
+    const struct program *program;
+    const struct step *steps;
+    const struct observer *observer;
+    void *observed; /* what the observer keeps of it */
+    bool follows_taint;
+    uint64_t id;
+    struct cta *ctas;
+    struct warp *warps;
+    uint32_t warp_count, live_warps;
+
+    uint64_t steps_run, step_limit;
+    uint64_t progress; /* counts what might release a waiting thread */
+    uint32_t idle_rounds;
+    bool impatient; /* lanes may run ahead of parked ones */
+    bool halted, incomplete;
+    bool keeps_laps, spoils_cuts; /* see unit_keep_laps */
+    uint32_t memory_pollers, cluster_arrivals, mbarrier_count;
+
+    struct call_frame *spare_frames;
+    bool *address_tested;   /* by origin, for shared variables */
+    uint8_t *operand_taint; /* of the shared bytes that the wgmma in hand reads */
+    struct unit *next, *next_of_all;
+};
+
+/* ---- Events (events.c) ---- */
+
+static inline void announce(struct warp *warp, struct event *event)
+{
+    event->warp = warp->index;
+    if (warp->unit->observer)
+        warp->unit->observer->on_event(warp->unit->observed, event);
+}
+
+static inline void announce_lanes(struct warp *warp, enum event_kind kind, const struct step *step, uint32_t lanes)
+{
+    if (warp->unit->observer && lanes)
+        announce(warp, &(struct event){kind, .lanes = lanes, .step = step});
+}
+
+/* For what makes a GPU fault, which may be FAULT_NONE. That ends an execution, even if it is only likely. */
+void announce_fault(struct warp *warp, struct event *event, enum gpu_fault fault, bool is_certain);
+/* Ends an execution. */
+void unit_fault(struct unit *unit, const struct step *step, enum gpu_fault fault, const char *what);
+
+/* ---- Registers (registers.c) ---- */
+
+static inline const struct reg *operand(const struct warp *warp, uint32_t slot)
+{
+    return is_register(slot) ? &warp->regs[slot] : &warp->constants[slot & ~CONSTANT_FLAG];
+}
+
+static inline const struct reg *source_of(const struct warp *warp, const struct step *step, unsigned index)
+{
+    return operand(warp, step->sources[index]);
+}
+
+/* Notes that a pointer was used as a number. */
+static inline void origin_expose(const struct unit *unit, origin_id origin)
+{
+    if (origin < unit->world->named_origins)
+        unit->worker->origin_uses[origin].by_value = true;
+}
+
+/* Notes that something looked at an address's bits, and so may be testing its alignment. */
+static inline void origin_test(const struct unit *unit, origin_id origin)
+{
+    if (origin < FIRST_SHARED_ORIGIN + unit->world->code->layout.count)
+        unit->address_tested[origin] = true;
+}
+
+void reg_fill(struct reg *reg, uint64_t value, origin_id origin);
+void reg_fill_origin(struct reg *reg, origin_id origin);
+void reg_set_origin(struct reg *reg, unsigned lane, origin_id origin);
+/* Scratch register `index`, known and without origin or taint, its values left as they were. */
+struct reg *reg_scratch(struct warp *warp, unsigned index);
+/* Copies the lanes in `mask` to a slot, which may be NONE. */
+void reg_write(struct warp *warp, uint32_t slot, const struct reg *value, uint32_t mask);
+void reg_forget(struct warp *warp, uint32_t slot, uint32_t mask);
+/* Marks a register that was written in all lanes as uniform, if it is. */
+void reg_settle(struct reg *reg);
+/* The lanes in which a predicate is true. */
+uint32_t reg_truth(const struct reg *reg);
+/* Notes that the pointers in these lanes were used as numbers. */
+void reg_expose(struct warp *warp, const struct reg *reg, uint32_t mask);
+
+bool step_has_results(const struct step *step);
+/* Scratch registers for a step's results, unknown until they are filled. */
+void results_begin(struct warp *warp, const struct step *step, struct reg *out[]);
+void results_commit(struct warp *warp, const struct step *step, struct reg *const out[], uint32_t mask);
+
+/* ---- Strands and warps (warp.c) ---- */
+
+void warp_run(struct warp *warp);
+/* Takes lanes out of the running strand, to go on at `pc` once they are READY. */
+void warp_suspend(struct warp *warp, uint32_t mask, enum wait_state state, uint32_t pc, const struct step *step,
+                  uint64_t subject);
+/* Wakes the strands in `state` that wait for `subject`, and returns their lanes. */
+uint32_t warp_wake(struct warp *warp, enum wait_state state, uint64_t subject);
+uint32_t warp_lanes_in(const struct warp *warp, enum wait_state state);
+/* Runs a step that waited for lanes which will never come. */
+void warp_force(struct warp *warp, struct strand *strand);
+/* True if every control source is known in these lanes. If not, the warp is abandoned. */
+bool warp_controls_known(struct warp *warp, const struct step *step, uint32_t mask);
+/* Stops following the warp. */
+void warp_abandon(struct warp *warp, const struct step *step, const char *what);
+
+static inline uint32_t pc_of(const struct warp *warp, const struct step *step)
+{
+    return (uint32_t)(step - warp->unit->steps);
+}
+
+typedef void handler(struct warp *warp, const struct step *step, uint32_t mask);
+#define OP(name, function, traits, shown_as) handler function;
+#include "engine/ir/ops.def"
+#undef OP
+
+/* ---- Laps that repeat (laps.c) ---- */
+
+/* At a unit's end: objects unless all its warps cut the same laps and met no conflict. */
+void laps_confirm(struct unit *unit);
+
+/* ---- Barriers (barrier.c, mbarrier.c) ---- */
+
+/* Completes the barriers that waited only for lanes which have exited. */
+void barriers_after_exit(struct warp *warp);
+/* The barrier at a step's address in `lane`, in the block of `*cta`, or NULL after saying why there is none. */
+struct mbarrier *mbarrier_find(struct warp *warp, const struct step *step, unsigned source, unsigned lane,
+                               struct cta **cta);
+/* As mbarrier_find, for an address that is known to lie in `cta`. */
+struct mbarrier *mbarrier_at(struct warp *warp, const struct step *step, uint32_t lanes, struct cta *cta,
+                             uint32_t address);
+/* Notes a copy's bytes. They land only once no warp can run, so that a wait which passes too early does. */
+void mbarrier_deliver(struct warp *warp, const struct step *step, unsigned lane, struct cta *cta,
+                      struct mbarrier *barrier, uint64_t bytes);
+/* Returns whether any were in flight. */
+bool mbarriers_land(struct unit *unit);
+
+/* ---- Polls and signals (polling.c) ---- */
+
+/*
+ * A wait orders only the signals that it needs. So the first signals of a small group are held back until nothing else
+ * can run, and land one at a time: a thread that waits for too few then goes on before the rest have come.
+ */
+bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask);
+/* Notes a change that a poll may be waiting for. */
+void signal_change(struct unit *unit);
+/* After a poll: parks the lanes if they have just seen the same again. */
+void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, uint64_t address);
+
+/* ---- Taint (taint.c) ---- */
+
+/* Tells the observer what tainted values reach. */
+void taint_use(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes, enum use use);
+void taint_use_register(struct warp *warp, const struct step *step, const struct reg *reg, uint32_t mask, enum use use);
+/* Before each step, whose control sources are uses. */
+void taint_step(struct warp *warp, const struct step *step, uint32_t mask);
+void taint_lane(struct reg *reg, unsigned lane, uint64_t bits, const struct causes *causes);
+/* Makes all bits of a warp's register depend on `causes` too. The slot may be NONE. */
+void taint_slot(struct warp *warp, uint32_t slot, unsigned lane, const struct causes *causes);
+void taint_arithmetic(const struct step *step, const struct reg *const sources[], struct reg *const results[],
+                      uint32_t mask);
+/* The masks of suspect bits, 0 in the other lanes. */
+void taint_bits(const struct reg *reg, struct lanes *bits);
+/* Taints the lanes that have bits set in `bits`. */
+void taint_from_bits(struct reg *reg, const struct lanes *bits, const struct causes *causes);
+/* For a value that is computed from all of these lanes. */
+const struct causes *taint_causes(const struct reg *reg, uint32_t mask);
+/* For results that each take only some of them. */
+const struct causes *taint_pooled_causes(const struct reg *reg, uint32_t mask);
+
+/* ---- Tensor maps (maps.c) ---- */
+
+/* The valid map at a step's address in `lane`. If there is none, the warp is abandoned. */
+bool map_read(struct warp *warp, const struct step *step, unsigned source, unsigned lane, struct tensor_map *map);
+
+/* ---- Local memory (call.c) ---- */
+
+uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane);
+/* Makes what the function in hand will return unknown, and dependent on `causes`, which may be NULL. */
+void local_smear_results(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes);
+/* Makes room for `size_bytes` in each lane. */
+void local_reserve(struct warp *warp, uint32_t size_bytes);
+void plane_create(struct plane *plane, struct unit *unit, size_t size_bytes);
+
+/* ---- Units (unit.c) ---- */
+
+struct unit *unit_start(struct group *group, struct worker *worker, uint64_t id, uint64_t step_limit);
+/* Runs until the unit is over (true) or all of it waits. Failed polls are let through `patience` times a warp. */
+bool unit_run(struct unit *unit, struct worker *worker, uint32_t patience);
+/* Hands its results to the group, and its memory back to the worker. */
+void unit_retire(struct unit *unit, struct worker *worker);
+/* The region at an address, live or freed, or NULL. It is pinned. */
+struct region *unit_region_at(struct unit *unit, uint64_t address);
+
+#endif

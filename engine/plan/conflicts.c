@@ -1,0 +1,125 @@
+/* Settles whether the overlaps between blocks are races: a few of each allocation first, and then all. */
+#include "engine/plan/rehearsal.h"
+
+enum { FIRST_FEW = 8, FEW_BYTES = 256 };
+
+struct contest {
+    struct attempt *attempt;
+    struct roster coupled;
+    const struct overlap *overlaps;
+    size_t count;
+    bool is_optional; /* it may stop once the launch has an error */
+};
+
+static void trace_together(struct tracing *tracing, enum pass pass)
+{
+    examine_pass(tracing->attempt, tracing->examiner, tracing->roster, tracing->group, pass);
+    tracing->is_cut_short |= tracing->group->run.out_of_steps || tracing->group->run.gap.text[0];
+}
+
+/* Returns whether they were all followed to their ends. */
+static bool trace_units(const struct contest *contest, struct examination *group, enum pass pass)
+{
+    struct attempt *attempt = contest->attempt;
+    const struct watches *watches = group->analysis.watched;
+    struct tracing tracing = {attempt, attempt->examiners, contest->coupled, group, .run = trace_together};
+    uint64_t scan_steps = attempt->program->coupled ? attempt->steps : attempt->costliest_unit;
+    /* A trace cuts no laps. */
+    tracing.roster.budget_steps = examine_trace_steps(attempt, attempt->cut_laps ? UINT64_MAX : scan_steps);
+    if (attempt->program->coupled) {
+        suspects_follow(&tracing, pass);
+        return !tracing.is_cut_short;
+    }
+    const struct stretch *stretches = watches->stretches.at;
+    for (size_t i = 0; i < watches->stretches.count; i++) {
+        if (i && stretches[i].unit == stretches[i - 1].unit)
+            continue;
+        if (group->run.out_of_steps || (contest->is_optional && examine_has_seen_enough(attempt)))
+            return false;
+        tracing.roster = (struct roster){&stretches[i].unit, 1, tracing.roster.budget_steps};
+        group->analysis.suspects = (struct suspects){0};
+        suspects_follow(&tracing, pass);
+    }
+    return !tracing.is_cut_short;
+}
+
+/* Reports the races, and returns whether nothing is left in doubt. */
+static bool judge_pass(const struct contest *contest, struct arena *notes, enum pass pass)
+{
+    struct examiner *examiner = contest->attempt->examiners;
+    struct watches watches = {.arena = notes};
+    struct examination group = {.analysis = {.notes = notes, .watched = &watches}};
+    if (setjmp(examiner->worker->escape))
+        return false;
+    watch_overlaps(&watches, contest->overlaps, contest->count);
+    volatile bool settled = trace_units(contest, &group, pass);
+    if (setjmp(examiner->worker->escape))
+        return false;
+    watch_finish(&watches);
+    for (size_t i = 0; i < contest->count; i++)
+        if (!global_race_judge(
+                &(struct block_race){contest->attempt->world, &examiner->notebook, &watches, &contest->overlaps[i]}))
+            settled = false;
+    examine_note_errors(contest->attempt, examiner);
+    return settled && !watches.overflowed;
+}
+
+static bool judge(const struct contest *contest)
+{
+    bool settled = false;
+    for (enum pass pass = PASS_TRACE; !settled && pass <= PASS_TRACE_WITH_DATA; pass++) {
+        if (contest->is_optional && examine_has_seen_enough(contest->attempt))
+            break;
+        struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &contest->attempt->examiners->worker->escape};
+        settled = judge_pass(contest, &notes, pass);
+        arena_release(&notes);
+    }
+    return settled;
+}
+
+/* Neighbours tend to have the same cause, so these are spread out. Reads make better witnesses, and come first. */
+static size_t choose_few(const struct overlap *overlaps, size_t count, struct overlap few[FIRST_FEW])
+{
+    size_t chosen = 0, share = (count + FIRST_FEW / 2 - 1) / (FIRST_FEW / 2);
+    for (unsigned writes = 0; writes < 2; writes++)
+        for (size_t i = 0, due = 0; i < count; i++) {
+            struct overlap overlap = overlaps[i];
+            if (i < due || touch_writes(overlap.other.touch) != writes)
+                continue;
+            due = i + share;
+            overlap.end = overlap.end - overlap.address > FEW_BYTES ? overlap.address + FEW_BYTES : overlap.end;
+            few[chosen++] = overlap;
+        }
+    return chosen;
+}
+
+static void judge_few_of_each_allocation(struct attempt *attempt, struct roster coupled,
+                                         const struct overlaps *overlaps)
+{
+    LIST(struct overlap) chosen = {0};
+    for (size_t first = 0, end; first < overlaps->list.count; first = end) {
+        const struct region *region = world_region(attempt->world, overlaps->list.at[first].address, false);
+        for (end = first + 1;
+             region && end < overlaps->list.count && region_holds(region, overlaps->list.at[end].address, 1);)
+            end++;
+        struct overlap few[FIRST_FEW];
+        for (size_t i = 0, count = choose_few(&overlaps->list.at[first], end - first, few); i < count; i++)
+            *LIST_PUSH(&attempt->arena, chosen) = few[i];
+    }
+    judge(&(struct contest){attempt, coupled, chosen.at, chosen.count, false});
+}
+
+void contest_overlaps(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps)
+{
+    bool are_many = overlaps->list.count > FIRST_FEW;
+    if (are_many)
+        judge_few_of_each_allocation(attempt, coupled, overlaps);
+    if (overlaps->list.count &&
+        !judge(&(struct contest){attempt, coupled, overlaps->list.at, overlaps->list.count, are_many}))
+        attempt_gap(attempt, 0,
+                    attempt->has_error
+                        ? "more blocks touch the same global bytes, and not all were traced"
+                        : "two blocks touch the same global bytes, and whether that matters could not be worked out");
+    else if (overlaps->gave_up)
+        attempt_gap(attempt, 0, "too many blocks touch the same global bytes for all pairs to be compared");
+}

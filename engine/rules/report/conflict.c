@@ -1,0 +1,124 @@
+/* What the rules about two accesses to shared memory have in common. */
+#include "engine/rules/report/rule.h"
+
+#include <string.h>
+
+enum { MOMENTS_BEFORE = 5, MOMENTS_AFTER = 3, MAX_MOMENTS = 14 };
+
+static size_t executions_before(const struct warp_record *warp, uint32_t site, size_t end)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < end; i++)
+        count += warp->history.at[i].site == site;
+    return count;
+}
+
+/* Warps that run the same code say by their own order which fill a read was meant to see, whoever ran first. */
+static bool reader_issued_it_too(const struct unit_record *unit, const struct cause *cause)
+{
+    const struct warp_record *reader = &unit->warps[cause->read.thread / WARP_LANES],
+                             *writer = &unit->warps[cause->write.thread / WARP_LANES];
+    return executions_before(reader, cause->write.site, conflict_moment(unit, cause->read)) >
+           executions_before(writer, cause->write.site, conflict_moment(unit, cause->write));
+}
+
+/* The rule that a misused read falls under. */
+static enum rule_id conflict_rule(const struct unit_record *unit, const struct cause *cause)
+{
+    switch (cause->kind) {
+    case CAUSE_UNWRITTEN:
+        return RULE_SHARED_UNINITIALIZED;
+    case CAUSE_UNFENCED:
+        return RULE_MISSING_PROXY_FENCE;
+    case CAUSE_CLASH: {
+        bool at_once = cause->write.site == cause->earlier_write.site &&
+                       cause->write.issued == cause->earlier_write.issued &&
+                       cause->write.thread != cause->earlier_write.thread;
+        return (stamp_is_async(cause->write) || stamp_is_async(cause->earlier_write)) && !at_once
+                   ? RULE_OVERWRITE_IN_FLIGHT
+                   : RULE_SHARED_RACE;
+    }
+    default:
+        if (stamp_is_async(cause->write))
+            return cause->write_begun || !cause->had_value || reader_issued_it_too(unit, cause)
+                       ? RULE_READ_BEFORE_WAIT
+                       : RULE_OVERWRITE_IN_FLIGHT;
+        return stamp_is_async(cause->read) && cause->had_value ? RULE_OVERWRITE_IN_FLIGHT : RULE_SHARED_RACE;
+    }
+}
+
+struct draft *conflict_begin(struct unit_record *unit, const struct cause *cause, enum rule_id rule)
+{
+    if (conflict_rule(unit, cause) != rule)
+        return NULL;
+    bool one_warp = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
+    uint64_t detail = hash_mix(hash_mix(cause->suspect->key + one_warp, cause->read.site), cause->write.site);
+    return draft_begin(unit, rule, (uintptr_t)world_variable_at(unit->world, cause->address), detail, cause->count);
+}
+
+size_t conflict_moment(const struct unit_record *unit, struct stamp stamp)
+{
+    const struct warp_record *warp = &unit->warps[stamp.thread / WARP_LANES];
+    bool copy = insn_of(unit->world, stamp.site)->op == OP_COPY;
+    size_t i = 0;
+    for (; i < warp->history.count; i++) {
+        const struct moment *moment = &warp->history.at[i];
+        if (moment->site == stamp.site && (copy ? moment->copies + 1 == stamp.time : moment->time == stamp.issued))
+            break;
+    }
+    return i;
+}
+
+static void add_moments(struct draft *draft, const struct warp_record *warp, size_t first_blamed, size_t last_blamed)
+{
+    const char *actor = arena_format(draft->arena, "warp %u", (unsigned)(warp - warp->cta->warps));
+    size_t shown = 0, after = 0, start = first_blamed;
+    if (warp->unit->world->cluster_blocks > 1)
+        actor = arena_format(draft->arena, "%s of block %u", actor, warp->cta->shared.rank);
+    if (last_blamed >= warp->history.count)
+        return;
+    for (size_t kinds = 0; start && kinds < MOMENTS_BEFORE; start--)
+        kinds += insn_of(draft->world, warp->history.at[start - 1].site)->op !=
+                 insn_of(draft->world, warp->history.at[start].site)->op;
+    for (size_t i = start; i < warp->history.count && after < MOMENTS_AFTER; i++) {
+        const struct insn *insn = insn_of(draft->world, warp->history.at[i].site);
+        bool blamed = i == first_blamed || i == last_blamed;
+        bool repeats = i > start && insn->op == insn_of(draft->world, warp->history.at[i - 1].site)->op;
+        if (!blamed && (repeats || (shown >= MAX_MOMENTS && i < last_blamed)))
+            continue;
+        const struct ptx_location *frame = source_user_frame(insn);
+        bool leaves_groups = insn->op == OP_COPY_WAIT || insn->op == OP_BULK_WAIT || insn->op == OP_WGMMA_WAIT;
+        const char *text = leaves_groups ? arena_format(draft->arena, "%s %u", insn->ptx->mnemonic->text, insn->number)
+                                         : insn->ptx->mnemonic->text;
+        *LIST_PUSH(draft->arena, draft->timeline) =
+            (struct timeline_event){actor, op_shown_as(insn->op), text, frame ? frame->line : 0, blamed};
+        shown++;
+        after += i > last_blamed;
+    }
+}
+
+static void add_timeline(struct draft *draft, const struct unit_record *unit, struct stamp a, struct stamp b)
+{
+    const struct warp_record *first = &unit->warps[a.thread / WARP_LANES],
+                             *second = &unit->warps[b.thread / WARP_LANES];
+    size_t at_a = conflict_moment(unit, a), at_b = conflict_moment(unit, b);
+    if (first == second) {
+        add_moments(draft, first, at_a < at_b ? at_a : at_b, at_a < at_b ? at_b : at_a);
+        return;
+    }
+    add_moments(draft, first, at_a, at_a);
+    add_moments(draft, second, at_b, at_b);
+}
+
+void conflict_finish(struct draft *draft, const struct unit_record *unit, const struct cause *cause)
+{
+    if (cause->kind == CAUSE_CLASH)
+        draft_site(draft, cause->read, "read");
+    if (cause->kind != CAUSE_UNWRITTEN &&
+        strcmp(words_line(draft, cause->use.site), words_line(draft, cause->read.site)) != 0)
+        draft_note(draft, "the value read is used on %s", words_line(draft, cause->use.site));
+    draft_note(draft, "%u bytes at %s", cause->size_bytes, words_shared_place(draft, cause->address));
+    draft_picture(draft, world_variable_at(draft->world, cause->address), cause->address, cause->size_bytes, 1);
+    add_timeline(draft, unit, cause->kind == CAUSE_UNWRITTEN ? cause->read : cause->write,
+                 cause->kind == CAUSE_CLASH ? cause->earlier_write : cause->read);
+}
