@@ -137,6 +137,8 @@ def runs():
 def test_case(case, build, mode, twin):
     if mode != "gpu":
         options = ["--check-only"] if mode == "check-only" else ["--blocks", mode]
+        if build == "debug" and twin == "bug" and "hangs" in case.fields and mode != "check-only":
+            options.append("--check-only")  # unrefused, such a spin is executed for minutes before it times out
         done = run_checked([case.program(build, "shared"), twin], *options)
     elif twin == "bug" and "hangs" in case.fields:
         pytest.skip("might hang the GPU")
