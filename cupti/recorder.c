@@ -1,8 +1,8 @@
 #include "cupti/recorder.h"
 
 #include "cupti/library.h"
+#include "log/common/shield.h"
 #include "preload/origin.h"
-#include "report/shield.h"
 
 #include <errno.h>
 #include <pthread.h>

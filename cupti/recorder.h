@@ -6,7 +6,7 @@
 #define CUPTI_RECORDER_H
 
 #include "engine/engine.h"
-#include "report/reporter.h"
+#include "log/write/reporter.h"
 
 struct expected_kernel {
     uint64_t record;

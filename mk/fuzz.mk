@@ -9,7 +9,7 @@ $(BUILD)/fuzzed/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
 
-$(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzzed/%.o,$(ENGINE_SOURCES) $(wildcard report/*.c report/*/*.c))
+$(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzzed/%.o,$(ENGINE_SOURCES) $(wildcard log/*/*.c))
 	rm -f $@
 	$(AR) qcs $@ $^
 

@@ -12,7 +12,7 @@ $(PRELOAD): $(call objects,$(PRELOAD_SOURCES)) $(BUILD)/libreport.a $(ENGINE) pr
 	$(PRELOAD_LINK)
 
 # For the tests: the same library under ASan and UBSan, and under ThreadSanitizer.
-PRELOAD_THREADED := $(patsubst %.c,$(BUILD)/threaded/%.o,$(PRELOAD_SOURCES) $(wildcard report/*.c report/*/*.c))
+PRELOAD_THREADED := $(patsubst %.c,$(BUILD)/threaded/%.o,$(PRELOAD_SOURCES) $(wildcard log/*/*.c))
 -include $(PRELOAD_THREADED:.o=.d)
 
 test-programs: $(BUILD)/sanitized/libasynccheck.so $(BUILD)/threaded/libasynccheck.so

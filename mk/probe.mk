@@ -1,5 +1,5 @@
 # The program through which the tests of images and layouts see what the engine reads.
-$(BUILD)/tests/image/probe/probe: $(call objects,tests/image/probe/probe.c report/json_writer.c report/text.c) $(ENGINE)
+$(BUILD)/tests/image/probe/probe: $(call objects,tests/image/probe/probe.c log/common/json_writer.c log/common/text.c) $(ENGINE)
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(REPORT_LIBS) $(ENGINE_LIBS) -o $@
 

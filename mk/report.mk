@@ -1,5 +1,5 @@
 # What a checked process says, and what reads it back, as an archive.
-REPORT_SOURCES := $(wildcard report/*.c report/*/*.c)
+REPORT_SOURCES := $(wildcard log/*/*.c)
 REPORT := $(BUILD)/libreport.a
 SANITIZED_REPORT := $(BUILD)/sanitized/libreport.a
 REPORT_LIBS := -Wl,-Bstatic -lyajl_s -Wl,-Bdynamic
@@ -10,4 +10,4 @@ $(REPORT) $(SANITIZED_REPORT):
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(call objects,report/render/html.c) $(call sanitized,report/render/html.c): report/render/page.css
+$(call objects,log/render/html.c) $(call sanitized,log/render/html.c): log/render/page.css

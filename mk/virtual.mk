@@ -40,7 +40,7 @@ $(VIRTUAL)/libcuda.so.1: $(VIRTUAL_DRIVER) $(VIRTUAL_GENERATED)/cuda.o $(BUILD)/
 $(VIRTUAL)/libcudart.so.13: $(VIRTUAL_RUNTIME) $(BUILD)/obj/virtual/runtime/version13.o $(VIRTUAL_GENERATED)/cudart13.o
 $(VIRTUAL)/libcudart.so.12: $(VIRTUAL_RUNTIME) $(BUILD)/obj/virtual/runtime/version12.o $(VIRTUAL_GENERATED)/cudart12.o
 $(VIRTUAL)/libcublas.so.13 $(VIRTUAL)/libcublas.so.12: $(VIRTUAL_BLAS) $(VIRTUAL_GENERATED)/cublas.o
-$(filter-out %/libcuda.so.1,$(VIRTUAL_LIBRARIES)): $(call objects,report/shield.c) $(ENGINE) $(VIRTUAL)/libcuda.so.1
+$(filter-out %/libcuda.so.1,$(VIRTUAL_LIBRARIES)): $(call objects,log/common/shield.c) $(ENGINE) $(VIRTUAL)/libcuda.so.1
 $(VIRTUAL_LIBRARIES):
 	@mkdir -p $(@D)
 	echo '$(filter-out libcuda.so.1,$(@F)) { global: cu*; __cuda*; asynccheck_virtual_*; local: *; };' > $(VIRTUAL_GENERATED)/$(@F).map

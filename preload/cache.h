@@ -6,8 +6,8 @@
 #ifndef PRELOAD_CACHE_H
 #define PRELOAD_CACHE_H
 
+#include "log/records/flight.h"
 #include "preload/functions.h"
-#include "report/flight.h"
 
 /* Findings that outlive their rehearsal. They may point into the kernel. */
 struct findings {

@@ -1,10 +1,10 @@
 #include "preload/faults.h"
 
+#include "log/common/text.h"
 #include "preload/driver.h"
 #include "preload/gate.h"
 #include "preload/process.h"
 #include "preload/trial.h"
-#include "report/text.h"
 
 #include <inttypes.h>
 

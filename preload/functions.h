@@ -3,10 +3,10 @@
 #define PRELOAD_FUNCTIONS_H
 
 #include "engine/engine.h"
+#include "log/records/records.h"
 #include "preload/decoded.h"
 #include "preload/devices.h"
 #include "preload/ration.h"
-#include "report/records.h"
 
 #include <pthread.h>
 

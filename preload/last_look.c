@@ -1,11 +1,11 @@
 #include "preload/last_look.h"
 
+#include "log/common/shield.h"
 #include "preload/driver.h"
 #include "preload/faults.h"
 #include "preload/gate.h"
 #include "preload/process.h"
 #include "preload/threads.h"
-#include "report/shield.h"
 
 #include <stdlib.h>
 #include <time.h>

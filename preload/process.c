@@ -1,12 +1,12 @@
 #include "preload/process.h"
 
 #include "cupti/recorder.h"
+#include "log/common/shield.h"
 #include "preload/ending.h"
 #include "preload/functions.h"
 #include "preload/last_look.h"
 #include "preload/lookup.h"
 #include "preload/threads.h"
-#include "report/shield.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef PRELOAD_PROCESS_H
 #define PRELOAD_PROCESS_H
 
-#include "report/reporter.h"
+#include "log/write/reporter.h"
 
 #include <fenv.h>
 

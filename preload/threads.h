@@ -6,8 +6,8 @@
 #ifndef PRELOAD_THREADS_H
 #define PRELOAD_THREADS_H
 
+#include "log/records/flight.h"
 #include "preload/cuda_api.h"
-#include "report/flight.h"
 
 enum { MAX_ARGUMENT_BYTES = 32768 }; /* CUDA's own limit is 32764 */
 enum { RECENT_ALLOCATION_BITS = 10 };

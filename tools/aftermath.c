@@ -1,8 +1,8 @@
 #include "tools/aftermath.h"
 
-#include "report/flight.h"
-#include "report/log.h"
-#include "report/places.h"
+#include "log/records/flight.h"
+#include "log/settings/places.h"
+#include "log/write/log.h"
 
 #include <dirent.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TOOLS_BACKGROUND_H
 #define TOOLS_BACKGROUND_H
 
-#include "report/tally.h"
+#include "log/records/tally.h"
 
 enum { MOST_INHERITED_CHILDREN = 64 };
 

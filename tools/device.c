@@ -1,7 +1,7 @@
 #include "tools/device.h"
 
-#include "report/output.h"
-#include "report/places.h"
+#include "log/common/output.h"
+#include "log/settings/places.h"
 #include "tools/usage.h"
 #include "virtual/protocol.h"
 #include "virtual/setup.h"

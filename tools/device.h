@@ -2,7 +2,7 @@
 #ifndef TOOLS_DEVICE_H
 #define TOOLS_DEVICE_H
 
-#include "report/options.h"
+#include "log/settings/options.h"
 #include "virtual/models.h"
 
 #include <limits.h>

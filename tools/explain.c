@@ -1,6 +1,6 @@
 /* `asynccheck explain`: a rule and its example. The examples are the tested programs in kernels/examples. */
-#include "report/output.h"
-#include "report/terminal.h"
+#include "log/common/output.h"
+#include "log/terminal/terminal.h"
 #include "tools/commands.h"
 #include "tools/usage.h"
 

@@ -8,8 +8,8 @@
 
 #include "base/demangle.h"
 #include "engine/engine.h"
-#include "report/output.h"
-#include "report/text.h"
+#include "log/common/output.h"
+#include "log/common/text.h"
 #include "tools/commands.h"
 #include "tools/usage.h"
 

@@ -1,8 +1,8 @@
 #include "tools/installation.h"
 
 #include "base/arena.h"
-#include "report/places.h"
-#include "report/text.h"
+#include "log/common/text.h"
+#include "log/settings/places.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* `asynccheck report`: reads logs, and writes one report of them to stdout. */
-#include "report/output.h"
-#include "report/places.h"
-#include "report/read/reader.h"
-#include "report/render/render.h"
+#include "log/common/output.h"
+#include "log/read/reader.h"
+#include "log/render/render.h"
+#include "log/settings/places.h"
 #include "tools/commands.h"
 #include "tools/usage.h"
 

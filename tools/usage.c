@@ -1,7 +1,7 @@
 #include "tools/usage.h"
 
 #include "base/arena.h"
-#include "report/output.h"
+#include "log/common/output.h"
 #include "tools/commands.h"
 #include "virtual/models.h"
 

@@ -2,7 +2,7 @@
 #ifndef TOOLS_USAGE_H
 #define TOOLS_USAGE_H
 
-#include "report/options.h"
+#include "log/settings/options.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* `asynccheck PROGRAM`: runs a program with the library preloaded, and gives one summary for its whole process tree. */
-#include "report/output.h"
-#include "report/places.h"
-#include "report/suppressions.h"
-#include "report/terminal.h"
+#include "log/common/output.h"
+#include "log/settings/places.h"
+#include "log/settings/suppressions.h"
+#include "log/terminal/terminal.h"
 #include "tools/aftermath.h"
 #include "tools/background.h"
 #include "tools/commands.h"

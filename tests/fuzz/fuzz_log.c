@@ -1,7 +1,7 @@
 /* Any bytes as a log, read and then rendered in every format. */
-#include "report/output.h"
-#include "report/read/reader.h"
-#include "report/render/render.h"
+#include "log/common/output.h"
+#include "log/read/reader.h"
+#include "log/render/render.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>

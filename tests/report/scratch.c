@@ -1,6 +1,6 @@
 #include "tests/report/scratch.h"
 
-#include "report/options.h"
+#include "log/settings/options.h"
 
 #include <fcntl.h>
 #include <ftw.h>

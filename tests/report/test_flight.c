@@ -1,6 +1,6 @@
 /* The flight ring: what it remembers, and what it admits to having lost. */
 #include "base/arena.h"
-#include "report/flight.h"
+#include "log/records/flight.h"
 #include "tests/report/scratch.h"
 
 #include <pthread.h>

@@ -1,8 +1,8 @@
 /* The reporter, as the library uses it: what reaches the log and stderr, and that it never harms its process. */
-#include "report/ledger.h"
-#include "report/places.h"
-#include "report/read/reader.h"
-#include "report/reporter.h"
+#include "log/read/reader.h"
+#include "log/settings/places.h"
+#include "log/write/ledger.h"
+#include "log/write/reporter.h"
 #include "tests/report/scratch.h"
 
 #include <dirent.h>

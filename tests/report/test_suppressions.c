@@ -1,8 +1,8 @@
 /* Suppression files: what they match, how they may be typed, and what is said of a bad line. */
-#include "report/output.h"
-#include "report/records.h"
-#include "report/suppressions.h"
-#include "report/text.h"
+#include "log/common/output.h"
+#include "log/common/text.h"
+#include "log/records/records.h"
+#include "log/settings/suppressions.h"
 #include "tests/report/scratch.h"
 
 #include <stdlib.h>

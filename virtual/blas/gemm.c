@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/shield.h"
+#include "log/common/shield.h"
 #include "virtual/blas/blas.h"
 #include "virtual/notice.h"
 

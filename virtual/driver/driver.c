@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "report/options.h"
-#include "report/shield.h"
+#include "log/common/shield.h"
+#include "log/settings/options.h"
 #include "virtual/protocol.h"
 
 struct settings settings;

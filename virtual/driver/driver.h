@@ -31,7 +31,7 @@ void execution_forget(void);
 
 int driver_lock(void);
 void driver_unlock(const int *guard);
-/* Holds the lock, and the shield of report/shield.h, until the enclosing block ends. It may be taken again by its
+/* Holds the lock, and the shield of log/common/shield.h, until the enclosing block ends. It may be taken again by its
  * holder. */
 #define LOCKED const int guard __attribute__((cleanup(driver_unlock), unused)) = driver_lock()
 

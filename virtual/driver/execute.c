@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "report/shield.h"
+#include "log/common/shield.h"
 #include "virtual/driver/regions.h"
 #include "virtual/driver/work.h"
 #include "virtual/protocol.h"

@@ -1,7 +1,7 @@
 /* Streams and host functions. */
 #include "virtual/driver/stream.h"
 
-#include "report/shield.h"
+#include "log/common/shield.h"
 
 struct CUstream_st legacy_stream = {.id = 1};
 

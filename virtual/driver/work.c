@@ -1,5 +1,5 @@
 /* What is done alike for each kind of work. */
-#include "report/shield.h"
+#include "log/common/shield.h"
 #include "virtual/driver/graph.h"
 #include "virtual/driver/stream.h"
 

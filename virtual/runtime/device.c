@@ -2,7 +2,7 @@
 #include <cuda_runtime_api.h>
 #include <pthread.h>
 
-#include "report/shield.h"
+#include "log/common/shield.h"
 #include "virtual/generated.h"
 #include "virtual/runtime/runtime.h"
 

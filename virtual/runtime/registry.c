@@ -7,7 +7,7 @@
 #include <uthash.h>
 #include <utlist.h>
 
-#include "report/shield.h"
+#include "log/common/shield.h"
 #include "virtual/protocol.h"
 #include "virtual/runtime/runtime.h"
 

@@ -8,7 +8,7 @@
 
 #include "engine/front/image/host.h"
 #include "engine/front/layout/layout.h"
-#include "report/json_writer.h"
+#include "log/common/json_writer.h"
 
 static void put_insn(json_writer *json, const struct ptx_insn *insn)
 {

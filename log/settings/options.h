@@ -1,0 +1,75 @@
+/* Settings. One table gives --foo-bar, ASYNCCHECK_FOO_BAR, the help, the manual page and shell completion. */
+#ifndef LOG_SETTINGS_OPTIONS_H
+#define LOG_SETTINGS_OPTIONS_H
+
+#include "base/reason.h"
+#include "engine/engine.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each in the order of its option's words. */
+enum reject_mode { REJECT_FATAL, REJECT_ALL, REJECT_NONE };
+enum blocks_mode { BLOCKS_SAMPLE, BLOCKS_ALL, BLOCKS_BY_DEVICE /* sample on a GPU, all on a virtual device */ };
+enum ration_mode { RATION_ON, RATION_OFF, RATION_UNLESS_STRICT };
+enum cupti_mode { CUPTI_MODE_FIRST, CUPTI_MODE_ALL, CUPTI_MODE_OFF };
+
+/* Text is borrowed from the environment or the command line, and is NULL where not given. */
+struct options {
+    const char *log, *device, *kernel, *kernel_exclude, *suppressions, *label;
+    unsigned reject; /* enum reject_mode */
+    unsigned blocks; /* enum blocks_mode */
+    unsigned ration; /* enum ration_mode: see options_rationed */
+    unsigned cupti;  /* enum cupti_mode */
+    uint64_t budget_steps;
+    uint64_t jobs;           /* 0: one for each core that the process may use */
+    uint64_t error_exitcode; /* 0: errors leave the status alone */
+    uint64_t background_wait_seconds;
+    uint32_t disabled_rules; /* a bit for each enum rule_id */
+    bool check_only, pedantic, strict;
+};
+
+enum option_kind {
+    OPTION_FLAG,
+    OPTION_CHOICE,
+    OPTION_NUMBER,
+    OPTION_PATH,
+    OPTION_REGEX,
+    OPTION_RULES,
+    OPTION_TEXT,
+    OPTION_DEVICE
+};
+
+struct option_row {
+    const char *name;  /* "kernel-exclude" */
+    const char *value; /* "REGEX", or a choice's words as "on|off"; NULL for a flag */
+    enum option_kind kind;
+    size_t offset;        /* of its field */
+    uint64_t least, most; /* of a number */
+    const char *help;
+};
+
+extern const struct option_row option_rows[];
+extern const size_t option_row_count;
+
+enum { MOST_OPTIONS = 32, OPTION_VARIABLE_BYTES = 48 };
+
+struct options options_default(void);
+/* "ASYNCCHECK_KERNEL_EXCLUDE". Returns `out`. */
+const char *option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES]);
+/* `settings` is the struct that the row describes. On failure it is unchanged, and `why` names the option as
+ * `spelling`, with its valid values. */
+bool option_set(void *settings, const struct option_row *row, const char *spelling, const char *value,
+                struct reason *why);
+/* Applies every ASYNCCHECK_* variable that is valid. Each other one is named on stderr, and makes the result false. */
+bool options_read_environment(struct options *options);
+
+/* A rule's id as a user typed it, in any letter case. RULE_COUNT if there is no such rule. */
+enum rule_id rule_spelled(const char *text, size_t length);
+
+static inline bool options_rationed(const struct options *options)
+{
+    return options->ration == RATION_ON || (options->ration == RATION_UNLESS_STRICT && !options->strict);
+}
+
+#endif

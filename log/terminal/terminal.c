@@ -1,0 +1,316 @@
+/* The shape of a diagnostic: a headline, labelled source, what was observed, and advice. */
+#include "log/terminal/terminal.h"
+
+#include "log/common/text.h"
+#include "log/settings/suppressions.h"
+
+#include <inttypes.h>
+
+enum { TAB_WIDTH = 4, MOST_SITES = 16, MOST_HOST_FRAMES = 3, MOST_FUNCTION_BYTES = 80 };
+
+static void begin_style(const struct terminal *terminal, enum style style)
+{
+    static const char *const codes[] = {[STYLE_STRONG] = "1",
+                                        [STYLE_ERROR] = "1;31",
+                                        [STYLE_WARNING] = "1;33",
+                                        [STYLE_MARGIN] = "1;34",
+                                        [STYLE_GOOD] = "1;32"};
+    if (terminal->colour)
+        fprintf(terminal->out, "\033[%sm", codes[style]);
+}
+
+static void end_style(const struct terminal *terminal)
+{
+    if (terminal->colour)
+        fputs("\033[0m", terminal->out);
+}
+
+void terminal_put(const struct terminal *terminal, enum style style, const char *text)
+{
+    begin_style(terminal, style);
+    put_visible(terminal->out, text);
+    end_style(terminal);
+}
+
+static enum style style_of(const struct finding *finding)
+{
+    return finding->severity == SEVERITY_ERROR ? STYLE_ERROR : STYLE_WARNING;
+}
+
+static void put_headline(const struct terminal *terminal, const struct diagnostic *diagnostic)
+{
+    const struct finding *finding = &diagnostic->finding;
+    begin_style(terminal, style_of(finding));
+    fprintf(terminal->out, "%s[", severity_name(finding->severity));
+    put_visible(terminal->out, diagnostic->rule);
+    fputc(']', terminal->out);
+    end_style(terminal);
+    fputs(": ", terminal->out);
+    terminal_put(terminal, STYLE_STRONG, finding->message ? finding->message : "");
+    fputc('\n', terminal->out);
+}
+
+const char *diagnostic_source_line(const struct diagnostic *diagnostic, size_t site)
+{
+    if (!diagnostic->excerpts || !diagnostic->finding.sites[site].frame_count)
+        return NULL;
+    const struct excerpt *excerpt = &diagnostic->excerpts[site];
+    uint32_t index = diagnostic->finding.sites[site].frames[0].line - excerpt->first_line;
+    return index < excerpt->line_count ? excerpt->lines[index] : NULL;
+}
+
+static bool spans_blocks(const struct finding *finding)
+{
+    for (size_t i = 1; i < finding->site_count; i++)
+        if (memcmp(finding->sites[i].block, finding->sites[0].block, sizeof finding->sites[0].block) != 0)
+            return true;
+    return false;
+}
+
+void put_site_label(FILE *out, const struct finding *finding, const struct site *site)
+{
+    put_visible(out, site->label ? site->label : "reached");
+    fprintf(out, " by thread %s", dimensions(site->thread).text);
+    if (spans_blocks(finding))
+        fprintf(out, " of block %s", dimensions(site->block).text);
+}
+
+/* The state of one diagnostic's rendering. */
+struct page {
+    const struct terminal *terminal;
+    const struct diagnostic *diagnostic;
+    int margin; /* the width of the line numbers */
+};
+
+/* `line` 0 leaves the margin blank. */
+static void put_margin(const struct page *page, uint32_t line, const char *sign)
+{
+    begin_style(page->terminal, STYLE_MARGIN);
+    fprintf(page->terminal->out, "%*.u%s", page->margin, line, sign);
+    end_style(page->terminal);
+    fputc(' ', page->terminal->out);
+}
+
+static void put_frame(FILE *out, const struct frame *frame)
+{
+    put_visible(out, frame->file);
+    fprintf(out, ":%u", frame->line);
+    if (frame->column)
+        fprintf(out, ":%u", frame->column);
+}
+
+static void put_location(const struct page *page, const struct site *site, const char *arrow)
+{
+    FILE *out = page->terminal->out;
+    put_margin(page, 0, arrow);
+    if (site->frame_count)
+        put_frame(out, &site->frames[0]);
+    else
+        fprintf(out, "PTX line %u", site->ptx_line);
+    fputc('\n', out);
+}
+
+/* Writes a line of code unless `out` is NULL. Returns how many cells come before its byte `offset`. */
+static int put_code(FILE *out, const char *code, size_t offset)
+{
+    int cells = 0;
+    for (const char *at = code; *at;) {
+        size_t length = printable_length(at);
+        if (out && length)
+            fwrite(at, 1, length, out);
+        else if (out && *at == '\t')
+            fprintf(out, "%*s", TAB_WIDTH, "");
+        else if (out)
+            fprintf(out, "\\x%02x", (unsigned char)*at);
+        if ((size_t)(at - code) < offset)
+            cells += length ? 1 : *at == '\t' ? TAB_WIDTH : (int)strlen("\\xNN");
+        at += length ? length : 1;
+    }
+    return cells;
+}
+
+static void put_site(const struct page *page, size_t index, bool repeats_line)
+{
+    const struct finding *finding = &page->diagnostic->finding;
+    const struct site *site = &finding->sites[index];
+    FILE *out = page->terminal->out;
+    const char *source = diagnostic_source_line(page->diagnostic, index);
+    const char *code = source ? source : site->ptx ? site->ptx : "";
+    size_t column = source ? site->frames[0].column : 0, indent = strspn(code, " \t");
+    if (!repeats_line || !source) {
+        put_margin(page, site_line(site), " |");
+        put_code(out, code, 0);
+        fputc('\n', out);
+    }
+    put_margin(page, 0, " |");
+    fprintf(out, "%*s", put_code(NULL, code, column > indent && column <= strlen(code) ? column - 1 : indent), "");
+    begin_style(page->terminal, index ? STYLE_MARGIN : style_of(finding));
+    fputs(index ? "- " : "^ ", out);
+    put_site_label(out, finding, site);
+    end_style(page->terminal);
+    fputc('\n', out);
+}
+
+/* File by file, the blamed one first, and in the order of their lines within each. */
+static void put_sites(const struct page *page, size_t count)
+{
+    const struct site *sites = page->diagnostic->finding.sites;
+    bool shown[MOST_SITES] = {0};
+    for (size_t first = 0; first < count; first++) {
+        if (!shown[first])
+            put_location(page, &sites[first], first ? ":::" : "-->");
+        for (const struct site *previous = NULL;;) {
+            size_t next = count;
+            for (size_t i = first; i < count; i++)
+                if (!shown[i] && same_file(site_file(&sites[i]), site_file(&sites[first])) &&
+                    (next == count || site_line(&sites[i]) < site_line(&sites[next])))
+                    next = i;
+            if (next == count)
+                break;
+            put_site(page, next, previous && site_line(previous) == site_line(&sites[next]));
+            shown[next] = true;
+            previous = &sites[next];
+        }
+    }
+}
+
+/* Starts a line such as "= note: ", and returns the stream for the rest of it. */
+static FILE *begin_remark(const struct page *page, const char *kind)
+{
+    put_margin(page, 0, " =");
+    terminal_put(page->terminal, STYLE_STRONG, kind);
+    fputs(": ", page->terminal->out);
+    return page->terminal->out;
+}
+
+static void put_remark(const struct page *page, const char *kind, const char *text)
+{
+    if (!text)
+        return;
+    put_visible(begin_remark(page, kind), text);
+    fputc('\n', page->terminal->out);
+}
+
+static bool same_frames(const struct site *a, const struct site *b)
+{
+    size_t alike = 0;
+    while (alike < a->frame_count && alike < b->frame_count && a->frames[alike].line == b->frames[alike].line &&
+           same_file(a->frames[alike].file, b->frames[alike].file))
+        alike++;
+    return alike == a->frame_count && alike == b->frame_count;
+}
+
+static void put_callers(const struct page *page, const struct site *site)
+{
+    if (site->frame_count < 2)
+        return;
+    for (const struct site *earlier = page->diagnostic->finding.sites; earlier < site; earlier++)
+        if (same_frames(earlier, site))
+            return;
+    FILE *out = begin_remark(page, "note");
+    fprintf(out, "line %u is inlined", site_line(site));
+    for (size_t i = 1; i < site->frame_count; i++) {
+        fputs(i == 1 ? " at " : ", at ", out);
+        put_frame(out, &site->frames[i]);
+    }
+    fputc('\n', out);
+}
+
+static void put_origin(const struct page *page)
+{
+    const struct diagnostic *diagnostic = page->diagnostic;
+    const struct finding *finding = &diagnostic->finding;
+    if (!diagnostic->kernel)
+        return;
+    char kernel[2 * MOST_FUNCTION_BYTES];
+    copy_shortened(kernel, sizeof kernel, diagnostic->kernel);
+    FILE *out = begin_remark(page, "note");
+    fputs("kernel `", out);
+    put_visible(out, kernel);
+    fputc('`', out);
+    if (finding->site_count && !spans_blocks(finding))
+        fprintf(out, ", block %s", dimensions(finding->sites[0].block).text);
+    if (finding->count > 1)
+        fprintf(out, "; %" PRIu64 " more like this", finding->count - 1);
+    fputs(diagnostic->rejected ? "; the launch was refused\n" : "\n", out);
+}
+
+void put_host_frame(FILE *out, const struct host_frame *frame)
+{
+    char function[MOST_FUNCTION_BYTES];
+    copy_shortened(function, sizeof function, frame->function ? kernel_short_name(frame->function).text : "?");
+    put_visible(out, function);
+    if (frame->file) {
+        fputs(" at ", out);
+        put_frame(out, &(struct frame){.file = frame->file, .line = frame->line});
+    } else if (frame->object) {
+        fputs(" in ", out);
+        put_visible(out, path_file_name(frame->object));
+    }
+}
+
+bool host_frame_is_users(const struct host_frame *frame, const char *kernel)
+{
+    static const char *const plumbing[] = {"_", "cudaLaunch", "libcudart_", "cudart::", "cuLaunch", "std::"};
+    const char *object = frame->object ? path_file_name(frame->object) : "";
+    if (!frame->function || strncmp(object, "libcuda", strlen("libcuda")) == 0 ||
+        (kernel && strcmp(frame->function, kernel) == 0))
+        return false;
+    struct phrase name = kernel_short_name(frame->function);
+    for (size_t i = 0; i < COUNT_OF(plumbing); i++)
+        if (strncmp(name.text, plumbing[i], strlen(plumbing[i])) == 0)
+            return false;
+    return true;
+}
+
+static void put_host_stack(const struct page *page)
+{
+    const struct diagnostic *diagnostic = page->diagnostic;
+    FILE *out = page->terminal->out;
+    size_t shown = 0;
+    for (size_t i = 0; i < diagnostic->stack_depth && shown < MOST_HOST_FRAMES; i++) {
+        if (!host_frame_is_users(&diagnostic->stack[i], diagnostic->kernel))
+            continue;
+        if (!shown)
+            begin_remark(page, "host");
+        fputs(shown++ ? ", from " : "", out);
+        put_host_frame(out, &diagnostic->stack[i]);
+    }
+    if (shown)
+        fputc('\n', out);
+}
+
+void terminal_diagnostic(const struct terminal *terminal, const struct diagnostic *diagnostic)
+{
+    const struct finding *finding = &diagnostic->finding;
+    size_t site_count = finding->site_count < MOST_SITES ? finding->site_count : MOST_SITES;
+    struct page page = {terminal, diagnostic, .margin = 2};
+    for (size_t i = 0; i < site_count; i++) {
+        int digits = snprintf(NULL, 0, "%u", site_line(&finding->sites[i]));
+        page.margin = digits > page.margin ? digits : page.margin;
+    }
+    put_headline(terminal, diagnostic);
+    put_sites(&page, site_count);
+    for (size_t i = 0; i < site_count; i++)
+        put_callers(&page, &finding->sites[i]);
+    for (size_t i = 0; i < finding->note_count; i++)
+        put_remark(&page, "note", finding->notes[i]);
+    put_origin(&page);
+    put_remark(&page, "test", diagnostic->label);
+    put_host_stack(&page);
+    put_remark(&page, "help", finding->help);
+    if (site_count && !finding->sites[0].frame_count)
+        put_remark(&page, "help", "build with `-lineinfo` to see source lines in place of PTX");
+    suppression_write(begin_remark(&page, "suppress"), diagnostic);
+    fputc('\n', terminal->out);
+}
+
+void terminal_repeat(const struct terminal *terminal, const struct diagnostic *diagnostic)
+{
+    struct page page = {terminal, diagnostic, .margin = 2};
+    put_headline(terminal, diagnostic);
+    if (diagnostic->finding.site_count)
+        put_location(&page, &diagnostic->finding.sites[0], "-->");
+    put_remark(&page, "note", "the same cause as above, in another launch");
+    put_origin(&page);
+}

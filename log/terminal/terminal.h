@@ -1,0 +1,44 @@
+/* Findings, launches and the closing summary, as text for a terminal or a CI log. */
+#ifndef LOG_TERMINAL_TERMINAL_H
+#define LOG_TERMINAL_TERMINAL_H
+
+#include "log/records/flight.h"
+#include "log/records/records.h"
+
+#include <stdio.h>
+
+struct terminal {
+    FILE *out;
+    bool colour;
+};
+
+enum style { STYLE_STRONG, STYLE_ERROR, STYLE_WARNING, STYLE_MARGIN, STYLE_GOOD };
+
+/* Users' text in a style. */
+void terminal_put(const struct terminal *terminal, enum style style, const char *text);
+
+void terminal_diagnostic(const struct terminal *terminal, const struct diagnostic *diagnostic);
+/* In short, for a cause that has been shown in full. */
+void terminal_repeat(const struct terminal *terminal, const struct diagnostic *diagnostic);
+/* The source text at a site, or NULL. */
+const char *diagnostic_source_line(const struct diagnostic *diagnostic, size_t site);
+/* "written by thread (0,1,0)", with the block if the sites are in different ones. */
+void put_site_label(FILE *out, const struct finding *finding, const struct site *site);
+/* "main at app.cu:40" */
+void put_host_frame(FILE *out, const struct host_frame *frame);
+/* Whether the frame is the program's own, and not the CUDA runtime's, a compiler's stub or the C library's. */
+bool host_frame_is_users(const struct host_frame *frame, const char *kernel);
+
+/* A launch from the flight recorder, as a call. `shape` names its kernel and parameters, and may be NULL. */
+void put_flight_entry(FILE *out, const struct flight_entry *entry, const struct launch_record *shape);
+
+/* "3 launches: 2 clean, 1 hazard; 1 error, 0 warnings" */
+void put_totals(FILE *out, const struct totals *totals);
+/* With what to do. NULL if some kernel was rehearsed, or if the launch rules refused them all. */
+const char *why_nothing_was_rehearsed(const struct totals *totals);
+/* Quoted so that it can be pasted into a shell, whatever it holds. */
+void put_shell_word(FILE *out, const char *word);
+/* `logs` is what to pass to `asynccheck report`, or NULL if there is no log. */
+void terminal_summary(const struct terminal *terminal, const struct tally *tally, bool strict, const char *logs);
+
+#endif
