@@ -9,13 +9,15 @@ $(BUILD)/fuzzed/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
 
-$(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzzed/%.o,$(ENGINE_SOURCES) $(wildcard log/*/*.c))
+$(BUILD)/fuzzed/log/read/json_parser.o: PARSER_FLAGS = $(SANITIZE) -fsanitize=fuzzer-no-link
+
+$(FUZZ_ARCHIVE): $(patsubst %,$(BUILD)/fuzzed/%.o,$(basename $(ENGINE_SOURCES) $(wildcard log/*/*.c log/*/*.cc)))
 	rm -f $@
 	$(AR) qcs $@ $^
 
 $(FUZZERS): $(BUILD)/%: $(BUILD)/fuzzed/%.o $(FUZZ_ARCHIVE)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ $(REPORT_LIBS) $(ENGINE_LIBS) -o $@
+	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ $(ENGINE_LIBS) -o $@
 
 .PHONY: fuzz
 test-programs: $(FUZZERS)

@@ -6,7 +6,7 @@ DEB_ROOT := $(BUILD)/deb
 DEB_ARCHITECTURE = $(shell dpkg --print-architecture)
 DEB_COPYRIGHT := $(DEB_ROOT)/usr/share/doc/asynccheck/copyright
 # The packages whose code is inside our binaries. Their licences ask that their notices go with it.
-DEB_EMBEDDED_PACKAGES := libyajl-dev libzstd-dev liblz4-dev uthash-dev
+DEB_EMBEDDED_PACKAGES := nlohmann-json3-dev libzstd-dev liblz4-dev uthash-dev
 
 # Each is SOURCE:PLACE, the place being under the prefix.
 INSTALLED_PROGRAM := $(BUILD)/asynccheck:bin/asynccheck

@@ -2,21 +2,21 @@
 PRELOAD_SOURCES := $(wildcard preload/*.c cupti/*.c)
 PRELOAD := $(BUILD)/libasynccheck.so
 PRELOAD_LINK = $(CC) -shared -Wl,-Bsymbolic,--gc-sections,--exclude-libs,ALL,--as-needed,-z,defs,-z,nodelete \
-	-Wl,--version-script=preload/exports.map $(LDFLAGS) $(filter %.o %.a,$^) $(REPORT_LIBS) $(ENGINE_LIBS) -ldl -o $@
+	-Wl,--version-script=preload/exports.map $(LDFLAGS) $(filter %.o %.a,$^) $(ENGINE_LIBS) -ldl -o $@
 
 $(foreach kind,obj sanitized threaded,$(foreach folder,preload cupti tests/preload,$(BUILD)/$(kind)/$(folder)/%.o)): \
 	PROJECT_CPPFLAGS += $(CUDA_CPPFLAGS)
 
 all: $(PRELOAD)
-$(PRELOAD): $(call objects,$(PRELOAD_SOURCES)) $(BUILD)/libreport.a $(ENGINE) preload/exports.map
+$(PRELOAD): $(call objects,$(PRELOAD_SOURCES)) $(LOG_WRITER) $(ENGINE) preload/exports.map
 	$(PRELOAD_LINK)
 
 # For the tests: the same library under ASan and UBSan, and under ThreadSanitizer.
-PRELOAD_THREADED := $(patsubst %.c,$(BUILD)/threaded/%.o,$(PRELOAD_SOURCES) $(wildcard log/*/*.c))
+PRELOAD_THREADED := $(patsubst %.c,$(BUILD)/threaded/%.o,$(PRELOAD_SOURCES) $(LOG_WRITER_SOURCES))
 -include $(PRELOAD_THREADED:.o=.d)
 
 test-programs: $(BUILD)/sanitized/libasynccheck.so $(BUILD)/threaded/libasynccheck.so
-$(BUILD)/sanitized/libasynccheck.so: $(call sanitized,$(PRELOAD_SOURCES)) $(BUILD)/sanitized/libreport.a $(SANITIZED_ENGINE)
+$(BUILD)/sanitized/libasynccheck.so: $(call sanitized,$(PRELOAD_SOURCES)) $(SANITIZED_LOG_WRITER) $(SANITIZED_ENGINE)
 	$(PRELOAD_LINK) $(SANITIZE)
 $(BUILD)/threaded/libasynccheck.so: $(PRELOAD_THREADED) $(ENGINE)
 	$(PRELOAD_LINK) -fsanitize=thread

@@ -10,10 +10,10 @@ unit_support = $(filter-out $(UNIT_SOURCES),$(wildcard $(1)*.c))
 
 $(foreach source,$(UNIT_SOURCES),$(eval \
 	$(source:%.c=$(BUILD)/%): $(call sanitized,$(source) $(call unit_support,$(dir $(source))))))
-$(UNIT_TESTS): $(SANITIZED_REPORT) $(SANITIZED_ENGINE)
+$(UNIT_TESTS): $(SANITIZED_LOG_READER) $(SANITIZED_LOG_WRITER) $(SANITIZED_ENGINE)
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $(LDFLAGS) $(filter %.o,$^) $(SANITIZED_REPORT) $(SANITIZED_ENGINE) \
-		$(TEST_LIBS) $(REPORT_LIBS) $(ENGINE_LIBS) -o $@
+	$(CC) $(SANITIZE) $(LDFLAGS) $(filter %.o,$^) $(SANITIZED_LOG_READER) $(SANITIZED_LOG_WRITER) $(SANITIZED_ENGINE) \
+		$(TEST_LIBS) $(ENGINE_LIBS) -o $@
 
 .PHONY: test test-programs
 test-programs: all $(UNIT_TESTS)

@@ -36,7 +36,7 @@ $(VIRTUAL_GENERATED)/%.o: $(VIRTUAL_GENERATED)/%.c
 
 # Calls within a library bind to it, or the checker would see them twice. NVIDIA's driver has no symbol versions,
 # and its other libraries have one, named as they are.
-$(VIRTUAL)/libcuda.so.1: $(VIRTUAL_DRIVER) $(VIRTUAL_GENERATED)/cuda.o $(BUILD)/libreport.a $(ENGINE)
+$(VIRTUAL)/libcuda.so.1: $(VIRTUAL_DRIVER) $(VIRTUAL_GENERATED)/cuda.o $(LOG_WRITER) $(ENGINE)
 $(VIRTUAL)/libcudart.so.13: $(VIRTUAL_RUNTIME) $(BUILD)/obj/virtual/runtime/version13.o $(VIRTUAL_GENERATED)/cudart13.o
 $(VIRTUAL)/libcudart.so.12: $(VIRTUAL_RUNTIME) $(BUILD)/obj/virtual/runtime/version12.o $(VIRTUAL_GENERATED)/cudart12.o
 $(VIRTUAL)/libcublas.so.13 $(VIRTUAL)/libcublas.so.12: $(VIRTUAL_BLAS) $(VIRTUAL_GENERATED)/cublas.o

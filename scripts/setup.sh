@@ -5,7 +5,7 @@
 set -euo pipefail
 
 build_packages=(build-essential pkg-config uthash-dev libzstd-dev liblz4-dev libelf-dev libdw-dev zlib1g-dev
-    libyajl-dev libopenblas-dev python3)
+    nlohmann-json3-dev libopenblas-dev python3)
 test_packages=(libcmocka-dev libgtest-dev clang libclang-rt-dev cmake python3-pip python3-venv valgrind time)
 lint_packages=(clang-format clang-tidy shellcheck python3-pip python3-venv)
 test_modules=(pytest pytest-xdist)

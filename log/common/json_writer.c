@@ -2,94 +2,106 @@
 
 #include "log/common/text.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_gen.h>
 
-static void print(void *out, const char *text, size_t length)
+/* How many bytes at the start of `text` a JSON string can hold as they are. */
+static size_t plain_length(const char *text)
 {
-    fwrite(text, 1, length, out);
+    const char *at = text;
+    for (size_t length; (unsigned char)*at >= ' ' && *at != '"' && *at != '\\' && (length = utf8_length(at));)
+        at += length;
+    return (size_t)(at - text);
 }
 
-json_writer *json_start(FILE *out, bool indented)
+static void put_string(FILE *out, const char *text)
 {
-    json_writer *json = yajl_gen_alloc(NULL);
-    if (json) {
-        yajl_gen_config(json, yajl_gen_print_callback, print, out);
-        yajl_gen_config(json, yajl_gen_beautify, (int)indented);
-        yajl_gen_config(json, yajl_gen_indent_string, "  ");
+    static const char specials[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    fputc('"', out);
+    for (;;) {
+        size_t length = plain_length(text);
+        fwrite(text, 1, length, out);
+        text += length;
+        if (!*text)
+            break;
+        const char *special = strchr(specials, *text);
+        unsigned char byte = (unsigned char)*text++;
+        if (special)
+            fprintf(out, "\\%c", letters[special - specials]);
+        else
+            fprintf(out, byte < ' ' ? "\\u%04X" : "\\\\x%02x", byte);
     }
-    return json;
+    fputc('"', out);
 }
 
-void json_finish(json_writer *json)
+static void break_line(const json_writer *json)
 {
-    yajl_gen_free(json);
+    if (json->indented)
+        fprintf(json->out, "\n%*s", 2 * json->depth, "");
 }
 
-static void put_string(json_writer *json, const char *text)
+/* Writes all that comes before a value, and returns the stream for the value itself. */
+static FILE *begin_value(json_writer *json, const char *key)
 {
-    if (text)
-        yajl_gen_string(json, (const unsigned char *)text, strlen(text));
+    if (json->needs_comma)
+        fputc(',', json->out);
+    if (json->depth)
+        break_line(json);
+    if (key) {
+        put_string(json->out, key);
+        fputs(json->indented ? ": " : ":", json->out);
+    }
+    json->needs_comma = true;
+    return json->out;
+}
+
+static void open_container(json_writer *json, const char *key, char bracket)
+{
+    fputc(bracket, begin_value(json, key));
+    json->depth++;
+    json->needs_comma = false;
+}
+
+static void close_container(json_writer *json, char bracket)
+{
+    assert(json->depth > 0);
+    json->depth--;
+    if (json->needs_comma)
+        break_line(json);
+    fputc(bracket, json->out);
+    if (!json->depth)
+        fputc('\n', json->out);
+    json->needs_comma = json->depth > 0;
 }
 
 void json_open_object(json_writer *json, const char *key)
 {
-    put_string(json, key);
-    yajl_gen_map_open(json);
+    open_container(json, key, '{');
 }
 
 void json_close_object(json_writer *json)
 {
-    yajl_gen_map_close(json);
+    close_container(json, '}');
 }
 
 void json_open_array(json_writer *json, const char *key)
 {
-    put_string(json, key);
-    yajl_gen_array_open(json);
+    open_container(json, key, '[');
 }
 
 void json_close_array(json_writer *json)
 {
-    yajl_gen_array_close(json);
-}
-
-static bool is_utf8(const char *text)
-{
-    for (size_t length; *text; text += length)
-        if (!(length = utf8_length(text)))
-            return false;
-    return true;
-}
-
-static void put_repaired(json_writer *json, const char *text)
-{
-    char *repaired = malloc(strlen(text) * strlen("\\xNN") + 1), *end = repaired;
-    if (!repaired) {
-        yajl_gen_null(json);
-        return;
-    }
-    while (*text) {
-        size_t length = utf8_length(text);
-        end += length ? sprintf(end, "%.*s", (int)length, text) : sprintf(end, "\\x%02x", (unsigned char)*text);
-        text += length ? length : 1;
-    }
-    yajl_gen_string(json, (const unsigned char *)repaired, (size_t)(end - repaired));
-    free(repaired);
+    close_container(json, ']');
 }
 
 void json_put_text(json_writer *json, const char *key, const char *text)
 {
-    put_string(json, key);
-    if (!text)
-        yajl_gen_null(json);
-    else if (is_utf8(text))
-        put_string(json, text);
+    if (text)
+        put_string(begin_value(json, key), text);
     else
-        put_repaired(json, text);
+        fputs("null", begin_value(json, key));
 }
 
 void json_put_text_if_any(json_writer *json, const char *key, const char *text)
@@ -108,30 +120,23 @@ void json_put_texts(json_writer *json, const char *key, const char *const *texts
 
 void json_put_count(json_writer *json, const char *key, uint64_t count)
 {
-    char digits[24];
-    put_string(json, key);
-    yajl_gen_number(json, digits, (size_t)snprintf(digits, sizeof digits, "%" PRIu64, count));
+    fprintf(begin_value(json, key), "%" PRIu64, count);
 }
 
 void json_put_integer(json_writer *json, const char *key, int64_t integer)
 {
-    put_string(json, key);
-    yajl_gen_integer(json, integer);
+    fprintf(begin_value(json, key), "%" PRId64, integer);
 }
 
 void json_put_decimal(json_writer *json, const char *key, double value)
 {
-    char digits[32];
     uint64_t thousandths = value > 0 && value < 1e15 ? (uint64_t)llround(value * 1000) : 0;
-    int length = snprintf(digits, sizeof digits, "%" PRIu64 ".%03" PRIu64, thousandths / 1000, thousandths % 1000);
-    put_string(json, key);
-    yajl_gen_number(json, digits, (size_t)length);
+    fprintf(begin_value(json, key), "%" PRIu64 ".%03" PRIu64, thousandths / 1000, thousandths % 1000);
 }
 
 void json_put_flag(json_writer *json, const char *key, bool flag)
 {
-    put_string(json, key);
-    yajl_gen_bool(json, flag);
+    fputs(flag ? "true" : "false", begin_value(json, key));
 }
 
 void json_put_dimensions(json_writer *json, const char *key, const uint32_t size[3])

@@ -1,4 +1,4 @@
-/* Writes JSON to a stream, through yajl. `key` is the member's name, or NULL in an array and at the top. */
+/* Writes JSON to a stream. `key` is the member's name, or NULL in an array and at the top. */
 #ifndef LOG_COMMON_JSON_WRITER_H
 #define LOG_COMMON_JSON_WRITER_H
 
@@ -6,12 +6,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
-struct yajl_gen_t;
-typedef struct yajl_gen_t json_writer;
-
-/* NULL if memory has run out. */
-json_writer *json_start(FILE *out, bool indented);
-void json_finish(json_writer *json);
+/* Set `out`, and `indented` if a person may read the result. A newline follows each outermost object or array. */
+typedef struct {
+    FILE *out;
+    bool indented, needs_comma;
+    int depth;
+} json_writer;
 
 void json_open_object(json_writer *json, const char *key);
 void json_close_object(json_writer *json);

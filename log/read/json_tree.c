@@ -2,148 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
-
-enum { MOST_LINE_VALUES = 1 << 18, MOST_VALUES = MOST_LINE_VALUES + JSON_MOST_FURTHER_BYTES };
-
-/* The arrays have their largest size from the start: pages that no line reaches cost nothing. */
-struct json_parser {
-    yajl_handle yajl;
-    const char *key;
-    size_t value_count, value_limit, text_bytes, depth;
-    struct json *open[JSON_MOST_DEPTH];
-    struct json values[MOST_VALUES];
-    char texts[JSON_MOST_LINE_BYTES + JSON_MOST_FURTHER_BYTES + 2 * MOST_VALUES];
-};
-
-static const char *keep_text(struct json_parser *parser, const void *text, size_t length)
-{
-    if (length >= sizeof parser->texts - parser->text_bytes)
-        return NULL;
-    char *kept = memcpy(parser->texts + parser->text_bytes, text, length);
-    kept[length] = '\0';
-    parser->text_bytes += length + 1;
-    return kept;
-}
-
-static int add(struct json_parser *parser, enum json_kind kind, const char *text)
-{
-    if (parser->value_count == parser->value_limit || !text)
-        return false;
-    parser->values[parser->value_count++] = (struct json){parser->key, text, 1, kind};
-    return true;
-}
-
-static int on_null(void *parser)
-{
-    return add(parser, JSON_NULL, "");
-}
-
-static int on_boolean(void *parser, int value)
-{
-    return add(parser, value ? JSON_TRUE : JSON_FALSE, "");
-}
-
-static int on_number(void *parser, const char *digits, size_t length)
-{
-    return add(parser, JSON_NUMBER, keep_text(parser, digits, length));
-}
-
-static int on_string(void *parser, const unsigned char *text, size_t length)
-{
-    return add(parser, JSON_TEXT, keep_text(parser, text, length));
-}
-
-static int on_key(void *context, const unsigned char *text, size_t length)
-{
-    struct json_parser *parser = context;
-    parser->key = keep_text(parser, text, length);
-    return parser->key != NULL;
-}
-
-static int open_container(struct json_parser *parser, enum json_kind kind)
-{
-    if (parser->depth == JSON_MOST_DEPTH)
-        return false;
-    parser->open[parser->depth++] = parser->values + parser->value_count;
-    return add(parser, kind, "");
-}
-
-static int on_object(void *parser)
-{
-    return open_container(parser, JSON_OBJECT);
-}
-
-static int on_array(void *parser)
-{
-    return open_container(parser, JSON_ARRAY);
-}
-
-static int on_close(void *context)
-{
-    struct json_parser *parser = context;
-    struct json *container = parser->open[--parser->depth];
-    container->span = (uint32_t)(parser->values + parser->value_count - container);
-    return true;
-}
-
-static void restart(struct json_parser *parser)
-{
-    static const yajl_callbacks callbacks = {.yajl_null = on_null,
-                                             .yajl_boolean = on_boolean,
-                                             .yajl_number = on_number,
-                                             .yajl_string = on_string,
-                                             .yajl_start_map = on_object,
-                                             .yajl_map_key = on_key,
-                                             .yajl_end_map = on_close,
-                                             .yajl_start_array = on_array,
-                                             .yajl_end_array = on_close};
-    if (parser->yajl)
-        yajl_free(parser->yajl);
-    parser->yajl = yajl_alloc(&callbacks, NULL, parser);
-    yajl_config(parser->yajl, yajl_allow_multiple_values, 1);
-    /* Every renderer escapes bytes that are not UTF-8, so they need not cost a record. */
-    yajl_config(parser->yajl, yajl_dont_validate_strings, 1);
-}
-
-struct json_parser *json_parser_create(void)
-{
-    struct json_parser *parser = malloc(sizeof *parser);
-    if (parser) {
-        parser->yajl = NULL;
-        restart(parser);
-        json_parser_forget(parser);
-    }
-    return parser;
-}
-
-void json_parser_forget(struct json_parser *parser)
-{
-    parser->value_count = parser->text_bytes = 0;
-}
-
-void json_parser_free(struct json_parser *parser)
-{
-    if (parser)
-        yajl_free(parser->yajl);
-    free(parser);
-}
-
-const struct json *json_parse_line(struct json_parser *parser, const char *line, size_t length)
-{
-    if (!length || line[0] != '{' || line[length - 1] != '}')
-        return NULL;
-    size_t first = parser->value_count;
-    parser->value_limit = first + MOST_LINE_VALUES < MOST_VALUES ? first + MOST_LINE_VALUES : MOST_VALUES;
-    parser->depth = 0;
-    /* The newline is an error inside a string, so that no unfinished token runs on into the next line. */
-    if (yajl_parse(parser->yajl, (const unsigned char *)line, length) == yajl_status_ok &&
-        yajl_parse(parser->yajl, (const unsigned char *)"\n", 1) == yajl_status_ok && !parser->depth &&
-        parser->value_count > first && parser->values[first].span == parser->value_count - first)
-        return &parser->values[first];
-    restart(parser);
-    return NULL;
-}
 
 static bool is(const struct json *value, enum json_kind kind)
 {
@@ -199,9 +57,9 @@ bool json_take_misfit(void)
 }
 
 /* Some tools put large numbers in quotes when they rewrite JSON. */
-static bool is_number(const struct json *value)
+static bool spells_number(const struct json *value)
 {
-    if (is(value, JSON_NUMBER))
+    if (is(value, JSON_OTHER_NUMBER))
         return true;
     char *end = NULL;
     if (is(value, JSON_TEXT) && !value->text[strspn(value->text, "0123456789+-.eE")])
@@ -222,7 +80,9 @@ static uint64_t magnitude(const char *digits)
 
 int64_t json_integer(const struct json *value)
 {
-    if (!is_number(value))
+    if (is(value, JSON_COUNT))
+        return value->count > INT64_MAX ? INT64_MAX : (int64_t)value->count;
+    if (!spells_number(value))
         return 0;
     bool is_negative = value->text[0] == '-';
     uint64_t size = magnitude(value->text + is_negative);
@@ -231,12 +91,14 @@ int64_t json_integer(const struct json *value)
 
 uint64_t json_count(const struct json *value)
 {
-    return is_number(value) && (value->text[0] != '-' || misfits(value)) ? magnitude(value->text) : 0;
+    if (is(value, JSON_COUNT))
+        return value->count;
+    return spells_number(value) && (value->text[0] != '-' || misfits(value)) ? magnitude(value->text) : 0;
 }
 
 double json_decimal(const struct json *value)
 {
-    return is_number(value) ? strtod(value->text, NULL) : 0;
+    return is(value, JSON_COUNT) ? (double)value->count : spells_number(value) ? strtod(value->text, NULL) : 0;
 }
 
 bool json_flag(const struct json *value)

@@ -157,7 +157,7 @@ int lines_read(FILE *file, line_taker *take, void *context)
     }
     for (size_t i = 0; i < MOST_THREADS; i++) {
         if (stream.batches[i])
-            json_parser_free(stream.batches[i]->parser);
+            free(stream.batches[i]->parser);
         free(stream.batches[i]);
     }
     return stream.error;

@@ -166,7 +166,7 @@ static unsigned outcome_of(const struct launch_record *launch)
 static uint64_t hash_layout(uint64_t hash, const struct json *shared)
 {
     for (uint32_t i = 0; shared && i < shared->span; i++)
-        hash = hash_text(hash, shared[i].text);
+        hash = shared[i].kind == JSON_COUNT ? hash_number(hash, shared[i].count) : hash_text(hash, shared[i].text);
     return hash;
 }
 

@@ -64,10 +64,3 @@ void capture_as_json(struct draft *draft, json_writer *json, const char *key)
     json_put_text(json, key, draft->text);
     free(draft->text);
 }
-
-json_writer *json_start_report(FILE *out)
-{
-    json_writer *json = json_start(out, true);
-    require(json != NULL);
-    return json;
-}

@@ -14,7 +14,4 @@ FILE *capture_begin(struct draft *draft);
 void capture_as_markup(struct draft *draft, FILE *out);
 void capture_as_json(struct draft *draft, json_writer *json, const char *key);
 
-/* An indented writer; if memory has run out, the process exits. */
-json_writer *json_start_report(FILE *out);
-
 #endif

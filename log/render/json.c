@@ -87,7 +87,7 @@ static void put_summary(json_writer *json, const struct history *history)
 
 void render_json(FILE *out, const struct history *history)
 {
-    json_writer *json = json_start_report(out);
+    json_writer *json = &(json_writer){out, .indented = true};
     json_open_object(json, NULL);
     json_put_count(json, "format", LOG_FORMAT);
     json_put_text(json, "version", ASYNCCHECK_VERSION);
@@ -111,5 +111,4 @@ void render_json(FILE *out, const struct history *history)
     json_put_texts(json, "notes", history->notes.at, history->notes.count);
     json_put_texts(json, "problems", history->problems.at, history->problems.count);
     json_close_object(json);
-    json_finish(json);
 }

@@ -246,7 +246,7 @@ static void put_run(const struct sarif *sarif)
 
 void render_sarif(FILE *out, const struct history *history)
 {
-    struct sarif sarif = {.json = json_start_report(out), .history = history};
+    struct sarif sarif = {.json = &(json_writer){out, .indented = true}, .history = history};
     char folder[PATH_MAX];
     if (getcwd(folder, sizeof folder))
         snprintf(sarif.root, sizeof sarif.root, "%s%s", folder, folder[1] ? "/" : "");
@@ -257,5 +257,4 @@ void render_sarif(FILE *out, const struct history *history)
     put_run(&sarif);
     json_close_array(sarif.json);
     json_close_object(sarif.json);
-    json_finish(sarif.json);
 }

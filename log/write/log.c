@@ -4,6 +4,7 @@
 #include "log/records/encode.h"
 #include "log/settings/places.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -73,53 +74,50 @@ void log_close(struct log *log)
     log->is_open = false;
 }
 
-bool log_start(struct log *log, struct log_record *record, const char *type)
+bool log_start(struct log *log, const char *type)
 {
-    if (!log->is_open || !draft_open(&record->draft))
+    assert(!log->json.depth);
+    if (!log->is_open || !draft_open(&log->record))
         return false;
-    record->json = json_start(record->draft.stream, false);
-    if (!record->json) {
-        draft_close(&record->draft);
-        free(record->draft.text);
-        return false;
-    }
-    json_open_object(record->json, NULL);
-    json_put_text(record->json, "type", type);
-    json_put_integer(record->json, "pid", log->pid);
+    log->json = (json_writer){.out = log->record.stream};
+    json_open_object(&log->json, NULL);
+    json_put_text(&log->json, "type", type);
+    json_put_integer(&log->json, "pid", log->pid);
     return true;
 }
 
-void log_commit(struct log *log, struct log_record *record)
+void log_commit(struct log *log)
 {
-    json_close_object(record->json);
-    json_finish(record->json);
-    fputc('\n', record->draft.stream);
-    if (!draft_close(&record->draft) || !(still_ours(log) || open_descriptor(log)) ||
-        !output_write(log->descriptor, record->draft.text, record->draft.length))
+    json_close_object(&log->json);
+    if (!draft_close(&log->record) || !(still_ours(log) || open_descriptor(log)) ||
+        !output_write(log->descriptor, log->record.text, log->record.length))
         give_up(log);
-    free(record->draft.text);
+    free(log->record.text);
+}
+
+void log_launch(struct log *log, const struct launch_record *launch)
+{
+    if (log_start(log, "launch")) {
+        encode_launch(&log->json, launch);
+        log_commit(log);
+    }
 }
 
 void log_flight(struct log *log, const struct flight_entry *entries, size_t count)
 {
-    struct log_record record;
-    for (size_t i = count > FLIGHT_SLOTS ? count - FLIGHT_SLOTS : 0; i < count; i++) {
-        if (!log_start(log, &record, "flight"))
-            return;
-        encode_flight(record.json, &entries[i]);
-        log_commit(log, &record);
+    for (size_t i = count > FLIGHT_SLOTS ? count - FLIGHT_SLOTS : 0; i < count && log_start(log, "flight"); i++) {
+        encode_flight(&log->json, &entries[i]);
+        log_commit(log);
     }
 }
 
 size_t log_cut_rehearsals(struct log *log, const struct flight *flight)
 {
     struct cut_rehearsal cuts[FLIGHT_LANES];
-    struct log_record record;
     size_t count = flight_cut_rehearsals(flight, cuts);
-    for (size_t i = 0; i < count && log_start(log, &record, "launch"); i++) {
+    for (size_t i = 0; i < count; i++) {
         cuts[i].launch.id = UINT32_MAX - i; /* The process counts up from 1. */
-        encode_launch(record.json, &cuts[i].launch);
-        log_commit(log, &record);
+        log_launch(log, &cuts[i].launch);
     }
     return count;
 }
@@ -127,16 +125,15 @@ size_t log_cut_rehearsals(struct log *log, const struct flight *flight)
 void log_unfinished(struct log *log, const struct flight *flight, int signal_number)
 {
     size_t cut_count = log_cut_rehearsals(log, flight);
-    struct log_record record;
-    if (!log_start(log, &record, flight->exited ? "exit" : "unfinished"))
+    if (!log_start(log, flight->exited ? "exit" : "unfinished"))
         return;
     struct totals totals = {0};
     flight_count(flight, totals.outcomes);
     totals.outcomes[VERDICT_PARTIAL] += cut_count;
-    encode_outcomes(record.json, &totals);
+    encode_outcomes(&log->json, &totals);
     if (signal_number)
-        json_put_integer(record.json, "signal", signal_number);
-    log_commit(log, &record);
+        json_put_integer(&log->json, "signal", signal_number);
+    log_commit(log);
 
     if (flight->exited)
         return;

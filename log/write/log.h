@@ -7,6 +7,7 @@
 
 #include "log/common/json_writer.h"
 #include "log/common/output.h"
+#include "log/records/flight.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -17,24 +18,21 @@ struct log {
     struct stat identity;
     int64_t pid;
     char path[PATH_MAX]; /* absolute, if it is a regular file */
-};
-
-struct log_record {
-    struct draft draft;
-    json_writer *json;
+    /* The record that is being written. */
+    struct draft record;
+    json_writer json;
 };
 
 bool log_open(struct log *log, const char *path, int64_t pid);
 void log_close(struct log *log);
-/* If true, add the record's members to record->json, and then call log_commit. */
-bool log_start(struct log *log, struct log_record *record, const char *type);
-void log_commit(struct log *log, struct log_record *record);
+/* If true, add the record's members to log->json, and then call log_commit. */
+bool log_start(struct log *log, const char *type);
+void log_commit(struct log *log);
 
-struct flight_entry;
+void log_launch(struct log *log, const struct launch_record *launch);
 /* The last of these launches, as `flight` records. */
 void log_flight(struct log *log, const struct flight_entry *entries, size_t count);
 /* How the process ended when it wrote no summary: its counts so far, and if it died its last launches. */
-struct flight;
 void log_unfinished(struct log *log, const struct flight *flight, int signal_number);
 /* A `partial` launch record for each rehearsal that has not ended. Returns their number. */
 size_t log_cut_rehearsals(struct log *log, const struct flight *flight);

@@ -61,20 +61,20 @@ static void encode_command(json_writer *json)
 
 static void log_run(struct process_files *files, const struct options *options)
 {
-    struct log_record record;
-    if (!log_start(&files->log, &record, "run"))
+    json_writer *json = &files->log.json;
+    if (!log_start(&files->log, "run"))
         return;
     char started[32];
     struct tm parts;
     time_t now = time(NULL);
     strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
-    json_put_count(record.json, "format", LOG_FORMAT);
-    encode_command(record.json);
-    json_put_text(record.json, "version", ASYNCCHECK_VERSION);
-    json_put_text(record.json, "started", started);
-    json_put_flag(record.json, "strict", options->strict);
-    json_put_text_if_any(record.json, "flight", files->flight ? files->flight_path : NULL);
-    log_commit(&files->log, &record);
+    json_put_count(json, "format", LOG_FORMAT);
+    encode_command(json);
+    json_put_text(json, "version", ASYNCCHECK_VERSION);
+    json_put_text(json, "started", started);
+    json_put_flag(json, "strict", options->strict);
+    json_put_text_if_any(json, "flight", files->flight ? files->flight_path : NULL);
+    log_commit(&files->log);
 }
 
 void process_files_open(struct process_files *files, const struct options *options)

@@ -161,11 +161,10 @@ static bool open_terminal(struct reporter *reporter, struct draft *draft, struct
 static void write_summary(struct reporter *reporter, struct totals *totals)
 {
     struct log *log = &reporter->files.log;
-    struct log_record record;
     totals->outcomes[VERDICT_PARTIAL] += log_cut_rehearsals(log, reporter->state.flight);
-    if (log_start(log, &record, "summary")) {
-        encode_totals(record.json, totals);
-        log_commit(log, &record);
+    if (log_start(log, "summary")) {
+        encode_totals(&log->json, totals);
+        log_commit(log);
     }
     if (reporter->files.flight)
         unlink(reporter->files.flight_path);
@@ -257,11 +256,7 @@ bool reporter_silences(struct reporter *reporter, const char *kernel, const stru
 void reporter_launch(struct reporter *reporter, const struct launch_record *launch)
 {
     struct caller caller = enter_begun(reporter);
-    struct log_record record;
-    if (log_start(&reporter->files.log, &record, "launch")) {
-        encode_launch(record.json, launch);
-        log_commit(&reporter->files.log, &record);
-    }
+    log_launch(&reporter->files.log, launch);
     ledger_note_launch(&reporter->state.ledger, launch);
     if (launch->blocks_rehearsed)
         count(reporter, COUNT_REHEARSED_SHAPES);
@@ -274,10 +269,9 @@ void reporter_launch(struct reporter *reporter, const struct launch_record *laun
 
 static void write_finding(struct reporter *reporter, const struct diagnostic *diagnostic, enum novelty novelty)
 {
-    struct log_record record;
-    if (log_start(&reporter->files.log, &record, "finding")) {
-        encode_finding(record.json, diagnostic);
-        log_commit(&reporter->files.log, &record);
+    if (log_start(&reporter->files.log, "finding")) {
+        encode_finding(&reporter->files.log.json, diagnostic);
+        log_commit(&reporter->files.log);
     }
     struct draft draft;
     struct terminal terminal;
@@ -326,10 +320,9 @@ void reporter_source(struct reporter *reporter, const char *path, const char *te
 void reporter_cupti(struct reporter *reporter, const struct cupti_record *cupti)
 {
     struct caller caller = enter_begun(reporter);
-    struct log_record record;
-    if (log_start(&reporter->files.log, &record, "cupti")) {
-        encode_cupti(record.json, cupti);
-        log_commit(&reporter->files.log, &record);
+    if (log_start(&reporter->files.log, "cupti")) {
+        encode_cupti(&reporter->files.log.json, cupti);
+        log_commit(&reporter->files.log);
     }
     leave(reporter, caller);
 }
@@ -342,10 +335,9 @@ void reporter_note(struct reporter *reporter, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    struct log_record record;
-    if (log_start(&reporter->files.log, &record, "note")) {
-        json_put_text(record.json, "message", text);
-        log_commit(&reporter->files.log, &record);
+    if (log_start(&reporter->files.log, "note")) {
+        json_put_text(&reporter->files.log.json, "message", text);
+        log_commit(&reporter->files.log);
     }
     progress_clear(&reporter->state.progress);
     say("%s", text);
@@ -372,11 +364,10 @@ void reporter_fault(struct reporter *reporter, const char *call, const char *err
 {
     struct caller caller = enter_begun(reporter);
     count(reporter, COUNT_FAULTS);
-    struct log_record record;
-    if (log_start(&reporter->files.log, &record, "fault")) {
-        json_put_text(record.json, "call", call);
-        json_put_text(record.json, "error", error);
-        log_commit(&reporter->files.log, &record);
+    if (log_start(&reporter->files.log, "fault")) {
+        json_put_text(&reporter->files.log.json, "call", call);
+        json_put_text(&reporter->files.log.json, "error", error);
+        log_commit(&reporter->files.log);
         log_flight(&reporter->files.log, suspects, suspect_count);
     }
     struct draft draft;

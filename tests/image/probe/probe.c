@@ -73,7 +73,7 @@ static void put_image(void *context, struct image *image)
     struct reason why = {""};
     struct ptx_module *module = image_ptx(image, arch, &why);
     struct ptx_target target = module ? ptx_target(module) : (struct ptx_target){0};
-    json_writer *json = json_start(stdout, false);
+    json_writer *json = &(json_writer){.out = stdout};
     json_open_object(json, NULL);
     json_put_text(json, "state", states[image_state(image, arch)]);
     json_put_text(json, "why", why.text);
@@ -84,8 +84,6 @@ static void put_image(void *context, struct image *image)
         put_function(json, image, module, ptx_function_at(module, i), arch);
     json_close_object(json);
     json_close_object(json);
-    json_finish(json);
-    putchar('\n');
 }
 
 static bool put_file(const char *path, unsigned arch, struct reason *why)
