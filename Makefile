@@ -30,7 +30,7 @@ $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -c $< -o $@
 
-include mk/engine.mk $(filter-out mk/engine.mk,$(sort $(wildcard mk/*.mk)))
+include mk/engine.mk mk/log.mk $(filter-out mk/engine.mk mk/log.mk,$(sort $(wildcard mk/*.mk)))
 -include $(shell find $(BUILD)/obj $(BUILD)/sanitized -name '*.d' 2>/dev/null)
 
 clean:

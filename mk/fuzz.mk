@@ -11,7 +11,7 @@ $(BUILD)/fuzzed/%.o: %.c
 
 $(BUILD)/fuzzed/log/read/json_parser.o: PARSER_FLAGS = $(SANITIZE) -fsanitize=fuzzer-no-link
 
-$(FUZZ_ARCHIVE): $(patsubst %,$(BUILD)/fuzzed/%.o,$(basename $(ENGINE_SOURCES) $(wildcard log/*/*.c log/*/*.cc)))
+$(FUZZ_ARCHIVE): $(patsubst %,$(BUILD)/fuzzed/%.o,$(basename $(ENGINE_SOURCES) $(LOG_WRITER_SOURCES) $(LOG_READER_SOURCES) log/read/json_parser.cc))
 	rm -f $@
 	$(AR) qcs $@ $^
 

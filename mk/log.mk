@@ -1,5 +1,5 @@
 # Two archives: what a checked process needs to write its log, and what only the command needs to read one.
-LOG_READER_SOURCES := $(wildcard log/read/*.c log/render/*.c)
+LOG_READER_SOURCES := $(wildcard log/read/*.c log/render/*.c log/render/*/*.c)
 LOG_WRITER_SOURCES := $(filter-out $(LOG_READER_SOURCES),$(wildcard log/*/*.c))
 LOG_WRITER := $(BUILD)/liblogwriter.a
 LOG_READER := $(BUILD)/liblogreader.a
@@ -19,4 +19,4 @@ $(BUILD)/%/log/read/json_parser.o: log/read/json_parser.cc
 	@mkdir -p $(@D)
 	$(filter-out -std=%,$(COMPILE)) -std=c++17 -fno-exceptions -fno-rtti $(PARSER_FLAGS) -c $< -o $@
 
-$(call objects,log/render/html.c) $(call sanitized,log/render/html.c): log/render/page.css
+$(call objects,log/render/html/html.c) $(call sanitized,log/render/html/html.c): log/render/html/page.css

@@ -1,9 +1,9 @@
 #include "tools/background.h"
 
 #include "base/arena.h"
+#include "log/common/files.h"
 #include "log/common/output.h"
 #include "log/common/text.h"
-#include "log/settings/places.h"
 
 #include <inttypes.h>
 #include <signal.h>

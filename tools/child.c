@@ -1,8 +1,8 @@
 #include "tools/child.h"
 
 #include "base/arena.h"
+#include "log/common/files.h"
 #include "log/common/output.h"
-#include "log/settings/places.h"
 #include "tools/commands.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "tools/device.h"
 
+#include "log/common/files.h"
 #include "log/common/output.h"
-#include "log/settings/places.h"
 #include "tools/usage.h"
 #include "virtual/protocol.h"
 #include "virtual/setup.h"

@@ -1,13 +1,7 @@
 /* `asynccheck inspect FILE...`: each kernel in a file, and whether it can be rehearsed. */
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/demangle.h"
 #include "engine/engine.h"
+#include "log/common/files.h"
 #include "log/common/output.h"
 #include "log/common/text.h"
 #include "tools/commands.h"
@@ -161,50 +155,25 @@ static void put_summary(const struct listing *listing)
         puts("help: build with -lineinfo, or through `asynccheck build`, to see findings at source lines");
 }
 
-static int list_bytes(const char *path, const void *bytes, size_t size_bytes)
-{
-    struct listing listing = {.path = path};
-    struct reason why;
-    if (!host_each_image(bytes, size_bytes, put_image, &listing, &why)) {
-        fflush(stdout);
-        say("%s: %s", path, why.text);
-        return BAD_INPUT;
-    }
-    if (listing.status == LISTED || kernels_listed(&listing))
-        put_summary(&listing);
-    return listing.status;
-}
-
-/* What is wrong, or NULL. */
-static const char *map_file(const char *path, void **bytes, size_t *size_bytes)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return strerror(errno);
-    struct stat file;
-    const char *trouble = NULL;
-    if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode))
-        trouble = "it is not a regular file";
-    else if (!(*size_bytes = (size_t)file.st_size))
-        trouble = "it is empty";
-    else if ((*bytes = mmap(NULL, *size_bytes, PROT_READ, MAP_PRIVATE, descriptor, 0)) == MAP_FAILED)
-        trouble = strerror(errno);
-    close(descriptor);
-    return trouble;
-}
-
 static int list_file(const char *path)
 {
-    void *bytes = NULL;
-    size_t size_bytes = 0;
-    const char *trouble = map_file(path, &bytes, &size_bytes);
+    struct span contents;
+    const char *trouble = file_map(path, &contents);
     if (trouble) {
         say("cannot inspect %s: %s", path, trouble);
         return BAD_INPUT;
     }
-    int status = list_bytes(path, bytes, size_bytes);
-    munmap(bytes, size_bytes);
-    return status;
+    struct listing listing = {.path = path};
+    struct reason why;
+    if (!host_each_image(contents.at, contents.size_bytes, put_image, &listing, &why)) {
+        fflush(stdout);
+        say("%s: %s", path, why.text);
+        listing.status = BAD_INPUT;
+    } else if (listing.status == LISTED || kernels_listed(&listing)) {
+        put_summary(&listing);
+    }
+    file_unmap(contents);
+    return listing.status;
 }
 
 int inspect_main(int argc, char **argv)

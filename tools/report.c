@@ -8,12 +8,6 @@
 
 #include <unistd.h>
 
-/* The pattern has been checked. NULL if there is none. */
-static const regex_t *compile(regex_t *regex, const char *pattern)
-{
-    return pattern && regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB) == 0 ? regex : NULL;
-}
-
 static int write_report(const struct history *history, enum report_format format)
 {
     static void (*const renderers[])(FILE *, const struct history *) = {[FORMAT_JSON] = render_json,
@@ -36,16 +30,17 @@ static int write_report(const struct history *history, enum report_format format
 
 int report_main(int argc, char **argv)
 {
-    static regex_t kernel, kernel_exclude;
     struct report_options options = {.severity = WANT_ALL};
     char **paths = argv + usage_parse(COMMAND_REPORT, argc, argv, &options, NULL), latest[PATH_MAX];
     if (!*paths && !run_folder_latest(latest)) {
         say("there is no run to report on; check a program first (`asynccheck ./app`), or name a log");
         return STATUS_FAILED;
     }
-    struct reader *reader = reader_create(&(struct history_filter){
-        compile(&kernel, options.kernel), compile(&kernel_exclude, options.kernel_exclude), options.rules,
-        .hide_errors = options.severity == WANT_WARNINGS, .hide_warnings = options.severity == WANT_ERRORS});
+    struct history_filter filter = {.rules = options.rules,
+                                    .hide_errors = options.severity == WANT_WARNINGS,
+                                    .hide_warnings = options.severity == WANT_ERRORS};
+    kernel_filter_compile(&filter.kernels, options.kernel, options.kernel_exclude);
+    struct reader *reader = reader_create(&filter);
     if (!reader)
         return write_report(NULL, options.format);
     if (!*paths)

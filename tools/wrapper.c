@@ -64,8 +64,7 @@ static void export_options(const struct options *options, const char **given)
 static char **read_settings(int argc, char **argv, struct options *options)
 {
     const char *given[MOST_OPTIONS] = {0};
-    *options = options_default();
-    bool valid = options_read_environment(options);
+    bool valid = options_from_environment(options, true);
     char **program = argv + usage_parse(COMMAND_RUN, argc, argv, options, given);
     if (!*program)
         usage_fail(COMMAND_RUN, "name a program to run, as in `asynccheck ./app`");
@@ -94,12 +93,12 @@ static bool preload_library(char *libraries)
 
 static void print_summary(const struct tally *tally, const struct options *options, const char *logs)
 {
-    struct draft draft;
-    if (!draft_open(&draft))
+    struct memstream buffer;
+    if (!memstream_open(&buffer))
         return;
-    terminal_summary(&(struct terminal){draft.stream, output_wants_colour(STDERR_FILENO)}, tally, options->strict,
+    terminal_summary(&(struct terminal){buffer.stream, output_wants_colour(STDERR_FILENO)}, tally, options->strict,
                      logs);
-    draft_print(&draft);
+    memstream_print(&buffer);
 }
 
 static int final_status(const struct ending *ending, const struct options *options, bool has_errors, bool unserved)

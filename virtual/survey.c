@@ -1,14 +1,9 @@
-/* Reads a program and its own libraries, without running them, for what stands between them and a virtual device. */
-#include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "engine/engine.h"
 #include "virtual/setup.h"
+
+#include "log/common/files.h"
+
+#include <libgen.h>
+#include <stdlib.h>
 
 /* NVIDIA's libraries that need a real device. Those that only compile or annotate work anywhere. */
 static const char *const device_libraries[] = {
@@ -152,7 +147,7 @@ static void survey_bytes(struct survey *survey, const char *path, struct span by
     struct reason why;
     if (!is_elf(bytes) || !elf_open(bytes, &elf, &why))
         return;
-    survey->name = strrchr(path, '/') + 1;
+    survey->name = path_file_name(path);
     survey->file_has_kernels = false;
     /* A corrupt image is left for the driver to refuse, if the program ever loads it. */
     host_each_image(bytes.at, bytes.size_bytes, try_models, survey, &why);
@@ -164,20 +159,6 @@ static void survey_bytes(struct survey *survey, const char *path, struct span by
                                           "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)",
                                           survey->name));
     follow_libraries(survey, &elf, path);
-}
-
-static void survey_file(struct survey *survey, const char *path)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return;
-    struct stat about;
-    void *bytes = fstat(file, &about) == 0 ? mmap(NULL, about.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-    close(file);
-    if (bytes == MAP_FAILED)
-        return;
-    survey_bytes(survey, path, (struct span){bytes, about.st_size});
-    munmap(bytes, about.st_size);
 }
 
 static const struct fit *best_fit(const struct survey *survey)
@@ -198,8 +179,13 @@ struct program_survey virtual_survey(const char *path, const struct device_model
     char real[PATH_MAX];
     if (realpath(path, real))
         *LIST_PUSH(arena, survey.files) = real;
-    for (size_t i = 0; i < survey.files.count; i++)
-        survey_file(&survey, survey.files.at[i]);
+    for (size_t i = 0; i < survey.files.count; i++) {
+        struct span contents;
+        if (file_map(survey.files.at[i], &contents))
+            continue;
+        survey_bytes(&survey, survey.files.at[i], contents);
+        file_unmap(contents);
+    }
     const struct fit *fit = best_fit(&survey);
     /* If some kernels can run, the others may never be launched. */
     if (!fit->runnable && fit->trouble)

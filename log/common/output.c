@@ -64,24 +64,24 @@ bool output_reserve(int descriptor, size_t size_bytes)
     return release_signals(&held, posix_fallocate(descriptor, 0, (off_t)size_bytes));
 }
 
-bool draft_open(struct draft *draft)
+bool memstream_open(struct memstream *buffer)
 {
-    *draft = (struct draft){0};
-    draft->stream = open_memstream(&draft->text, &draft->length);
-    return draft->stream != NULL;
+    *buffer = (struct memstream){0};
+    buffer->stream = open_memstream(&buffer->text, &buffer->length);
+    return buffer->stream != NULL;
 }
 
-bool draft_close(struct draft *draft)
+bool memstream_close(struct memstream *buffer)
 {
-    bool failed = ferror(draft->stream);
-    return fclose(draft->stream) == 0 && !failed && draft->text;
+    bool failed = ferror(buffer->stream);
+    return fclose(buffer->stream) == 0 && !failed && buffer->text;
 }
 
-void draft_print(struct draft *draft)
+void memstream_print(struct memstream *buffer)
 {
-    if (draft_close(draft))
-        output_write(STDERR_FILENO, draft->text, draft->length);
-    free(draft->text);
+    if (memstream_close(buffer))
+        output_write(STDERR_FILENO, buffer->text, buffer->length);
+    free(buffer->text);
 }
 
 void say(const char *format, ...)
@@ -93,12 +93,12 @@ void say(const char *format, ...)
     va_end(arguments);
     if (length < 0)
         return;
-    struct draft draft;
-    if (draft_open(&draft)) {
-        fputs("asynccheck: ", draft.stream);
-        put_visible(draft.stream, line);
-        fputc('\n', draft.stream);
-        draft_print(&draft);
+    struct memstream buffer;
+    if (memstream_open(&buffer)) {
+        fputs("asynccheck: ", buffer.stream);
+        put_visible(buffer.stream, line);
+        fputc('\n', buffer.stream);
+        memstream_print(&buffer);
     }
     free(line);
 }

@@ -11,17 +11,17 @@ bool output_write(int descriptor, const char *bytes, size_t size_bytes);
 bool output_reserve(int descriptor, size_t size_bytes);
 
 /* Text that is put together in memory, to go out in one write and so stay whole among other processes' output. */
-struct draft {
+struct memstream {
     FILE *stream;
     char *text;
     size_t length;
 };
 
-bool draft_open(struct draft *draft);
+bool memstream_open(struct memstream *buffer);
 /* Ends the stream. The text is then complete, and the caller's to free. */
-bool draft_close(struct draft *draft);
+bool memstream_close(struct memstream *buffer);
 /* Ends the stream, and writes the text to stderr. */
-void draft_print(struct draft *draft);
+void memstream_print(struct memstream *buffer);
 
 /* One line on stderr: "asynccheck: ...", with control characters escaped. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -2,6 +2,7 @@
 
 #include "base/stack.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -84,6 +85,7 @@ void shield_raise(void)
 
 void shield_lower(void)
 {
+    assert(own.depth > 0);
     if (own.depth > 1)
         own.depth--;
     else

@@ -1,5 +1,6 @@
 #include "log/common/text.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <string.h>
@@ -57,6 +58,7 @@ void copy_shortened(char *out, size_t size_bytes, const char *text)
 {
     size_t length = strnlen(text, size_bytes);
     bool fits = length < size_bytes;
+    assert(fits || size_bytes >= sizeof "...");
     if (!fits)
         for (length = size_bytes - sizeof "..."; length && (text[length] & 0xc0) == 0x80;)
             length--;
@@ -126,12 +128,6 @@ struct phrase duration(uint64_t nanoseconds)
     struct phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, value >= 999.5 ? "%.0f %s" : "%.3g %s", value, units[unit]);
     return phrase;
-}
-
-const char *path_file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 uint64_t hash_number(uint64_t hash, uint64_t number)

@@ -29,7 +29,6 @@ struct phrase counted(uint64_t count, const char *one, const char *many);
 struct phrase dimensions(const uint32_t size[3]);
 /* "5.12 us" */
 struct phrase duration(uint64_t nanoseconds);
-const char *path_file_name(const char *path);
 
 /* Mixes a text, which may be NULL, or a number into a hash. Start with 0. The result is never 0. */
 uint64_t hash_text(uint64_t hash, const char *text);

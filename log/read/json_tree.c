@@ -41,18 +41,18 @@ const char *json_text(const struct json *value)
     return is(value, JSON_TEXT) ? value->text : NULL;
 }
 
-static _Thread_local bool met_misfit;
+static _Thread_local bool met_type_error;
 
-static bool misfits(const struct json *value)
+static bool type_error(const struct json *value)
 {
-    met_misfit |= value && value->kind != JSON_NULL;
+    met_type_error |= value && value->kind != JSON_NULL;
     return false;
 }
 
-bool json_take_misfit(void)
+bool json_take_type_error(void)
 {
-    bool met = met_misfit;
-    met_misfit = false;
+    bool met = met_type_error;
+    met_type_error = false;
     return met;
 }
 
@@ -64,7 +64,7 @@ static bool spells_number(const struct json *value)
     char *end = NULL;
     if (is(value, JSON_TEXT) && !value->text[strspn(value->text, "0123456789+-.eE")])
         strtod(value->text, &end);
-    return (end && end != value->text && !*end) || misfits(value);
+    return (end && end != value->text && !*end) || type_error(value);
 }
 
 /* Others write whole numbers as 1e6 or 66.0. */
@@ -93,7 +93,7 @@ uint64_t json_count(const struct json *value)
 {
     if (is(value, JSON_COUNT))
         return value->count;
-    return spells_number(value) && (value->text[0] != '-' || misfits(value)) ? magnitude(value->text) : 0;
+    return spells_number(value) && (value->text[0] != '-' || type_error(value)) ? magnitude(value->text) : 0;
 }
 
 double json_decimal(const struct json *value)
@@ -103,5 +103,5 @@ double json_decimal(const struct json *value)
 
 bool json_flag(const struct json *value)
 {
-    return is(value, JSON_TRUE) || (!is(value, JSON_FALSE) && misfits(value));
+    return is(value, JSON_TRUE) || (!is(value, JSON_FALSE) && type_error(value));
 }

@@ -40,6 +40,6 @@ uint64_t json_count(const struct json *value);
 double json_decimal(const struct json *value);
 bool json_flag(const struct json *value);
 /* Whether, since the last call, this thread asked for a number or a flag and met something else but null. */
-bool json_take_misfit(void);
+bool json_take_type_error(void);
 
 #endif

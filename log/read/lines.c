@@ -4,6 +4,7 @@
 #include "base/threads.h"
 #include "log/common/text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -49,6 +50,7 @@ static bool is_blank(char character)
 
 static void add_line(struct batch *batch, const char *start, const char *end, enum line_end how)
 {
+    assert(batch->line_count < sizeof batch->lines / sizeof *batch->lines);
     if (end - start > JSON_MOST_LINE_BYTES)
         how = LINE_TOO_LONG;
     if (end - start >= 3 && memcmp(start, BYTE_ORDER_MARK, 3) == 0)
@@ -62,6 +64,7 @@ static void add_line(struct batch *batch, const char *start, const char *end, en
 
 static void read_batch(struct stream *stream, struct batch *batch)
 {
+    assert(stream->unfinished_bytes <= JSON_MOST_LINE_BYTES);
     char *start = batch->bytes, *fresh = start + stream->unfinished_bytes;
     memmove(start, stream->unfinished, stream->unfinished_bytes);
     char *end = fresh + fread(fresh, 1, JSON_MOST_FURTHER_BYTES, stream->file);

@@ -127,12 +127,6 @@ static void on_run(struct merge *merge, const struct json *record)
                       merge->log_name, format, LOG_FORMAT);
 }
 
-static bool selects(const struct history_filter *filter, const char *kernel)
-{
-    return (!filter->kernel || regexec(filter->kernel, kernel, 0, NULL, 0) == 0) &&
-           (!filter->kernel_exclude || regexec(filter->kernel_exclude, kernel, 0, NULL, 0) != 0);
-}
-
 /* NULL past the limit, which kernels that the filters hide have to themselves. */
 static struct kernel_history *kernel_of(struct merge *merge, const char *name, const struct json *record)
 {
@@ -140,7 +134,7 @@ static struct kernel_history *kernel_of(struct merge *merge, const char *name, c
     struct kernel_history *kernel = find(merge, key);
     if (kernel)
         return kernel;
-    bool selected = selects(&merge->filter, name);
+    bool selected = kernel_filter_selects(&merge->filter.kernels, name);
     if ((selected ? merge->history.kernels.count : merge->unselected_kernel_count) == HISTORY_MOST_KERNELS) {
         merge->history.launches_past_limit += selected;
         return NULL;
@@ -155,11 +149,6 @@ static struct kernel_history *kernel_of(struct merge *merge, const char *name, c
     else
         merge->unselected_kernel_count++;
     return kernel;
-}
-
-static unsigned outcome_of(const struct launch_record *launch)
-{
-    return launch->excluded ? (unsigned)OUTCOME_EXCLUDED : (unsigned)launch->verdict;
 }
 
 /* Two programs, or two builds of one, may give one kernel name different layouts. */
@@ -247,7 +236,7 @@ static bool passes(const struct history_filter *filter, const struct diagnostic 
     const struct finding *finding = &diagnostic->finding;
     return (!filter->rules || (finding->rule < RULE_COUNT && filter->rules >> finding->rule & 1)) &&
            !(finding->severity == SEVERITY_ERROR ? filter->hide_errors : filter->hide_warnings) &&
-           selects(filter, diagnostic->kernel ? diagnostic->kernel : "");
+           kernel_filter_selects(&filter->kernels, diagnostic->kernel ? diagnostic->kernel : "");
 }
 
 static struct diagnostic diagnostic_of(const struct decoder *decoder, const struct json *record,
@@ -361,7 +350,7 @@ static void on_flight(struct merge *merge, struct process *process, const struct
 static void add_cut_rehearsal(struct merge *merge, struct process *process, const struct launch_record *launch)
 {
     process->outcomes[launch->verdict]++;
-    if (selects(&merge->filter, launch->kernel))
+    if (kernel_filter_selects(&merge->filter.kernels, launch->kernel))
         note_gap(merge, launch);
 }
 

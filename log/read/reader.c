@@ -19,7 +19,7 @@ struct source {
 
 /* How one log's lines turned out. */
 struct line_counts {
-    size_t lines, filled, records, damaged, first_damaged, misfits, first_misfit;
+    size_t lines, filled, records, damaged, first_damaged, type_errors, first_type_error;
     bool cut, utf16, bare_returns;
 };
 
@@ -64,8 +64,8 @@ static void read_line(struct reader *reader, const void *subject)
     if (line->object) {
         counts->filled++;
         counts->records += merge_record(&reader->merge, line->object);
-        if (json_take_misfit() && !counts->misfits++)
-            counts->first_misfit = counts->lines;
+        if (json_take_type_error() && !counts->type_errors++)
+            counts->first_type_error = counts->lines;
     } else if (line->end == LINE_UNENDED && *line->text == '{') {
         counts->bare_returns = !counts->records && memmem(line->text, line->length, "}\r{", 3);
         counts->cut = !counts->bare_returns;
@@ -118,10 +118,10 @@ static void read_stream(struct reader *reader, const void *subject)
         merge_problem(merge, "%s: skipped %s, the first at line %zu (a line must be one JSON object, of at most %d MB)",
                       name, counted(counts.damaged, "damaged line", "damaged lines").text, counts.first_damaged,
                       JSON_MOST_LINE_BYTES >> 20);
-    if (counts.misfits)
+    if (counts.type_errors)
         merge_problem(merge,
                       "%s: in %s, the first at line %zu, a number or flag is not one, and was read as 0 or false", name,
-                      counted(counts.misfits, "record", "records").text, counts.first_misfit);
+                      counted(counts.type_errors, "record", "records").text, counts.first_type_error);
     if (counts.cut)
         merge_problem(merge,
                       "%s: the last line is cut short, as when a process is killed or a disk is full; "

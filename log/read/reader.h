@@ -1,16 +1,14 @@
-/* Reads logs into a history. Whatever is wrong with a log becomes one of the history's problems, and the rest is read.
- */
+/* Reads logs into a history. What is wrong with a log becomes one of the history's problems, and the rest is read. */
 #ifndef LOG_READ_READER_H
 #define LOG_READ_READER_H
 
 #include "log/read/history.h"
-
-#include <regex.h>
+#include "log/settings/options.h"
 
 /* All zero shows everything. */
 struct history_filter {
-    const regex_t *kernel, *kernel_exclude; /* borrowed */
-    uint32_t rules;                         /* a bit for each enum rule_id */
+    struct kernel_filter kernels;
+    uint32_t rules; /* a bit for each enum rule_id */
     bool hide_errors, hide_warnings;
 };
 

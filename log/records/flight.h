@@ -1,12 +1,14 @@
 /*
  * The flight recorder: each thread's last launches, and the launch counts, in a file mapping that outlives the process.
- * Recording takes no lock and no system call. Threads get a lane each, and share lanes only when all are taken.
+ * Recording takes no lock and no system call. Each thread gets a ring of its own, called a lane (no relation to a
+ * warp's), so that threads do not contend. They share lanes only when all are taken.
  */
 #ifndef LOG_RECORDS_FLIGHT_H
 #define LOG_RECORDS_FLIGHT_H
 
 #include "log/records/tally.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -81,6 +83,7 @@ static inline uint32_t flight_kept_bytes(const struct flight_launch *launch)
 static inline void flight_record(const struct flight_writer *writer, const struct flight_launch *launch,
                                  const void *arguments)
 {
+    assert(launch->outcome < OUTCOME_COUNT);
     struct flight_lane *lane = writer->lane;
     uint32_t size_bytes = flight_kept_bytes(launch);
     uint64_t step = (UINT64_C(1) << 32) + size_bytes;

@@ -93,7 +93,7 @@ static bool is_new_kernel(struct tally *tally, uint64_t key)
     return fresh;
 }
 
-static struct gap *add_gap(struct tally *tally, const char *reason, const char *kernel)
+struct gap *tally_add_gap(struct tally *tally, const char *reason, const char *kernel)
 {
     /* Reasons past the table's size share its last row. */
     static const char other_reasons[] = "other reasons, which `asynccheck report` lists";
@@ -116,11 +116,6 @@ static struct gap *add_gap(struct tally *tally, const char *reason, const char *
     return gap;
 }
 
-void tally_add_gap(struct tally *tally, const char *reason, const char *kernel)
-{
-    add_gap(tally, reason, kernel);
-}
-
 void tally_count_cut_rehearsals(struct tally *tally)
 {
     struct cut_rehearsal cut;
@@ -128,7 +123,7 @@ void tally_count_cut_rehearsals(struct tally *tally)
         if (!rehearsing_read(&tally->lanes[lane].rehearsing, &cut))
             continue;
         tally->lanes[lane].outcomes[VERDICT_PARTIAL]++;
-        add_gap(tally, cut.launch.reason, cut.kernel);
+        tally_add_gap(tally, cut.launch.reason, cut.kernel);
     }
 }
 
@@ -142,7 +137,7 @@ void tally_add(struct tally *tally, const struct tally *part)
         tally->lanes[lane].outcomes[outcome] += totals.outcomes[outcome];
     for (const struct gap *gap = part->gaps; gap < part->gaps + TALLY_GAPS; gap++)
         if (gap->kernel_count)
-            add_gap(tally, gap->reason, gap->first_kernel)->kernel_count += gap->kernel_count - 1;
+            tally_add_gap(tally, gap->reason, gap->first_kernel)->kernel_count += gap->kernel_count - 1;
 }
 
 struct totals tally_totals(const struct tally *tally)
@@ -160,6 +155,16 @@ const char *outcome_name(unsigned outcome)
 {
     static const char *const names[] = {"clean", "hazard", "partial", "unchecked"};
     return names[outcome < VERDICT_UNCHECKED ? outcome : VERDICT_UNCHECKED];
+}
+
+const char *outcome_word(unsigned outcome)
+{
+    return outcome == OUTCOME_EXCLUDED ? "excluded" : outcome_name(outcome);
+}
+
+unsigned outcome_of(const struct launch_record *launch)
+{
+    return launch->excluded ? (unsigned)OUTCOME_EXCLUDED : (unsigned)launch->verdict;
 }
 
 uint64_t totals_launches(const struct totals *totals)

@@ -65,13 +65,16 @@ size_t tally_members(const struct tally *tally);
 struct tally_lane *tally_take_lane(struct tally *tally);
 /* At the end of the run: counts the launches whose rehearsals have not ended. Call it once. */
 void tally_count_cut_rehearsals(struct tally *tally);
-void tally_add_gap(struct tally *tally, const char *reason, const char *kernel);
+struct gap *tally_add_gap(struct tally *tally, const char *reason, const char *kernel);
 /* For a wrapper that runs under another. */
 void tally_add(struct tally *tally, const struct tally *part);
 struct totals tally_totals(const struct tally *tally);
 
 /* "clean", "hazard", "partial", or "unchecked", which excluded launches are too. */
 const char *outcome_name(unsigned outcome);
+/* The same for people, with "excluded" told from "unchecked". */
+const char *outcome_word(unsigned outcome);
+unsigned outcome_of(const struct launch_record *launch);
 uint64_t totals_launches(const struct totals *totals);
 /* What --strict adds to the errors. */
 uint64_t totals_strict_errors(const struct totals *totals);

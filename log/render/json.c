@@ -1,20 +1,20 @@
 /* The report as one JSON document. Findings and launches have the members of their log records, and a few more. */
 #include "log/records/encode.h"
-#include "log/render/capture.h"
+#include "log/render/escape.h"
 #include "log/render/render.h"
 #include "log/render/wording.h"
 #include "log/settings/suppressions.h"
 
 static void put_cause_object(json_writer *json, const struct cause *cause)
 {
-    struct draft draft;
+    struct memstream buffer;
     json_open_object(json, NULL);
     encode_finding(json, &cause->diagnostic);
     json_put_count(json, "times_reported", cause->record_count);
     json_put_texts(json, "tests", cause->tests.at, name_list_held(&cause->tests));
     json_put_count(json, "test_count", cause->tests.count);
-    suppression_write(capture_begin(&draft), &cause->diagnostic);
-    capture_as_json(&draft, json, "suppression");
+    suppression_write(escape_begin(&buffer), &cause->diagnostic);
+    escape_as_json(&buffer, json, "suppression");
     json_close_object(json);
 }
 

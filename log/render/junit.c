@@ -3,8 +3,9 @@
  * badly, and for each problem with a log. What was not fully checked is skipped, or under --strict fails.
  * It has only the attributes that the schema of Jenkins's xUnit plugin allows.
  */
+#include "log/common/files.h"
 #include "log/common/text.h"
-#include "log/render/capture.h"
+#include "log/render/escape.h"
 #include "log/render/render.h"
 #include "log/render/wording.h"
 
@@ -32,10 +33,8 @@ static void put_attribute(FILE *out, const char *name, const char *value)
     fputc('"', out);
 }
 
-static void put_details(FILE *out, const struct test_case *test)
+static void put_details(FILE *text, const struct test_case *test)
 {
-    struct draft draft;
-    FILE *text = capture_begin(&draft);
     if (test->cause)
         put_cause(&(struct terminal){.out = text}, test->cause);
     if (test->process) {
@@ -43,7 +42,6 @@ static void put_details(FILE *out, const struct test_case *test)
         fputc('\n', text);
         put_last_launches(text, test->process, FLIGHT_SLOTS);
     }
-    capture_as_markup(&draft, out);
 }
 
 static void put_identity(FILE *out, const struct test_case *test)
@@ -81,7 +79,7 @@ static void add_case(struct suite *suite, const struct test_case *test)
     if (test->result == RESULT_FAILURE || test->result == RESULT_ERROR)
         put_attribute(out, "type", test->type);
     fputc('>', out);
-    put_details(out, test);
+    PUT_AS_MARKUP(out, put_details, test);
     fprintf(out, "</%s>\n    </testcase>\n", elements[test->result]);
 }
 

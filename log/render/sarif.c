@@ -1,6 +1,6 @@
 /* The report as SARIF 2.1.0, for code-scanning views. Files under the current folder are given relative to it. */
 #include "log/common/text.h"
-#include "log/render/capture.h"
+#include "log/render/escape.h"
 #include "log/render/render.h"
 #include "log/render/wording.h"
 
@@ -19,12 +19,12 @@ struct sarif {
 
 static void put_uri(json_writer *json, const char *path)
 {
-    struct draft draft;
-    FILE *text = capture_begin(&draft);
+    struct memstream buffer;
+    FILE *text = escape_begin(&buffer);
     fputs(*path == '/' ? "file://" : "", text);
     for (; *path; path++)
         fprintf(text, strchr(URI_SAFE, *path) ? "%c" : "%%%02X", (unsigned char)*path);
-    capture_as_json(&draft, json, "uri");
+    escape_as_json(&buffer, json, "uri");
 }
 
 static void put_text_object(json_writer *json, const char *key, const char *text)
@@ -35,11 +35,11 @@ static void put_text_object(json_writer *json, const char *key, const char *text
 }
 
 /* In a message, text such as `a[i](x)` would be taken for a link unless its brackets are escaped. */
-static void put_message(json_writer *json, struct draft *plain)
+static void put_message(json_writer *json, struct memstream *plain)
 {
-    struct draft escaped;
-    FILE *text = capture_begin(&escaped);
-    bool whole = draft_close(plain), could_link = whole && strstr(plain->text, "](");
+    struct memstream escaped;
+    FILE *text = escape_begin(&escaped);
+    bool whole = memstream_close(plain), could_link = whole && strstr(plain->text, "](");
     for (const char *at = whole ? plain->text : ""; *at; at++) {
         if (could_link && strchr("[]\\", *at))
             fputc('\\', text);
@@ -47,7 +47,7 @@ static void put_message(json_writer *json, struct draft *plain)
     }
     free(plain->text);
     json_open_object(json, "message");
-    capture_as_json(&escaped, json, "text");
+    escape_as_json(&escaped, json, "text");
     json_close_object(json);
 }
 
@@ -119,9 +119,9 @@ static void put_location(const struct sarif *sarif, const struct cause *cause, s
         json_close_array(json);
     }
     if (site) {
-        struct draft draft;
-        put_site_label(capture_begin(&draft), &diagnostic->finding, site);
-        put_message(json, &draft);
+        struct memstream buffer;
+        put_site_label(escape_begin(&buffer), &diagnostic->finding, site);
+        put_message(json, &buffer);
     }
     json_close_object(json);
 }
@@ -136,14 +136,14 @@ static void put_result(const struct sarif *sarif, const struct cause *cause)
     if (finding->rule < RULE_COUNT)
         json_put_count(json, "ruleIndex", finding->rule);
     json_put_text(json, "level", severity_name(finding->severity));
-    struct draft draft;
-    FILE *text = capture_begin(&draft);
+    struct memstream buffer;
+    FILE *text = escape_begin(&buffer);
     fputs(finding->message, text);
     for (size_t i = 0; i < finding->note_count; i++)
         fprintf(text, "\nnote: %s", finding->notes[i]);
     if (finding->help)
         fprintf(text, "\nhelp: %s", finding->help);
-    put_message(json, &draft);
+    put_message(json, &buffer);
     json_open_array(json, "locations");
     put_location(sarif, cause, 0);
     json_close_array(json);
@@ -182,7 +182,7 @@ static void put_tool(json_writer *json)
     json_close_object(json);
 }
 
-static void put_notification(json_writer *json, const char *level, struct draft *message)
+static void put_notification(json_writer *json, const char *level, struct memstream *message)
 {
     json_open_object(json, NULL);
     json_put_text(json, "level", level);
@@ -192,27 +192,27 @@ static void put_notification(json_writer *json, const char *level, struct draft 
 
 static void put_notifications(json_writer *json, const struct history *history)
 {
-    struct draft draft;
+    struct memstream buffer;
     for (size_t i = 0; i < history->problems.count; i++) {
-        fputs(history->problems.at[i], capture_begin(&draft));
-        put_notification(json, "error", &draft);
+        fputs(history->problems.at[i], escape_begin(&buffer));
+        put_notification(json, "error", &buffer);
     }
     for (size_t i = 0; i < history->processes.count; i++) {
         if (!process_is_notable(history->processes.at[i]))
             continue;
-        put_process_fate(capture_begin(&draft), history->processes.at[i]);
-        fputc('\n', draft.stream);
-        put_last_launches(draft.stream, history->processes.at[i], FLIGHT_SLOTS);
-        put_notification(json, "error", &draft);
+        put_process_fate(escape_begin(&buffer), history->processes.at[i]);
+        fputc('\n', buffer.stream);
+        put_last_launches(buffer.stream, history->processes.at[i], FLIGHT_SLOTS);
+        put_notification(json, "error", &buffer);
     }
     for (size_t i = 0; i < history->gaps.count; i++) {
-        fprintf(capture_begin(&draft), "not fully checked: %s: ", history->gaps.at[i]->reason);
-        put_names(draft.stream, &history->gaps.at[i]->kernels, true);
-        put_notification(json, history->gaps.at[i]->excluded ? "note" : "warning", &draft);
+        fprintf(escape_begin(&buffer), "not fully checked: %s: ", history->gaps.at[i]->reason);
+        put_names(buffer.stream, &history->gaps.at[i]->kernels, true);
+        put_notification(json, history->gaps.at[i]->excluded ? "note" : "warning", &buffer);
     }
-    put_omissions(capture_begin(&draft), history);
-    put_totals(draft.stream, &history->totals);
-    put_notification(json, "note", &draft);
+    put_omissions(escape_begin(&buffer), history);
+    put_totals(buffer.stream, &history->totals);
+    put_notification(json, "note", &buffer);
 }
 
 static void put_run(const struct sarif *sarif)

@@ -6,11 +6,6 @@
 
 enum { MOST_COMMAND_WORDS = 12 };
 
-const char *outcome_word(unsigned outcome)
-{
-    return outcome == OUTCOME_EXCLUDED ? "excluded" : outcome_name(outcome);
-}
-
 const struct host_frame *launch_frame(const struct diagnostic *diagnostic)
 {
     const struct host_frame *innermost = NULL;

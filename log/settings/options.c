@@ -6,16 +6,19 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define FIELD(name) offsetof(struct options, name)
 #define BLANKS " \t\r\n"
 
-enum { DEFAULT_ERROR_EXITCODE = 66, MOST_JOBS = 1024, MOST_EXITCODE = 255 };
-enum { DEFAULT_BACKGROUND_WAIT_SECONDS = 30, MOST_BACKGROUND_WAIT_SECONDS = 86400 };
-_Static_assert(DEFAULT_BUDGET_STEPS == 32000000, "the help for --budget states the default");
+enum { MOST_JOBS = 1024, MOST_EXITCODE = 255, MOST_BACKGROUND_WAIT_SECONDS = 86400 };
+
+static const struct options defaults = {.blocks = BLOCKS_BY_DEVICE,
+                                        .ration = RATION_UNLESS_STRICT,
+                                        .budget_steps = DEFAULT_BUDGET_STEPS,
+                                        .error_exitcode = 66,
+                                        .background_wait_seconds = 30};
 
 const struct option_row option_rows[] = {
     {"log", "PATH", OPTION_PATH, FIELD(log), 0, 0,
@@ -58,15 +61,6 @@ const struct option_row option_rows[] = {
 };
 const size_t option_row_count = COUNT_OF(option_rows);
 _Static_assert(COUNT_OF(option_rows) <= MOST_OPTIONS, "callers keep an array with a place for each row");
-
-struct options options_default(void)
-{
-    return (struct options){.blocks = BLOCKS_BY_DEVICE,
-                            .ration = RATION_UNLESS_STRICT,
-                            .budget_steps = DEFAULT_BUDGET_STEPS,
-                            .error_exitcode = DEFAULT_ERROR_EXITCODE,
-                            .background_wait_seconds = DEFAULT_BACKGROUND_WAIT_SECONDS};
-}
 
 const char *option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES])
 {
@@ -192,8 +186,9 @@ bool option_set(void *settings, const struct option_row *row, const char *spelli
            reason_set(why, "bad value '%.80s' for %s: %s", value, spelling, fault.text);
 }
 
-bool options_read_environment(struct options *options)
+bool options_from_environment(struct options *options, bool name_bad_values)
 {
+    *options = defaults;
     bool valid = true;
     for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
         char variable[OPTION_VARIABLE_BYTES];
@@ -202,7 +197,21 @@ bool options_read_environment(struct options *options)
         if (!value || !*value || option_set(options, row, variable, value, &why))
             continue;
         valid = false;
-        say("%s", why.text);
+        if (name_bad_values)
+            say("%s", why.text);
     }
     return valid;
+}
+
+void kernel_filter_compile(struct kernel_filter *filter, const char *include, const char *exclude)
+{
+    /* The patterns are valid, so only a lack of memory can fail here. The pattern is then dropped. */
+    filter->includes = include && regcomp(&filter->include, include, REG_EXTENDED | REG_NOSUB) == 0;
+    filter->excludes = exclude && regcomp(&filter->exclude, exclude, REG_EXTENDED | REG_NOSUB) == 0;
+}
+
+bool kernel_filter_selects(const struct kernel_filter *filter, const char *kernel)
+{
+    return (!filter->includes || regexec(&filter->include, kernel, 0, NULL, 0) == 0) &&
+           (!filter->excludes || regexec(&filter->exclude, kernel, 0, NULL, 0) != 0);
 }

@@ -5,6 +5,7 @@
 #include "base/reason.h"
 #include "engine/engine.h"
 
+#include <regex.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -54,15 +55,24 @@ extern const size_t option_row_count;
 
 enum { MOST_OPTIONS = 32, OPTION_VARIABLE_BYTES = 48 };
 
-struct options options_default(void);
 /* "ASYNCCHECK_KERNEL_EXCLUDE". Returns `out`. */
 const char *option_variable(const struct option_row *row, char out[OPTION_VARIABLE_BYTES]);
 /* `settings` is the struct that the row describes. On failure it is unchanged, and `why` names the option as
  * `spelling`, with its valid values. */
 bool option_set(void *settings, const struct option_row *row, const char *spelling, const char *value,
                 struct reason *why);
-/* Applies every ASYNCCHECK_* variable that is valid. Each other one is named on stderr, and makes the result false. */
-bool options_read_environment(struct options *options);
+/* The defaults, changed by every ASYNCCHECK_* variable that is valid. False if there is a bad one. */
+bool options_from_environment(struct options *options, bool name_bad_values);
+
+/* --kernel and --kernel-exclude. All zero selects every kernel. */
+struct kernel_filter {
+    bool includes, excludes;
+    regex_t include, exclude;
+};
+
+/* Each pattern is NULL, or has passed option_set. */
+void kernel_filter_compile(struct kernel_filter *filter, const char *include, const char *exclude);
+bool kernel_filter_selects(const struct kernel_filter *filter, const char *kernel);
 
 /* A rule's id as a user typed it, in any letter case. RULE_COUNT if there is no such rule. */
 enum rule_id rule_spelled(const char *text, size_t length);

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,34 +19,6 @@
 
 /* The second serves where the home folder is missing or read-only, as in many containers. */
 enum runs_place { IN_STATE_DIRECTORY, IN_TEMPORARY_DIRECTORY, RUNS_PLACES };
-
-bool path_format(char *path, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(path, PATH_MAX, format, arguments);
-    va_end(arguments);
-    if (length >= 0 && length < PATH_MAX)
-        return true;
-    errno = ENAMETOOLONG;
-    return false;
-}
-
-bool path_make_parents(const char *path, unsigned mode)
-{
-    char parent[PATH_MAX];
-    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
-        if (!path_format(parent, "%.*s", (int)(slash - path), path) ||
-            (access(parent, F_OK) != 0 && mkdir(parent, mode) != 0 && errno != EEXIST))
-            return false;
-    return true;
-}
-
-bool path_has_suffix(const char *path, const char *suffix)
-{
-    size_t length = strlen(path), suffix_length = strlen(suffix);
-    return length >= suffix_length && strcmp(path + length - suffix_length, suffix) == 0;
-}
 
 bool process_is_alive(int64_t pid)
 {

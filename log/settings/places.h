@@ -5,10 +5,7 @@
 #ifndef LOG_SETTINGS_PLACES_H
 #define LOG_SETTINGS_PLACES_H
 
-#include "base/reason.h"
-
-#include <limits.h>
-#include <stdint.h>
+#include "log/common/files.h"
 
 /* How the wrapper names its run's folder to the processes that it starts. */
 #define RUN_FOLDER_VARIABLE "ASYNCCHECK_INTERNAL_RUN"
@@ -27,11 +24,6 @@ bool private_folder(const char *temporary, char *folder);
 
 /* Expands %p, %q{VAR} and %%. */
 bool log_path_expand(const char *pattern, char *path, struct reason *why);
-/* False, with errno set, if the result is too long. */
-bool path_format(char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Makes the folders that lead to `path`, or returns false with errno set. */
-bool path_make_parents(const char *path, unsigned mode);
-bool path_has_suffix(const char *path, const char *suffix);
 bool process_is_alive(int64_t pid);
 
 #endif

@@ -17,8 +17,7 @@ void put_totals(FILE *out, const struct totals *totals)
     for (unsigned outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         if (!totals->outcomes[outcome])
             continue;
-        fprintf(out, "%s%" PRIu64 " %s", separator, totals->outcomes[outcome],
-                outcome == OUTCOME_EXCLUDED ? "excluded" : outcome_name(outcome));
+        fprintf(out, "%s%" PRIu64 " %s", separator, totals->outcomes[outcome], outcome_word(outcome));
         separator = ", ";
     }
     fprintf(out, "; %s, %s", counted(counts[COUNT_ERRORS], "error", "errors").text,

@@ -3,16 +3,15 @@
 #include "base/demangle.h"
 #include "base/stack.h"
 #include "engine/engine.h"
+#include "log/common/files.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <execinfo.h>
-#include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { MOST_RETURNS = 48, MOST_FRAMES = 24 };
@@ -80,20 +79,14 @@ static const char *symbol_at(const struct elf *elf, uint64_t address)
 /* dladdr knows exported names only, and a program exports none. */
 static const char *function_at(const struct link_map *object, uintptr_t address, struct arena *arena)
 {
-    int descriptor = open(*object->l_name ? object->l_name : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return NULL;
-    size_t size_bytes = (size_t)lseek(descriptor, 0, SEEK_END);
-    void *bytes = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    close(descriptor);
-    if (bytes == MAP_FAILED)
+    struct span contents;
+    if (file_map(*object->l_name ? object->l_name : "/proc/self/exe", &contents))
         return NULL;
     struct elf elf;
     struct reason why;
-    const char *symbol =
-        elf_open((struct span){bytes, size_bytes}, &elf, &why) ? symbol_at(&elf, address - object->l_addr) : NULL;
+    const char *symbol = elf_open(contents, &elf, &why) ? symbol_at(&elf, address - object->l_addr) : NULL;
     const char *function = symbol ? demangle(arena, symbol) : NULL;
-    munmap(bytes, size_bytes);
+    file_unmap(contents);
     return function;
 }
 
@@ -104,8 +97,7 @@ static Dwarf_Word attribute_of(const struct symbolizer *dw, Dwarf_Die *entry, un
     return dw->dwarf_formudata(dw->dwarf_attr(entry, name, &attribute), &value) == 0 ? value : 0;
 }
 
-/* The line table gives the innermost inlined code, such as a kernel's launch stub. We want the named function's line.
- */
+/* The line table points into inlined code, such as a launch stub. The user needs the line that called it. */
 static void leave_inlined_code(const struct symbolizer *dw, Dwfl_Module *module, uintptr_t address, const char **file,
                                int *line)
 {

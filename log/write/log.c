@@ -1,8 +1,8 @@
 #include "log/write/log.h"
 
 #include "base/arena.h"
+#include "log/common/files.h"
 #include "log/records/encode.h"
-#include "log/settings/places.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -77,7 +77,7 @@ void log_close(struct log *log)
 bool log_start(struct log *log, const char *type)
 {
     assert(!log->json.depth);
-    if (!log->is_open || !draft_open(&log->record))
+    if (!log->is_open || !memstream_open(&log->record))
         return false;
     log->json = (json_writer){.out = log->record.stream};
     json_open_object(&log->json, NULL);
@@ -89,7 +89,7 @@ bool log_start(struct log *log, const char *type)
 void log_commit(struct log *log)
 {
     json_close_object(&log->json);
-    if (!draft_close(&log->record) || !(still_ours(log) || open_descriptor(log)) ||
+    if (!memstream_close(&log->record) || !(still_ours(log) || open_descriptor(log)) ||
         !output_write(log->descriptor, log->record.text, log->record.length))
         give_up(log);
     free(log->record.text);

@@ -19,7 +19,7 @@ struct log {
     int64_t pid;
     char path[PATH_MAX]; /* absolute, if it is a regular file */
     /* The record that is being written. */
-    struct draft record;
+    struct memstream record;
     json_writer json;
 };
 

@@ -21,15 +21,15 @@ void progress_clear(struct progress *progress)
 
 static void show(struct progress *progress, const char *kernel, uint64_t blocks_done, uint64_t blocks_planned)
 {
-    struct draft draft;
-    if (!output_is_terminal(STDERR_FILENO) || !draft_open(&draft))
+    struct memstream buffer;
+    if (!output_is_terminal(STDERR_FILENO) || !memstream_open(&buffer))
         return;
     char name[NAME_BYTES];
     copy_shortened(name, sizeof name, kernel_short_name(kernel).text);
-    fputs(ERASE_LINE "asynccheck: rehearsing `", draft.stream);
-    put_visible(draft.stream, name);
-    fprintf(draft.stream, "`: block %" PRIu64 " of %" PRIu64, blocks_done, blocks_planned);
-    draft_print(&draft);
+    fputs(ERASE_LINE "asynccheck: rehearsing `", buffer.stream);
+    put_visible(buffer.stream, name);
+    fprintf(buffer.stream, "`: block %" PRIu64 " of %" PRIu64, blocks_done, blocks_planned);
+    memstream_print(&buffer);
     progress->shown = true;
 }
 

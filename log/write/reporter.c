@@ -5,15 +5,14 @@
 #include "log/records/encode.h"
 #include "log/settings/suppressions.h"
 #include "log/terminal/terminal.h"
+#include "log/write/dedup.h"
 #include "log/write/host_stack.h"
-#include "log/write/ledger.h"
 #include "log/write/process_files.h"
 #include "log/write/progress.h"
 #include "log/write/sources.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <regex.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -29,7 +28,7 @@ struct process_state {
     struct flight *flight;
     _Atomic uint64_t counts[COUNT_KINDS];
     _Atomic uint64_t error_repeats; /* every erring launch, where counts has only those that were said */
-    struct ledger ledger;
+    struct dedup dedup;
     struct progress progress;
 };
 
@@ -41,7 +40,7 @@ struct private_memory {
 
 struct reporter {
     struct options options;
-    regex_t kernel, kernel_exclude;
+    struct kernel_filter filter;
     struct suppressions suppressions;
     struct private_memory *memory;
     pthread_mutex_t lock; /* over all below */
@@ -51,24 +50,20 @@ struct reporter {
     struct process_state state;
 };
 
-/* What the caller must find unchanged. */
-struct caller {
-    int error;
-};
-
-static struct caller enter(struct reporter *reporter)
+/* Takes the lock, and returns errno for `leave` to put back. */
+static int enter(struct reporter *reporter)
 {
-    struct caller caller = {errno};
+    int saved_errno = errno;
     shield_raise();
     pthread_mutex_lock(&reporter->lock);
-    return caller;
+    return saved_errno;
 }
 
-static void leave(struct reporter *reporter, struct caller caller)
+static void leave(struct reporter *reporter, int saved_errno)
 {
     pthread_mutex_unlock(&reporter->lock);
     shield_lower();
-    errno = caller.error;
+    errno = saved_errno;
 }
 
 static void count(struct reporter *reporter, enum tally_count kind)
@@ -77,12 +72,12 @@ static void count(struct reporter *reporter, enum tally_count kind)
     reporter->state.tally->counts[kind]++;
 }
 
-static struct caller enter_begun(struct reporter *reporter)
+static int enter_begun(struct reporter *reporter)
 {
-    struct caller caller = enter(reporter);
+    int saved_errno = enter(reporter);
     struct process_state *state = &reporter->state;
     if (state->begun)
-        return caller;
+        return saved_errno;
     process_files_open(&reporter->files, &reporter->options);
     state->flight = reporter->files.flight ? reporter->files.flight : &reporter->memory->flight;
     state->tally = tally_join();
@@ -91,14 +86,7 @@ static struct caller enter_begun(struct reporter *reporter)
         state->tally = &reporter->memory->tally;
     count(reporter, COUNT_PROCESSES);
     state->begun = true;
-    return caller;
-}
-
-/* The options were valid, so only a lack of memory can fail here: the filter is then dropped. */
-static void compile_filter(regex_t *regex, const char **pattern)
-{
-    if (*pattern && regcomp(regex, *pattern, REG_EXTENDED | REG_NOSUB) != 0)
-        *pattern = NULL;
+    return saved_errno;
 }
 
 struct reporter *reporter_create(void)
@@ -116,10 +104,8 @@ struct reporter *reporter_create(void)
     reporter->memory = memory;
     pthread_mutex_init(&reporter->lock, NULL);
     struct options *options = &reporter->options;
-    *options = options_default();
-    options_read_environment(options);
-    compile_filter(&reporter->kernel, &options->kernel);
-    compile_filter(&reporter->kernel_exclude, &options->kernel_exclude);
+    options_from_environment(options, true);
+    kernel_filter_compile(&reporter->filter, options->kernel, options->kernel_exclude);
     if (options->label)
         copy_shortened(reporter->label, sizeof reporter->label, options->label);
     if (options->suppressions)
@@ -148,13 +134,13 @@ static struct totals own_totals(const struct reporter *reporter)
     return totals;
 }
 
-/* If true, write to the terminal, and then call draft_print. */
-static bool open_terminal(struct reporter *reporter, struct draft *draft, struct terminal *terminal)
+/* If true, write to the terminal, and then call memstream_print. */
+static bool open_terminal(struct reporter *reporter, struct memstream *buffer, struct terminal *terminal)
 {
     progress_clear(&reporter->state.progress);
-    if (!draft_open(draft))
+    if (!memstream_open(buffer))
         return false;
-    *terminal = (struct terminal){draft->stream, output_wants_colour(STDERR_FILENO)};
+    *terminal = (struct terminal){buffer->stream, output_wants_colour(STDERR_FILENO)};
     return true;
 }
 
@@ -168,12 +154,12 @@ static void write_summary(struct reporter *reporter, struct totals *totals)
     }
     if (reporter->files.flight)
         unlink(reporter->files.flight_path);
-    struct draft draft;
+    struct memstream buffer;
     struct terminal terminal;
-    if (!reporter->state.under_wrapper && open_terminal(reporter, &draft, &terminal)) {
+    if (!reporter->state.under_wrapper && open_terminal(reporter, &buffer, &terminal)) {
         tally_count_cut_rehearsals(reporter->state.tally);
         terminal_summary(&terminal, reporter->state.tally, reporter->options.strict, log->is_open ? log->path : NULL);
-        draft_print(&draft);
+        memstream_print(&buffer);
     }
 }
 
@@ -188,12 +174,12 @@ int reporter_end(struct reporter *reporter)
 {
     if (!reporter->state.begun)
         return 0;
-    struct caller caller = enter(reporter);
+    int saved_errno = enter(reporter);
     struct totals totals = own_totals(reporter);
     if (!reporter->state.ended)
         write_summary(reporter, &totals);
     reporter->state.ended = true;
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
     return status_for(reporter, &totals);
 }
 
@@ -228,15 +214,14 @@ void reporter_after_fork(struct reporter *reporter, bool in_child)
 
 bool reporter_selects(const struct reporter *reporter, const char *kernel)
 {
-    return (!reporter->options.kernel || regexec(&reporter->kernel, kernel, 0, NULL, 0) == 0) &&
-           (!reporter->options.kernel_exclude || regexec(&reporter->kernel_exclude, kernel, 0, NULL, 0) != 0);
+    return kernel_filter_selects(&reporter->filter, kernel);
 }
 
 bool reporter_suppresses(struct reporter *reporter, const char *kernel, const struct finding *finding)
 {
-    struct caller caller = enter_begun(reporter);
+    int saved_errno = enter_begun(reporter);
     bool suppressed = suppressions_match(&reporter->suppressions, kernel, finding);
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
     return suppressed;
 }
 
@@ -244,27 +229,27 @@ bool reporter_silences(struct reporter *reporter, const char *kernel, const stru
 {
     if (reporter->options.disabled_rules >> finding->rule & 1)
         return true;
-    struct caller caller = enter_begun(reporter);
+    int saved_errno = enter_begun(reporter);
     bool suppressed = suppressions_match(&reporter->suppressions, kernel, finding);
     struct diagnostic diagnostic = {.finding = *finding, .rule = rule_name(finding->rule), .kernel = kernel};
-    if (suppressed && ledger_note_once(&reporter->state.ledger, diagnostic_cause(&diagnostic)))
+    if (suppressed && dedup_note_once(&reporter->state.dedup, diagnostic_cause(&diagnostic)))
         count(reporter, COUNT_SUPPRESSED);
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
     return suppressed;
 }
 
 void reporter_launch(struct reporter *reporter, const struct launch_record *launch)
 {
-    struct caller caller = enter_begun(reporter);
+    int saved_errno = enter_begun(reporter);
     log_launch(&reporter->files.log, launch);
-    ledger_note_launch(&reporter->state.ledger, launch);
+    dedup_note_launch(&reporter->state.dedup, launch);
     if (launch->blocks_rehearsed)
         count(reporter, COUNT_REHEARSED_SHAPES);
     if (launch_was_sampled(launch))
         count(reporter, COUNT_SAMPLED_SHAPES);
     if (launch->reason && !launch->excluded)
         tally_add_gap(reporter->state.tally, launch->reason, launch->kernel);
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
 static void write_finding(struct reporter *reporter, const struct diagnostic *diagnostic, enum novelty novelty)
@@ -273,29 +258,29 @@ static void write_finding(struct reporter *reporter, const struct diagnostic *di
         encode_finding(&reporter->files.log.json, diagnostic);
         log_commit(&reporter->files.log);
     }
-    struct draft draft;
+    struct memstream buffer;
     struct terminal terminal;
-    if (!open_terminal(reporter, &draft, &terminal))
+    if (!open_terminal(reporter, &buffer, &terminal))
         return;
     if (novelty == NOVELTY_CAUSE)
         terminal_diagnostic(&terminal, diagnostic);
     else
         terminal_repeat(&terminal, diagnostic);
-    fputc('\n', draft.stream);
-    draft_print(&draft);
+    fputc('\n', buffer.stream);
+    memstream_print(&buffer);
 }
 
 void reporter_finding(struct reporter *reporter, uint64_t launch, const char *kernel, const struct finding *finding,
                       bool rejected)
 {
     char label[LABEL_BYTES];
-    struct caller caller = enter_begun(reporter);
+    int saved_errno = enter_begun(reporter);
     memcpy(label, reporter->label, sizeof label);
     struct diagnostic diagnostic = {*finding, rule_name(finding->rule), launch,
                                     kernel,   *label ? label : NULL,    .rejected = rejected};
     bool is_error = finding->severity == SEVERITY_ERROR;
     reporter->state.error_repeats += is_error || reporter->options.strict;
-    enum novelty novelty = ledger_note_finding(&reporter->state.ledger, &diagnostic);
+    enum novelty novelty = dedup_note_finding(&reporter->state.dedup, &diagnostic);
     if (novelty != NOVELTY_NONE) {
         struct arena arena = {0};
         /* Walking the stack takes the loader's lock, whose holder may be waiting for ours. */
@@ -307,29 +292,29 @@ void reporter_finding(struct reporter *reporter, uint64_t launch, const char *ke
         write_finding(reporter, &diagnostic, novelty);
         arena_release(&arena);
     }
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
 void reporter_source(struct reporter *reporter, const char *path, const char *text)
 {
-    struct caller caller = enter(reporter);
+    int saved_errno = enter(reporter);
     sources_remember(&reporter->sources, path, text);
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
 void reporter_cupti(struct reporter *reporter, const struct cupti_record *cupti)
 {
-    struct caller caller = enter_begun(reporter);
+    int saved_errno = enter_begun(reporter);
     if (log_start(&reporter->files.log, "cupti")) {
         encode_cupti(&reporter->files.log.json, cupti);
         log_commit(&reporter->files.log);
     }
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
 void reporter_note(struct reporter *reporter, const char *format, ...)
 {
-    struct caller caller = enter(reporter);
+    int saved_errno = enter(reporter);
     char text[LABEL_BYTES];
     va_list arguments;
     va_start(arguments, format);
@@ -341,10 +326,10 @@ void reporter_note(struct reporter *reporter, const char *format, ...)
     }
     progress_clear(&reporter->state.progress);
     say("%s", text);
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
-static void put_suspects(FILE *out, const struct ledger *ledger, const struct flight_entry *suspects, size_t count)
+static void put_suspects(FILE *out, const struct dedup *dedup, const struct flight_entry *suspects, size_t count)
 {
     size_t hidden = count > LAUNCHES_SHOWN_AT_A_FAULT ? count - LAUNCHES_SHOWN_AT_A_FAULT : 0;
     fputs(count ? "; launches since the last good synchronisation, oldest first:\n"
@@ -354,7 +339,7 @@ static void put_suspects(FILE *out, const struct ledger *ledger, const struct fl
         fprintf(out, "  ... %zu earlier\n", hidden);
     for (size_t i = hidden; i < count; i++) {
         fputs("  ", out);
-        put_flight_entry(out, &suspects[i], ledger_kernel_of(ledger, suspects[i].launch.launch));
+        put_flight_entry(out, &suspects[i], dedup_kernel_of(dedup, suspects[i].launch.launch));
         fputc('\n', out);
     }
 }
@@ -362,7 +347,7 @@ static void put_suspects(FILE *out, const struct ledger *ledger, const struct fl
 void reporter_fault(struct reporter *reporter, const char *call, const char *error, const struct flight_entry *suspects,
                     size_t suspect_count)
 {
-    struct caller caller = enter_begun(reporter);
+    int saved_errno = enter_begun(reporter);
     count(reporter, COUNT_FAULTS);
     if (log_start(&reporter->files.log, "fault")) {
         json_put_text(&reporter->files.log.json, "call", call);
@@ -370,30 +355,30 @@ void reporter_fault(struct reporter *reporter, const char *call, const char *err
         log_commit(&reporter->files.log);
         log_flight(&reporter->files.log, suspects, suspect_count);
     }
-    struct draft draft;
+    struct memstream buffer;
     struct terminal terminal;
-    if (open_terminal(reporter, &draft, &terminal)) {
+    if (open_terminal(reporter, &buffer, &terminal)) {
         terminal_put(&terminal, STYLE_ERROR, "asynccheck: GPU fault");
-        fprintf(draft.stream, ": %s returned %s", call, error);
-        put_suspects(draft.stream, &reporter->state.ledger, suspects, suspect_count);
-        draft_print(&draft);
+        fprintf(buffer.stream, ": %s returned %s", call, error);
+        put_suspects(buffer.stream, &reporter->state.dedup, suspects, suspect_count);
+        memstream_print(&buffer);
     }
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
 const char *reporter_kernel_of(struct reporter *reporter, uint64_t launch)
 {
-    struct caller caller = enter(reporter);
-    const struct launch_record *record = ledger_kernel_of(&reporter->state.ledger, launch);
-    leave(reporter, caller);
+    int saved_errno = enter(reporter);
+    const struct launch_record *record = dedup_kernel_of(&reporter->state.dedup, launch);
+    leave(reporter, saved_errno);
     return record ? record->kernel : NULL;
 }
 
 void reporter_progress(struct reporter *reporter, const char *kernel, uint64_t blocks_done, uint64_t blocks_planned)
 {
-    struct caller caller = enter(reporter);
+    int saved_errno = enter(reporter);
     progress_update(&reporter->state.progress, kernel, blocks_done, blocks_planned);
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
 struct flight_writer reporter_flight_writer(struct reporter *reporter)
@@ -412,9 +397,9 @@ const struct flight *reporter_flight(struct reporter *reporter)
 
 void reporter_set_label(struct reporter *reporter, const char *label)
 {
-    struct caller caller = enter(reporter);
+    int saved_errno = enter(reporter);
     copy_shortened(reporter->label, sizeof reporter->label, label ? label : "");
-    leave(reporter, caller);
+    leave(reporter, saved_errno);
 }
 
 uint64_t reporter_error_count(const struct reporter *reporter)

@@ -1,5 +1,6 @@
 #include "log/write/sources.h"
 
+#include "log/common/files.h"
 #include "log/common/text.h"
 
 #include <stdlib.h>

@@ -8,16 +8,16 @@
 
 static void render_all(const struct history *history)
 {
-    struct draft draft;
-    if (!draft_open(&draft))
+    struct memstream buffer;
+    if (!memstream_open(&buffer))
         return;
-    render_text(&(struct terminal){.out = draft.stream}, history);
-    render_json(draft.stream, history);
-    render_junit(draft.stream, history);
-    render_sarif(draft.stream, history);
-    render_html(draft.stream, history);
-    draft_close(&draft);
-    free(draft.text);
+    render_text(&(struct terminal){.out = buffer.stream}, history);
+    render_json(buffer.stream, history);
+    render_junit(buffer.stream, history);
+    render_sarif(buffer.stream, history);
+    render_html(buffer.stream, history);
+    memstream_close(&buffer);
+    free(buffer.text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* The reporter, as the library uses it: what reaches the log and stderr, and that it never harms its process. */
 #include "log/read/reader.h"
 #include "log/settings/places.h"
-#include "log/write/ledger.h"
+#include "log/write/dedup.h"
 #include "log/write/reporter.h"
 #include "tests/report/scratch.h"
 

@@ -83,11 +83,11 @@ static void the_offered_line_silences_its_finding(void **state)
         struct site site = {.frames = &(struct frame){names[i], 1, 0}, .frame_count = 1};
         struct diagnostic diagnostic = {
             {.rule = RULE_DEADLOCK, .sites = &site, .site_count = 1}, "deadlock", .kernel = names[i]};
-        struct draft draft;
-        assert_true(draft_open(&draft));
-        suppression_write(draft.stream, &diagnostic);
-        assert_true(draft_close(&draft) && load(draft.text));
-        free(draft.text);
+        struct memstream buffer;
+        assert_true(memstream_open(&buffer));
+        suppression_write(buffer.stream, &diagnostic);
+        assert_true(memstream_close(&buffer) && load(buffer.text));
+        free(buffer.text);
         assert_true(silenced(RULE_DEADLOCK, names[i], names[i], 1));
         assert_false(silenced(RULE_DEADLOCK, "another", names[i], 1));
         assert_false(silenced(RULE_DEADLOCK, names[i], names[i], 2));

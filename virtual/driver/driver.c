@@ -50,19 +50,6 @@ static unsigned usable_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
 }
 
-/* Bad values are left to the checker to name: it reads the same variables. */
-static struct options read_options(void)
-{
-    struct options options = options_default();
-    for (size_t i = 0; i < option_row_count; i++) {
-        char variable[OPTION_VARIABLE_BYTES];
-        const char *value = getenv(option_variable(&option_rows[i], variable));
-        if (value)
-            option_set(&options, &option_rows[i], variable, value, &(struct reason){0});
-    }
-    return options;
-}
-
 CUresult cuInit(unsigned flags)
 {
     LOCKED;
@@ -76,7 +63,8 @@ CUresult cuInit(unsigned flags)
         notice_failure("%s names no virtual device: %s", VIRTUAL_MODEL_VARIABLE, name);
         return CUDA_ERROR_NO_DEVICE;
     }
-    struct options options = read_options();
+    struct options options;
+    options_from_environment(&options, false); /* The checker reads the same variables, and names the bad ones. */
     settings = (struct settings){model, options.jobs ? options.jobs : usable_cores(), options.check_only};
     pthread_atfork(NULL, NULL, after_fork);
     return CUDA_SUCCESS;

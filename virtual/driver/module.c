@@ -2,11 +2,9 @@
 #include "virtual/driver/module.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "log/common/files.h"
 #include "virtual/driver/regions.h"
 
 static uint64_t address_of(void *module, const struct ptx_variable *declaration)
@@ -172,16 +170,13 @@ static CUresult load(CUmodule *as_module, CUlibrary *as_library, const void *byt
 
 static CUresult load_file(CUmodule *as_module, CUlibrary *as_library, const char *path)
 {
-    int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (file < 0)
-        return require(path) ?: CUDA_ERROR_FILE_NOT_FOUND;
-    struct stat about;
-    void *bytes = fstat(file, &about) == 0 ? mmap(NULL, about.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-    close(file);
-    if (bytes == MAP_FAILED)
-        return CUDA_ERROR_INVALID_IMAGE;
-    CUresult status = load(as_module, as_library, bytes, about.st_size);
-    munmap(bytes, about.st_size);
+    struct span contents;
+    if (!path)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (file_map(path, &contents))
+        return access(path, R_OK) == 0 ? CUDA_ERROR_INVALID_IMAGE : CUDA_ERROR_FILE_NOT_FOUND;
+    CUresult status = load(as_module, as_library, contents.at, contents.size_bytes);
+    file_unmap(contents);
     return status;
 }
 

@@ -1,15 +1,15 @@
 /* What a process has already said, so that it repeats nothing and its log stays bounded. One thread at a time. */
-#ifndef LOG_WRITE_LEDGER_H
-#define LOG_WRITE_LEDGER_H
+#ifndef LOG_WRITE_DEDUP_H
+#define LOG_WRITE_DEDUP_H
 
 #include "base/arena.h"
 #include "log/records/records.h"
 
 /* Zero-initialise. */
-struct ledger {
+struct dedup {
     struct arena arena;
-    struct ledger_entry *entries;
-    struct ledger_shape *shapes;
+    struct dedup_entry *entries;
+    struct dedup_shape *shapes;
     size_t shape_count, shape_capacity;
 };
 
@@ -21,11 +21,11 @@ enum novelty {
     NOVELTY_CAUSE,
 };
 
-enum novelty ledger_note_finding(struct ledger *ledger, const struct diagnostic *diagnostic);
+enum novelty dedup_note_finding(struct dedup *dedup, const struct diagnostic *diagnostic);
 /* True the first time for each key. */
-bool ledger_note_once(struct ledger *ledger, uint64_t key);
-void ledger_note_launch(struct ledger *ledger, const struct launch_record *launch);
+bool dedup_note_once(struct dedup *dedup, uint64_t key);
+void dedup_note_launch(struct dedup *dedup, const struct launch_record *launch);
 /* A record with the kernel's name and parameters only, or NULL. */
-const struct launch_record *ledger_kernel_of(const struct ledger *ledger, uint64_t launch);
+const struct launch_record *dedup_kernel_of(const struct dedup *dedup, uint64_t launch);
 
 #endif

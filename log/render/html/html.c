@@ -1,16 +1,17 @@
 /* The report as one self-contained page. It has no script, and its policy forbids scripts and loads. */
-#include "log/render/html.h"
+#include "log/render/html/html.h"
 
+#include "log/common/files.h"
 #include "log/common/text.h"
-#include "log/render/capture.h"
-#include "log/render/pictures.h"
+#include "log/render/escape.h"
+#include "log/render/html/pictures.h"
 #include "log/render/render.h"
 #include "log/render/wording.h"
 
 #include <inttypes.h>
 
 extern const char page_style[];
-__asm__(".pushsection .rodata\npage_style: .incbin \"log/render/page.css\"\n.byte 0\n.popsection");
+__asm__(".pushsection .rodata\npage_style: .incbin \"log/render/html/page.css\"\n.byte 0\n.popsection");
 
 void html_wrap(FILE *out, const char *before, const char *text, const char *after)
 {
@@ -23,12 +24,9 @@ void html_prose(FILE *out, const char *text)
 {
     for (const char *opening, *closing; (opening = strchr(text, '`')) && (closing = strchr(opening + 1, '`'));
          text = closing + 1) {
-        struct draft draft;
-        fwrite(text, 1, (size_t)(opening - text), capture_begin(&draft));
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, fprintf, "%.*s", (int)(opening - text), text);
         fputs("<code>", out);
-        fwrite(opening + 1, 1, (size_t)(closing - opening - 1), capture_begin(&draft));
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, fprintf, "%.*s", (int)(closing - opening - 1), opening + 1);
         fputs("</code>", out);
     }
     put_markup(out, text);
@@ -96,10 +94,8 @@ static void put_header(FILE *out, const struct history *history)
     put_verdict(out, history);
     if (history->processes.count) {
         const struct process *first = history->processes.at[0];
-        struct draft draft;
         fputs("<p class=\"faint\"><code>", out);
-        put_command(capture_begin(&draft), first);
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, put_command, first);
         fputs("</code>", out);
         if (history->processes.count > 1)
             fprintf(out, " and %s", counted(history->processes.count - 1, "more process", "more processes").text);
@@ -167,16 +163,14 @@ static void put_shared(FILE *out, const struct launch_record *launch)
 static void put_shape(FILE *out, const struct shape *shape)
 {
     const struct launch_record *launch = &shape->launch;
-    const char *verdict = launch->excluded ? "excluded" : outcome_name(launch->verdict);
-    struct draft draft;
+    const char *verdict = outcome_word(outcome_of(launch));
     fprintf(out, "<tr><td><span class=\"tag %s\">%s</span>%s</td><td>", verdict, verdict,
             launch->rejected ? "<br>refused" : "");
     put_geometry(out, launch, "\n");
     fputs("</td><td>", out);
     put_coverage(out, launch);
     fputs("</td><td>", out);
-    put_occupancy(capture_begin(&draft), launch, "\n");
-    capture_as_markup(&draft, out);
+    PUT_AS_MARKUP(out, put_occupancy, launch, "\n");
     fputs("</td><td>", out);
     put_shared(out, launch);
     fprintf(out, "</td><td>%s</td></tr>\n",
@@ -228,15 +222,12 @@ static void put_endings(FILE *out, const struct history *history)
         fputs("<h2 id=\"last-launches\">Last launches</h2>\n", out);
     for (size_t i = 0; i < history->processes.count; i++) {
         const struct process *process = history->processes.at[i];
-        struct draft draft;
         if (!process_is_notable(process))
             continue;
         fputs("<div class=\"panel\"><p>", out);
-        put_process_fate(capture_begin(&draft), process);
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, put_process_fate, process);
         fputs("</p><pre>", out);
-        put_last_launches(capture_begin(&draft), process, FLIGHT_SLOTS);
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, put_last_launches, process, FLIGHT_SLOTS);
         fputs("</pre></div>\n", out);
     }
 }

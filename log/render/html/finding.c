@@ -1,8 +1,8 @@
 /* One cause in the HTML report: headline, source, pictures, notes and help. */
 #include "log/common/text.h"
-#include "log/render/capture.h"
-#include "log/render/html.h"
-#include "log/render/pictures.h"
+#include "log/render/escape.h"
+#include "log/render/html/html.h"
+#include "log/render/html/pictures.h"
 #include "log/render/wording.h"
 #include "log/settings/suppressions.h"
 
@@ -59,10 +59,8 @@ static bool is_at(const struct site *site, const struct row *row)
 static void put_label(FILE *out, const struct finding *finding, size_t index)
 {
     const struct site *site = &finding->sites[index];
-    struct draft draft;
     fprintf(out, "<tr class=\"label %s\"><th></th><td><b>", index ? "other" : "blamed");
-    put_site_label(capture_begin(&draft), finding, site);
-    capture_as_markup(&draft, out);
+    PUT_AS_MARKUP(out, put_site_label, finding, site);
     fputs("</b>", out);
     if (site->ptx && site->frame_count)
         html_wrap(out, " <span class=\"ptx\">", site->ptx, "</span>");
@@ -107,7 +105,6 @@ static void put_listing(FILE *out, const struct diagnostic *diagnostic)
 static void put_facts(FILE *out, const struct cause *cause)
 {
     const struct diagnostic *diagnostic = &cause->diagnostic;
-    struct draft draft;
     fputs("<dl>", out);
     if (diagnostic->kernel)
         html_wrap(out, "<dt>Kernel</dt><dd><code>", diagnostic->kernel, "</code></dd>\n");
@@ -118,14 +115,12 @@ static void put_facts(FILE *out, const struct cause *cause)
     }
     if (launch_frame(diagnostic)) {
         fputs("<dt>From</dt><dd><code>", out);
-        put_host_frame(capture_begin(&draft), launch_frame(diagnostic));
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, put_host_frame, launch_frame(diagnostic));
         fputs("</code></dd>\n", out);
     }
     if (cause->process) {
         fputs("<dt>Process</dt><dd><code>", out);
-        put_command(capture_begin(&draft), cause->process);
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, put_command, cause->process);
         fputs("</code></dd>\n", out);
     }
     if (diagnostic->finding.site_count)
@@ -137,8 +132,7 @@ static void put_facts(FILE *out, const struct cause *cause)
     if (cause->tests.count > HISTORY_MOST_NAMES)
         fprintf(out, "<dd>and %" PRIu64 " more</dd>\n", cause->tests.count - HISTORY_MOST_NAMES);
     fputs("<dt>Suppress</dt><dd><code class=\"paste\">", out);
-    suppression_write(capture_begin(&draft), diagnostic);
-    capture_as_markup(&draft, out);
+    PUT_AS_MARKUP(out, suppression_write, diagnostic);
     fputs("</code></dd></dl>\n", out);
 }
 
@@ -148,10 +142,8 @@ static void put_stack(FILE *out, const struct diagnostic *diagnostic)
         return;
     fputs("<details><summary>Host call stack</summary><ol class=\"stack\">\n", out);
     for (size_t i = 0; i < diagnostic->stack_depth; i++) {
-        struct draft draft;
         fputs(host_frame_is_users(&diagnostic->stack[i], diagnostic->kernel) ? "<li>" : "<li class=\"faint\">", out);
-        put_host_frame(capture_begin(&draft), &diagnostic->stack[i]);
-        capture_as_markup(&draft, out);
+        PUT_AS_MARKUP(out, put_host_frame, &diagnostic->stack[i]);
         fputs("</li>\n", out);
     }
     fputs("</ol></details>\n", out);

@@ -1,6 +1,6 @@
 /* The pictures of the HTML report, each a <figure> of inline SVG. Their colours come from page.css. */
-#ifndef LOG_RENDER_PICTURES_H
-#define LOG_RENDER_PICTURES_H
+#ifndef LOG_RENDER_HTML_PICTURES_H
+#define LOG_RENDER_HTML_PICTURES_H
 
 #include "log/records/records.h"
 

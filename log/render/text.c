@@ -47,7 +47,7 @@ static void put_shape(const struct terminal *terminal, const struct shape *shape
     fputs("  ", out);
     put_geometry(out, launch, ", ");
     fputs(": ", out);
-    terminal_put(terminal, style, launch->excluded ? "excluded" : outcome_name(launch->verdict));
+    terminal_put(terminal, style, outcome_word(outcome_of(launch)));
     fputs(launch->rejected ? ", refused\n" : "\n", out);
     if (launch->blocks_rehearsed) {
         fputs("    rehearsed: ", out);

@@ -1,6 +1,6 @@
 /* The parts of the HTML report that its files share. */
-#ifndef LOG_RENDER_HTML_H
-#define LOG_RENDER_HTML_H
+#ifndef LOG_RENDER_HTML_HTML_H
+#define LOG_RENDER_HTML_HTML_H
 
 #include "log/read/history.h"
 
