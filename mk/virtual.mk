@@ -1,10 +1,9 @@
-# The virtual device: stand-ins for NVIDIA's libraries, and the part of the command that sets them up.
+# The virtual device: stand-ins for NVIDIA's libraries.
 VIRTUAL := $(BUILD)/virtual
 VIRTUAL_LIBRARIES := $(addprefix $(VIRTUAL)/,libcuda.so.1 libcudart.so.13 libcudart.so.12 libcublas.so.13 libcublas.so.12)
-VIRTUAL_SETUP := $(BUILD)/libvirtualsetup.a
 VIRTUAL_GENERATED := $(BUILD)/obj/virtual/generated
 
-VIRTUAL_DRIVER := $(call objects,$(wildcard virtual/driver/*.c) virtual/models.c virtual/notice.c)
+VIRTUAL_DRIVER := $(call objects,$(wildcard virtual/driver/*/*.c) virtual/models.c virtual/notice.c)
 VIRTUAL_RUNTIME := $(call objects,$(filter-out virtual/runtime/version%,$(wildcard virtual/runtime/*.c)) virtual/notice.c)
 VIRTUAL_BLAS := $(call objects,$(wildcard virtual/blas/*.c) virtual/notice.c)
 
@@ -14,10 +13,6 @@ all: $(VIRTUAL_LIBRARIES)
 # deprecated calls too.
 $(foreach part,driver runtime blas generated,$(BUILD)/obj/virtual/$(part)/%.o): PROJECT_CFLAGS += \
 	$(CUDA_CPPFLAGS) -fvisibility=default -Wno-deprecated-declarations
-
-$(VIRTUAL_SETUP): $(call objects,virtual/models.c virtual/setup.c virtual/survey.c)
-	rm -f $@
-	$(AR) rcs $@ $^
 
 # virtual_generate(LIBRARY, the toolkit's file of it)
 virtual_generate = mkdir -p $(@D) && python3 virtual/generate.py $(1) $(filter %.o,$^) --cc '$(CC)' --toolkit $(CUDA_HOME) \

@@ -1,6 +1,5 @@
 /* The `asynccheck` command: a subcommand if the first word names one, and else the wrapper. */
-#include "tools/commands.h"
-#include "tools/usage.h"
+#include "tools/cli/usage.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Run by the build: fills the templates of the manual page and the shell completion from the command's own tables. */
 #include "base/arena.h"
-#include "tools/usage.h"
+#include "tools/cli/usage.h"
 #include "virtual/models.h"
 
 #include <stdlib.h>

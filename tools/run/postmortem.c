@@ -1,4 +1,4 @@
-#include "tools/aftermath.h"
+#include "tools/run/postmortem.h"
 
 #include "log/records/flight.h"
 #include "log/settings/places.h"
@@ -24,7 +24,7 @@ static bool fold_ring(const char *path, const struct ending *ending)
     return !running;
 }
 
-bool aftermath_collect(const char *run_folder, const struct ending *ending)
+bool postmortem_collect(const char *run_folder, const struct ending *ending)
 {
     DIR *listing = opendir(run_folder);
     if (!listing)

@@ -1,6 +1,6 @@
 /* Finds the libraries that belong to this command: beside it in a build, and under ../lib/asynccheck in a prefix. */
-#ifndef TOOLS_INSTALLATION_H
-#define TOOLS_INSTALLATION_H
+#ifndef TOOLS_RUN_INSTALLATION_H
+#define TOOLS_RUN_INSTALLATION_H
 
 #include "base/reason.h"
 

@@ -1,9 +1,9 @@
-#include "tools/child.h"
+#include "tools/cli/child.h"
 
 #include "base/arena.h"
 #include "log/common/files.h"
 #include "log/common/output.h"
-#include "tools/commands.h"
+#include "tools/cli/usage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -123,15 +123,19 @@ struct ending child_run(char **argv)
     return (struct ending){child, true, number ? STATUS_SIGNAL_BASE + number : WEXITSTATUS(status), number};
 }
 
-void environment_append(const char *variable, const char *separator, const char *addition)
+void environment_join(const char *variable, const char *first, const char *separator, const char *second)
 {
-    const char *before = getenv(variable);
-    bool is_set = before && *before;
+    bool has_both = first && *first && second && *second;
     char *value;
-    if (asprintf(&value, "%s%s%s", is_set ? before : "", is_set ? separator : "", addition) < 0 ||
+    if (asprintf(&value, "%s%s%s", first ? first : "", has_both ? separator : "", second ? second : "") < 0 ||
         setenv(variable, value, 1) != 0) {
         say("cannot set %s: %s", variable, strerror(errno));
         exit(STATUS_CANNOT_RUN);
     }
     free(value);
+}
+
+void environment_append(const char *variable, const char *separator, const char *addition)
+{
+    environment_join(variable, getenv(variable), separator, addition);
 }

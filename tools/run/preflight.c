@@ -1,4 +1,4 @@
-#include "virtual/setup.h"
+#include "tools/run/preflight.h"
 
 #include "log/common/files.h"
 
@@ -19,18 +19,18 @@ struct fit {
     const char *trouble; /* with the first that is not runnable */
 };
 
-struct survey {
+struct preflight {
     struct arena *arena;
-    struct program_survey result;
+    struct preflight_result result;
     LIST(const char *) files; /* the program, then the libraries found so far */
     LIST(struct fit) fits;
     const char *name; /* of the file in hand */
     bool file_has_kernels;
 };
 
-static void add_obstacle(struct survey *survey, const char *text)
+static void add_obstacle(struct preflight *preflight, const char *text)
 {
-    *LIST_PUSH(survey->arena, survey->result.obstacles) = text;
+    *LIST_PUSH(preflight->arena, preflight->result.obstacles) = text;
 }
 
 static void note_kernel(void *found, const char *name)
@@ -52,17 +52,17 @@ static bool has_kernels(struct image *image)
 
 static void try_models(void *context, struct image *image)
 {
-    struct survey *survey = context;
+    struct preflight *preflight = context;
     if (!has_kernels(image))
         return;
-    survey->file_has_kernels = true;
-    for (struct fit *fit = survey->fits.at; fit < survey->fits.at + survey->fits.count; fit++) {
+    preflight->file_has_kernels = true;
+    for (struct fit *fit = preflight->fits.at; fit < preflight->fits.at + preflight->fits.count; fit++) {
         unsigned arch = fit->model->architecture->number;
         struct reason why;
         if (image_ptx(image, arch, &why))
             fit->runnable++;
         else if (!fit->trouble)
-            fit->trouble = arena_format(survey->arena, "%s: %s", survey->name, why.text);
+            fit->trouble = arena_format(preflight->arena, "%s: %s", preflight->name, why.text);
         fit->built_for += image_next_arch(image, arch - 1) == arch;
     }
 }
@@ -76,7 +76,7 @@ static bool among(const char *name, const char *const *names, size_t count, bool
 }
 
 /* Queues the library if one of the folders has it. The system's own folders hold nothing of the user's. */
-static bool find_in(struct survey *survey, const char *folders, const char *origin, const char *library)
+static bool find_in(struct preflight *preflight, const char *folders, const char *origin, const char *library)
 {
     for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
         length = strcspn(folders, ":");
@@ -84,12 +84,12 @@ static bool find_in(struct survey *survey, const char *folders, const char *orig
                          : strncmp(folders, "${ORIGIN}", strlen("${ORIGIN}")) == 0 ? strlen("${ORIGIN}")
                                                                                    : 0;
         char path[PATH_MAX];
-        if (!realpath(arena_format(survey->arena, "%s%.*s/%s", skipped ? origin : "", (int)(length - skipped),
+        if (!realpath(arena_format(preflight->arena, "%s%.*s/%s", skipped ? origin : "", (int)(length - skipped),
                                    folders + skipped, library),
                       path))
             continue;
-        if (!among(path, survey->files.at, survey->files.count, false))
-            *LIST_PUSH(survey->arena, survey->files) = arena_string(survey->arena, path, strlen(path));
+        if (!among(path, preflight->files.at, preflight->files.count, false))
+            *LIST_PUSH(preflight->arena, preflight->files) = arena_string(preflight->arena, path, strlen(path));
         return true;
     }
     return false;
@@ -119,9 +119,9 @@ static bool imports(const struct elf *elf, const char *prefix)
     return false;
 }
 
-static void follow_libraries(struct survey *survey, const struct elf *elf, const char *path)
+static void follow_libraries(struct preflight *preflight, const struct elf *elf, const char *path)
 {
-    const char *origin = dirname(arena_string(survey->arena, path, strlen(path)));
+    const char *origin = dirname(arena_string(preflight->arena, path, strlen(path)));
     const char *folders[] = {dynamic_text(elf, DT_RPATH, &(uint64_t){0}), getenv("LD_LIBRARY_PATH"),
                              dynamic_text(elf, DT_RUNPATH, &(uint64_t){0})};
     uint64_t offset = 0;
@@ -131,65 +131,66 @@ static void follow_libraries(struct survey *survey, const struct elf *elf, const
         if (idle || among(library, stand_ins, COUNT_OF(stand_ins), false))
             continue;
         if (among(library, device_libraries, COUNT_OF(device_libraries), true))
-            add_obstacle(survey,
-                         arena_format(survey->arena,
+            add_obstacle(preflight,
+                         arena_format(preflight->arena,
                                       "%s needs %s, which the virtual device lacks: build without it, or use a GPU",
-                                      survey->name, library));
+                                      preflight->name, library));
         else
-            for (size_t i = 0; i < COUNT_OF(folders) && !find_in(survey, folders[i], origin, library);)
+            for (size_t i = 0; i < COUNT_OF(folders) && !find_in(preflight, folders[i], origin, library);)
                 i++;
     }
 }
 
-static void survey_bytes(struct survey *survey, const char *path, struct span bytes)
+static void examine_file(struct preflight *preflight, const char *path, struct span bytes)
 {
     struct elf elf;
     struct reason why;
     if (!is_elf(bytes) || !elf_open(bytes, &elf, &why))
         return;
-    survey->name = path_file_name(path);
-    survey->file_has_kernels = false;
+    preflight->name = path_file_name(path);
+    preflight->file_has_kernels = false;
     /* A corrupt image is left for the driver to refuse, if the program ever loads it. */
-    host_each_image(bytes.at, bytes.size_bytes, try_models, survey, &why);
+    host_each_image(bytes.at, bytes.size_bytes, try_models, preflight, &why);
     /* nvcc also links the runtime into programs that use only the driver, where it lies idle. */
-    bool uses_runtime = survey->file_has_kernels || (elf_find(&elf, ".nv_fatbin", "") && !imports(&elf, "cuInit"));
+    bool uses_runtime = preflight->file_has_kernels || (elf_find(&elf, ".nv_fatbin", "") && !imports(&elf, "cuInit"));
     if (uses_runtime && !imports(&elf, "__cudaRegisterFatBinary"))
-        add_obstacle(survey, arena_format(survey->arena,
-                                          "%s has the CUDA runtime linked statically: relink it with `-cudart shared` "
-                                          "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)",
-                                          survey->name));
-    follow_libraries(survey, &elf, path);
+        add_obstacle(preflight,
+                     arena_format(preflight->arena,
+                                  "%s has the CUDA runtime linked statically: relink it with `-cudart shared` "
+                                  "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)",
+                                  preflight->name));
+    follow_libraries(preflight, &elf, path);
 }
 
-static const struct fit *best_fit(const struct survey *survey)
+static const struct fit *best_fit(const struct preflight *preflight)
 {
-    const struct fit *best = survey->fits.at;
-    for (const struct fit *fit = best; fit < survey->fits.at + survey->fits.count; fit++)
+    const struct fit *best = preflight->fits.at;
+    for (const struct fit *fit = best; fit < preflight->fits.at + preflight->fits.count; fit++)
         if (fit->runnable > best->runnable || (fit->runnable == best->runnable && fit->built_for > best->built_for))
             best = fit;
     return best;
 }
 
-struct program_survey virtual_survey(const char *path, const struct device_model *wanted, struct arena *arena)
+struct preflight_result preflight_check(const char *path, const struct device_model *wanted, struct arena *arena)
 {
-    struct survey survey = {.arena = arena};
+    struct preflight preflight = {.arena = arena};
     for (size_t i = 0; model_at(i); i++)
         if (!wanted || wanted == model_at(i))
-            LIST_PUSH(arena, survey.fits)->model = model_at(i);
+            LIST_PUSH(arena, preflight.fits)->model = model_at(i);
     char real[PATH_MAX];
     if (realpath(path, real))
-        *LIST_PUSH(arena, survey.files) = real;
-    for (size_t i = 0; i < survey.files.count; i++) {
+        *LIST_PUSH(arena, preflight.files) = real;
+    for (size_t i = 0; i < preflight.files.count; i++) {
         struct span contents;
-        if (file_map(survey.files.at[i], &contents))
+        if (file_map(preflight.files.at[i], &contents))
             continue;
-        survey_bytes(&survey, survey.files.at[i], contents);
+        examine_file(&preflight, preflight.files.at[i], contents);
         file_unmap(contents);
     }
-    const struct fit *fit = best_fit(&survey);
+    const struct fit *fit = best_fit(&preflight);
     /* If some kernels can run, the others may never be launched. */
     if (!fit->runnable && fit->trouble)
-        add_obstacle(&survey, fit->trouble);
-    survey.result.model = fit->model;
-    return survey.result;
+        add_obstacle(&preflight, fit->trouble);
+    preflight.result.model = fit->model;
+    return preflight.result;
 }

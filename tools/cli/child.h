@@ -1,6 +1,6 @@
 /* Runs the user's program as a shell would. */
-#ifndef TOOLS_CHILD_H
-#define TOOLS_CHILD_H
+#ifndef TOOLS_CLI_CHILD_H
+#define TOOLS_CLI_CHILD_H
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -18,7 +18,8 @@ bool child_find(const char *name, char *path);
 int child_cannot_start(const char *name);
 /* Passes signals on to the program until it ends. If this process is killed, so is the program. */
 struct ending child_run(char **argv);
-/* Adds to the end of a variable, which it makes if need be. Exits if memory has run out. */
+/* Sets a variable to two parts, either of which may be NULL or empty. Exits if memory has run out. */
+void environment_join(const char *variable, const char *first, const char *separator, const char *second);
 void environment_append(const char *variable, const char *separator, const char *addition);
 
 #endif

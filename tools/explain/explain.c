@@ -1,8 +1,7 @@
 /* `asynccheck explain`: a rule and its example. The examples are the tested programs in kernels/examples. */
 #include "log/common/output.h"
 #include "log/terminal/terminal.h"
-#include "tools/commands.h"
-#include "tools/usage.h"
+#include "tools/cli/usage.h"
 
 #include <unistd.h>
 

@@ -3,8 +3,7 @@
 #include "log/read/reader.h"
 #include "log/render/render.h"
 #include "log/settings/places.h"
-#include "tools/commands.h"
-#include "tools/usage.h"
+#include "tools/cli/usage.h"
 
 #include <unistd.h>
 

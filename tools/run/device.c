@@ -1,18 +1,49 @@
-#include "tools/device.h"
+#include "tools/run/device.h"
 
 #include "log/common/files.h"
 #include "log/common/output.h"
-#include "tools/usage.h"
+#include "tools/cli/child.h"
+#include "tools/cli/usage.h"
+#include "tools/run/preflight.h"
 #include "virtual/protocol.h"
-#include "virtual/setup.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_FAILURES_SHOWN = 5 };
+
+static bool driver_has_device(void)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    if (!driver || dlsym(driver, VIRTUAL_READ_SYMBOL))
+        return false;
+    int (*init)(unsigned) = (int (*)(unsigned))dlsym(driver, "cuInit");
+    int (*get_count)(int *) = (int (*)(int *))dlsym(driver, "cuDeviceGetCount");
+    int count = 0;
+    return init && get_count && init(0) == 0 && get_count(&count) == 0 && count > 0;
+}
+
+/* Asked in a child: a driver, once started, keeps threads and the device open, and does not survive a fork. */
+static bool gpu_is_present(void)
+{
+    int answer[2];
+    if (pipe(answer) != 0)
+        return false;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(driver_has_device() && write(answer[1], "y", 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+    close(answer[1]);
+    bool present = TEMP_FAILURE_RETRY(read(answer[0], &(char){0}, 1)) == 1;
+    close(answer[0]);
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    return present;
+}
 
 static _Noreturn void fail_on_unknown(const char *device)
 {
@@ -25,7 +56,7 @@ static _Noreturn void fail_on_unknown(const char *device)
 struct device_choice device_choose(const struct options *options)
 {
     if (!options->device || strcasecmp(options->device, "auto") == 0)
-        return (struct device_choice){.is_virtual = options->check_only || !virtual_gpu_present()};
+        return (struct device_choice){.is_virtual = options->check_only || !gpu_is_present()};
     if (strcasecmp(options->device, "gpu") == 0) {
         if (options->check_only)
             usage_fail(COMMAND_RUN, "--check-only needs a virtual device, not --device gpu");
@@ -38,8 +69,8 @@ struct device_choice device_choose(const struct options *options)
 }
 
 /* NULL if there are obstacles. */
-static const struct device_model *survey_program(const struct device_choice *choice, const char *path,
-                                                 struct arena *arena)
+static const struct device_model *choose_model(const struct device_choice *choice, const char *path,
+                                               struct arena *arena)
 {
     jmp_buf escape;
     arena->escape = &escape;
@@ -48,15 +79,33 @@ static const struct device_model *survey_program(const struct device_choice *cho
         say("ran out of memory while reading %s", path);
         return NULL;
     }
-    struct program_survey survey = virtual_survey(path, choice->model, arena);
+    struct preflight_result preflight = preflight_check(path, choice->model, arena);
     arena->escape = NULL;
-    if (!survey.obstacles.count)
-        return survey.model;
+    if (!preflight.obstacles.count)
+        return preflight.model;
     say("%s%s cannot run on a virtual %s, so it was not started and nothing was checked:",
-        choice->model || virtual_gpu_present() ? "" : "there is no GPU, and ", path, survey.model->name);
-    for (size_t i = 0; i < survey.obstacles.count; i++)
-        say("  %s", survey.obstacles.at[i]);
+        choice->model || gpu_is_present() ? "" : "there is no GPU, and ", path, preflight.model->name);
+    for (size_t i = 0; i < preflight.obstacles.count; i++)
+        say("  %s", preflight.obstacles.at[i]);
     return NULL;
+}
+
+/*
+ * Makes child processes load the stand-in libraries. The search path alone would not do, because the loader puts a
+ * program's RPATH to the toolkit first. A preloaded library answers for its name whatever the paths say.
+ */
+static bool preload_stand_ins(const char *libraries)
+{
+    static const char *const names[] = {VIRTUAL_LIBRARIES};
+    char path[PATH_MAX];
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (!path_format(path, "%s/virtual/%s", libraries, names[i]) || access(path, R_OK) != 0)
+            return false;
+        environment_append("LD_PRELOAD", ":", path);
+    }
+    *strrchr(path, '/') = '\0';
+    environment_join("LD_LIBRARY_PATH", path, ":", getenv("LD_LIBRARY_PATH"));
+    return true;
 }
 
 bool device_prepare(struct device_choice *choice, const char *program_path, const char *libraries)
@@ -64,18 +113,20 @@ bool device_prepare(struct device_choice *choice, const char *program_path, cons
     if (!choice->is_virtual)
         return true;
     struct arena arena = {0};
-    const struct device_model *model = survey_program(choice, program_path, &arena);
+    const struct device_model *model = choose_model(choice, program_path, &arena);
     arena_release(&arena);
     if (!model)
         return false;
     const char *outer_failures = getenv(VIRTUAL_FAILURES_VARIABLE);
     path_format(choice->outer_failures, "%s", outer_failures ? outer_failures : "");
-    /* A file in memory: a full disk must not turn a failed run into a pass. */
+    /* A process that the device cannot serve adds a line to this file. It is in memory, so a full disk cannot hide it.
+     */
     int descriptor = memfd_create("asynccheck-failures", MFD_CLOEXEC);
     choice->failures = descriptor < 0 ? NULL : fdopen(descriptor, "r");
-    char folder[PATH_MAX], failures_path[PATH_MAX];
+    char failures_path[PATH_MAX];
     if (!choice->failures || !path_format(failures_path, "/proc/%d/fd/%d", (int)getpid(), descriptor) ||
-        !path_format(folder, "%s/virtual", libraries) || !virtual_enter(folder, model, failures_path)) {
+        !preload_stand_ins(libraries) || setenv(VIRTUAL_MODEL_VARIABLE, model->name, true) != 0 ||
+        setenv(VIRTUAL_FAILURES_VARIABLE, failures_path, true) != 0) {
         say("cannot set up the virtual device from %s/virtual: %s", libraries, strerror(errno));
         return false;
     }
@@ -86,7 +137,7 @@ bool device_prepare(struct device_choice *choice, const char *program_path, cons
 
 void device_say_if_absent(const struct device_choice *choice)
 {
-    if (!choice->is_virtual && !virtual_gpu_present())
+    if (!choice->is_virtual && !gpu_is_present())
         say("no GPU was found; leave out --device gpu to run on a virtual one");
 }
 

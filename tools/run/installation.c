@@ -1,4 +1,4 @@
-#include "tools/installation.h"
+#include "tools/run/installation.h"
 
 #include "base/arena.h"
 #include "log/common/text.h"

@@ -4,8 +4,7 @@
 #include "log/common/files.h"
 #include "log/common/output.h"
 #include "log/common/text.h"
-#include "tools/commands.h"
-#include "tools/usage.h"
+#include "tools/cli/usage.h"
 
 /* The exit statuses, from best to worst. */
 enum { LISTED, CORRUPT_CODE, BAD_INPUT };

@@ -1,8 +1,7 @@
-#include "tools/usage.h"
+#include "tools/cli/usage.h"
 
 #include "base/arena.h"
 #include "log/common/output.h"
-#include "tools/commands.h"
 #include "virtual/models.h"
 
 #include <errno.h>
@@ -47,8 +46,10 @@ struct command command_at(enum command_id id)
     return commands[id];
 }
 
-void put_wrapped(FILE *out, const char *text, int column, int indent)
+/* Writes words from column `indent` on, and starts each further line there too. */
+static void put_wrapped(FILE *out, const char *text, int indent)
 {
+    int column = indent;
     for (bool first = true; *text; first = false) {
         int length = (int)strcspn(text, " ");
         if (!first && column + 1 + length > LINE_WIDTH)
@@ -66,7 +67,7 @@ static void put_form(FILE *out, enum command_id id)
     struct command command = command_at(id);
     fprintf(out, "  asynccheck %s%s%s\n      ", command.name ? command.name : "", command.name ? " " : "",
             command.operands);
-    put_wrapped(out, command.purpose, 6, 6);
+    put_wrapped(out, command.purpose, 6);
 }
 
 static void put_option(FILE *out, const char *name, const char *value, const char *help)
@@ -75,7 +76,7 @@ static void put_option(FILE *out, const char *name, const char *value, const cha
     if (column >= HELP_COLUMN - 1)
         column = fprintf(out, "\n") - 1;
     fprintf(out, "%*s", HELP_COLUMN - column, "");
-    put_wrapped(out, help, HELP_COLUMN, HELP_COLUMN);
+    put_wrapped(out, help, HELP_COLUMN);
 }
 
 static void put_wrapper_notes(FILE *out)
@@ -90,7 +91,7 @@ static void put_wrapper_notes(FILE *out)
           out);
 }
 
-void usage_put_help(FILE *out, enum command_id id)
+static void put_help(FILE *out, enum command_id id)
 {
     struct command command = command_at(id);
     if (id == COMMAND_RUN)
@@ -146,7 +147,7 @@ static const struct option_row *find_row(enum command_id id, const char *word, s
 static void answer_questions(enum command_id id, const char *word)
 {
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
-        usage_put_help(stdout, id);
+        put_help(stdout, id);
     else if (strcmp(word, "--version") == 0)
         puts("asynccheck " ASYNCCHECK_VERSION);
     else

@@ -1,4 +1,4 @@
-#include "tools/background.h"
+#include "tools/run/background.h"
 
 #include "base/arena.h"
 #include "log/common/files.h"

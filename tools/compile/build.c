@@ -1,7 +1,6 @@
 /* `asynccheck build`: runs any build system with flags added to each nvcc command, through nvcc's own variable. */
-#include "tools/child.h"
-#include "tools/commands.h"
-#include "tools/usage.h"
+#include "tools/cli/child.h"
+#include "tools/cli/usage.h"
 
 #include <unistd.h>
 

@@ -3,12 +3,11 @@
 #include "log/settings/places.h"
 #include "log/settings/suppressions.h"
 #include "log/terminal/terminal.h"
-#include "tools/aftermath.h"
-#include "tools/background.h"
-#include "tools/commands.h"
-#include "tools/device.h"
-#include "tools/installation.h"
-#include "tools/usage.h"
+#include "tools/cli/usage.h"
+#include "tools/run/background.h"
+#include "tools/run/device.h"
+#include "tools/run/installation.h"
+#include "tools/run/postmortem.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -131,7 +130,7 @@ static int run_and_summarise(char **program, const struct options *options, cons
         background_await(&background, tally, ending.signal_number ? 0 : options->background_wait_seconds);
         tally_count_cut_rehearsals(tally);
     }
-    bool has_logs = outer_folder || aftermath_collect(run_folder, &ending);
+    bool has_logs = outer_folder || postmortem_collect(run_folder, &ending);
     if (outer && tally)
         tally_add(outer, tally);
     if (!ending.started)

@@ -1,6 +1,6 @@
 /* The processes that the program leaves in the background. Their errors count, so the wrapper waits for them. */
-#ifndef TOOLS_BACKGROUND_H
-#define TOOLS_BACKGROUND_H
+#ifndef TOOLS_RUN_BACKGROUND_H
+#define TOOLS_RUN_BACKGROUND_H
 
 #include "log/records/tally.h"
 

@@ -1,10 +1,12 @@
 /* The command's forms and their options, for parsing, --help, the manual page and shell completion. */
-#ifndef TOOLS_USAGE_H
-#define TOOLS_USAGE_H
+#ifndef TOOLS_CLI_USAGE_H
+#define TOOLS_CLI_USAGE_H
 
 #include "log/settings/options.h"
 
 #include <stdio.h>
+
+enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
 
 enum command_id { COMMAND_RUN, COMMAND_REPORT, COMMAND_INSPECT, COMMAND_BUILD, COMMAND_EXPLAIN, COMMAND_COUNT };
 
@@ -30,10 +32,6 @@ struct build_options {
 };
 
 struct command command_at(enum command_id id);
-
-/* Writes words from `column` on, breaking lines so that each further one starts at `indent`. */
-void put_wrapped(FILE *out, const char *text, int column, int indent);
-void usage_put_help(FILE *out, enum command_id id);
 /* Says what is wrong, points to --help, and exits with STATUS_USAGE. */
 _Noreturn void usage_fail(enum command_id id, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -44,5 +42,12 @@ _Noreturn void usage_fail(enum command_id id, const char *format, ...) __attribu
 int usage_parse(enum command_id id, int argc, char **argv, void *settings, const char **given);
 /* `status`, unless stdout could not be written. */
 int finish_output(int status);
+
+/* Each takes its own name as argv[0], and returns the exit status. */
+int wrapper_main(int argc, char **argv);
+int report_main(int argc, char **argv);
+int inspect_main(int argc, char **argv);
+int build_main(int argc, char **argv);
+int explain_main(int argc, char **argv);
 
 #endif

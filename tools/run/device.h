@@ -1,6 +1,6 @@
 /* --device: chooses between the GPU and a virtual device, and prepares the latter. */
-#ifndef TOOLS_DEVICE_H
-#define TOOLS_DEVICE_H
+#ifndef TOOLS_RUN_DEVICE_H
+#define TOOLS_RUN_DEVICE_H
 
 #include "log/settings/options.h"
 #include "virtual/models.h"
