@@ -1,0 +1,128 @@
+/* The calls that copy and set memory. Every copy is turned into a 3D one, and every memset into a 2D one. */
+#include "virtual/driver/streams/stream.h"
+
+CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *copy, CUstream stream)
+{
+    LOCKED;
+    return stream_resolve(&stream)
+               ?: require(copy)
+               ?: copy_check(copy)
+               ?: stream_submit(stream, &(struct work){CU_GRAPH_NODE_TYPE_MEMCPY, .copy = *copy});
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream)
+{
+#define SAME(field) .field = copy->field
+#define SAME_SIDE(end) \
+    SAME(end##XInBytes), SAME(end##Y), SAME(end##MemoryType), SAME(end##Host), SAME(end##Device), SAME(end##Pitch)
+    return require(copy)
+               ?: cuMemcpy3DAsync(
+                      &(CUDA_MEMCPY3D){SAME_SIDE(src), SAME_SIDE(dst), SAME(WidthInBytes), SAME(Height), .Depth = 1},
+                      stream);
+}
+
+static CUresult copy_bytes(CUmemorytype to_type, CUdeviceptr to, CUmemorytype from_type, CUdeviceptr from,
+                           size_t size_bytes, CUstream stream)
+{
+    CUDA_MEMCPY3D copy = {.srcMemoryType = from_type,
+                          .srcHost = (void *)from,
+                          .srcDevice = from,
+                          .dstMemoryType = to_type,
+                          .dstHost = (void *)to,
+                          .dstDevice = to,
+                          .WidthInBytes = size_bytes,
+                          .Height = 1,
+                          .Depth = 1};
+    return cuMemcpy3DAsync(&copy, stream);
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream)
+{
+    return copy_bytes(CU_MEMORYTYPE_UNIFIED, to, CU_MEMORYTYPE_UNIFIED, from, size_bytes, stream);
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size_bytes, CUstream stream)
+{
+    return copy_bytes(CU_MEMORYTYPE_DEVICE, to, CU_MEMORYTYPE_HOST, (uintptr_t)from, size_bytes, stream);
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size_bytes, CUstream stream)
+{
+    return copy_bytes(CU_MEMORYTYPE_HOST, (uintptr_t)to, CU_MEMORYTYPE_DEVICE, from, size_bytes, stream);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream)
+{
+    return copy_bytes(CU_MEMORYTYPE_DEVICE, to, CU_MEMORYTYPE_DEVICE, from, size_bytes, stream);
+}
+
+static CUresult then_wait(CUresult status)
+{
+    return status ?: cuStreamSynchronize(NULL);
+}
+
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D *copy)
+{
+    return then_wait(cuMemcpy3DAsync(copy, NULL));
+}
+
+CUresult cuMemcpy2D(const CUDA_MEMCPY2D *copy)
+{
+    return then_wait(cuMemcpy2DAsync(copy, NULL));
+}
+
+CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *copy)
+{
+    return cuMemcpy2D(copy);
+}
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size_bytes)
+{
+    return then_wait(cuMemcpyAsync(to, from, size_bytes, NULL));
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size_bytes)
+{
+    return then_wait(cuMemcpyHtoDAsync(to, from, size_bytes, NULL));
+}
+
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size_bytes)
+{
+    return then_wait(cuMemcpyDtoHAsync(to, from, size_bytes, NULL));
+}
+
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size_bytes)
+{
+    return cuMemcpyDtoDAsync(to, from, size_bytes, NULL);
+}
+
+static CUresult submit_memset(CUDA_MEMSET_NODE_PARAMS params, CUstream stream)
+{
+    LOCKED;
+    return stream_resolve(&stream)
+               ?: (stream->capture ? CUDA_SUCCESS : memset_check(&params)) ?: stream_submit(stream, &(struct work){CU_GRAPH_NODE_TYPE_MEMSET, .memset = params});
+}
+
+/* The four memsets of one element size. None of them waits. */
+#define MEMSETS(bits, type, plain_1d, plain_2d)                                                                 \
+    CUresult cuMemsetD2D##bits##Async(CUdeviceptr to, size_t pitch, type value, size_t width, size_t height,    \
+                                      CUstream stream)                                                          \
+    {                                                                                                           \
+        return submit_memset((CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof value, width, height}, stream); \
+    }                                                                                                           \
+    CUresult cuMemsetD##bits##Async(CUdeviceptr to, type value, size_t count, CUstream stream)                  \
+    {                                                                                                           \
+        return cuMemsetD2D##bits##Async(to, 0, value, count, 1, stream);                                        \
+    }                                                                                                           \
+    CUresult plain_2d(CUdeviceptr to, size_t pitch, type value, size_t width, size_t height)                    \
+    {                                                                                                           \
+        return cuMemsetD2D##bits##Async(to, pitch, value, width, height, NULL);                                 \
+    }                                                                                                           \
+    CUresult plain_1d(CUdeviceptr to, type value, size_t count)                                                 \
+    {                                                                                                           \
+        return cuMemsetD##bits##Async(to, value, count, NULL);                                                  \
+    }
+
+MEMSETS(8, unsigned char, cuMemsetD8, cuMemsetD2D8)
+MEMSETS(16, unsigned short, cuMemsetD16, cuMemsetD2D16)
+MEMSETS(32, unsigned, cuMemsetD32, cuMemsetD2D32)

@@ -1,0 +1,179 @@
+/* A search tree of regions, and the pages behind them. */
+#include "virtual/driver/memory/regions.h"
+
+#include <search.h>
+#include <sys/mman.h>
+
+enum {
+    /* Never touched, so it costs addresses only. A stray access must not land in the next allocation. */
+    GAP_BYTES = 64 << 10,
+    /* So many freed regions keep their addresses, for a use after free to be recognised. */
+    QUARANTINED = 256,
+};
+
+static void *tree;
+static struct region *quarantine[QUARANTINED];
+static size_t quarantine_next;
+static uint64_t device_bytes, shared_count;
+
+/* Overlapping regions are equal, so one byte finds its region. */
+static int compare(const void *left, const void *right)
+{
+    const struct region *a = left, *b = right;
+    if (a->base < b->base)
+        return b->base - a->base < a->size_bytes ? 0 : -1;
+    return a->base - b->base < b->size_bytes ? 0 : 1;
+}
+
+struct region *region_ever_at(uint64_t address)
+{
+    struct region **found = tfind(&(struct region){.base = address, .size_bytes = 1}, &tree, compare);
+    return found ? *found : NULL;
+}
+
+struct region *region_at(uint64_t address)
+{
+    struct region *region = region_ever_at(address);
+    return region && !region->freed ? region : NULL;
+}
+
+static bool is_open_mapping(const struct region *region)
+{
+    return region && region->kind == REGION_MAPPED && region->flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+}
+
+uint64_t region_start(const struct region *region)
+{
+    while (is_open_mapping(region) && is_open_mapping(region_at(region->base - 1)))
+        region = region_at(region->base - 1);
+    return region->base;
+}
+
+uint64_t region_reach(const struct region *region)
+{
+    if (region->kind != REGION_MAPPED)
+        return region->base + region->size_bytes;
+    uint64_t end = region->base;
+    for (; is_open_mapping(region); region = region_at(end))
+        end += region->size_bytes;
+    return end;
+}
+
+bool regions_hold(uint64_t address, uint64_t size_bytes)
+{
+    const struct region *region = region_at(address);
+    uint64_t end = region ? region_reach(region) : 0;
+    return address < end && size_bytes <= end - address;
+}
+
+struct region *region_adopt(enum region_kind kind, uint64_t base, uint64_t size_bytes, CUcontext owner)
+{
+    static unsigned long long last_id;
+    struct region *region = malloc(sizeof *region);
+    if (!region)
+        return NULL;
+    *region = (struct region){.base = base, .size_bytes = size_bytes, .kind = kind, .owner = owner, .id = ++last_id};
+    region->reserved_base = base;
+    region->reserved_bytes = size_bytes;
+    struct region **entry = tsearch(region, &tree, compare);
+    if (!entry || *entry != region) {
+        free(region);
+        return NULL;
+    }
+    shared_count += region_shared_with_host(region);
+    return region;
+}
+
+static uint64_t obtain(uint64_t size_bytes)
+{
+    char *pages = mmap(NULL, size_bytes + 2 * GAP_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return pages == MAP_FAILED ? 0 : (uintptr_t)pages + GAP_BYTES;
+}
+
+static void give_back(enum region_kind kind, uint64_t base, uint64_t size_bytes)
+{
+    if (kind != REGION_REGISTERED && kind != REGION_MAPPED)
+        munmap((char *)base - GAP_BYTES, size_bytes + 2 * GAP_BYTES);
+}
+
+struct region *region_allocate(enum region_kind kind, uint64_t size_bytes, CUcontext owner)
+{
+    uint64_t room = kind == REGION_DEVICE ? device_memory_bytes() - device_bytes : SIZE_MAX / 2;
+    uint64_t base = size_bytes <= room ? obtain(size_bytes) : 0;
+    if (!base)
+        return NULL;
+    struct region *region = region_adopt(kind, base, size_bytes, owner);
+    if (!region)
+        give_back(kind, base, size_bytes);
+    else if (kind == REGION_DEVICE)
+        device_bytes += size_bytes;
+    return region;
+}
+
+static void forget(struct region *region)
+{
+    tdelete(region, &tree, compare);
+    give_back(region->kind, region->base, region->size_bytes);
+    free(region);
+}
+
+void region_free(struct region *region)
+{
+    assert(!region->freed);
+    shared_count -= region_shared_with_host(region);
+    if (region->kind == REGION_DEVICE)
+        device_bytes -= region->size_bytes;
+    if (region->kind != REGION_DEVICE && region->kind != REGION_MANAGED && region->kind != REGION_PINNED) {
+        forget(region);
+        return;
+    }
+    region->freed = true;
+    madvise((void *)region->base, region->size_bytes, MADV_DONTNEED);
+    struct region **slot = &quarantine[quarantine_next++ % QUARANTINED];
+    if (*slot)
+        forget(*slot);
+    *slot = region;
+}
+
+uint64_t regions_device_bytes(void)
+{
+    return device_bytes;
+}
+
+bool regions_shared_with_host(void)
+{
+    return shared_count > 0;
+}
+
+struct search {
+    CUcontext owner;
+    struct arena arena;
+    LIST(struct region *) found;
+};
+
+static void collect(const void *entry, VISIT order, void *closure)
+{
+    struct region *region = *(struct region *const *)entry;
+    struct search *search = closure;
+    if ((order == postorder || order == leaf) && region->owner == search->owner && !region->freed)
+        *LIST_PUSH(&search->arena, search->found) = region;
+}
+
+static void collect_all(struct search *search)
+{
+    jmp_buf escape;
+    search->arena.escape = &escape;
+    if (!setjmp(escape))
+        twalk_r(tree, collect, search);
+    search->arena.escape = NULL;
+}
+
+void regions_drop(CUcontext owner)
+{
+    struct search search = {.owner = owner};
+    collect_all(&search);
+    for (size_t i = 0; i < search.found.count; i++)
+        region_free(search.found.at[i]);
+    arena_release(&search.arena);
+}
