@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Writes the C that completes a stand-in library, from the toolkit's headers and the real library's symbols.
 
-In order of preference, a symbol that the hand-written objects lack becomes: a call of its twin in the driver, if
---twins lists it; a call of its plain form on the per-thread stream, if it ends in _ptsz or _ptds; or a refusal.
+In order of preference, a symbol that the hand-written objects lack becomes: a call of its equivalent in the driver, if
+--forwarded lists it; a call of its plain form on the per-thread stream, if it ends in _ptsz or _ptds; or a refusal.
 """
 
 import argparse
@@ -47,7 +47,7 @@ def prototypes_in(header: str) -> dict[str, Prototype]:
     return {name: Prototype(result, [" ".join(p.split()) for p in params.split(",")]) for result, name, params in found}
 
 
-def twin(name: str, driver_name: str, prototype: Prototype) -> str:
+def forward(name: str, driver_name: str, prototype: Prototype) -> str:
     call = f"{driver_name}({', '.join(prototype.arguments)})"
     return prototype.define(name, f"runtime_end(runtime_begin() ?: (cudaError_t){call})")
 
@@ -98,14 +98,15 @@ def generate(options: argparse.Namespace) -> Iterator[str]:
     prototypes = prototypes_in(header)
     written = functions_in(*options.objects)
     real = functions_in("-D", options.real)
-    lines = options.twins.read_text().splitlines() if options.twins else []
-    twins = {words[0]: words[-1] for words in map(str.split, lines) if words and words[0] != "#"}
+    lines = options.forwarded.read_text().splitlines() if options.forwarded else []
+    forwarded = {words[0]: words[-1] for words in map(str.split, lines) if words and words[0] != "#"}
     yield includes
     for name in sorted(real - written):
         plain = PER_THREAD.sub("", name)
-        if name in twins:
-            yield twin(name, twins[name] if twins[name] != name else name.replace("cuda", "cu", 1), prototypes[name])
-        elif plain != name and plain in prototypes and (plain in written or plain in twins):
+        if name in forwarded:
+            driver_name = forwarded[name] if forwarded[name] != name else name.replace("cuda", "cu", 1)
+            yield forward(name, driver_name, prototypes[name])
+        elif plain != name and plain in prototypes and (plain in written or plain in forwarded):
             yield per_thread(name, plain, prototypes[plain])
         else:
             yield refusal(name, library)
@@ -123,7 +124,7 @@ def main() -> None:
     parser.add_argument("--cc", required=True)
     parser.add_argument("--toolkit", required=True, type=Path)
     parser.add_argument("--real", required=True, type=Path, help="NVIDIA's library, or its stub")
-    parser.add_argument("--twins", type=Path)
+    parser.add_argument("--forwarded", type=Path)
     print("\n".join(generate(parser.parse_args())))
 
 

@@ -78,7 +78,7 @@ int copy_from_symbol(CUDA_MEMCPY3D *copy, void *to, const void *symbol, size_t s
                ?: copy_linear(copy, to, from, size_bytes, kind);
 }
 
-/* A copy that waits, and its twin on a stream. */
+/* A copy that waits, and its Async form. */
 #define COPIES(name, params, describe)                                          \
     cudaError_t name params                                                     \
     {                                                                           \

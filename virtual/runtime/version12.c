@@ -8,7 +8,7 @@ const int runtime_version = 12090;
     {                                \
         return RUNTIME_CALL(status); \
     }
-/* A call on `stream`, and its twin for the per-thread default stream. */
+/* A call on `stream`, and its form for the per-thread default stream. */
 #define STREAM_CALL(name, params, status) \
     CALL(name, params, status)            \
     CALL(name##_ptsz, params, (stream = stream ?: CU_STREAM_PER_THREAD, status))

@@ -1,4 +1,4 @@
-/* The calls of libcudart.so.13 that CUDA 12 spells or types otherwise, and that have no plain twin in the driver. */
+/* The calls of libcudart.so.13 that CUDA 12 spells or types otherwise, and that have no equivalent in the driver. */
 #include <cuda_runtime_api.h>
 
 #include "virtual/runtime/runtime.h"
