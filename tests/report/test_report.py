@@ -213,6 +213,8 @@ BAD_LOGS = {
     "cut": (WHOLE[:-30], 0, "last line is cut", RULES),
     "headless": (WHOLE.split(b"\n", 1)[1], 0, "start of the log is missing", RULES),
     "damaged": (WHOLE.replace(b"\n", b'\n{"type":"launch","kernel":"x}\n', 1), 0, "line 2", RULES),
+    "latin-1": (WHOLE + b'{"type":"note","message":"\xe9"}\n', 0, "1 damaged line", RULES),
+    "joined": (WHOLE + b'{"type":"note"}{"type":"note"}\n', 0, "1 damaged line", RULES),
     "deep": (WHOLE + b'{"a":' + b"[" * 9999 + b"]" * 9999 + b"}\n", 0, "1 damaged line", RULES),
     "long": (WHOLE.replace(b"\n", b'\n{"a":"' + b"x" * (5 << 20) + b'"}\n', 1), 0, "at most 4 MB", RULES),
     "wordy": (WHOLE.replace(b'"format":1', b'"format":"one"'), 0, "line 1, a number or flag is not one", RULES),

@@ -6,6 +6,7 @@ The exit statuses are pinned in test_command.py, and the suppression file in tes
 from __future__ import annotations
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,8 @@ from tests.tools.support import steps
 
 FIXTURES = ROOT / "tests/report/fixtures"
 LOGS = [FIXTURES / "format-1.jsonl", FIXTURES / "format-1-endings.jsonl"]
+# Release 0.1.0 wrote this log, and offered these suppressions for its findings. Only the folders in paths were renamed.
+REAL_LOG, REAL_SUPPRESSIONS = FIXTURES / "0.1.0.jsonl", FIXTURES / "0.1.0.supp"
 FLAG = ["1"]
 OPTIONS = {
     "--log ASYNCCHECK_LOG": ["/dev/null", "/logs/%q{RANK}-%p-%%.jsonl"],
@@ -54,8 +57,8 @@ RULES = """
 SYMBOLS = {"asynccheck_api_error_count", "asynccheck_api_label", "asynccheck_api_pause", "asynccheck_api_resume"}
 
 
-def released_records(kind: str) -> list[Record]:
-    records = (json.loads(line) for log in LOGS for line in log.read_text().splitlines())
+def released_records(kind: str, logs: list[Path] = LOGS) -> list[Record]:
+    records = (json.loads(line) for log in logs for line in log.read_text().splitlines())
     return [record for record in records if record["type"] == kind]
 
 
@@ -102,16 +105,33 @@ def test_what_the_header_and_the_plugin_look_up_is_exported():
     assert set(run(["nm", "-D", "--defined-only", LIBRARY]).stdout.split()) >= SYMBOLS
 
 
-def test_logs_of_format_1_are_read_whole():
-    document = as_json(*LOGS)
+def read_whole(logs: list[Path]) -> Record:
+    """The report on some logs, which must hold every member of their launches, findings and last launches."""
+    document = as_json(*logs)
     launches = [launch for kernel in document["kernels"] for launch in kernel["launches"]]
     flights = [launch for process in document["processes"] for launch in process["last_launches"]]
     assert document["problems"] == []
-    assert all(any(holds(now, without(then)) for now in launches) for then in released_records("launch"))
-    assert holds(flights, [without(then) for then in released_records("flight")])
-    for then in released_records("finding"):
+    assert all(any(holds(now, without(then)) for now in launches) for then in released_records("launch", logs))
+    assert holds(flights, [without(then) for then in released_records("flight", logs)])
+    for then in released_records("finding", logs):
         # The records of one cause are merged, so they differ from it in these members.
         assert any(holds(now, without(then, "launch", "count", "test")) for now in document["findings"])
+    return document
+
+
+def test_a_log_that_the_first_release_wrote_is_read_whole():
+    document = read_whole([REAL_LOG])
+    assert [process["state"] for process in document["processes"]] == [*["finished"] * 3, "unfinished", "finished"]
+    assert holds(document["summary"], {"launches": 6, "clean": 1, "hazard": 4, "excluded": 1, "errors": 4})
+
+
+def test_the_suppressions_that_the_first_release_offered_still_silence():
+    done = run_checked([steps(), "race"], "--suppressions", str(REAL_SUPPRESSIONS))
+    assert (done.status, done.findings, done.of_type("summary")[0]["suppressed"]) == (0, [], 1)
+
+
+def test_logs_of_format_1_are_read_whole():
+    document = read_whole(LOGS)
     assert holds(
         document["processes"],
         [

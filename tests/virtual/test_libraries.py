@@ -39,7 +39,7 @@ def test_exports_are_those_of_the_real_library(name):
 
 def test_the_driver_adds_only_its_private_calls():
     added = exports(STAND_INS / "libcuda.so.1") ^ exports(TOOLKIT_LIBRARIES / "stubs/libcuda.so")
-    assert added == {"asynccheck_virtual_read", "asynccheck_virtual_skips"}
+    assert added == {"asynccheck_virtual_is_busy", "asynccheck_virtual_read", "asynccheck_virtual_skips"}
 
 
 def test_cuda_12_has_its_own_layouts_and_signatures():
