@@ -9,7 +9,8 @@ $(BUILD)/fuzzed/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
 
-$(BUILD)/fuzzed/log/read/json_parser.o: PARSER_FLAGS = $(SANITIZE) -fsanitize=fuzzer-no-link
+# The check of function types needs the C++ part of the sanitizer's runtime, which a C program does not link.
+$(BUILD)/fuzzed/log/read/json_parser.o: PARSER_FLAGS = $(SANITIZE) -fsanitize=fuzzer-no-link -fno-sanitize=function
 
 $(FUZZ_ARCHIVE): $(patsubst %,$(BUILD)/fuzzed/%.o,$(basename $(ENGINE_SOURCES) $(LOG_WRITER_SOURCES) $(LOG_READER_SOURCES) log/read/json_parser.cc))
 	rm -f $@
