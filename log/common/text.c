@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+enum { TAB_WIDTH = 4 };
+
 /* Decoded here because mbrtowc follows the locale, which belongs to the program that we live in. */
 static size_t decode(const char *text, uint32_t *point)
 {
@@ -52,6 +54,24 @@ void put_visible(FILE *out, const char *text)
         if (*text)
             fprintf(out, "\\x%02x", (unsigned char)*text++);
     }
+}
+
+int put_code(FILE *out, const char *code, size_t offset)
+{
+    int cells = 0;
+    for (const char *at = code; *at;) {
+        size_t length = printable_length(at);
+        if (out && length)
+            fwrite(at, 1, length, out);
+        else if (out && *at == '\t')
+            fprintf(out, "%*s", TAB_WIDTH, "");
+        else if (out)
+            fprintf(out, "\\x%02x", (unsigned char)*at);
+        if ((size_t)(at - code) < offset)
+            cells += length ? 1 : *at == '\t' ? TAB_WIDTH : (int)strlen("\\xNN");
+        at += length ? length : 1;
+    }
+    return cells;
 }
 
 void copy_shortened(char *out, size_t size_bytes, const char *text)

@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { TAB_WIDTH = 4, MOST_SITES = 16, MOST_HOST_FRAMES = 3, MOST_FUNCTION_BYTES = 80 };
+enum { MOST_SITES = 16, MOST_HOST_FRAMES = 3, MOST_FUNCTION_BYTES = 80 };
 
 static void begin_style(const struct terminal *terminal, enum style style)
 {
@@ -109,25 +109,6 @@ static void put_location(const struct page *page, const struct site *site, const
     else
         fprintf(out, "PTX line %u", site->ptx_line);
     fputc('\n', out);
-}
-
-/* Writes a line of code unless `out` is NULL. Returns how many cells come before its byte `offset`. */
-static int put_code(FILE *out, const char *code, size_t offset)
-{
-    int cells = 0;
-    for (const char *at = code; *at;) {
-        size_t length = printable_length(at);
-        if (out && length)
-            fwrite(at, 1, length, out);
-        else if (out && *at == '\t')
-            fprintf(out, "%*s", TAB_WIDTH, "");
-        else if (out)
-            fprintf(out, "\\x%02x", (unsigned char)*at);
-        if ((size_t)(at - code) < offset)
-            cells += length ? 1 : *at == '\t' ? TAB_WIDTH : (int)strlen("\\xNN");
-        at += length ? length : 1;
-    }
-    return cells;
 }
 
 static void put_site(const struct page *page, size_t index, bool repeats_line)

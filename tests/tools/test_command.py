@@ -124,10 +124,12 @@ def test_every_rule_is_explained_with_two_versions_that_differ():
         assert faulty.split() != corrected.split()
 
 
-@pytest.mark.parametrize(("command", "page"), [([], "options.md"), (["report"], "reports.md")])
+@pytest.mark.parametrize(
+    ("command", "page"), [([], "options.md"), (["report"], "reports.md"), (["inspect"], "options.md")]
+)
 def test_every_option_is_in_the_manuals(command, page):
     options = set(re.findall(r"^  (--[\w-]+)", run([ASYNCCHECK, *command, "--help"]).stdout, re.M))
-    assert "--kernel-exclude" in options
+    assert options > {"--help"}
     for text in ((BUILD / "asynccheck.1").read_text().replace("\\-", "-"), (ROOT / "docs" / page).read_text()):
         assert options - {"--help"} <= set(re.findall(r"--[\w-]+", text))
 
@@ -141,6 +143,7 @@ def test_every_option_is_in_the_manuals(command, page):
         ("--device a1", "a10 a100"),
         ("--disable deadlock,mis", "deadlock,misaligned deadlock,missing-proxy-fence"),
         ("report a.jsonl --format j", "json junit"),
+        ("inspect --d", "--dump"),
         ("explain dead", "deadlock"),
         ("./app --re", ""),
     ],

@@ -24,6 +24,11 @@ static const struct option_row report_rows[] = {
      "Show only findings of this severity. Default: all."},
 };
 
+static const struct option_row inspect_rows[] = {
+    {"dump", NULL, OPTION_FLAG, offsetof(struct inspect_options, dump), 0, 0,
+     "Also print each kernel's decoded program. A * marks the instructions of its slice, which a rehearsal runs."},
+};
+
 static const struct option_row build_rows[] = {
     {"virtual", NULL, OPTION_FLAG, offsetof(struct build_options, virtual_device), 0, 0,
      "Also add -cudart shared, which a program needs to run on a virtual device."},
@@ -36,9 +41,9 @@ struct command command_at(enum command_id id)
          option_rows, option_row_count},
         {"report", "[OPTIONS] [LOG|FOLDER ...]", "Merge logs into one report on stdout. Default: the latest run.",
          report_rows, COUNT_OF(report_rows)},
-        {"inspect", "FILE ...",
+        {"inspect", "[--dump] FILE ...",
          "List the kernels of an executable, library, fatbin, cubin or PTX file, and whether each can be rehearsed.",
-         NULL, 0},
+         inspect_rows, COUNT_OF(inspect_rows)},
         {"build", "[--virtual] [--] COMMAND [ARGS]", "Run a build with nvcc told to add -lineinfo.", build_rows,
          COUNT_OF(build_rows)},
         {"explain", "[RULE]", "Explain a rule with a faulty and a corrected example, or list the rules.", NULL, 0},

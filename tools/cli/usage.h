@@ -27,6 +27,10 @@ struct report_options {
     uint32_t rules;
 };
 
+struct inspect_options {
+    bool dump;
+};
+
 struct build_options {
     bool virtual_device;
 };

@@ -1,4 +1,4 @@
-/* `asynccheck inspect FILE...`: each kernel in a file, and whether it can be rehearsed. */
+/* `asynccheck inspect`: each kernel in a file, whether it can be rehearsed, and on request its decoded program. */
 #include "base/demangle.h"
 #include "engine/engine.h"
 #include "log/common/files.h"
@@ -7,11 +7,12 @@
 #include "tools/cli/usage.h"
 
 /* The exit statuses, from best to worst. */
-enum { LISTED, CORRUPT_CODE, BAD_INPUT };
+enum { LISTED, FAILED, BAD_INPUT };
 enum { NEWEST_MODELLED_ARCH = 90 };
 
 struct listing {
     const char *path;
+    bool dump;
     int status;
     uint64_t whole, partly, not_at_all, without_lines;
     /* The image being listed. */
@@ -34,21 +35,22 @@ static void put_refusal(struct listing *listing, const char *why)
     put_visible(stdout, why);
 }
 
-static void put_readiness(struct listing *listing, const char *name)
+/* Returns the kernel, open, or NULL if it cannot be rehearsed. */
+static struct kernel *put_readiness(struct listing *listing, const char *name)
 {
     struct reason why;
     struct ptx_module *module = image_ptx(listing->image, listing->arch, &why);
     const struct ptx_function *function = module ? ptx_find_function(module, name) : NULL;
     if (!function) {
         put_refusal(listing, module ? "its unit has no PTX; build that with -lineinfo" : why.text);
-        return;
+        return NULL;
     }
     struct kernel *kernel = kernel_open(module, name, listing->arch, &why);
     if (!kernel) {
         put_refusal(listing, why.text);
         if (!ptx_body(module, function, &why))
-            listing->status = CORRUPT_CODE;
-        return;
+            listing->status = FAILED;
+        return NULL;
     }
     const char *unmodelled = kernel_unmodelled(kernel);
     if (unmodelled) {
@@ -64,7 +66,7 @@ static void put_readiness(struct listing *listing, const char *name)
         listing->without_lines++;
         fputs("; no source lines", stdout);
     }
-    kernel_close(kernel);
+    return kernel;
 }
 
 static void put_other_architectures(const struct listing *listing)
@@ -72,6 +74,14 @@ static void put_other_architectures(const struct listing *listing)
     for (unsigned arch = 0; (arch = image_next_arch(listing->image, arch));)
         if (arch != listing->arch && image_state(listing->image, arch) != IMAGE_HAS_PTX)
             printf("  sm_%u: cannot be rehearsed: no PTX for this architecture's code\n", arch);
+}
+
+/* The text comes from the file, so it may hold anything. PTX is often spaced with tabs, which need no escape. */
+static void put_dump_line(void *context, const char *text)
+{
+    (void)context;
+    put_code(stdout, text, 0);
+    putchar('\n');
 }
 
 static void put_kernel(void *context, const char *name)
@@ -83,13 +93,21 @@ static void put_kernel(void *context, const char *name)
     arena_release(&arena);
 
     printf("\n  sm_%u: ", listing->arch);
-    put_readiness(listing, name);
+    struct kernel *kernel = put_readiness(listing, name);
     struct kernel_resources used;
     if (image_resources(listing->image, listing->arch, name, &used))
         printf(" (%u registers, %u bytes of static shared memory)", used.registers, used.static_shared_bytes);
     putchar('\n');
     if (image_state(listing->image, listing->arch) == IMAGE_HAS_PTX)
         put_other_architectures(listing);
+    if (!kernel)
+        return;
+    if (listing->dump && !kernel_dump(kernel, put_dump_line, NULL)) {
+        fflush(stdout);
+        say("%s: ran out of memory while dumping a kernel", listing->path);
+        listing->status = FAILED;
+    }
+    kernel_close(kernel);
 }
 
 /* The newest modelled architecture that has PTX, or the nearest thing to it. 0 if the image has no code. */
@@ -122,7 +140,7 @@ static void put_image(void *context, struct image *image)
     if (image_state(image, listing->arch) == IMAGE_CORRUPT) {
         fflush(stdout);
         say("%s: %s", listing->path, why.text);
-        listing->status = CORRUPT_CODE;
+        listing->status = FAILED;
     }
     /* Machine code names the kernels that are really there: the linker drops some, and some units have no PTX. */
     uint64_t before = kernels_listed(listing);
@@ -154,7 +172,7 @@ static void put_summary(const struct listing *listing)
         puts("help: build with -lineinfo, or through `asynccheck build`, to see findings at source lines");
 }
 
-static int list_file(const char *path)
+static int list_file(const char *path, bool dump)
 {
     struct span contents;
     const char *trouble = file_map(path, &contents);
@@ -162,7 +180,7 @@ static int list_file(const char *path)
         say("cannot inspect %s: %s", path, trouble);
         return BAD_INPUT;
     }
-    struct listing listing = {.path = path};
+    struct listing listing = {.path = path, .dump = dump};
     struct reason why;
     if (!host_each_image(contents.at, contents.size_bytes, put_image, &listing, &why)) {
         fflush(stdout);
@@ -177,13 +195,14 @@ static int list_file(const char *path)
 
 int inspect_main(int argc, char **argv)
 {
-    int first = usage_parse(COMMAND_INSPECT, argc, argv, NULL, NULL);
+    struct inspect_options options = {0};
+    int first = usage_parse(COMMAND_INSPECT, argc, argv, &options, NULL);
     if (first == argc)
         usage_fail(COMMAND_INSPECT,
                    "inspect needs a file: an executable, a shared library, an object file, a fatbin, a cubin or PTX");
     int worst = LISTED;
     for (int i = first; i < argc; i++) {
-        int status = list_file(argv[i]);
+        int status = list_file(argv[i], options.dump);
         worst = status > worst ? status : worst;
     }
     return worst;
