@@ -2,7 +2,7 @@
 
 #include "base/table.h"
 #include "cupti/library.h"
-#include "report/shield.h"
+#include "log/common/shield.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -9,13 +9,16 @@ $(BUILD)/fuzzed/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -fsanitize=fuzzer-no-link -c $< -o $@
 
-$(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzzed/%.o,$(ENGINE_SOURCES) $(wildcard report/*.c report/*/*.c))
+# The check of function types needs the C++ part of the sanitizer's runtime, which a C program does not link.
+$(BUILD)/fuzzed/log/read/json_parser.o: PARSER_FLAGS = $(SANITIZE) -fsanitize=fuzzer-no-link -fno-sanitize=function
+
+$(FUZZ_ARCHIVE): $(patsubst %,$(BUILD)/fuzzed/%.o,$(basename $(ENGINE_SOURCES) $(LOG_WRITER_SOURCES) $(LOG_READER_SOURCES) log/read/json_parser.cc))
 	rm -f $@
 	$(AR) qcs $@ $^
 
 $(FUZZERS): $(BUILD)/%: $(BUILD)/fuzzed/%.o $(FUZZ_ARCHIVE)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ $(REPORT_LIBS) $(ENGINE_LIBS) -o $@
+	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ $(ENGINE_LIBS) -o $@
 
 .PHONY: fuzz
 test-programs: $(FUZZERS)

@@ -6,8 +6,8 @@
 #ifndef PRELOAD_CACHE_CACHE_H
 #define PRELOAD_CACHE_CACHE_H
 
+#include "log/records/flight.h"
 #include "preload/state/request.h"
-#include "report/flight.h"
 
 /* Findings that outlive their rehearsal. They may point into the kernel. */
 struct cached_findings {

@@ -1,7 +1,7 @@
 #include "preload/check/faults.h"
 
+#include "log/common/text.h"
 #include "preload/check/check.h"
-#include "report/text.h"
 
 #include <inttypes.h>
 

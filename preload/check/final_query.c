@@ -2,10 +2,10 @@
  * A fault shows only in a later call, which a program may never make, or make through an entry point that we do not
  * hook. So before a context ends, we wait a bounded time for the launches that the program has not waited for.
  */
+#include "log/common/shield.h"
 #include "preload/check/faults.h"
 #include "preload/process/threads.h"
 #include "preload/state/streams.h"
-#include "report/shield.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "preload/process/process.h"
 
+#include "log/common/shield.h"
 #include "preload/process/exit.h"
 #include "preload/process/threads.h"
-#include "report/shield.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -6,8 +6,8 @@
 #ifndef PRELOAD_PROCESS_THREADS_H
 #define PRELOAD_PROCESS_THREADS_H
 
+#include "log/records/flight.h"
 #include "preload/process/driver.h"
-#include "report/flight.h"
 
 enum { MAX_ARGUMENT_BYTES = 32768 }; /* CUDA's own limit is 32764 */
 enum { RECENT_ALLOCATION_BITS = 10 };

@@ -3,8 +3,8 @@
 #define PRELOAD_STATE_FUNCTIONS_H
 
 #include "engine/engine.h"
+#include "log/records/records.h"
 #include "preload/state/devices.h"
-#include "report/records.h"
 
 #include <pthread.h>
 

@@ -1,0 +1,412 @@
+#include "log/write/reporter.h"
+
+#include "log/common/shield.h"
+#include "log/common/text.h"
+#include "log/records/encode.h"
+#include "log/settings/suppressions.h"
+#include "log/terminal/terminal.h"
+#include "log/write/dedup.h"
+#include "log/write/host_stack.h"
+#include "log/write/process_files.h"
+#include "log/write/progress.h"
+#include "log/write/sources.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LABEL_BYTES = 1024, LAUNCHES_SHOWN_AT_A_FAULT = 8 };
+
+/* What a forked child does not inherit. */
+struct process_state {
+    _Atomic bool begun;
+    bool ended, under_wrapper;
+    struct tally *tally;
+    struct flight *flight;
+    _Atomic uint64_t counts[COUNT_KINDS];
+    _Atomic uint64_t error_repeats; /* every erring launch, where counts has only those that were said */
+    struct dedup dedup;
+    struct progress progress;
+};
+
+/* The memory that serves when there is no wrapper, or no file for the ring. Its pages cost nothing until used. */
+struct private_memory {
+    struct tally tally;
+    struct flight flight;
+};
+
+struct reporter {
+    struct options options;
+    struct kernel_filter filter;
+    struct suppressions suppressions;
+    struct private_memory *memory;
+    pthread_mutex_t lock; /* over all below */
+    char label[LABEL_BYTES];
+    struct sources sources;
+    struct process_files files;
+    struct process_state state;
+};
+
+/* Takes the lock, and returns errno for `leave` to put back. */
+static int enter(struct reporter *reporter)
+{
+    int saved_errno = errno;
+    shield_raise();
+    pthread_mutex_lock(&reporter->lock);
+    return saved_errno;
+}
+
+static void leave(struct reporter *reporter, int saved_errno)
+{
+    pthread_mutex_unlock(&reporter->lock);
+    shield_lower();
+    errno = saved_errno;
+}
+
+static void count(struct reporter *reporter, enum tally_count kind)
+{
+    reporter->state.counts[kind]++;
+    reporter->state.tally->counts[kind]++;
+}
+
+static int enter_begun(struct reporter *reporter)
+{
+    int saved_errno = enter(reporter);
+    struct process_state *state = &reporter->state;
+    if (state->begun)
+        return saved_errno;
+    process_files_open(&reporter->files, &reporter->options);
+    state->flight = reporter->files.flight ? reporter->files.flight : &reporter->memory->flight;
+    state->tally = tally_join();
+    state->under_wrapper = state->tally != NULL;
+    if (!state->tally)
+        state->tally = &reporter->memory->tally;
+    count(reporter, COUNT_PROCESSES);
+    state->begun = true;
+    return saved_errno;
+}
+
+struct reporter *reporter_create(void)
+{
+    int error = errno;
+    struct reporter *reporter = calloc(1, sizeof *reporter);
+    void *memory =
+        reporter ? mmap(NULL, sizeof *reporter->memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                 : MAP_FAILED;
+    if (memory == MAP_FAILED) {
+        free(reporter);
+        errno = error;
+        return NULL;
+    }
+    reporter->memory = memory;
+    pthread_mutex_init(&reporter->lock, NULL);
+    struct options *options = &reporter->options;
+    options_from_environment(options, true);
+    kernel_filter_compile(&reporter->filter, options->kernel, options->kernel_exclude);
+    if (options->label)
+        copy_shortened(reporter->label, sizeof reporter->label, options->label);
+    if (options->suppressions)
+        suppressions_load(&reporter->suppressions, options->suppressions);
+    errno = error;
+    return reporter;
+}
+
+const struct options *reporter_options(const struct reporter *reporter)
+{
+    return &reporter->options;
+}
+
+void reporter_begin(struct reporter *reporter)
+{
+    if (!reporter->state.begun)
+        leave(reporter, enter_begun(reporter));
+}
+
+static struct totals own_totals(const struct reporter *reporter)
+{
+    struct totals totals;
+    flight_count(reporter->state.flight, totals.outcomes);
+    for (size_t kind = 0; kind < COUNT_KINDS; kind++)
+        totals.counts[kind] = reporter->state.counts[kind];
+    return totals;
+}
+
+/* If true, write to the terminal, and then call memstream_print. */
+static bool open_terminal(struct reporter *reporter, struct memstream *buffer, struct terminal *terminal)
+{
+    progress_clear(&reporter->state.progress);
+    if (!memstream_open(buffer))
+        return false;
+    *terminal = (struct terminal){buffer->stream, output_wants_colour(STDERR_FILENO)};
+    return true;
+}
+
+static void write_summary(struct reporter *reporter, struct totals *totals)
+{
+    struct log *log = &reporter->files.log;
+    totals->outcomes[VERDICT_PARTIAL] += log_cut_rehearsals(log, reporter->state.flight);
+    if (log_start(log, "summary")) {
+        encode_totals(&log->json, totals);
+        log_commit(log);
+    }
+    if (reporter->files.flight)
+        unlink(reporter->files.flight_path);
+    struct memstream buffer;
+    struct terminal terminal;
+    if (!reporter->state.under_wrapper && open_terminal(reporter, &buffer, &terminal)) {
+        tally_count_cut_rehearsals(reporter->state.tally);
+        terminal_summary(&terminal, reporter->state.tally, reporter->options.strict, log->is_open ? log->path : NULL);
+        memstream_print(&buffer);
+    }
+}
+
+static int status_for(const struct reporter *reporter, const struct totals *totals)
+{
+    /* Whether a whole tree made a launch is for its wrapper to judge. */
+    bool strict = reporter->options.strict && (!reporter->state.under_wrapper || totals_strict_errors(totals));
+    return totals_fail(totals, strict) ? (int)reporter->options.error_exitcode : 0;
+}
+
+int reporter_end(struct reporter *reporter)
+{
+    if (!reporter->state.begun)
+        return 0;
+    int saved_errno = enter(reporter);
+    struct totals totals = own_totals(reporter);
+    if (!reporter->state.ended)
+        write_summary(reporter, &totals);
+    reporter->state.ended = true;
+    leave(reporter, saved_errno);
+    return status_for(reporter, &totals);
+}
+
+int reporter_end_at_once(struct reporter *reporter)
+{
+    if (!reporter->state.begun)
+        return 0;
+    reporter->state.flight->exited = true;
+    struct totals totals = own_totals(reporter);
+    return status_for(reporter, &totals);
+}
+
+void reporter_before_fork(struct reporter *reporter)
+{
+    pthread_mutex_lock(&reporter->lock);
+}
+
+void reporter_after_fork(struct reporter *reporter, bool in_child)
+{
+    if (in_child && reporter->state.begun) {
+        int error = errno;
+        log_close(&reporter->files.log);
+        reporter->files.flight = NULL;
+        if (reporter->state.under_wrapper)
+            tally_leave(reporter->state.tally);
+        madvise(reporter->memory, sizeof *reporter->memory, MADV_DONTNEED); /* It reads as zeros again. */
+        reporter->state = (struct process_state){0};
+        errno = error;
+    }
+    pthread_mutex_unlock(&reporter->lock);
+}
+
+bool reporter_selects(const struct reporter *reporter, const char *kernel)
+{
+    return kernel_filter_selects(&reporter->filter, kernel);
+}
+
+bool reporter_suppresses(struct reporter *reporter, const char *kernel, const struct finding *finding)
+{
+    int saved_errno = enter_begun(reporter);
+    bool suppressed = suppressions_match(&reporter->suppressions, kernel, finding);
+    leave(reporter, saved_errno);
+    return suppressed;
+}
+
+bool reporter_silences(struct reporter *reporter, const char *kernel, const struct finding *finding)
+{
+    if (reporter->options.disabled_rules >> finding->rule & 1)
+        return true;
+    int saved_errno = enter_begun(reporter);
+    bool suppressed = suppressions_match(&reporter->suppressions, kernel, finding);
+    struct diagnostic diagnostic = {.finding = *finding, .rule = rule_name(finding->rule), .kernel = kernel};
+    if (suppressed && dedup_note_once(&reporter->state.dedup, diagnostic_cause(&diagnostic)))
+        count(reporter, COUNT_SUPPRESSED);
+    leave(reporter, saved_errno);
+    return suppressed;
+}
+
+void reporter_launch(struct reporter *reporter, const struct launch_record *launch)
+{
+    int saved_errno = enter_begun(reporter);
+    log_launch(&reporter->files.log, launch);
+    dedup_note_launch(&reporter->state.dedup, launch);
+    if (launch->blocks_rehearsed)
+        count(reporter, COUNT_REHEARSED_SHAPES);
+    if (launch_was_sampled(launch))
+        count(reporter, COUNT_SAMPLED_SHAPES);
+    if (launch->reason && !launch->excluded)
+        tally_add_gap(reporter->state.tally, launch->reason, launch->kernel);
+    leave(reporter, saved_errno);
+}
+
+static void write_finding(struct reporter *reporter, const struct diagnostic *diagnostic, enum novelty novelty)
+{
+    if (log_start(&reporter->files.log, "finding")) {
+        encode_finding(&reporter->files.log.json, diagnostic);
+        log_commit(&reporter->files.log);
+    }
+    struct memstream buffer;
+    struct terminal terminal;
+    if (!open_terminal(reporter, &buffer, &terminal))
+        return;
+    if (novelty == NOVELTY_CAUSE)
+        terminal_diagnostic(&terminal, diagnostic);
+    else
+        terminal_repeat(&terminal, diagnostic);
+    fputc('\n', buffer.stream);
+    memstream_print(&buffer);
+}
+
+void reporter_finding(struct reporter *reporter, uint64_t launch, const char *kernel, const struct finding *finding,
+                      bool rejected)
+{
+    char label[LABEL_BYTES];
+    int saved_errno = enter_begun(reporter);
+    memcpy(label, reporter->label, sizeof label);
+    struct diagnostic diagnostic = {*finding, rule_name(finding->rule), launch,
+                                    kernel,   *label ? label : NULL,    .rejected = rejected};
+    bool is_error = finding->severity == SEVERITY_ERROR;
+    reporter->state.error_repeats += is_error || reporter->options.strict;
+    enum novelty novelty = dedup_note_finding(&reporter->state.dedup, &diagnostic);
+    if (novelty != NOVELTY_NONE) {
+        struct arena arena = {0};
+        /* Walking the stack takes the loader's lock, whose holder may be waiting for ours. */
+        pthread_mutex_unlock(&reporter->lock);
+        host_stack_capture(&diagnostic, &arena);
+        pthread_mutex_lock(&reporter->lock);
+        sources_add_excerpts(&reporter->sources, &diagnostic, &arena);
+        count(reporter, is_error ? COUNT_ERRORS : COUNT_WARNINGS);
+        write_finding(reporter, &diagnostic, novelty);
+        arena_release(&arena);
+    }
+    leave(reporter, saved_errno);
+}
+
+void reporter_source(struct reporter *reporter, const char *path, const char *text)
+{
+    int saved_errno = enter(reporter);
+    sources_remember(&reporter->sources, path, text);
+    leave(reporter, saved_errno);
+}
+
+void reporter_cupti(struct reporter *reporter, const struct cupti_record *cupti)
+{
+    int saved_errno = enter_begun(reporter);
+    if (log_start(&reporter->files.log, "cupti")) {
+        encode_cupti(&reporter->files.log.json, cupti);
+        log_commit(&reporter->files.log);
+    }
+    leave(reporter, saved_errno);
+}
+
+void reporter_note(struct reporter *reporter, const char *format, ...)
+{
+    int saved_errno = enter(reporter);
+    char text[LABEL_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (log_start(&reporter->files.log, "note")) {
+        json_put_text(&reporter->files.log.json, "message", text);
+        log_commit(&reporter->files.log);
+    }
+    progress_clear(&reporter->state.progress);
+    say("%s", text);
+    leave(reporter, saved_errno);
+}
+
+static void put_suspects(FILE *out, const struct dedup *dedup, const struct flight_entry *suspects, size_t count)
+{
+    size_t hidden = count > LAUNCHES_SHOWN_AT_A_FAULT ? count - LAUNCHES_SHOWN_AT_A_FAULT : 0;
+    fputs(count ? "; launches since the last good synchronisation, oldest first:\n"
+                : ", with no launch since the last good synchronisation\n",
+          out);
+    if (hidden)
+        fprintf(out, "  ... %zu earlier\n", hidden);
+    for (size_t i = hidden; i < count; i++) {
+        fputs("  ", out);
+        put_flight_entry(out, &suspects[i], dedup_kernel_of(dedup, suspects[i].launch.launch));
+        fputc('\n', out);
+    }
+}
+
+void reporter_fault(struct reporter *reporter, const char *call, const char *error, const struct flight_entry *suspects,
+                    size_t suspect_count)
+{
+    int saved_errno = enter_begun(reporter);
+    count(reporter, COUNT_FAULTS);
+    if (log_start(&reporter->files.log, "fault")) {
+        json_put_text(&reporter->files.log.json, "call", call);
+        json_put_text(&reporter->files.log.json, "error", error);
+        log_commit(&reporter->files.log);
+        log_flight(&reporter->files.log, suspects, suspect_count);
+    }
+    struct memstream buffer;
+    struct terminal terminal;
+    if (open_terminal(reporter, &buffer, &terminal)) {
+        terminal_put(&terminal, STYLE_ERROR, "asynccheck: GPU fault");
+        fprintf(buffer.stream, ": %s returned %s", call, error);
+        put_suspects(buffer.stream, &reporter->state.dedup, suspects, suspect_count);
+        memstream_print(&buffer);
+    }
+    leave(reporter, saved_errno);
+}
+
+const char *reporter_kernel_of(struct reporter *reporter, uint64_t launch)
+{
+    int saved_errno = enter(reporter);
+    const struct launch_record *record = dedup_kernel_of(&reporter->state.dedup, launch);
+    leave(reporter, saved_errno);
+    return record ? record->kernel : NULL;
+}
+
+void reporter_progress(struct reporter *reporter, const char *kernel, uint64_t blocks_done, uint64_t blocks_planned)
+{
+    int saved_errno = enter(reporter);
+    progress_update(&reporter->state.progress, kernel, blocks_done, blocks_planned);
+    leave(reporter, saved_errno);
+}
+
+struct flight_writer reporter_flight_writer(struct reporter *reporter)
+{
+    reporter_begin(reporter);
+    struct flight *flight = reporter->state.flight;
+    return (struct flight_writer){&flight->lanes[flight->lanes_taken++ % FLIGHT_LANES],
+                                  tally_take_lane(reporter->state.tally)};
+}
+
+const struct flight *reporter_flight(struct reporter *reporter)
+{
+    reporter_begin(reporter);
+    return reporter->state.flight;
+}
+
+void reporter_set_label(struct reporter *reporter, const char *label)
+{
+    int saved_errno = enter(reporter);
+    copy_shortened(reporter->label, sizeof reporter->label, label ? label : "");
+    leave(reporter, saved_errno);
+}
+
+uint64_t reporter_error_count(const struct reporter *reporter)
+{
+    if (!reporter->state.begun || !reporter->options.strict)
+        return reporter->state.error_repeats;
+    struct totals totals = own_totals(reporter);
+    totals.counts[COUNT_WARNINGS] = 0; /* They are among the repeats. */
+    return reporter->state.error_repeats + totals_strict_errors(&totals);
+}
