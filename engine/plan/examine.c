@@ -16,8 +16,10 @@ struct examiner *attempt_examiner(struct attempt *attempt, unsigned index)
     if (!examiner->worker && !(examiner->worker = worker_create()))
         return NULL;
     examiner->notebook = notebook_new(attempt->options->disabled_rules, &examiner->worker->arena);
-    if (!setjmp(examiner->worker->escape))
-        examiner->contested = ARENA_NEW(&examiner->worker->arena, bool, shadow_group_count(attempt->world->shared_end));
+    struct arena *arena = &examiner->worker->arena;
+    arena->escape = NULL;
+    examiner->contested = ARENA_NEW(arena, bool, shadow_group_count(attempt->world->shared_end));
+    arena->escape = &examiner->worker->escape;
     return examiner->contested ? examiner : NULL;
 }
 

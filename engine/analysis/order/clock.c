@@ -193,8 +193,10 @@ void order_acquire(struct clocks *clocks, struct warp_order *warp, uint32_t mask
 {
     while (from && mask) {
         uint32_t alike = take_alike(warp, &mask);
-        if (warp->clock[__builtin_ctz(alike)]->last_version != from->version)
-            clock_join(clocks, own(clocks, warp, alike), from);
+        const struct horizon *known = warp->clock[__builtin_ctz(alike)]->horizon;
+if (warp->clock[__builtin_ctz(alike)]->last_version != from->version)
+clock_join(clocks, own(clocks, warp, alike), from);
+warp->now += warp->clock[__builtin_ctz(alike)]->horizon != known;
     }
 }
 
@@ -222,7 +224,9 @@ void order_learn_horizon(struct clocks *clocks, struct warp_order *warp, uint32_
         if (joined == known)
             continue;
         struct clock *clock = own(clocks, warp, alike);
-        clock->horizon = joined;
+        /* A footprint tells what came before from what comes after by the time. */
+warp->now++;
+clock->horizon = joined;
         clock->version = ++clocks->versions;
     }
 }

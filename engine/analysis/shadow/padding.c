@@ -45,7 +45,7 @@ static uint32_t period_of(const struct survey *survey, uint32_t first, uint32_t 
  * An array with a column left out looks like one of structures. But its row has elements of one size, and is
  * aligned no further than they are, or is filled by several threads or by one line in a loop.
  */
-static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uint32_t period, uint32_t declared_align)
+static bool is_row(const struct survey *survey, uint32_t hole, uint32_t period, uint32_t declared_align)
 {
     enum { LARGEST_UNROLLED_STRUCTURE = 32 };
     struct stamp last = shadow_last_write(survey->shadow, hole - 1);
@@ -53,11 +53,12 @@ static bool is_row(const struct survey *survey, uint32_t hole, uint32_t end, uin
     bool one_thread = true, one_line = true;
     uint32_t row = hole - (hole - survey->first) % period;
     for (uint32_t at = row; at < row + period && at < survey->end; at++) {
-        if (at >= hole && at < end)
-            continue;
+        
         struct stamp write = shadow_last_write(survey->shadow, at);
         const struct insn *insn = &survey->code->insns.at[write.site];
-        if (!write.time || insn->memory.element_bytes != last_insn->memory.element_bytes)
+        if (!write.time)
+continue;
+if (insn->memory.element_bytes != last_insn->memory.element_bytes)
             return false;
         one_thread &= write.thread == last.thread;
         one_line &= write.site == last.site || (source_place(insn) && source_place(insn) == source_place(last_insn));
@@ -103,5 +104,5 @@ bool padding_is_at(const struct shadow *shadow, const struct code *code, const s
     for (uint32_t back = 2 * align; back <= period || back == 2 * align; back += align)
         has_member |= count_written(&survey, end - back, align) == align;
     return has_member && period && copies_more(code, &code->insns.at[read_site], end - first) &&
-           !is_row(&survey, first, end, period, variable->is_dynamic ? UINT32_MAX : variable->align);
+           !is_row(&survey, first, period, variable->is_dynamic ? UINT32_MAX : variable->align);
 }

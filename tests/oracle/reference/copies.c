@@ -58,7 +58,7 @@ static void record_copy(struct machine *m, const struct thread *t, struct copy *
             write->written = place_peek(from, COPY_ELEMENT_BYTES);
             access_record(m, t, write);
             if (write->space == SPACE_GLOBAL)
-                taint_use(m, copy->taints[i], USE_COPIED_OUT);
+                reference_use(m, copy->taints[i], USE_COPIED_OUT);
         }
     }
 }
@@ -87,7 +87,7 @@ void step_copy(struct machine *m, struct thread *t)
     struct copy *copy = ARENA_NEW(m->arena, struct copy, 1);
     copy->statement = s;
     copy->to = place_of(m, t, s->at, s->element_bytes, align);
-    taint_use(m, value_of(t, s->in[0]).taint, USE_FULL);
+    reference_use(m, value_of(t, s->in[0]).taint, USE_FULL);
     if (!s->in[0].kind || value_of(t, s->in[0]).bits)
         copy->from = place_of(m, t, s->from, s->element_bytes, align);
     record_copy(m, t, copy);
@@ -154,7 +154,7 @@ static bool mbarrier_wait(struct machine *m, struct thread *t, const struct mbar
 bool step_mbarrier(struct machine *m, struct thread *t)
 {
     const struct statement *s = current(m, t);
-    taint_use(m, value_of(t, s->in[0]).taint, USE_FULL);
+    reference_use(m, value_of(t, s->in[0]).taint, USE_FULL);
     if (s->op == OP_MBARRIER_INIT) {
         mbarrier_init(m, t);
         return true;

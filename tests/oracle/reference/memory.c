@@ -48,7 +48,7 @@ struct place place_of(struct machine *m, struct thread *t, struct pointer pointe
     const struct object *object = &m->program->objects.at[index];
     assert(pointer.space == SPACE_GENERIC || pointer.space == object->space);
 
-    taint_use(m, base.taint, USE_FULL);
+    reference_use(m, base.taint, USE_FULL);
     if (address % align)
         fault_add(m, (struct fault){BREACH_MISALIGNED, 0, line, 0, DEMAND_ERROR});
     if (offset >= 0 && (uint32_t)offset + size_bytes <= object->size_bytes)
@@ -99,7 +99,7 @@ static void write_value(struct machine *m, const struct access *write, taint fro
     for (uint32_t i = 0; i < write->size_bytes; i++)
         write->memory->bytes[write->offset + i].taint = from;
     if (write->space == SPACE_GLOBAL)
-        taint_use(m, from, USE_COPIED_OUT);
+        reference_use(m, from, USE_COPIED_OUT);
 }
 
 static struct place place_of_access(struct machine *m, struct thread *t)
@@ -119,7 +119,7 @@ static void give_result(struct machine *m, struct thread *t, uint32_t element, s
     const struct statement *s = current(m, t);
     assign(t, s->out[element], value);
     if (s->until.kind)
-        taint_use(m, taint_gathered(m, value.taint, value_of(t, s->until).taint), USE_FULL);
+        reference_use(m, taint_gathered(m, value.taint, value_of(t, s->until).taint), USE_FULL);
 }
 
 bool step_load(struct machine *m, struct thread *t)
@@ -164,11 +164,11 @@ bool step_atomic(struct machine *m, struct thread *t)
 
     const struct access *access = perform(m, t, place, true, writes ? &new : NULL);
     const taint loaded = taint_of_loaded(m, access), given = taint_computed(m, operand.taint, compare.taint);
-    taint_use(m, given, access->space == SPACE_GLOBAL ? USE_FULL : USE_PASSED_ON);
+    reference_use(m, given, access->space == SPACE_GLOBAL ? USE_FULL : USE_PASSED_ON);
     if (writes)
         write_value(m, access, s->op == OP_ATOMIC_EXCH ? given : taint_computed(m, loaded, given));
     if (s->op == OP_CAS_LOOP)
-        taint_use(m, loaded, USE_FULL);
+        reference_use(m, loaded, USE_FULL);
     give_result(m, t, 0, (struct value){old, loaded});
     return true;
 }

@@ -219,7 +219,7 @@ bool thread_step(struct machine *m, struct thread *t);
 taint taint_of_read(struct machine *m);
 taint taint_gathered(struct machine *m, taint one, taint other);
 taint taint_computed(struct machine *m, taint one, taint other);
-void taint_use(struct machine *m, taint node, enum use use);
+void reference_use(struct machine *m, taint node, enum use use);
 /* Gives each node the uses of all that came from it. */
 void taint_settle(struct machine *m);
 

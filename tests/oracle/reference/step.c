@@ -68,7 +68,7 @@ static void call(struct machine *m, struct thread *t, const struct statement *s)
 {
     for (unsigned i = 0; i < MAX_OPERANDS; i++) {
         assign(t, m->program->statements.at[s->target].out[i], value_of(t, s->in[i]));
-        taint_use(m, value_of(t, s->in[i]).taint, USE_PASSED_ON);
+        reference_use(m, value_of(t, s->in[i]).taint, USE_PASSED_ON);
     }
     assert(t->depth < MAX_CALL_DEPTH);
     t->calls[t->depth++] = t->next;
@@ -80,7 +80,7 @@ static bool guard_holds(struct machine *m, const struct thread *t, const struct 
     if (!s->guard.kind)
         return true;
     const struct value guard = value_of(t, s->guard);
-    taint_use(m, guard.taint, USE_FULL);
+    reference_use(m, guard.taint, USE_FULL);
     return (guard.bits != 0) != s->guard_negated;
 }
 
@@ -137,7 +137,7 @@ static bool execute(struct machine *m, struct thread *t, const struct statement 
         assign(t, current(m, t)->out[0], value_of(t, s->in[0]));
         break;
     case OP_PRINT:
-        taint_use(m, value_of(t, s->in[0]).taint, USE_FULL);
+        reference_use(m, value_of(t, s->in[0]).taint, USE_FULL);
         m->answer.outputs += digest_of_printed((uint32_t)value_of(t, s->in[0]).bits);
         break;
     default:

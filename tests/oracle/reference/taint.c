@@ -24,7 +24,7 @@ taint taint_computed(struct machine *m, taint one, taint other)
     return one || other ? node_add(m, one, other, true) : 0;
 }
 
-void taint_use(struct machine *m, taint node, enum use use)
+void reference_use(struct machine *m, taint node, enum use use)
 {
     if (m->taints.at[node].use < use)
         m->taints.at[node].use = use;
@@ -35,7 +35,7 @@ void taint_settle(struct machine *m)
     for (size_t i = m->taints.count; i-- > 1;) {
         const struct taint_node *node = &m->taints.at[i];
         const enum use use = node->computed && node->use == USE_COPIED_OUT ? USE_FULL : node->use;
-        taint_use(m, node->from[0], use);
-        taint_use(m, node->from[1], use);
+        reference_use(m, node->from[0], use);
+        reference_use(m, node->from[1], use);
     }
 }
