@@ -22,9 +22,10 @@ sanitized = $(1:%.c=$(BUILD)/sanitized/%.o)
 .DELETE_ON_ERROR:
 all:
 
+# Invariants are asserted in the tests' builds only: the product must not abort someone else's process.
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -c $< -o $@
+	$(COMPILE) $(if $(filter tests/%,$<),,-DNDEBUG) -c $< -o $@
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)

@@ -46,8 +46,8 @@ struct rehearsal_options {
     bool pedantic;
     uint32_t disabled_rules; /* a bit for each enum rule_id */
     /* After a GPU fault: run as many blocks as the budget allows, and stop at the first fatal finding. */
-    bool hunt_fault;
-    bool every_lap;         /* tests only: laps that repeat are not cut */
+    bool post_mortem;
+    bool every_iteration;   /* tests only: iterations that repeat are not cut */
     uint32_t schedule_seed; /* 0 runs warps in order; tests shuffle them with other values */
     /* May be NULL. Whether the user will not be shown a finding, which then must not absorb others. From any thread. */
     bool (*silences)(void *context, const struct finding *finding);

@@ -2,6 +2,8 @@
 ENGINE_SOURCES := $(wildcard base/*.c engine/*/*.c engine/*/*/*.c)
 ENGINE := $(BUILD)/libengine.a
 SANITIZED_ENGINE := $(BUILD)/sanitized/libengine.a
+# It has the slow paths only.
+REFERENCE_ENGINE := $(BUILD)/reference/libengine.a
 ENGINE_LIBS := -Wl,-Bstatic -lzstd -llz4 -lstdc++ -Wl,-Bdynamic -lm -pthread
 
 # The loops over a warp's lanes are vectorised.
@@ -9,6 +11,12 @@ $(BUILD)/obj/engine/%.o: PROJECT_CFLAGS += -ftree-vectorize
 
 $(ENGINE): $(call objects,$(ENGINE_SOURCES))
 $(SANITIZED_ENGINE): $(call sanitized,$(ENGINE_SOURCES))
-$(ENGINE) $(SANITIZED_ENGINE):
+$(REFERENCE_ENGINE): $(ENGINE_SOURCES:%.c=$(BUILD)/reference/%.o)
+$(ENGINE) $(SANITIZED_ENGINE) $(REFERENCE_ENGINE):
 	rm -f $@
 	$(AR) rcs $@ $^
+
+$(BUILD)/reference/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -O1 -g0 -DASYNCCHECK_REFERENCE -c $< -o $@
+-include $(ENGINE_SOURCES:%.c=$(BUILD)/reference/%.d)

@@ -1,9 +1,10 @@
-/* Hands each access to the shadow of its address space, or to its unit's footprint, with the agent that makes it. */
+/* Hands each access to the shadow of its address space, or to its cluster's footprint, with the agent that makes it. */
 #include "engine/analysis/watch.h"
 
-static inline struct actor access_actor(const struct unit_record *unit, const struct access *access, unsigned lane)
+static inline struct actor access_actor(const struct cluster_record *cluster, const struct access *access,
+                                        unsigned lane)
 {
-    struct warp_record *warp = &unit->warps[access->warp_index];
+    struct warp_record *warp = &cluster->warps[access->warp_index];
     struct actor actor = lane_actor(warp, access->step->site, lane);
     actor.source = access->lane_sources ? access->lane_sources[lane] : access->source;
     actor.lane_sources = access->lane_sources;
@@ -11,104 +12,104 @@ static inline struct actor access_actor(const struct unit_record *unit, const st
     if (access->performer == BY_THREAD)
         return actor;
     if (access->performer == BY_COPY) {
-        actor.stamp.agent += unit->clocks.threads;
+        actor.stamp.agent += cluster->clocks.threads;
         actor.stamp.time = warp->order->copies;
     } else if (access->barrier) {
-        actor.stamp.agent = (uint16_t)mbarrier_record(unit, access->barrier)->agent;
+        actor.stamp.agent = (uint16_t)mbarrier_record(cluster, access->barrier)->agent;
         actor.stamp.time = access->barrier->completions + 1;
     } else if (access->performer == BY_BULK_COPY) {
         actor.stamp = warp->bulk[lane].newest;
     } else {
         actor.stamp.agent = (uint16_t)warpgroup_of(warp)->agent;
         actor.stamp.time = warp->wgmma_issued;
-        actor.known = access->performer == BY_WGMMA_WARPGROUP ? unit->warpgroup_common->at : actor.known;
+        actor.known = access->performer == BY_WGMMA_WARPGROUP ? cluster->warpgroup_common->at : actor.known;
     }
     return actor;
 }
 
-void accesses_note_shared(struct unit_record *unit, const struct access *access)
+void accesses_note_shared(struct cluster_record *cluster, const struct access *access)
 {
-    struct warp_record *warp = &unit->warps[access->warp_index];
-    struct block_record *cta = &unit->ctas[access->rank];
-    unit->write_serial += access->role >= ROLE_ATOMIC;
+    struct warp_record *warp = &cluster->warps[access->warp_index];
+    struct block_record *cta = &cluster->ctas[access->rank];
+    cluster->write_serial += access->role >= ROLE_ATOMIC;
     FOR_LANES (lane, cta != warp->cta && cta->visits && !access->names_barrier ? access->mask : 0)
         cta->visits[warp->index * WARP_LANES + lane] = stamp_now(warp, access->step->site, lane);
     if (access->performer != BY_WGMMA_WARPGROUP || !warp->order)
         return;
     /* Every warp reads all of these bytes, so only what all four know counts. */
-    clock_drop(&unit->clocks, unit->warpgroup_common);
-    unit->warpgroup_common = clock_copy(&unit->clocks, warp->order->clock[0]);
+    clock_drop(&cluster->clocks, cluster->warpgroup_common);
+    cluster->warpgroup_common = clock_copy(&cluster->clocks, warp->order->clock[0]);
     for (unsigned w = 1; w < WARPGROUP_WARPS; w++)
-        clock_meet(&unit->clocks, unit->warpgroup_common, warp[w].order->clock[0]);
+        clock_meet(&cluster->clocks, cluster->warpgroup_common, warp[w].order->clock[0]);
 }
 
-/* Work in a contested group counts towards the budget. Unordered writes are excused by values, which need not repeat.
+/* Work in a conflicted group counts towards the budget. Unordered writes are excused by values, which need not repeat.
  */
-static void settle_with(struct unit_record *unit, struct shadow *shadow)
+static void settle_with(struct cluster_record *cluster, struct shadow *shadow)
 {
     enum { RECORDS_PER_STEP = 16 };
     if (shadow->effort >= RECORDS_PER_STEP) {
-        unit_charge(unit->running, shadow->effort / RECORDS_PER_STEP);
+        cluster_charge(cluster->running, shadow->effort / RECORDS_PER_STEP);
         shadow->effort %= RECORDS_PER_STEP;
     }
     if (shadow->saw_unordered_writes)
-        unit_keep_laps(unit->running, false);
+        cluster_keep_iterations(cluster->running, false);
 }
 
 void analysis_lanes(void *context, const struct access *access)
 {
-    struct unit_record *unit = context;
-    struct shadow *shadow = &unit->ctas[access->rank].shared.shadow;
-    if (!unit->warps->order)
+    struct cluster_record *cluster = context;
+    struct shadow *shadow = &cluster->ctas[access->rank].shared.shadow;
+    if (!cluster->warps->order)
         return;
-    if (unit->trace)
-        unit->trace->incoming = NULL;
-    struct actor actor = access_actor(unit, access, first_lane(access->mask));
+    if (cluster->taint_pass)
+        cluster->taint_pass->incoming = NULL;
+    struct actor actor = access_actor(cluster, access, first_lane(access->mask));
     shadow_access_lanes(shadow, &actor, access->role, &access->address, access->mask, access->size_bytes);
-    settle_with(unit, shadow);
+    settle_with(cluster, shadow);
 }
 
 void analysis_chunks(void *context, const struct access *access, const uint32_t *addresses, size_t count)
 {
-    struct unit_record *unit = context;
-    if (!unit->warps->order)
+    struct cluster_record *cluster = context;
+    if (!cluster->warps->order)
         return;
-    struct actor actor = access_actor(unit, access, 0);
-    shadow_read_chunks(&unit->ctas[access->rank].shared.shadow, &actor, addresses, count);
+    struct actor actor = access_actor(cluster, access, 0);
+    shadow_read_chunks(&cluster->ctas[access->rank].shared.shadow, &actor, addresses, count);
 }
 
 void analysis_bytes(void *context, const struct access *access, uint64_t address, uint32_t size_bytes,
                     struct datum *read, const struct datum *written)
 {
-    struct unit_record *unit = context;
+    struct cluster_record *cluster = context;
     if (access->space == PTX_GLOBAL)
-        watch_access(unit, access, address, size_bytes, read, written);
-    if (access->space == PTX_GLOBAL || !unit->warps->order)
+        watch_access(cluster, access, address, size_bytes, read, written);
+    if (access->space == PTX_GLOBAL || !cluster->warps->order)
         return;
-    struct address_space *space = &unit->ctas[access->rank].shared;
-    struct actor actor = access_actor(unit, access, access->lane);
+    struct address_space *space = &cluster->ctas[access->rank].shared;
+    struct actor actor = access_actor(cluster, access, access->lane);
     actor.bytes = written ? written->value : NULL;
     actor.unknown = written ? written->unknown : 0;
-    if (unit->trace) {
-        unit->trace->address = address;
-        unit->trace->incoming = read;
+    if (cluster->taint_pass) {
+        cluster->taint_pass->address = address;
+        cluster->taint_pass->incoming = read;
     }
-    if (unit->trace && read)
-        trace_late_writes(space, &actor, access->role, size_bytes);
+    if (cluster->taint_pass && read)
+        taint_pass_late_writes(space, &actor, access->role, size_bytes);
     shadow_access(&space->shadow, &actor, access->role, (uint32_t)address, size_bytes);
-    settle_with(unit, &space->shadow);
+    settle_with(cluster, &space->shadow);
 }
 
 static uint32_t current_segment(struct warp_record *warp, unsigned lane)
 {
-    struct unit_record *unit = warp->unit;
-    struct footprint *footprint = &unit->footprint;
-    if (!unit->program->coupled)
+    struct cluster_record *cluster = warp->cluster;
+    struct footprint *footprint = &cluster->footprint;
+    if (!cluster->program->coupled)
         return 0;
     struct segment now = {warp->order->clock[lane]->horizon, warp->index, warp->order->now};
     const struct segment *last = warp->segment ? &footprint->segments.at[warp->segment - 1] : NULL;
     if (!last || last->horizon != now.horizon || last->time != now.time) {
-        *LIST_PUSH(unit->arena, footprint->segments) = now;
+        *LIST_PUSH(cluster->arena, footprint->segments) = now;
         warp->segment = (uint32_t)footprint->segments.count;
     }
     return warp->segment - 1;
@@ -123,24 +124,24 @@ enum touch access_touch_kind(const struct access *access)
     return (access->role >= ROLE_ATOMIC ? TOUCH_WRITE : TOUCH_READ) + (strong ? TOUCH_STRONG_READ : 0);
 }
 
-void accesses_note_global(struct unit_record *unit, const struct access *access)
+void accesses_note_global(struct cluster_record *cluster, const struct access *access)
 {
     const struct region *region = access->region;
     bool writes = access->role >= ROLE_ATOMIC;
-    if (unit->group->pass != PASS_SCAN || unit->world->unit_count == 1 || !(writes || region->tracked) ||
-        region == unit->world->workspace)
+    if (cluster->group->pass != PASS_DETECT || cluster->state->cluster_count == 1 || !(writes || region->tracked) ||
+        region == cluster->state->workspace)
         return;
     struct run run = {.touch = access_touch_kind(access)};
     FOR_LANES (lane, access->mask) {
         uint64_t address = access->address.at[lane];
-        uint32_t segment = current_segment(&unit->warps[access->warp_index], lane);
+        uint32_t segment = current_segment(&cluster->warps[access->warp_index], lane);
         if (run.size_bytes && address == run.address + run.size_bytes && segment == run.segment) {
             run.size_bytes += access->size_bytes;
             continue;
         }
         if (run.size_bytes)
-            footprint_add(&unit->footprint, unit->arena, run);
+            footprint_add(&cluster->footprint, cluster->arena, run);
         run = (struct run){address, access->size_bytes, segment, .touch = run.touch};
     }
-    footprint_add(&unit->footprint, unit->arena, run);
+    footprint_add(&cluster->footprint, cluster->arena, run);
 }

@@ -1,82 +1,83 @@
-/* A unit's records from its start to its end, and the way of each event to the analysis that needs it. */
-#include "engine/analysis/trace.h"
+/* A cluster's records from its start to its end, and the way of each event to the analysis that needs it. */
+#include "engine/analysis/taint_pass.h"
 
-static struct clock *start_clocks(struct unit_record *unit)
+static struct clock *start_clocks(struct cluster_record *cluster)
 {
-    const struct world *world = unit->world;
-    const bool *uses = world->code->uses;
-    if (!world_has_shared_memory(world) && !unit->program->coupled)
+    const struct launch_state *state = cluster->state;
+    const bool *uses = state->code->uses;
+    if (!launch_has_shared_memory(state) && !cluster->program->coupled)
         return NULL;
     bool proxy = uses[OP_BULK_COPY] || uses[OP_TENSOR_COPY] || uses[OP_WGMMA] || uses[OP_ASYNC_STORE];
-    unit->clocks = (struct clocks){.arena = unit->arena, .horizon_arena = unit->group->lasting};
-    clocks_init(&unit->clocks, unit->warp_count * WARP_LANES, uses[OP_COPY],
-                proxy || uses[OP_MBAR_INIT] ? unit->group->extra_agents * world->cluster_blocks : 0, proxy);
-    return clock_copy(&unit->clocks, NULL);
+    cluster->clocks = (struct clocks){.arena = cluster->arena, .horizon_arena = cluster->group->lasting};
+    clocks_init(&cluster->clocks, cluster->warp_count * WARP_LANES, uses[OP_COPY],
+                proxy || uses[OP_MBAR_INIT] ? cluster->group->extra_agents * state->cluster_blocks : 0, proxy);
+    return clock_copy(&cluster->clocks, NULL);
 }
 
-static void start_space(struct unit_record *unit, struct address_space *space, uint32_t size_bytes)
+static void start_space(struct cluster_record *cluster, struct address_space *space, uint32_t size_bytes)
 {
-    space->shadow = (struct shadow){.clocks = &unit->clocks,
-                                    .arena = unit->arena,
-                                    .on_conflict = trace_conflict,
+    space->shadow = (struct shadow){.clocks = &cluster->clocks,
+                                    .arena = cluster->arena,
+                                    .on_conflict = taint_pass_conflict,
                                     .context = space,
-                                    .pedantic = !exempt(EXEMPT_UNFENCED_REUSE, !unit->group->pedantic),
-                                    .with_data = unit->group->pass == PASS_TRACE_WITH_DATA,
-                                    .contested = unit->group->contested};
+                                    .pedantic = !exempt(EXEMPT_UNFENCED_REUSE, !cluster->group->pedantic),
+                                    .with_data = cluster->group->pass == PASS_TAINT_WITH_DATA,
+                                    .in_conflict = cluster->group->in_conflict};
     shadow_init(&space->shadow, size_bytes);
 }
 
-static void start_block(struct unit_record *unit, uint32_t rank, struct clock *start)
+static void start_block(struct cluster_record *cluster, uint32_t rank, struct clock *start)
 {
-    const struct world *world = unit->world;
-    struct block_record *cta = &unit->ctas[rank];
-    cta->warps = &unit->warps[rank * world->block_warps];
-    cta->shared = (struct address_space){unit, rank, {0}};
+    const struct launch_state *state = cluster->state;
+    struct block_record *cta = &cluster->ctas[rank];
+    cta->warps = &cluster->warps[rank * state->block_warps];
+    cta->shared = (struct address_space){cluster, rank, {0}};
     if (start)
-        start_space(unit, &cta->shared, world->shared_end);
-    if (start && world->cluster_blocks > 1)
-        cta->visits = ARENA_NEW(unit->arena, struct stamp, unit->clocks.threads);
-    for (uint32_t w = 0; w < world->block_warps; w++) {
+        start_space(cluster, &cta->shared, state->shared_end);
+    if (start && state->cluster_blocks > 1)
+        cta->visits = ARENA_NEW(cluster->arena, struct stamp, cluster->clocks.threads);
+    for (uint32_t w = 0; w < state->block_warps; w++) {
         struct warp_record *warp = &cta->warps[w];
-        *warp = (struct warp_record){unit, cta, .index = rank * world->block_warps + w};
+        *warp = (struct warp_record){cluster, cta, .index = rank * state->block_warps + w};
         if (start)
-            order_start(warp->order = ARENA_NEW(unit->arena, struct warp_order, 1), warp->index * WARP_LANES, start);
+            order_start(warp->order = ARENA_NEW(cluster->arena, struct warp_order, 1), warp->index * WARP_LANES, start);
     }
 }
 
-void *analysis_start(void *analysis, struct unit *running, uint64_t id, struct arena *arena)
+void *analysis_start(void *analysis, struct cluster *running, uint64_t id, struct arena *arena)
 {
     struct analysis *group = analysis;
-    struct unit_record *unit = ARENA_NEW(arena, struct unit_record, 1);
-    *unit = (struct unit_record){running, group, group->world, group->program, arena, id, .footprint.unit = id};
-    unit->warp_count = unit->world->block_warps * unit->world->cluster_blocks;
-    unit->ctas = ARENA_NEW(arena, struct block_record, unit->world->cluster_blocks);
-    unit->warps = ARENA_NEW(arena, struct warp_record, unit->warp_count);
-    if (group->pass != PASS_SCAN) {
-        unit->suspicion = table_get(&group->suspicions, id);
-        unit->trace = ARENA_NEW(arena, struct trace, 1);
-        unit->trace->lists.arena = arena;
+    struct cluster_record *cluster = ARENA_NEW(arena, struct cluster_record, 1);
+    *cluster =
+        (struct cluster_record){running, group, group->state, group->program, arena, id, .footprint.cluster = id};
+    cluster->warp_count = cluster->state->block_warps * cluster->state->cluster_blocks;
+    cluster->ctas = ARENA_NEW(arena, struct block_record, cluster->state->cluster_blocks);
+    cluster->warps = ARENA_NEW(arena, struct warp_record, cluster->warp_count);
+    if (group->pass != PASS_DETECT) {
+        cluster->suspicion = table_get(&group->suspicions, id);
+        cluster->taint_pass = ARENA_NEW(arena, struct taint_pass, 1);
+        cluster->taint_pass->lists.arena = arena;
     }
-    struct clock *start = start_clocks(unit);
-    for (uint32_t rank = 0; rank < unit->world->cluster_blocks; rank++)
-        start_block(unit, rank, start);
-    clock_drop(&unit->clocks, start);
-    return unit;
+    struct clock *start = start_clocks(cluster);
+    for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++)
+        start_block(cluster, rank, start);
+    clock_drop(&cluster->clocks, start);
+    return cluster;
 }
 
-uint32_t analysis_new_agent(struct unit_record *unit)
+uint32_t analysis_new_agent(struct cluster_record *cluster)
 {
-    uint32_t agent = unit->warps->order ? clocks_new_agent(&unit->clocks) : 0;
-    if (!agent && unit->warps->order) {
-        unit_halt(unit->running, "a block has more mbarriers and bulk copiers than are followed");
-        unit->group->needs_agents = true;
+    uint32_t agent = cluster->warps->order ? clocks_new_agent(&cluster->clocks) : 0;
+    if (!agent && cluster->warps->order) {
+        cluster_halt(cluster->running, "a block has more mbarriers and bulk copiers than are followed");
+        cluster->group->needs_agents = true;
     }
     return agent;
 }
 
-static void keep_footprint(struct unit_record *unit, struct arena *arena)
+static void keep_footprint(struct cluster_record *cluster, struct arena *arena)
 {
-    struct footprint *footprint = &unit->footprint;
+    struct footprint *footprint = &cluster->footprint;
     footprint_close(footprint);
     struct footprint *kept = arena_copy(arena, footprint, sizeof *footprint);
     kept->runs.at = arena_copy(arena, footprint->runs.at, footprint->runs.count * sizeof *footprint->runs.at);
@@ -84,63 +85,63 @@ static void keep_footprint(struct unit_record *unit, struct arena *arena)
         arena_copy(arena, footprint->segments.at, footprint->segments.count * sizeof *footprint->segments.at);
     kept->releases.at =
         arena_copy(arena, footprint->releases.at, footprint->releases.count * sizeof *footprint->releases.at);
-    kept->next = unit->group->footprints;
-    unit->group->footprints = kept;
+    kept->next = cluster->group->footprints;
+    cluster->group->footprints = kept;
 }
 
-static void end(struct unit_record *unit)
+static void end(struct cluster_record *cluster)
 {
-    if (unit->trace)
-        trace_finish(unit);
-    for (uint32_t rank = 0; rank < unit->world->cluster_blocks; rank++)
-        unit->group->contests |= unit->ctas[rank].shared.shadow.is_incomplete;
-    if (unit->footprint.runs.count)
-        keep_footprint(unit, unit->group->lasting);
+    if (cluster->taint_pass)
+        taint_pass_finish(cluster);
+    for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++)
+        cluster->group->found_conflict |= cluster->ctas[rank].shared.shadow.is_incomplete;
+    if (cluster->footprint.runs.count)
+        keep_footprint(cluster, cluster->group->lasting);
 }
 
-static void instruction(struct unit_record *unit, const struct event *event)
+static void instruction(struct cluster_record *cluster, const struct event *event)
 {
-    struct warp_record *warp = &unit->warps[event->warp];
+    struct warp_record *warp = &cluster->warps[event->warp];
     enum op op = event->step->op;
     if (op == OP_EXIT || op == OP_RETURN)
         warp->exit_site = event->step->site;
     if (op == OP_FENCE)
         signal_fence(warp, event->lanes, event->step->insn->memory.scope);
     else if (op == OP_PROXY_FENCE && warp->order)
-        order_proxy_fence(&unit->clocks, warp->order, event->lanes);
+        order_proxy_fence(&cluster->clocks, warp->order, event->lanes);
     else if ((op == OP_EXIT || op == OP_RETURN || op == OP_CLUSTER_ARRIVE) && warp->order)
-        barriers_event(unit, event);
+        barriers_event(cluster, event);
     else
-        groups_event(unit, event);
+        groups_event(cluster, event);
 }
 
-void analysis_event(struct unit_record *unit, const struct event *event)
+void analysis_event(struct cluster_record *cluster, const struct event *event)
 {
     switch (event->kind) {
     case EVENT_INSTRUCTION:
-        instruction(unit, event);
+        instruction(cluster, event);
         break;
     case EVENT_SHARED_ACCESS:
-        accesses_note_shared(unit, event->memory.access);
+        accesses_note_shared(cluster, event->memory.access);
         break;
     case EVENT_GLOBAL_ACCESS:
-        accesses_note_global(unit, event->memory.access);
+        accesses_note_global(cluster, event->memory.access);
         break;
     case EVENT_FLAG_ACCESS:
-        signal_flag(unit, event);
+        signal_flag(cluster, event);
         break;
     case EVENT_BULK_STORE:
     case EVENT_WGMMA_STARTED:
-        groups_event(unit, event);
+        groups_event(cluster, event);
         break;
     case EVENT_END:
-        end(unit);
+        end(cluster);
         break;
     default:
-        if (event->kind == EVENT_MBARRIER_INIT && event->mbarrier.object->index == unit->mbarriers.count)
-            *LIST_PUSH(unit->arena, unit->mbarriers) =
-                (struct mbarrier_record){event->mbarrier.object, .agent = analysis_new_agent(unit)};
-        if (unit->warps->order)
-            barriers_event(unit, event);
+        if (event->kind == EVENT_MBARRIER_INIT && event->mbarrier.object->index == cluster->mbarriers.count)
+            *LIST_PUSH(cluster->arena, cluster->mbarriers) =
+                (struct mbarrier_record){event->mbarrier.object, .agent = analysis_new_agent(cluster)};
+        if (cluster->warps->order)
+            barriers_event(cluster, event);
     }
 }

@@ -9,47 +9,48 @@
 #include "engine/analysis/order/footprint.h"
 #include "engine/analysis/suspects.h"
 
-enum pass { PASS_SCAN, PASS_TRACE, PASS_TRACE_WITH_DATA };
-enum { MAX_GROUP_DEPTH = 64, MAX_UNIT_WARPS = 16 * 32 };
+enum pass { PASS_DETECT, PASS_TAINT, PASS_TAINT_WITH_DATA };
+enum { MAX_GROUP_DEPTH = 64, MAX_CLUSTER_WARPS = 16 * 32 };
 
-struct unit_record;
+struct cluster_record;
 
 /* Of one pass over a group. */
 struct analysis {
-    struct world *world;
+    struct launch_state *state;
     const struct program *program;
     enum pass pass;
     uint32_t pass_number;
     bool pedantic;
-    bool is_rescan;          /* the same events have been counted before */
+    bool is_repeat;          /* the same events have been counted before */
     uint32_t extra_agents;   /* room in each block's clocks */
-    bool *contested;         /* for its shadows; a worker keeps it, so that later blocks need no second scan */
+    bool *in_conflict;       /* for its shadows; a worker keeps it, so that later blocks need no second detect pass */
     struct arena *arena;     /* lasts for this pass */
     struct arena *notes;     /* for all passes over the group */
     struct arena *lasting;   /* for footprints, and all that they point to */
     struct watches *watched; /* set if the pass looks into overlaps between blocks */
 
-    /* A bad read was used; or, in a scan, bytes are refilled through the async proxy with no fence after their use. */
-    void (*on_misuse)(struct unit_record *unit, const struct cause *cause);
-    void (*on_unfenced_reuse)(struct unit_record *unit, struct stamp refill, struct stamp use, uint32_t address);
-    struct notebook *notebook; /* the rules' */
+    /* A bad read was used; or, in a detect pass, bytes are refilled through the async proxy with no fence after their
+     * use. */
+    void (*on_misuse)(struct cluster_record *cluster, const struct cause *cause);
+    void (*on_unfenced_reuse)(struct cluster_record *cluster, struct stamp refill, struct stamp use, uint32_t address);
+    struct findings *findings; /* the rules' */
 
-    struct table suspicions; /* by unit, in `notes` */
+    struct table suspicions; /* by cluster, in `notes` */
     struct suspects suspects;
     struct table chains, conflicts;
 
     /* What it came to. */
-    uint64_t signature; /* of the pairs of sites that conflict */
-    bool contests;      /* the scan must be made again: see shadow/shadow.h */
-    bool talks;         /* its slice read atomics or flags in global memory */
-    bool order_unsure;  /* it made more releases than are followed */
+    uint64_t signature;  /* of the pairs of sites that conflict */
+    bool found_conflict; /* the detect pass must be made again: see shadow/shadow.h */
+    bool talks;          /* its slice read atomics or flags in global memory */
+    bool order_unsure;   /* it made more releases than are followed */
     bool needs_agents;
     struct footprint *footprints;
 };
 
 /* Memory that has a shadow. */
 struct address_space {
-    struct unit_record *unit;
+    struct cluster_record *cluster;
     uint32_t rank; /* of the block that owns it */
     struct shadow shadow;
 };
@@ -72,17 +73,17 @@ struct moment {
 };
 
 struct warp_record {
-    struct unit_record *unit;
+    struct cluster_record *cluster;
     struct block_record *cta;
-    uint32_t index;           /* within the unit */
+    uint32_t index;           /* within the cluster */
     struct warp_order *order; /* NULL if the kernel has nothing that could need order */
     struct commit_ring *copy_groups, *bulk_groups, *wgmma_groups;
     struct bulk_queue *bulk;
     uint32_t wgmma_issued, wgmma_finished;
     uint32_t fence_time; /* its writes up to this time have passed a device-wide fence */
-    uint32_t segment;    /* in the unit's footprint, from 1 */
+    uint32_t segment;    /* in the cluster's footprint, from 1 */
     uint32_t exit_site;
-    LIST(struct moment) history; /* in a trace */
+    LIST(struct moment) history; /* in a taint pass */
 };
 
 struct warpgroup {
@@ -96,7 +97,7 @@ struct block_record {
     struct clock *barriers[BLOCK_BARRIERS];
     struct warpgroup *warpgroups;
     struct clock *departed;         /* all that its exited threads knew and did */
-    struct stamp *visits;           /* by thread of the unit: the last access to this block from another */
+    struct stamp *visits;           /* by thread of the cluster: the last access to this block from another */
     const struct horizon *glimpsed; /* through relaxed loads: the next fence acquires it */
     struct table glimpsed_by_flag;  /* an acquiring load of the same word does too */
 };
@@ -109,10 +110,10 @@ struct mbarrier_record {
     struct clock *gathered, *released;
 };
 
-struct unit_record {
-    struct unit *running; /* for the questions of events.h */
+struct cluster_record {
+    struct cluster *running; /* for the questions of events.h */
     struct analysis *group;
-    const struct world *world;
+    const struct launch_state *state;
     const struct program *program;
     struct arena *arena;
     uint64_t id;
@@ -129,7 +130,7 @@ struct unit_record {
 
     uint32_t write_serial;
     struct footprint footprint;
-    struct trace *trace; /* NULL in a scan */
+    struct taint_pass *taint_pass; /* NULL in a detect pass */
     struct suspicion *suspicion;
     void **rule_state; /* the rules' */
 };
@@ -143,21 +144,22 @@ static inline struct stamp stamp_now(const struct warp_record *warp, uint32_t si
 }
 
 /* The first lane of an event, now. */
-static inline struct stamp event_stamp(const struct unit_record *unit, const struct event *event)
+static inline struct stamp event_stamp(const struct cluster_record *cluster, const struct event *event)
 {
-    return stamp_now(&unit->warps[event->warp], event->step->site, first_lane(event->lanes));
+    return stamp_now(&cluster->warps[event->warp], event->step->site, first_lane(event->lanes));
 }
 
 /* A lane as a thread, with what it knows now. The warp must have an order. */
 static inline struct actor lane_actor(const struct warp_record *warp, uint32_t site, unsigned lane)
 {
-    return (struct actor){stamp_now(warp, site, lane), &warp->unit->clocks, warp->order,
+    return (struct actor){stamp_now(warp, site, lane), &warp->cluster->clocks, warp->order,
                           .known = warp->order->clock[lane]->at};
 }
 
-static inline struct mbarrier_record *mbarrier_record(const struct unit_record *unit, const struct mbarrier *barrier)
+static inline struct mbarrier_record *mbarrier_record(const struct cluster_record *cluster,
+                                                      const struct mbarrier *barrier)
 {
-    return &unit->mbarriers.at[barrier->index];
+    return &cluster->mbarriers.at[barrier->index];
 }
 
 /* How many operations are over once all but the newest `left` groups are. */
@@ -165,28 +167,28 @@ uint32_t ring_finished(const struct commit_ring *ring, unsigned lane, uint32_t l
 
 /* ---- The functions of a struct observer. Its context is a struct analysis. ---- */
 
-void *analysis_start(void *analysis, struct unit *running, uint64_t id, struct arena *arena);
-void analysis_event(struct unit_record *unit, const struct event *event);
-void analysis_lanes(void *unit, const struct access *access);
-void analysis_chunks(void *unit, const struct access *access, const uint32_t *addresses, size_t count);
-void analysis_bytes(void *unit, const struct access *access, uint64_t address, uint32_t size_bytes, struct datum *read,
-                    const struct datum *written);
-void analysis_step(void *unit, uint32_t warp, const struct step *step);
-void analysis_use(void *unit, uint32_t thread, const struct step *step, const struct causes *causes, enum use use);
+void *analysis_start(void *analysis, struct cluster *running, uint64_t id, struct arena *arena);
+void analysis_event(struct cluster_record *cluster, const struct event *event);
+void analysis_lanes(void *cluster, const struct access *access);
+void analysis_chunks(void *cluster, const struct access *access, const uint32_t *addresses, size_t count);
+void analysis_bytes(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
+                    struct datum *read, const struct datum *written);
+void analysis_step(void *cluster, uint32_t warp, const struct step *step);
+void analysis_use(void *cluster, uint32_t thread, const struct step *step, const struct causes *causes, enum use use);
 
 /* ---- Among the analyses ---- */
 
-/* A new agent. If there is no room the unit halts, and the group asks for more. */
-uint32_t analysis_new_agent(struct unit_record *unit);
+/* A new agent. If there is no room the cluster halts, and the group asks for more. */
+uint32_t analysis_new_agent(struct cluster_record *cluster);
 struct warpgroup *warpgroup_of(struct warp_record *warp);
 enum touch access_touch_kind(const struct access *access);
-void accesses_note_shared(struct unit_record *unit, const struct access *access);
-void accesses_note_global(struct unit_record *unit, const struct access *access);
+void accesses_note_shared(struct cluster_record *cluster, const struct access *access);
+void accesses_note_global(struct cluster_record *cluster, const struct access *access);
 /* Barriers and mbarriers. The warps must have an order. */
-void barriers_event(struct unit_record *unit, const struct event *event);
+void barriers_event(struct cluster_record *cluster, const struct event *event);
 /* Commits, waits and the operations that they cover. */
-void groups_event(struct unit_record *unit, const struct event *event);
+void groups_event(struct cluster_record *cluster, const struct event *event);
 void signal_fence(struct warp_record *warp, uint32_t mask, enum scope scope);
-void signal_flag(struct unit_record *unit, const struct event *event);
+void signal_flag(struct cluster_record *cluster, const struct event *event);
 
 #endif

@@ -5,7 +5,7 @@
 static void commit(struct warp_record *warp, struct commit_ring **ring, unsigned lane, uint32_t issued)
 {
     if (!*ring)
-        *ring = ARENA_NEW(warp->unit->arena, struct commit_ring, 1);
+        *ring = ARENA_NEW(warp->cluster->arena, struct commit_ring, 1);
     (*ring)->marks[(*ring)->count[lane]++ % MAX_GROUP_DEPTH][lane] = issued;
 }
 
@@ -21,7 +21,7 @@ static uint32_t wait(struct warp_record *warp, const struct step *step, const st
 {
     uint32_t left = step->insn->number;
     if (ring && left >= MAX_GROUP_DEPTH && ring->count[lane] > left)
-        unit_gap(warp->unit->running, step, "a wait leaves more than 63 groups in flight");
+        cluster_gap(warp->cluster->running, step, "a wait leaves more than 63 groups in flight");
     return ring_finished(ring, lane, left);
 }
 
@@ -36,10 +36,10 @@ static void wait_for_copies(struct warp_record *warp, const struct event *event)
 static void issue_bulk_store(struct warp_record *warp, const struct event *event)
 {
     if (!warp->bulk)
-        warp->bulk = ARENA_NEW(warp->unit->arena, struct bulk_queue, WARP_LANES);
+        warp->bulk = ARENA_NEW(warp->cluster->arena, struct bulk_queue, WARP_LANES);
     struct bulk_queue *queue = &warp->bulk[first_lane(event->lanes)];
-    queue->agent = queue->agent ? queue->agent : analysis_new_agent(warp->unit);
-    queue->newest = event_stamp(warp->unit, event);
+    queue->agent = queue->agent ? queue->agent : analysis_new_agent(warp->cluster);
+    queue->newest = event_stamp(warp->cluster, event);
     queue->newest.agent = (uint16_t)queue->agent;
     queue->newest.time = ++queue->issued;
 }
@@ -52,7 +52,7 @@ static void wait_for_bulk_stores(struct warp_record *warp, const struct event *e
         if (finished <= queue->finished)
             continue;
         queue->finished = finished;
-        order_learn(&warp->unit->clocks, warp->order, 1U << lane, queue->agent, finished);
+        order_learn(&warp->cluster->clocks, warp->order, 1U << lane, queue->agent, finished);
     }
 }
 
@@ -61,15 +61,15 @@ struct warpgroup *warpgroup_of(struct warp_record *warp)
     struct block_record *cta = warp->cta;
     if (!cta->warpgroups)
         cta->warpgroups =
-            ARENA_NEW(warp->unit->arena, struct warpgroup, warp->unit->world->block_warps / WARPGROUP_WARPS + 1);
+            ARENA_NEW(warp->cluster->arena, struct warpgroup, warp->cluster->state->block_warps / WARPGROUP_WARPS + 1);
     struct warpgroup *group = &cta->warpgroups[(warp - cta->warps) / WARPGROUP_WARPS];
-    group->agent = group->agent ? group->agent : analysis_new_agent(warp->unit);
+    group->agent = group->agent ? group->agent : analysis_new_agent(warp->cluster);
     return group;
 }
 
 static void wait_for_wgmma(struct warp_record *warp, const struct event *event)
 {
-    struct clocks *clocks = &warp->unit->clocks;
+    struct clocks *clocks = &warp->cluster->clocks;
     uint32_t finished = wait(warp, event->step, warp->wgmma_groups, 0);
     if (finished <= warp->wgmma_finished)
         return;
@@ -82,9 +82,9 @@ static void wait_for_wgmma(struct warp_record *warp, const struct event *event)
     order_sync_lanes(clocks, warp->order, event->lanes);
 }
 
-void groups_event(struct unit_record *unit, const struct event *event)
+void groups_event(struct cluster_record *cluster, const struct event *event)
 {
-    struct warp_record *warp = &unit->warps[event->warp];
+    struct warp_record *warp = &cluster->warps[event->warp];
     enum op op = event->step->op;
     if (op == OP_WGMMA && event->kind == EVENT_INSTRUCTION)
         warp->wgmma_issued++;
@@ -99,7 +99,7 @@ void groups_event(struct unit_record *unit, const struct event *event)
         issue_bulk_store(warp, event);
     /* Its operands in registers have been read by then, which lets one thread free a stage for all. */
     else if (event->kind == EVENT_WGMMA_STARTED && event->step->insn->wgmma.a_register_count)
-        order_release(&unit->clocks, warp->order, event->lanes, &warpgroup_of(warp)->clock);
+        order_release(&cluster->clocks, warp->order, event->lanes, &warpgroup_of(warp)->clock);
     else if (op == OP_COPY)
         warp->order->copies++;
     else if (op == OP_COPY_WAIT)

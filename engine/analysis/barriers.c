@@ -3,29 +3,29 @@
 
 #include "engine/analysis/analysis.h"
 
-static void complete_barrier(struct unit_record *unit, struct block_record *cta, const struct event *event)
+static void complete_barrier(struct cluster_record *cluster, struct block_record *cta, const struct event *event)
 {
     struct clock **clock = &cta->barriers[event->barrier.number];
     if (!event->barrier.state->expected)
-        clock_join(&unit->clocks, *clock, cta->departed);
+        clock_join(&cluster->clocks, *clock, cta->departed);
     FOR_LANES (index, event->barrier.state->warps)
-        order_adopt(&unit->clocks, cta->warps[index].order, event->barrier.resumed[index], *clock);
-    clock_drop(&unit->clocks, *clock);
+        order_adopt(&cluster->clocks, cta->warps[index].order, event->barrier.resumed[index], *clock);
+    clock_drop(&cluster->clocks, *clock);
     *clock = NULL;
 }
 
-static void complete_cluster_barrier(struct unit_record *unit)
+static void complete_cluster_barrier(struct cluster_record *cluster)
 {
-    clock_drop(&unit->clocks, unit->cluster_released);
-    unit->cluster_released = unit->cluster_gathered;
-    unit->cluster_gathered = NULL;
-    for (uint32_t rank = 0; unit->cluster_released && rank < unit->world->cluster_blocks; rank++)
-        clock_join(&unit->clocks, unit->cluster_released, unit->ctas[rank].departed);
+    clock_drop(&cluster->clocks, cluster->cluster_released);
+    cluster->cluster_released = cluster->cluster_gathered;
+    cluster->cluster_gathered = NULL;
+    for (uint32_t rank = 0; cluster->cluster_released && rank < cluster->state->cluster_blocks; rank++)
+        clock_join(&cluster->clocks, cluster->cluster_released, cluster->ctas[rank].departed);
 }
 
 static void arrive(struct warp_record *warp, const struct event *event, struct mbarrier_record *barrier)
 {
-    struct clocks *clocks = &warp->unit->clocks;
+    struct clocks *clocks = &warp->cluster->clocks;
     const struct memory_form *form = &event->step->insn->memory;
     bool after_copies = event->step->op == OP_MBAR_UPDATE && form->mbarrier.after_copies;
     if (after_copies && event->lanes && !barrier->gathered)
@@ -37,76 +37,76 @@ static void arrive(struct warp_record *warp, const struct event *event, struct m
         order_release(clocks, warp->order, event->lanes, &barrier->gathered);
 }
 
-static void complete_phase(struct unit_record *unit, struct mbarrier_record *barrier)
+static void complete_phase(struct cluster_record *cluster, struct mbarrier_record *barrier)
 {
-    struct clocks *clocks = &unit->clocks;
+    struct clocks *clocks = &cluster->clocks;
     if (!barrier->gathered)
         barrier->gathered = clock_copy(clocks, NULL);
     clock_raise(clocks, barrier->gathered, barrier->agent, barrier->object->completions + 1);
     clock_drop(clocks, barrier->released);
     barrier->released = clock_copy(clocks, barrier->gathered);
     if (barrier->waits)
-        memset(barrier->waits, 0, unit->world->block_warps * sizeof *barrier->waits);
+        memset(barrier->waits, 0, cluster->state->block_warps * sizeof *barrier->waits);
 }
 
 static void mbarrier_event(struct warp_record *warp, const struct event *event, struct mbarrier_record *barrier)
 {
-    struct unit_record *unit = warp->unit;
+    struct cluster_record *cluster = warp->cluster;
     switch (event->kind) {
     case EVENT_MBARRIER_INIT:
-        barrier->init = event_stamp(unit, event);
+        barrier->init = event_stamp(cluster, event);
         barrier->waits = NULL;
         break;
     case EVENT_MBARRIER_UPDATE:
         if (event->step->insn->memory.mbarrier.expects)
-            barrier->last_promise = event_stamp(unit, event);
+            barrier->last_promise = event_stamp(cluster, event);
         break;
     case EVENT_MBARRIER_ARRIVED:
         arrive(warp, event, barrier);
         break;
     case EVENT_MBARRIER_DELIVER:
-        barrier->last_delivery = event_stamp(unit, event);
+        barrier->last_delivery = event_stamp(cluster, event);
         barrier->last_delivery.agent = (uint16_t)barrier->agent;
         barrier->last_delivery.time = barrier->object->completions + 1;
         break;
     case EVENT_MBARRIER_COMPLETE:
-        complete_phase(unit, barrier);
+        complete_phase(cluster, barrier);
         break;
     default:
         if (!barrier->waits)
-            barrier->waits = ARENA_NEW(unit->arena, struct stamp, unit->world->block_warps);
-        if (warp->cta == &unit->ctas[barrier->object->rank])
-            barrier->waits[warp - warp->cta->warps] = event_stamp(unit, event);
-        order_acquire(&unit->clocks, warp->order, event->lanes, barrier->released);
+            barrier->waits = ARENA_NEW(cluster->arena, struct stamp, cluster->state->block_warps);
+        if (warp->cta == &cluster->ctas[barrier->object->rank])
+            barrier->waits[warp - warp->cta->warps] = event_stamp(cluster, event);
+        order_acquire(&cluster->clocks, warp->order, event->lanes, barrier->released);
     }
 }
 
-void barriers_event(struct unit_record *unit, const struct event *event)
+void barriers_event(struct cluster_record *cluster, const struct event *event)
 {
-    struct warp_record *warp = &unit->warps[event->warp];
+    struct warp_record *warp = &cluster->warps[event->warp];
     switch (event->kind) {
     case EVENT_INSTRUCTION:
-        order_release(&unit->clocks, warp->order, event->lanes,
-                      event->step->op == OP_CLUSTER_ARRIVE ? &unit->cluster_gathered : &warp->cta->departed);
+        order_release(&cluster->clocks, warp->order, event->lanes,
+                      event->step->op == OP_CLUSTER_ARRIVE ? &cluster->cluster_gathered : &warp->cta->departed);
         break;
     case EVENT_WARP_SYNC:
-        order_sync_lanes(&unit->clocks, warp->order, event->lanes);
+        order_sync_lanes(&cluster->clocks, warp->order, event->lanes);
         break;
     case EVENT_BARRIER_ARRIVE:
-        order_release(&unit->clocks, warp->order, event->lanes, &warp->cta->barriers[event->barrier.number]);
+        order_release(&cluster->clocks, warp->order, event->lanes, &warp->cta->barriers[event->barrier.number]);
         break;
     case EVENT_BARRIER_COMPLETE:
-        complete_barrier(unit, warp->cta, event);
+        complete_barrier(cluster, warp->cta, event);
         break;
     case EVENT_CLUSTER_COMPLETE:
-        complete_cluster_barrier(unit);
+        complete_cluster_barrier(cluster);
         break;
     case EVENT_CLUSTER_RESUME:
-        order_acquire(&unit->clocks, warp->order, event->lanes, unit->cluster_released);
+        order_acquire(&cluster->clocks, warp->order, event->lanes, cluster->cluster_released);
         break;
     default:
         if (event->kind >= EVENT_MBARRIER_INIT && event->kind <= EVENT_MBARRIER_WAITED &&
             event->kind != EVENT_MBARRIER_USE)
-            mbarrier_event(warp, event, mbarrier_record(unit, event->mbarrier.object));
+            mbarrier_event(warp, event, mbarrier_record(cluster, event->mbarrier.object));
     }
 }

@@ -16,13 +16,13 @@ static uint64_t key_of(const struct address_space *space, uint32_t address, uint
 void late_writes_note(struct late_writes *writes, const struct address_space *space, const struct actor *writer,
                       const struct conflict *conflict)
 {
-    struct unit_record *unit = space->unit;
-    struct arena *notes = unit->group->notes;
+    struct cluster_record *cluster = space->cluster;
+    struct arena *notes = cluster->group->notes;
     uint64_t key = key_of(space, conflict->address, conflict->earlier.agent);
     struct late_list *list = table_get(&writes->lists, key);
     uint32_t known = actor_knowledge(writer, conflict->earlier.agent);
     /* Lanes of one instruction share a note, unless this one knows less of the reader. */
-    if (list && list->last->serial == unit->write_serial && list->last->address == conflict->address &&
+    if (list && list->last->serial == cluster->write_serial && list->last->address == conflict->address &&
         list->last->floor <= known)
         return;
     if (writes->count == MAX_LATE_WRITES) {
@@ -36,7 +36,7 @@ void late_writes_note(struct late_writes *writes, const struct address_space *sp
     *late = (struct late_write){.write = writer->stamp,
                                 .address = conflict->address,
                                 .size_bytes = conflict->size_bytes,
-                                .serial = unit->write_serial,
+                                .serial = cluster->write_serial,
                                 .concurrent = conflict->concurrent,
                                 .floor = known,
                                 .least_floor = UINT32_MAX,
@@ -53,10 +53,10 @@ struct late_write *late_writes_from_now(const struct late_writes *writes, const 
     struct late_list *list = table_get(&writes->lists, key_of(space, address, reader));
     if (!list)
         return NULL;
-    if (list->pass_number != space->unit->group->pass_number)
+    if (list->pass_number != space->cluster->group->pass_number)
         list->due = list->first;
-    list->pass_number = space->unit->group->pass_number;
-    while (list->due && list->due->serial < space->unit->write_serial)
+    list->pass_number = space->cluster->group->pass_number;
+    while (list->due && list->due->serial < space->cluster->write_serial)
         list->due = list->due->later;
     return list->due;
 }
@@ -64,17 +64,17 @@ struct late_write *late_writes_from_now(const struct late_writes *writes, const 
 void late_writes_fill(struct late_writes *writes, const struct address_space *space, const struct actor *writer,
                       const struct conflict *conflict)
 {
-    const struct unit_record *unit = space->unit;
+    const struct cluster_record *cluster = space->cluster;
     struct late_write *late = late_writes_from_now(writes, space, conflict->address, conflict->earlier.agent);
-    for (; late && late->serial == unit->write_serial; late = late->later) {
+    for (; late && late->serial == cluster->write_serial; late = late->later) {
         if (late->address != conflict->address || late->write.site != writer->stamp.site)
             continue;
-        if (late->filled_in_pass == unit->group->pass) {
+        if (late->filled_in_pass == cluster->group->pass) {
             late->varies |= contents_compare(&space->shadow, &late->contents, conflict->contents, late->address,
                                              late->size_bytes, false) == DIFFERENT;
             continue;
         }
-        late->filled_in_pass = unit->group->pass;
+        late->filled_in_pass = cluster->group->pass;
         late->contents = *conflict->contents;
         late->varies = conflict->role == ROLE_ATOMIC;
     }

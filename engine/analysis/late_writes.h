@@ -1,4 +1,5 @@
-/* Writes that spoil reads made before them. A scan notes them, so that its traces can taint those reads. */
+/* Writes that spoil reads made before them. A detect pass notes them, so that its taint passes can taint those reads.
+ */
 #ifndef ENGINE_ANALYSIS_LATE_WRITES_H
 #define ENGINE_ANALYSIS_LATE_WRITES_H
 
@@ -10,7 +11,7 @@ struct late_write {
     uint32_t address, size_bytes, serial, floor;
     uint32_t least_floor; /* of it and all later ones */
     bool concurrent;      /* as in struct conflict */
-                          /* What it writes, as a trace found. */
+                          /* What it writes, as a taint pass found. */
     enum pass filled_in_pass;
     struct contents contents;
     bool varies; /* it is an atomic, or lanes of one instruction write different values */
@@ -26,10 +27,10 @@ struct late_writes {
 
 void late_writes_note(struct late_writes *writes, const struct address_space *space, const struct actor *writer,
                       const struct conflict *conflict);
-/* In a trace: notes the value of the write in hand. */
+/* In a taint pass: notes the value of the write in hand. */
 void late_writes_fill(struct late_writes *writes, const struct address_space *space, const struct actor *writer,
                       const struct conflict *conflict);
-/* In a trace: the first that is being made now or is still to come, or NULL. */
+/* In a taint pass: the first that is being made now or is still to come, or NULL. */
 struct late_write *late_writes_from_now(const struct late_writes *writes, const struct address_space *space,
                                         uint32_t address, uint32_t reader);
 

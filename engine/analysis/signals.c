@@ -14,33 +14,34 @@ struct chain {
     const struct horizon *horizon;
 };
 
-/* For each warp of the unit, the latest time that any of these lanes knows. */
+/* For each warp of the cluster, the latest time that any of these lanes knows. */
 static void known_times(struct warp_record *warp, uint32_t mask, uint32_t *times)
 {
-    struct unit_record *unit = warp->unit;
+    struct cluster_record *cluster = warp->cluster;
     struct clock *known = NULL;
-    order_release(&unit->clocks, warp->order, mask, &known);
-    for (uint32_t w = 0; w < unit->warp_count; w++) {
+    order_release(&cluster->clocks, warp->order, mask, &known);
+    for (uint32_t w = 0; w < cluster->warp_count; w++) {
         times[w] = 0;
         for (unsigned lane = 0; lane < WARP_LANES; lane++)
             times[w] = known->at[w * WARP_LANES + lane] > times[w] ? known->at[w * WARP_LANES + lane] : times[w];
     }
-    clock_drop(&unit->clocks, known);
+    clock_drop(&cluster->clocks, known);
 }
 
 void signal_fence(struct warp_record *warp, uint32_t mask, enum scope scope)
 {
-    struct unit_record *unit = warp->unit;
-    uint32_t times[MAX_UNIT_WARPS] = {0};
-    if (!warp->order || !unit->program->coupled)
+    struct cluster_record *cluster = warp->cluster;
+    uint32_t times[MAX_CLUSTER_WARPS] = {0};
+    if (!warp->order || !cluster->program->coupled)
         return;
-    unit->has_fenced = true;
+    cluster->has_fenced = true;
     if (scope < SCOPE_DEVICE)
         return;
-    order_learn_horizon(&unit->clocks, warp->order, mask, warp->cta->glimpsed);
+    order_learn_horizon(&cluster->clocks, warp->order, mask, warp->cta->glimpsed);
     known_times(warp, mask, times);
-    for (uint32_t w = 0; w < unit->warp_count; w++)
-        unit->warps[w].fence_time = times[w] > unit->warps[w].fence_time ? times[w] : unit->warps[w].fence_time;
+    for (uint32_t w = 0; w < cluster->warp_count; w++)
+        cluster->warps[w].fence_time =
+            times[w] > cluster->warps[w].fence_time ? times[w] : cluster->warps[w].fence_time;
 }
 
 /* An access to a flag. */
@@ -52,7 +53,7 @@ struct signal {
 
 static bool can_signal(const struct signal *signal)
 {
-    const struct program *program = signal->warp->unit->program;
+    const struct program *program = signal->warp->cluster->program;
     return signal->warp->order &&
            (signal->access->space == PTX_SHARED ? program->signals
                                                 : signal->access->space == PTX_GLOBAL && program->coupled);
@@ -75,10 +76,10 @@ static uint64_t flag_key(const struct signal *signal, uint64_t address, bool nar
            narrow;
 }
 
-static struct clock *flag_clock(struct unit_record *unit, struct flag *flag)
+static struct clock *flag_clock(struct cluster_record *cluster, struct flag *flag)
 {
     if (flag->only.known)
-        flag->clock = clock_from_deferred(&unit->clocks, flag->only);
+        flag->clock = clock_from_deferred(&cluster->clocks, flag->only);
     flag->only.known = NULL;
     return flag->clock;
 }
@@ -86,28 +87,28 @@ static struct clock *flag_clock(struct unit_record *unit, struct flag *flag)
 /* An atomic update carries on what was released before it, and a store starts afresh (PTX ISA, "Release patterns"). */
 static void release_through(const struct signal *signal, uint32_t lanes, uint64_t key)
 {
-    struct unit_record *unit = signal->warp->unit;
-    struct flag *flag = table_get(&unit->flags, key);
+    struct cluster_record *cluster = signal->warp->cluster;
+    struct flag *flag = table_get(&cluster->flags, key);
     if (!flag)
-        table_put(&unit->flags, unit->arena, key, flag = ARENA_NEW(unit->arena, struct flag, 1));
+        table_put(&cluster->flags, cluster->arena, key, flag = ARENA_NEW(cluster->arena, struct flag, 1));
     if (signal->access->role != ROLE_ATOMIC) {
-        clock_drop(&unit->clocks, flag->clock);
-        clock_drop(&unit->clocks, flag->only.known);
+        clock_drop(&cluster->clocks, flag->clock);
+        clock_drop(&cluster->clocks, flag->only.known);
         *flag = (struct flag){0};
     }
-    if (!flag_clock(unit, flag) && !(lanes & (lanes - 1)))
+    if (!flag_clock(cluster, flag) && !(lanes & (lanes - 1)))
         flag->only = order_defer_release(signal->warp->order, first_lane(lanes));
     else
-        order_release(&unit->clocks, signal->warp->order, lanes, &flag->clock);
+        order_release(&cluster->clocks, signal->warp->order, lanes, &flag->clock);
 }
 
 static void acquire_through(const struct signal *signal, uint32_t lanes, uint64_t key)
 {
     struct warp_record *warp = signal->warp;
-    struct flag *flag = table_get(&warp->unit->flags, key);
+    struct flag *flag = table_get(&warp->cluster->flags, key);
     if (exempt(EXEMPT_UNFENCED_FLAG, flag) && !(flag->only.known && flag->only.thread / WARP_LANES == warp->index &&
                                                 lanes == 1U << flag->only.thread % WARP_LANES))
-        order_acquire(&warp->unit->clocks, warp->order, lanes, flag_clock(warp->unit, flag));
+        order_acquire(&warp->cluster->clocks, warp->order, lanes, flag_clock(warp->cluster, flag));
 }
 
 /* Calls `act` for each flag that an access at this address covers. */
@@ -127,25 +128,25 @@ static void for_each_flag(const struct signal *signal, uint32_t lanes, uint64_t 
  */
 static uint64_t chain_key(const struct signal *signal, uint64_t address)
 {
-    bool is_grid_sync = signal->access->region == signal->warp->unit->world->workspace;
+    bool is_grid_sync = signal->access->region == signal->warp->cluster->state->workspace;
     return is_grid_sync ? address + signal->grid_syncs % 2 : address;
 }
 
 static struct release describe_release(const struct signal *signal)
 {
-    struct unit_record *unit = signal->warp->unit;
-    uint32_t *times = ARENA_NEW(unit->group->lasting, uint32_t, 2 * unit->warp_count),
-             *fenced = times + unit->warp_count;
+    struct cluster_record *cluster = signal->warp->cluster;
+    uint32_t *times = ARENA_NEW(cluster->group->lasting, uint32_t, 2 * cluster->warp_count),
+             *fenced = times + cluster->warp_count;
     known_times(signal->warp, signal->access->mask, times);
-    for (uint32_t w = 0; w < unit->warp_count; w++)
-        fenced[w] = times[w] < unit->warps[w].fence_time ? times[w] : unit->warps[w].fence_time;
+    for (uint32_t w = 0; w < cluster->warp_count; w++)
+        fenced[w] = times[w] < cluster->warps[w].fence_time ? times[w] : cluster->warps[w].fence_time;
     return (struct release){.reads = times, .writes = fenced};
 }
 
 static void extend_chain(const struct signal *signal, uint64_t address, unsigned lane, struct release release)
 {
-    struct unit_record *unit = signal->warp->unit;
-    struct analysis *group = unit->group;
+    struct cluster_record *cluster = signal->warp->cluster;
+    struct analysis *group = cluster->group;
     struct chain *chain = table_get(&group->chains, chain_key(signal, address));
     if (!chain) {
         chain = ARENA_NEW(group->arena, struct chain, 1);
@@ -156,28 +157,28 @@ static void extend_chain(const struct signal *signal, uint64_t address, unsigned
     chain->horizon = horizon_join(group->lasting, chain->horizon, signal->warp->order->clock[lane]->horizon);
     chain->horizon = horizon_with(group->lasting, chain->horizon, chain->last);
     release.mark = chain->last;
-    *LIST_PUSH(unit->arena, unit->footprint.releases) = release;
+    *LIST_PUSH(cluster->arena, cluster->footprint.releases) = release;
 }
 
 static void signal_release(const struct signal *signal)
 {
     struct warp_record *warp = signal->warp;
-    struct unit_record *unit = warp->unit;
+    struct cluster_record *cluster = warp->cluster;
     const struct step *step = signal->access->step;
     const struct memory_form *form = &step->insn->memory;
     bool global = signal->access->space == PTX_GLOBAL;
     /* An unfenced global atomic whose result is dropped is a sum or a histogram. */
     if (!can_signal(signal) ||
-        (global && step->op == OP_ATOMIC && !step->in_slice && !form->releases && !unit->has_fenced))
+        (global && step->op == OP_ATOMIC && !step->in_slice && !form->releases && !cluster->has_fenced))
         return;
     if (form->releases)
         signal_fence(warp, signal->access->mask, form->scope);
 
     bool narrow = signal->access->size_bytes < FLAG_WORD_BYTES;
-    unit->has_narrow_flags |= narrow;
+    cluster->has_narrow_flags |= narrow;
     bool reaches_grid = global && form->scope >= SCOPE_DEVICE;
-    bool room = unit->footprint.releases.count < MAX_RELEASES;
-    unit->group->order_unsure |= reaches_grid && !room;
+    bool room = cluster->footprint.releases.count < MAX_RELEASES;
+    cluster->group->order_unsure |= reaches_grid && !room;
     struct release release = reaches_grid && room ? describe_release(signal) : (struct release){0};
     for (uint32_t left = signal->access->mask; left;) {
         uint64_t address;
@@ -191,14 +192,14 @@ static void signal_release(const struct signal *signal)
 static void acquire_chain(const struct signal *signal, uint32_t lanes, uint64_t address)
 {
     struct warp_record *warp = signal->warp;
-    struct unit_record *unit = warp->unit;
+    struct cluster_record *cluster = warp->cluster;
     struct block_record *cta = warp->cta;
-    const struct chain *chain = table_get(&unit->group->chains, chain_key(signal, address));
+    const struct chain *chain = table_get(&cluster->group->chains, chain_key(signal, address));
     if (chain && exempt(EXEMPT_UNFENCED_READER, !signal->access->step->insn->memory.awaits_fence)) {
-        order_learn_horizon(&unit->clocks, warp->order, lanes, chain->horizon);
+        order_learn_horizon(&cluster->clocks, warp->order, lanes, chain->horizon);
     } else if (chain) {
-        cta->glimpsed = horizon_join(unit->group->lasting, cta->glimpsed, chain->horizon);
-        table_put(&cta->glimpsed_by_flag, unit->arena, address, (void *)chain->horizon);
+        cta->glimpsed = horizon_join(cluster->group->lasting, cta->glimpsed, chain->horizon);
+        table_put(&cta->glimpsed_by_flag, cluster->arena, address, (void *)chain->horizon);
     }
 }
 
@@ -207,13 +208,13 @@ static void acquire_glimpsed(const struct signal *signal)
 {
     struct warp_record *warp = signal->warp;
     FOR_LANES (lane, signal->access->mask)
-        order_learn_horizon(&warp->unit->clocks, warp->order, 1U << lane,
+        order_learn_horizon(&warp->cluster->clocks, warp->order, 1U << lane,
                             table_get(&warp->cta->glimpsed_by_flag, signal->access->address.at[lane]));
 }
 
 static void signal_acquire(const struct signal *signal)
 {
-    struct unit_record *unit = signal->warp->unit;
+    struct cluster_record *cluster = signal->warp->cluster;
     const struct memory_form *form = &signal->access->step->insn->memory;
     bool global = signal->access->space == PTX_GLOBAL;
     if (!can_signal(signal))
@@ -224,21 +225,21 @@ static void signal_acquire(const struct signal *signal)
         return;
     }
     /* grid.sync() tells a block nothing of the others, so a sample of such blocks stands for them like any other. */
-    unit->group->talks |= global && signal->access->region != unit->world->workspace;
+    cluster->group->talks |= global && signal->access->region != cluster->state->workspace;
     for (uint32_t left = signal->access->mask; left;) {
         uint64_t address;
         uint32_t lanes = access_take_alike(signal->access, &left, &address);
-        for_each_flag(signal, lanes, address, true, unit->has_narrow_flags, acquire_through);
+        for_each_flag(signal, lanes, address, true, cluster->has_narrow_flags, acquire_through);
         /* One wide load may poll several flags. */
         for (uint32_t at = 0; global && at < signal->access->size_bytes; at += FLAG_WORD_BYTES)
             acquire_chain(signal, lanes, address + at);
     }
 }
 
-void signal_flag(struct unit_record *unit, const struct event *event)
+void signal_flag(struct cluster_record *cluster, const struct event *event)
 {
     const struct access *access = event->memory.access;
-    struct signal signal = {&unit->warps[event->warp], access, event->memory.grid_syncs};
+    struct signal signal = {&cluster->warps[event->warp], access, event->memory.grid_syncs};
     if (access->role != ROLE_WRITE)
         signal_acquire(&signal);
     if (access->role < ROLE_ATOMIC)
@@ -247,6 +248,6 @@ void signal_flag(struct unit_record *unit, const struct event *event)
     signal.grid_syncs++;
     signal_release(&signal);
     /* Its lanes take turns too, as when each thread arrives at a barrier that is made of a counter. */
-    if (access->role == ROLE_ATOMIC && (access->step->insn->memory.releases || unit->has_fenced))
+    if (access->role == ROLE_ATOMIC && (access->step->insn->memory.releases || cluster->has_fenced))
         signal_acquire(&signal);
 }

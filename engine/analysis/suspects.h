@@ -1,4 +1,4 @@
-/* What a trace knows of each bad read, and of the faults that they may belong to. */
+/* What a taint pass knows of each bad read, and of the faults that they may belong to. */
 #ifndef ENGINE_ANALYSIS_SUSPECTS_H
 #define ENGINE_ANALYSIS_SUSPECTS_H
 
@@ -40,12 +40,13 @@ struct cause {
     uint64_t count;
 };
 
-/* Those of a group, which last through its traces. */
+/* Those of a group, which last through its taint passes. */
 struct suspects {
     LIST(struct suspect *) all;
     struct table by_key;
     bool follows_new;
-    /* False in a first trace, which takes every late write for harmful while it learns their values. It proves nothing.
+    /* False in a first taint pass, which takes every late write for harmful while it learns their values. It proves
+     * nothing.
      */
     bool knows_late_values;
 };

@@ -7,7 +7,7 @@ enum { MAX_SIGHTINGS = 1000000 };
 
 static struct stretch stretch_of(const struct overlap_side *side, uint64_t address, uint64_t end)
 {
-    return (struct stretch){side->unit, side->segment.warp, side->segment.time, side->touch, address, end};
+    return (struct stretch){side->cluster, side->segment.warp, side->segment.time, side->touch, address, end};
 }
 
 static int compare_numbers(uint64_t a, uint64_t b)
@@ -17,10 +17,10 @@ static int compare_numbers(uint64_t a, uint64_t b)
 
 static int compare_owners(const struct stretch *a, const struct stretch *b)
 {
-    return a->unit != b->unit   ? compare_numbers(a->unit, b->unit)
-           : a->warp != b->warp ? compare_numbers(a->warp, b->warp)
-           : a->time != b->time ? compare_numbers(a->time, b->time)
-                                : compare_numbers(a->touch, b->touch);
+    return a->cluster != b->cluster ? compare_numbers(a->cluster, b->cluster)
+           : a->warp != b->warp     ? compare_numbers(a->warp, b->warp)
+           : a->time != b->time     ? compare_numbers(a->time, b->time)
+                                    : compare_numbers(a->touch, b->touch);
 }
 
 static int compare_stretches(const void *left, const void *right)
@@ -67,7 +67,7 @@ static const struct stretch *first_reaching(const struct watches *watches, const
 static struct sighting *sighting_for(struct watches *watches, const struct stretch *stretch, uint32_t site)
 {
     const uint64_t parts[] = {touch_writes(stretch->touch) ? 0 : site,
-                              stretch->unit,
+                              stretch->cluster,
                               stretch->warp,
                               stretch->time,
                               stretch->touch,
@@ -85,15 +85,15 @@ static struct sighting *sighting_for(struct watches *watches, const struct stret
     return *LIST_PUSH(watches->arena, watches->sightings) = sighting;
 }
 
-void watch_access(struct unit_record *unit, const struct access *access, uint64_t address, uint32_t size_bytes,
+void watch_access(struct cluster_record *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                   struct datum *incoming, const struct datum *outgoing)
 {
-    const struct warp_record *warp = &unit->warps[access->warp_index];
-    struct watches *watches = unit->group->watched;
-    bool coupled = unit->program->coupled;
+    const struct warp_record *warp = &cluster->warps[access->warp_index];
+    struct watches *watches = cluster->group->watched;
+    bool coupled = cluster->program->coupled;
     struct stretch touched = {
-        unit->id, coupled ? warp->index : 0, coupled ? warp->order->now : 0, access_touch_kind(access),
-        address,  address + size_bytes};
+        cluster->id, coupled ? warp->index : 0, coupled ? warp->order->now : 0, access_touch_kind(access),
+        address,     address + size_bytes};
     const struct stretch *stretch = first_reaching(watches, &touched),
                          *last = watches->stretches.at + watches->stretches.count;
     for (; stretch < last && !compare_owners(stretch, &touched) && stretch->address < touched.end; stretch++) {
@@ -112,8 +112,8 @@ void watch_access(struct unit_record *unit, const struct access *access, uint64_
         if (outgoing)
             memcpy(sighting->value, outgoing->value + first, count);
         if (incoming && access->role < ROLE_ATOMIC)
-            trace_taint(
-                unit, incoming, first, count,
+            taint_bytes_read(
+                cluster, incoming, first, count,
                 (struct cause){
                     .kind = CAUSE_WATCHED, .read = now, .address = (uint32_t)common.address, .sighting = sighting},
                 access->step->insn->memory.peeks ? CAUSE_GUESS : 0);

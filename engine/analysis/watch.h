@@ -1,13 +1,14 @@
-/* What the blocks of a trace do where they overlap: which values they write, and whether they use what they read. */
+/* What the blocks of a taint pass do where they overlap: which values they write, and whether they use what they read.
+ */
 #ifndef ENGINE_ANALYSIS_WATCH_H
 #define ENGINE_ANALYSIS_WATCH_H
 
 #include "engine/analysis/order/overlaps.h"
-#include "engine/analysis/trace.h"
+#include "engine/analysis/taint_pass.h"
 
-/* Bytes that one segment of a unit touches in one way. */
+/* Bytes that one segment of a cluster touches in one way. */
 struct stretch {
-    uint64_t unit;
+    uint64_t cluster;
     uint32_t warp, time, touch;
     uint64_t address, end;
 };
@@ -32,10 +33,10 @@ struct watches {
     bool overflowed;
 };
 
-/* Before the pass. Afterwards the stretches are in the order of their units. */
+/* Before the pass. Afterwards the stretches are in the order of their clusters. */
 void watch_overlaps(struct watches *watches, const struct overlap *overlaps, size_t count);
 /* One of the datums may be set: it is read into, or written from. */
-void watch_access(struct unit_record *unit, const struct access *access, uint64_t address, uint32_t size_bytes,
+void watch_access(struct cluster_record *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                   struct datum *incoming, const struct datum *outgoing);
 void watch_note_use(const struct cause *cause);
 /* After the pass. */

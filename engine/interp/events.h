@@ -8,7 +8,7 @@
 #include "engine/interp/launch_state.h"
 #include "engine/isa/tensor/tensor_map.h"
 
-struct unit;
+struct cluster;
 
 /* ---- Memory ---- */
 
@@ -26,8 +26,8 @@ struct access {
     enum ptx_space space;
     uint32_t size_bytes, align;
     uint32_t warp_index, rank, mask;
-    unsigned lane;        /* the one that acts now */
-    uint32_t past_origin; /* lanes that leave the shared variable which their address derives from */
+    unsigned lane;            /* the one that acts now */
+    uint32_t past_provenance; /* lanes that leave the shared variable which their address derives from */
     struct region *region;
 
     enum performer performer;
@@ -128,8 +128,8 @@ enum event_kind {
     EVENT_WGMMA_STARTED,    /* all four warps have come, and the operands in registers have been read */
     EVENT_ACCUMULATOR_READ, /* flight: the warp's latest wgmma that writes a source, counted from 1 */
 
-    EVENT_STANDSTILL, /* standstill: all threads wait, and that is certain to last */
-    EVENT_END,        /* is_complete: all its threads have exited, and were followed all the way */
+    EVENT_DEADLOCK, /* deadlock: all threads wait, and that is certain to last */
+    EVENT_END,      /* is_complete: all its threads have exited, and were followed all the way */
     EVENT_KINDS,
 };
 
@@ -149,7 +149,7 @@ struct event {
         const char *text;
         uint32_t absent, flight;
         bool is_complete;
-        const struct standstill *standstill;
+        const struct deadlock *deadlock;
         struct {
             const struct tensor_map *map;
             uint32_t address;
@@ -169,12 +169,12 @@ struct event {
     };
 };
 
-struct standstill {
+struct deadlock {
     const struct wait *waits; /* of the first cluster that waits */
     size_t wait_count;
-    uint64_t units_unstarted; /* that would release them, but cannot start while they hold the device */
-    uint64_t units_finished;
-    uint64_t exit_unit; /* if any has: one that ended without releasing them, and where */
+    uint64_t clusters_unstarted; /* that would release them, but cannot start while they hold the device */
+    uint64_t clusters_finished;
+    uint64_t exit_cluster; /* if any has: one that ended without releasing them, and where */
     uint32_t exit_site;
 };
 
@@ -183,41 +183,43 @@ enum use { USE_OPERAND, USE_STORED, USE_STEERS };
 
 /* `start` gives the first argument of the others. The accesses to memory have calls of their own, for speed. */
 struct observer {
-    void *(*start)(void *context, struct unit *unit, uint64_t id, struct arena *arena);
-    void (*on_event)(void *unit, const struct event *event);
+    void *(*start)(void *context, struct cluster *cluster, uint64_t id, struct arena *arena);
+    void (*on_event)(void *cluster, const struct event *event);
     /* All lanes make a shared access whose values do not matter; or a wgmma reads these chunks of 16 bytes. */
-    void (*on_lanes)(void *unit, const struct access *access);
-    void (*on_chunks)(void *unit, const struct access *access, const uint32_t *addresses, size_t count);
+    void (*on_lanes)(void *cluster, const struct access *access);
+    void (*on_chunks)(void *cluster, const struct access *access, const uint32_t *addresses, size_t count);
     /* One lane reads or writes. Either datum may be NULL; the one that is read may be tainted. */
-    void (*on_bytes)(void *unit, const struct access *access, uint64_t address, uint32_t size_bytes, struct datum *read,
-                     const struct datum *written);
+    void (*on_bytes)(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
+                     struct datum *read, const struct datum *written);
     /* Only while taint is followed. */
-    void (*on_step)(void *unit, uint32_t warp, const struct step *step);
-    void (*on_use)(void *unit, uint32_t thread, const struct step *step, const struct causes *causes, enum use use);
+    void (*on_step)(void *cluster, uint32_t warp, const struct step *step);
+    void (*on_use)(void *cluster, uint32_t thread, const struct step *step, const struct causes *causes, enum use use);
 };
 
 /* ---- What an observer may ask ---- */
 
-const struct reg *unit_operand(const struct unit *unit, uint32_t warp, const struct step *step, unsigned source);
+const struct reg *cluster_operand(const struct cluster *cluster, uint32_t warp, const struct step *step,
+                                  unsigned source);
 /* The sites of the calls that a thread is in, innermost first. Returns how many. */
-unsigned unit_callers(const struct unit *unit, uint32_t thread, uint32_t *sites, unsigned most);
+unsigned cluster_callers(const struct cluster *cluster, uint32_t thread, uint32_t *sites, unsigned most);
 /* Whether it is certain that nothing has stored to a shared byte, not even an atomic. Only while taint is followed. */
-bool unit_is_untouched(const struct unit *unit, uint32_t rank, uint32_t address);
+bool cluster_is_untouched(const struct cluster *cluster, uint32_t rank, uint32_t address);
 /* Whether the kernel has looked at the bits of an address in a shared variable, as a test of alignment would. */
-bool unit_has_tested(const struct unit *unit, origin_id origin);
+bool cluster_has_tested(const struct cluster *cluster, provenance_id provenance);
 
 /* ---- What an observer may do ---- */
 
 /* Says that something was not checked at `step`, which may be NULL. */
-void unit_gap(struct unit *unit, const struct step *step, const char *what);
+void cluster_gap(struct cluster *cluster, const struct step *step, const char *what);
 /* These do so too, and stop following the warp, or the whole cluster. */
-void unit_abandon(struct unit *unit, uint32_t warp, const struct step *step, const char *what);
-void unit_halt(struct unit *unit, const char *what);
+void cluster_abandon(struct cluster *cluster, uint32_t warp, const struct step *step, const char *what);
+void cluster_halt(struct cluster *cluster, const char *what);
 /* Counts the observer's own work towards the budget. */
-void unit_charge(struct unit *unit, uint64_t steps);
-/* Something was seen that need not repeat from lap to lap. If it `spoils` them, laps that were cut must be run too. */
-void unit_keep_laps(struct unit *unit, bool spoils);
-/* Something has happened that cut laps may have caused. Returns whether there were any: the run is then void. */
-bool laps_object(struct unit *unit);
+void cluster_charge(struct cluster *cluster, uint64_t steps);
+/* Something was seen that need not repeat from iteration to iteration. If it `spoils` them, iterations that were cut
+ * must be run too. */
+void cluster_keep_iterations(struct cluster *cluster, bool spoils);
+/* Something has happened that cut iterations may have caused. Returns whether there were any: the run is then void. */
+bool iterations_object(struct cluster *cluster);
 
 #endif

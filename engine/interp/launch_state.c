@@ -3,267 +3,267 @@
 #include <string.h>
 
 enum { WORKSPACE_BYTES = 256, MAX_SYNTHETIC_BYTES = 64 << 20 };
-#define MAX_WORLD_BYTES (UINT64_C(2) << 30)
+#define MAX_LAUNCH_BYTES (UINT64_C(2) << 30)
 
 /* The functions here that allocate are called with the lock held, and with an escape set. */
-static struct region *region_for(struct world *world, struct allocation allocation)
+static struct region *region_for(struct launch_state *state, struct allocation allocation)
 {
     uint64_t key = allocation.base + allocation.freed;
-    struct region *region = table_get(&world->regions, key);
+    struct region *region = table_get(&state->regions, key);
     if (!region) {
-        region = ARENA_NEW(&world->arena, struct region, 1);
+        region = ARENA_NEW(&state->arena, struct region, 1);
         region->allocation = allocation;
-        table_put(&world->regions, &world->arena, key, region);
+        table_put(&state->regions, &state->arena, key, region);
     }
     return region;
 }
 
-static struct region *find_region(struct world *world, uint64_t address)
+static struct region *find_region(struct launch_state *state, uint64_t address)
 {
     struct allocation found;
     if (address >= SYNTHETIC_BASE)
-        return table_get(&world->regions, address & WINDOW_MASK);
-    if (world->workspace && region_holds(world->workspace, address, 1))
-        return world->workspace;
+        return table_get(&state->regions, address & WINDOW_MASK);
+    if (state->workspace && region_holds(state->workspace, address, 1))
+        return state->workspace;
     bool plausible = address >= NULL_LIMIT && address < SHARED_WINDOW;
-    return plausible && world->device->find(world->device->context, address, &found) ? region_for(world, found) : NULL;
+    return plausible && state->device->find(state->device->context, address, &found) ? region_for(state, found) : NULL;
 }
 
-static struct region *make_region(struct world *world, uint64_t size_bytes)
+static struct region *make_region(struct launch_state *state, uint64_t size_bytes)
 {
-    uint8_t *bytes = arena_array(&world->arena, size_bytes / 64 + 1, 64);
-    uint64_t base = world->executing ? (uintptr_t)bytes : SYNTHETIC_BASE + ((uint64_t)world->regions.count << 32);
-    struct region *region = region_for(world, (struct allocation){.base = base, .size_bytes = size_bytes});
+    uint8_t *bytes = arena_array(&state->arena, size_bytes / 64 + 1, 64);
+    uint64_t base = state->executing ? (uintptr_t)bytes : SYNTHETIC_BASE + ((uint64_t)state->regions.count << 32);
+    struct region *region = region_for(state, (struct allocation){.base = base, .size_bytes = size_bytes});
     region->own_bytes = bytes;
     return region;
 }
 
-static origin_id add_origin(struct world *world, struct origin origin)
+static provenance_id add_provenance(struct launch_state *state, struct provenance provenance)
 {
-    if (world->origin_count == ORIGIN_PAGES * ORIGINS_PER_PAGE)
-        return ORIGIN_NONE;
-    struct origin **page = &world->origin_pages[world->origin_count / ORIGINS_PER_PAGE];
+    if (state->provenance_count == PROVENANCE_PAGES * PROVENANCES_PER_PAGE)
+        return PROVENANCE_NONE;
+    struct provenance **page = &state->provenance_pages[state->provenance_count / PROVENANCES_PER_PAGE];
     if (!*page)
-        *page = ARENA_NEW(&world->arena, struct origin, ORIGINS_PER_PAGE);
-    (*page)[world->origin_count % ORIGINS_PER_PAGE] = origin;
-    return (origin_id)world->origin_count++;
+        *page = ARENA_NEW(&state->arena, struct provenance, PROVENANCES_PER_PAGE);
+    (*page)[state->provenance_count % PROVENANCES_PER_PAGE] = provenance;
+    return (provenance_id)state->provenance_count++;
 }
 
 struct placement {
     uint64_t address;
-    origin_id origin;
+    provenance_id provenance;
     bool known;
 };
 
-static const struct placement *place_global(struct world *world, const struct ptx_variable *variable);
+static const struct placement *place_global(struct launch_state *state, const struct ptx_variable *variable);
 
-static uint64_t address_of(void *world, const struct ptx_variable *variable)
+static uint64_t address_of(void *state, const struct ptx_variable *variable)
 {
-    return place_global(world, variable)->address;
+    return place_global(state, variable)->address;
 }
 
-static const struct placement *place_global(struct world *world, const struct ptx_variable *variable)
+static const struct placement *place_global(struct launch_state *state, const struct ptx_variable *variable)
 {
-    struct placement *placement = table_get(&world->variables, (uintptr_t)variable);
+    struct placement *placement = table_get(&state->variables, (uintptr_t)variable);
     if (placement)
         return placement;
-    placement = ARENA_NEW(&world->arena, struct placement, 1);
-    table_put(&world->variables, &world->arena, (uintptr_t)variable, placement);
-    const struct device_view *device = world->device;
+    placement = ARENA_NEW(&state->arena, struct placement, 1);
+    table_put(&state->variables, &state->arena, (uintptr_t)variable, placement);
+    const struct device_view *device = state->device;
     struct region *region = NULL;
     if (device->variable && device->variable(device->context, variable, &placement->address)) {
-        region = find_region(world, placement->address);
+        region = find_region(state, placement->address);
         if (!region || region->allocation.freed)
             region =
-                region_for(world, (struct allocation){.base = placement->address, .size_bytes = variable->size_bytes});
+                region_for(state, (struct allocation){.base = placement->address, .size_bytes = variable->size_bytes});
         else
             region->pinned = true;
     } else if (!variable->is_extern && variable->size_bytes <= MAX_SYNTHETIC_BYTES) {
-        region = make_region(world, variable->size_bytes);
+        region = make_region(state, variable->size_bytes);
         placement->address = region->allocation.base;
-        ptx_initial_value(variable, region->own_bytes, address_of, world);
+        ptx_initial_value(variable, region->own_bytes, address_of, state);
     }
     if (region)
-        placement->origin = add_origin(
-            world, (struct origin){
+        placement->provenance = add_provenance(
+            state, (struct provenance){
                        .region = region, .pointer = placement->address, .argument_offset = NONE, .symbol = variable});
-    placement->known = placement->origin != ORIGIN_NONE;
+    placement->known = placement->provenance != PROVENANCE_NONE;
     return placement;
 }
 
-static struct placement place(struct world *world, const struct ptx_variable *variable)
+static struct placement place(struct launch_state *state, const struct ptx_variable *variable)
 {
-    const struct shared_layout *layout = &world->code->layout;
+    const struct shared_layout *layout = &state->code->layout;
     if (variable->space == PTX_PARAM)
-        return (struct placement){PARAM_WINDOW + variable->param_offset, ORIGIN_NONE, true};
+        return (struct placement){PARAM_WINDOW + variable->param_offset, PROVENANCE_NONE, true};
     if (variable->space != PTX_SHARED)
-        return *place_global(world, variable);
+        return *place_global(state, variable);
     for (size_t i = 0; i < layout->count; i++)
         if (layout->variables[i].variable == variable)
-            return (struct placement){layout->variables[i].offset, FIRST_SHARED_ORIGIN + i,
-                                      FIRST_SHARED_ORIGIN + i < world->origin_count};
+            return (struct placement){layout->variables[i].offset, FIRST_SHARED_PROVENANCE + i,
+                                      FIRST_SHARED_PROVENANCE + i < state->provenance_count};
     return (struct placement){0};
 }
 
-static void find_origins(struct world *world)
+static void find_provenances(struct launch_state *state)
 {
-    const struct shared_layout *layout = &world->code->layout;
-    uint32_t argument_bytes = world->code->functions.at[0].body->param_bytes;
-    while (world->origin_count < FIRST_SHARED_ORIGIN)
-        add_origin(world, (struct origin){.argument_offset = NONE});
+    const struct shared_layout *layout = &state->code->layout;
+    uint32_t argument_bytes = state->code->functions.at[0].body->param_bytes;
+    while (state->provenance_count < FIRST_SHARED_PROVENANCE)
+        add_provenance(state, (struct provenance){.argument_offset = NONE});
     for (size_t i = 0; i < layout->count; i++)
-        add_origin(world, (struct origin){.variable = &layout->variables[i], .argument_offset = NONE});
-    world->argument_use = ARENA_NEW(&world->arena, atomic_uchar, argument_bytes);
-    world->argument_origins = ARENA_NEW(&world->arena, origin_id, argument_bytes / sizeof(uint64_t) + 1);
+        add_provenance(state, (struct provenance){.variable = &layout->variables[i], .argument_offset = NONE});
+    state->argument_use = ARENA_NEW(&state->arena, atomic_uchar, argument_bytes);
+    state->argument_provenances = ARENA_NEW(&state->arena, provenance_id, argument_bytes / sizeof(uint64_t) + 1);
     for (uint32_t offset = 0; offset + sizeof(uint64_t) <= argument_bytes; offset += sizeof(uint64_t)) {
         uint64_t pointer;
-        memcpy(&pointer, world->launch->arguments + offset, sizeof pointer);
-        struct region *region = pointer < SYNTHETIC_BASE ? find_region(world, pointer) : NULL;
+        memcpy(&pointer, state->launch->arguments + offset, sizeof pointer);
+        struct region *region = pointer < SYNTHETIC_BASE ? find_region(state, pointer) : NULL;
         /* A pointer to the end of an array belongs to it. */
-        if (!region && pointer - 1 < SYNTHETIC_BASE && (region = find_region(world, pointer - 1)))
+        if (!region && pointer - 1 < SYNTHETIC_BASE && (region = find_region(state, pointer - 1)))
             region->pinned = true;
         if (region)
-            world->argument_origins[offset / sizeof pointer] =
-                add_origin(world, (struct origin){.region = region, .pointer = pointer, .argument_offset = offset});
+            state->argument_provenances[offset / sizeof pointer] = add_provenance(
+                state, (struct provenance){.region = region, .pointer = pointer, .argument_offset = offset});
     }
 }
 
-static void fill_constants(struct world *world)
+static void fill_constants(struct launch_state *state)
 {
-    const struct code *code = world->code;
-    world->constants = ARENA_NEW(&world->arena, struct reg, code->constants.count);
+    const struct code *code = state->code;
+    state->constants = ARENA_NEW(&state->arena, struct reg, code->constants.count);
     for (size_t i = 0; i < code->constants.count; i++) {
         const struct constant *constant = &code->constants.at[i];
         struct placement base =
-            constant->variable ? place(world, constant->variable) : (struct placement){.known = !constant->unknown};
-        reg_fill(&world->constants[i], base.address + constant->bits, base.origin);
-        world->constants[i].unknown = base.known ? 0 : ALL_LANES;
+            constant->variable ? place(state, constant->variable) : (struct placement){.known = !constant->unknown};
+        reg_fill(&state->constants[i], base.address + constant->bits, base.provenance);
+        state->constants[i].unknown = base.known ? 0 : ALL_LANES;
     }
 }
 
-static void measure_launch(struct world *world)
+static void measure_launch(struct launch_state *state)
 {
-    const struct launch *launch = world->launch;
-    const struct shared_layout *layout = &world->code->layout;
-    world->block_threads = launch->block[0] * launch->block[1] * launch->block[2];
-    world->block_warps = (world->block_threads + WARP_LANES - 1) / WARP_LANES;
-    world->cluster_blocks = launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
-    world->unit_count = 1;
+    const struct launch *launch = state->launch;
+    const struct shared_layout *layout = &state->code->layout;
+    state->block_threads = launch->block[0] * launch->block[1] * launch->block[2];
+    state->block_warps = (state->block_threads + WARP_LANES - 1) / WARP_LANES;
+    state->cluster_blocks = launch->cluster[0] * launch->cluster[1] * launch->cluster[2];
+    state->cluster_count = 1;
     for (unsigned axis = 0; axis < 3; axis++)
-        world->unit_count *= world->units[axis] = launch->grid[axis] / launch->cluster[axis];
+        state->cluster_count *= state->clusters[axis] = launch->grid[axis] / launch->cluster[axis];
     uint32_t static_end = layout->reserved_bytes + layout->static_bytes;
-    world->shared_end =
+    state->shared_end =
         (layout->dynamic_offset > static_end ? layout->dynamic_offset : static_end) + launch->dynamic_shared_bytes;
 }
 
-bool world_open(struct world *world)
+bool launch_open(struct launch_state *state)
 {
     jmp_buf full;
-    pthread_mutex_init(&world->lock, NULL);
+    pthread_mutex_init(&state->lock, NULL);
     for (unsigned i = 0; i < ATOMIC_LOCKS; i++)
-        pthread_spin_init(&world->atomic_locks[i].lock, PTHREAD_PROCESS_PRIVATE);
-    world->arena = (struct arena){.cap_bytes = MAX_WORLD_BYTES, .escape = &full};
+        pthread_spin_init(&state->atomic_locks[i].lock, PTHREAD_PROCESS_PRIVATE);
+    state->arena = (struct arena){.cap_bytes = MAX_LAUNCH_BYTES, .escape = &full};
     if (setjmp(full))
         return false;
-    measure_launch(world);
-    find_origins(world);
-    fill_constants(world);
-    world->named_origins = world->origin_count;
-    if (world->code->reads_workspace && world->launch->cooperative) {
-        world->workspace = make_region(world, WORKSPACE_BYTES);
-        world->workspace->tracked = true;
+    measure_launch(state);
+    find_provenances(state);
+    fill_constants(state);
+    state->named_provenances = state->provenance_count;
+    if (state->code->reads_workspace && state->launch->cooperative) {
+        state->workspace = make_region(state, WORKSPACE_BYTES);
+        state->workspace->tracked = true;
     }
     return true;
 }
 
-void world_close(struct world *world)
+void launch_close(struct launch_state *state)
 {
-    arena_release(&world->arena);
-    pthread_mutex_destroy(&world->lock);
+    arena_release(&state->arena);
+    pthread_mutex_destroy(&state->lock);
 }
 
-struct region *world_region(struct world *world, uint64_t address, bool pin)
+struct region *launch_region(struct launch_state *state, uint64_t address, bool pin)
 {
     jmp_buf full;
     struct region *volatile region = NULL;
-    pthread_mutex_lock(&world->lock);
-    world->arena.escape = &full;
+    pthread_mutex_lock(&state->lock);
+    state->arena.escape = &full;
     if (!setjmp(full))
-        region = find_region(world, address);
+        region = find_region(state, address);
     if (region && pin)
         region->pinned = true;
-    pthread_mutex_unlock(&world->lock);
+    pthread_mutex_unlock(&state->lock);
     return region;
 }
 
-origin_id world_origin_of(struct world *world, struct region *region)
+provenance_id launch_provenance_of(struct launch_state *state, struct region *region)
 {
     jmp_buf full;
-    if (region->loaded_origin)
-        return region->loaded_origin;
-    pthread_mutex_lock(&world->lock);
-    world->arena.escape = &full;
+    if (region->loaded_provenance)
+        return region->loaded_provenance;
+    pthread_mutex_lock(&state->lock);
+    state->arena.escape = &full;
     if (!setjmp(full))
-        if (!region->loaded_origin)
-            region->loaded_origin = add_origin(world, (struct origin){.region = region,
-                                                                      .pointer = region->allocation.base,
-                                                                      .argument_offset = NONE,
-                                                                      .is_loaded = true});
-    pthread_mutex_unlock(&world->lock);
-    return region->loaded_origin;
+        if (!region->loaded_provenance)
+            region->loaded_provenance = add_provenance(state, (struct provenance){.region = region,
+                                                                                  .pointer = region->allocation.base,
+                                                                                  .argument_offset = NONE,
+                                                                                  .is_loaded = true});
+    pthread_mutex_unlock(&state->lock);
+    return region->loaded_provenance;
 }
 
-bool world_is_unmapped(struct world *world, uint64_t address)
+bool launch_is_unmapped(struct launch_state *state, uint64_t address)
 {
-    const struct device_view *device = world->device;
-    pthread_mutex_lock(&world->lock);
+    const struct device_view *device = state->device;
+    pthread_mutex_lock(&state->lock);
     bool unmapped = address < SHARED_WINDOW && device->unmapped && device->unmapped(device->context, address);
-    pthread_mutex_unlock(&world->lock);
+    pthread_mutex_unlock(&state->lock);
     return unmapped;
 }
 
 static const uint8_t unknowable;
 
-static const uint8_t *fetch_page(struct world *world, struct region *region, uint64_t page)
+static const uint8_t *fetch_page(struct launch_state *state, struct region *region, uint64_t page)
 {
-    const struct device_view *device = world->device;
+    const struct device_view *device = state->device;
     const uint8_t *known = table_get(&region->pages, page);
     if (known)
         return known;
     uint64_t left = region->allocation.size_bytes - page * PAGE_BYTES,
              size_bytes = left < PAGE_BYTES ? left : PAGE_BYTES;
-    uint8_t *bytes = arena_array(&world->arena, size_bytes, 1);
-    world->read_device = true;
+    uint8_t *bytes = arena_array(&state->arena, size_bytes, 1);
+    state->read_device = true;
     if (!device->read || !device->read(device->context, region->allocation.base + page * PAGE_BYTES, bytes, size_bytes))
         bytes = (uint8_t *)&unknowable;
-    table_put(&region->pages, &world->arena, page, bytes);
+    table_put(&region->pages, &state->arena, page, bytes);
     return bytes;
 }
 
-const uint8_t *world_page(struct world *world, struct region *region, uint64_t page)
+const uint8_t *launch_page(struct launch_state *state, struct region *region, uint64_t page)
 {
     if (region->own_bytes)
         return region->own_bytes + page * PAGE_BYTES;
     jmp_buf full;
     const uint8_t *volatile bytes = NULL;
-    pthread_mutex_lock(&world->lock);
-    world->arena.escape = &full;
+    pthread_mutex_lock(&state->lock);
+    state->arena.escape = &full;
     if (!setjmp(full))
-        bytes = fetch_page(world, region, page);
-    pthread_mutex_unlock(&world->lock);
+        bytes = fetch_page(state, region, page);
+    pthread_mutex_unlock(&state->lock);
     return bytes == &unknowable ? NULL : bytes;
 }
 
-uint32_t world_variable_bytes(const struct world *world, const struct shared_variable *variable)
+uint32_t launch_variable_bytes(const struct launch_state *state, const struct shared_variable *variable)
 {
-    return variable->is_dynamic ? world->shared_end - variable->offset : variable->size_bytes;
+    return variable->is_dynamic ? state->shared_end - variable->offset : variable->size_bytes;
 }
 
-const struct shared_variable *world_variable_at(const struct world *world, uint32_t address)
+const struct shared_variable *launch_variable_at(const struct launch_state *state, uint32_t address)
 {
-    const struct shared_layout *layout = &world->code->layout;
+    const struct shared_layout *layout = &state->code->layout;
     for (size_t i = 0; i < layout->count; i++)
-        if (address - layout->variables[i].offset < world_variable_bytes(world, &layout->variables[i]))
+        if (address - layout->variables[i].offset < launch_variable_bytes(state, &layout->variables[i]))
             return &layout->variables[i];
     return NULL;
 }
@@ -275,21 +275,21 @@ static void unflatten(uint64_t linear, const uint32_t extents[3], uint32_t index
     index[2] = linear / extents[0] / extents[1];
 }
 
-void world_block_index(const struct world *world, uint64_t unit, uint32_t rank, uint32_t index[3])
+void launch_block_index(const struct launch_state *state, uint64_t cluster, uint32_t rank, uint32_t index[3])
 {
     uint32_t within[3];
-    unflatten(unit, world->units, index);
-    unflatten(rank, world->launch->cluster, within);
+    unflatten(cluster, state->clusters, index);
+    unflatten(rank, state->launch->cluster, within);
     for (unsigned axis = 0; axis < 3; axis++)
-        index[axis] = index[axis] * world->launch->cluster[axis] + within[axis];
+        index[axis] = index[axis] * state->launch->cluster[axis] + within[axis];
 }
 
-void world_thread_index(const struct world *world, uint32_t thread, uint32_t index[3])
+void launch_thread_index(const struct launch_state *state, uint32_t thread, uint32_t index[3])
 {
-    unflatten(thread, world->launch->block, index);
+    unflatten(thread, state->launch->block, index);
 }
 
-bool world_has_shared_memory(const struct world *world)
+bool launch_has_shared_memory(const struct launch_state *state)
 {
-    return world->code->layout.count || world->launch->dynamic_shared_bytes || world->code->uses_reserved_shared;
+    return state->code->layout.count || state->launch->dynamic_shared_bytes || state->code->uses_reserved_shared;
 }

@@ -24,7 +24,7 @@
 /* The top byte of a shared address is 0 for the block's own memory, else a rank in the cluster plus 1. */
 enum { RANK_SHIFT = 24, OFFSET_MASK = (1 << RANK_SHIFT) - 1 };
 
-enum { ORIGINS_PER_PAGE = 256, ORIGIN_PAGES = 256 };
+enum { PROVENANCES_PER_PAGE = 256, PROVENANCE_PAGES = 256 };
 
 /* An allocation that the launch has reached. */
 struct region {
@@ -33,11 +33,11 @@ struct region {
     atomic_bool read, written;
     bool tracked; /* both read and written: reads go through the overlay, and are searched for races */
     bool pinned;  /* reached other than through a base pointer */
-    _Atomic origin_id loaded_origin;
+    _Atomic provenance_id loaded_provenance;
     struct table pages; /* device bytes fetched so far */
 };
 
-struct origin {
+struct provenance {
     const struct shared_variable *variable; /* or */
     struct region *region;
     uint64_t pointer;
@@ -48,7 +48,7 @@ struct origin {
 
 enum { ATOMIC_LOCKS = 16 };
 
-struct world {
+struct launch_state {
     const struct code *code;
     const struct launch *launch;
     const struct device_view *device;
@@ -57,16 +57,16 @@ struct world {
     uint32_t schedule_seed;
 
     uint32_t block_threads, block_warps, cluster_blocks;
-    uint32_t units[3]; /* clusters along each axis */
-    uint64_t unit_count;
+    uint32_t clusters[3]; /* clusters along each axis */
+    uint64_t cluster_count;
     uint32_t shared_end;
 
     struct reg *constants;
-    struct origin *origin_pages[ORIGIN_PAGES];
-    uint32_t origin_count;
-    uint32_t named_origins;      /* all but the loaded ones */
-    origin_id *argument_origins; /* for each 8 bytes of the arguments */
-    struct region *workspace;    /* of grid.sync() */
+    struct provenance *provenance_pages[PROVENANCE_PAGES];
+    uint32_t provenance_count;
+    uint32_t named_provenances;          /* all but the loaded ones */
+    provenance_id *argument_provenances; /* for each 8 bytes of the arguments */
+    struct region *workspace;            /* of grid.sync() */
     atomic_uchar *argument_use;
 
     struct {
@@ -80,28 +80,28 @@ struct world {
 };
 
 /* False if memory ran out. The fields of the first paragraph must be set. */
-bool world_open(struct world *world);
-void world_close(struct world *world);
+bool launch_open(struct launch_state *state);
+void launch_close(struct launch_state *state);
 
 /* The region that holds `address`, live or freed, or NULL. */
-struct region *world_region(struct world *world, uint64_t address, bool pin);
-/* For a pointer into the region that was found in memory. ORIGIN_NONE if there is no room for another. */
-origin_id world_origin_of(struct world *world, struct region *region);
+struct region *launch_region(struct launch_state *state, uint64_t address, bool pin);
+/* For a pointer into the region that was found in memory. PROVENANCE_NONE if there is no room for another. */
+provenance_id launch_provenance_of(struct launch_state *state, struct region *region);
 /* Whether an access to an address in no region is certain to fault. */
-bool world_is_unmapped(struct world *world, uint64_t address);
+bool launch_is_unmapped(struct launch_state *state, uint64_t address);
 
-static inline const struct origin *world_origin(const struct world *world, origin_id id)
+static inline const struct provenance *launch_provenance(const struct launch_state *state, provenance_id id)
 {
-    return &world->origin_pages[id / ORIGINS_PER_PAGE][id % ORIGINS_PER_PAGE];
+    return &state->provenance_pages[id / PROVENANCES_PER_PAGE][id % PROVENANCES_PER_PAGE];
 }
 
 enum { PAGE_BYTES = 64 << 10 };
 /* The bytes that the launch starts with, in the region's page number `page`; NULL if they cannot be known. */
-const uint8_t *world_page(struct world *world, struct region *region, uint64_t page);
+const uint8_t *launch_page(struct launch_state *state, struct region *region, uint64_t page);
 
-static inline const struct insn *insn_of(const struct world *world, uint32_t site)
+static inline const struct insn *insn_of(const struct launch_state *state, uint32_t site)
 {
-    return &world->code->insns.at[site];
+    return &state->code->insns.at[site];
 }
 
 static inline bool region_holds(const struct region *region, uint64_t address, uint64_t size_bytes)
@@ -110,11 +110,11 @@ static inline bool region_holds(const struct region *region, uint64_t address, u
     return offset <= region->allocation.size_bytes && size_bytes <= region->allocation.size_bytes - offset;
 }
 
-bool world_has_shared_memory(const struct world *world);
+bool launch_has_shared_memory(const struct launch_state *state);
 /* The shared variable at an address, or NULL. */
-const struct shared_variable *world_variable_at(const struct world *world, uint32_t address);
-uint32_t world_variable_bytes(const struct world *world, const struct shared_variable *variable);
-void world_block_index(const struct world *world, uint64_t unit, uint32_t rank, uint32_t index[3]);
-void world_thread_index(const struct world *world, uint32_t thread, uint32_t index[3]);
+const struct shared_variable *launch_variable_at(const struct launch_state *state, uint32_t address);
+uint32_t launch_variable_bytes(const struct launch_state *state, const struct shared_variable *variable);
+void launch_block_index(const struct launch_state *state, uint64_t cluster, uint32_t rank, uint32_t index[3]);
+void launch_thread_index(const struct launch_state *state, uint32_t thread, uint32_t index[3]);
 
 #endif

@@ -5,7 +5,7 @@ enum { POLLS_PER_TURN = 256 };
 
 bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    struct group *group = warp->unit->group;
+    struct group *group = warp->cluster->group;
     bool has_waited = warp->may_signal;
     warp->may_signal = false;
     if (has_waited || !group->signals_to_hold)
@@ -16,22 +16,22 @@ bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t ma
     return true;
 }
 
-void signal_change(struct unit *unit)
+void signal_change(struct cluster *cluster)
 {
-    unit->progress++;
-    for (uint32_t w = 0; unit->memory_pollers && w < unit->warp_count; w++)
-        for (uint32_t i = 0; i < unit->warps[w].strand_count; i++) {
-            struct strand *strand = &unit->warps[w].strands[i];
-            if (strand->state == PARKED && (strand->step->op == OP_POLL || strand->step->op == OP_ATOMIC))
-                warp_wake(&unit->warps[w], PARKED, strand->subject);
+    cluster->progress++;
+    for (uint32_t w = 0; cluster->memory_pollers && w < cluster->warp_count; w++)
+        for (uint32_t i = 0; i < cluster->warps[w].lane_group_count; i++) {
+            struct lane_group *lane_group = &cluster->warps[w].lane_groups[i];
+            if (lane_group->state == PARKED && (lane_group->step->op == OP_POLL || lane_group->step->op == OP_ATOMIC))
+                warp_wake(&cluster->warps[w], PARKED, lane_group->subject);
         }
-    unit->memory_pollers = 0;
+    cluster->memory_pollers = 0;
 }
 
 void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, uint64_t address)
 {
-    struct unit *unit = warp->unit;
-    const struct block *block = &unit->program->code->blocks.at[step->insn->block];
+    struct cluster *cluster = warp->cluster;
+    const struct basic_block *block = &cluster->program->code->blocks.at[step->insn->block];
     if (!step->in_slice || (block->loop == NONE && block->function == 0))
         return;
     const struct reg *base = source_of(warp, step, 0);
@@ -44,7 +44,7 @@ void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, ui
                 now.value = hash_mix(now.value, warp->regs[step->results[i]].value.at[lane]);
     }
     bool repeated = last->digest == now.digest && last->value == now.value;
-    unit->progress += last->digest == now.digest && !repeated;
+    cluster->progress += last->digest == now.digest && !repeated;
     *last = now;
     /* A warp that looks at one word after another gives way now and then too. */
     if (!repeated && ++warp->polls % POLLS_PER_TURN)
@@ -53,6 +53,6 @@ void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, ui
         warp->patience--;
         return;
     }
-    unit->memory_pollers++;
+    cluster->memory_pollers++;
     warp_suspend(warp, mask, PARKED, warp->pc, step, address);
 }

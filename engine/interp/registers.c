@@ -3,32 +3,32 @@
 
 #include <string.h>
 
-void reg_fill_origin(struct reg *reg, origin_id origin)
+void reg_fill_provenance(struct reg *reg, provenance_id provenance)
 {
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
-        reg->origin[lane] = origin;
-    reg->rooted = origin != ORIGIN_NONE;
+        reg->provenance[lane] = provenance;
+    reg->rooted = provenance != PROVENANCE_NONE;
 }
 
-void reg_set_origin(struct reg *reg, unsigned lane, origin_id origin)
+void reg_set_provenance(struct reg *reg, unsigned lane, provenance_id provenance)
 {
-    if (origin && !reg->rooted)
-        reg_fill_origin(reg, ORIGIN_NONE);
-    reg->origin[lane] = origin;
-    reg->rooted |= origin != ORIGIN_NONE;
+    if (provenance && !reg->rooted)
+        reg_fill_provenance(reg, PROVENANCE_NONE);
+    reg->provenance[lane] = provenance;
+    reg->rooted |= provenance != PROVENANCE_NONE;
 }
 
-VECTOR_CLONES void reg_fill(struct reg *reg, uint64_t value, origin_id origin)
+VECTOR_CLONES void reg_fill(struct reg *reg, uint64_t value, provenance_id provenance)
 {
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
         reg->value.at[lane] = value;
-    reg_fill_origin(reg, origin);
+    reg_fill_provenance(reg, provenance);
     reg->uniform = true;
 }
 
 struct reg *reg_scratch(struct warp *warp, unsigned index)
 {
-    struct reg *reg = &warp->unit->worker->scratch[index];
+    struct reg *reg = &warp->cluster->worker->scratch[index];
     reg->unknown = reg->suspect = reg->flight = 0;
     reg->uniform = reg->rooted = false;
     return reg;
@@ -46,13 +46,13 @@ VECTOR_CLONES static void copy_lanes(struct reg *restrict into, const struct reg
 {
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
         into->value.at[lane] = from->value.at[lane];
-    memcpy(into->origin, from->origin, sizeof into->origin);
+    memcpy(into->provenance, from->provenance, sizeof into->provenance);
 }
 
 static void write_taint(struct warp *warp, struct reg *reg, const struct reg *value, uint32_t suspect)
 {
     if (!reg->taint)
-        reg->taint = ARENA_NEW(&warp->unit->arena, struct taint, 1);
+        reg->taint = ARENA_NEW(&warp->cluster->arena, struct taint, 1);
     FOR_LANES (lane, suspect) {
         reg->taint->bits.at[lane] = value->taint->bits.at[lane];
         reg->taint->causes[lane] = value->taint->causes[lane];
@@ -66,10 +66,10 @@ static void write_some(struct reg *reg, const struct reg *value, uint32_t mask)
     else
         reg->value.at[first_lane(mask)] = value->value.at[first_lane(mask)];
     if (value->rooted && !reg->rooted)
-        memset(reg->origin, ORIGIN_NONE, sizeof reg->origin);
+        memset(reg->provenance, PROVENANCE_NONE, sizeof reg->provenance);
     reg->rooted |= value->rooted;
     FOR_LANES (lane, reg->rooted ? mask : 0)
-        reg->origin[lane] = origin_of(value, lane);
+        reg->provenance[lane] = provenance_of(value, lane);
     reg->uniform = false;
 }
 
@@ -99,7 +99,7 @@ void reg_forget(struct warp *warp, uint32_t slot, uint32_t mask)
         return;
     struct reg *reg = &warp->regs[slot];
     /* An execution has no unknown values: what a bad read gives is whatever was there. */
-    reg->unknown |= warp->unit->world->executing ? 0 : mask;
+    reg->unknown |= warp->cluster->state->executing ? 0 : mask;
     reg->suspect &= ~mask;
     reg->flight = 0;
     reg->rooted &= mask != warp->live;
@@ -126,8 +126,8 @@ VECTOR_CLONES uint32_t reg_truth(const struct reg *reg)
 void reg_expose(struct warp *warp, const struct reg *reg, uint32_t mask)
 {
     FOR_LANES (lane, !reg->rooted ? 0 : reg->uniform ? 1 : mask) {
-        origin_expose(warp->unit, reg->origin[lane]);
-        origin_test(warp->unit, reg->origin[lane]);
+        provenance_expose(warp->cluster, reg->provenance[lane]);
+        provenance_test(warp->cluster, reg->provenance[lane]);
     }
 }
 
@@ -143,7 +143,7 @@ void results_begin(struct warp *warp, const struct step *step, struct reg *out[]
 {
     for (unsigned i = 0; i < step->result_count; i++) {
         out[i] = reg_scratch(warp, i);
-        out[i]->unknown = warp->unit->world->executing ? 0 : ALL_LANES;
+        out[i]->unknown = warp->cluster->state->executing ? 0 : ALL_LANES;
     }
 }
 

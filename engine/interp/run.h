@@ -1,4 +1,4 @@
-/* Runs a group of units, as many at a time as the device holds. */
+/* Runs a group of clusters, as many at a time as the device holds. */
 #ifndef ENGINE_INTERP_RUN_H
 #define ENGINE_INTERP_RUN_H
 
@@ -6,19 +6,19 @@
 
 enum { SCRATCH_REGISTERS = 12, REGION_CACHE = 8 };
 
-/* What one host thread needs to run units. */
+/* What one host thread needs to run clusters. */
 struct worker {
     jmp_buf escape;
     struct arena arena; /* what outlives a group */
-    struct origin_use {
+    struct provenance_use {
         uint64_t lowest, end; /* of what was accessed through it */
         bool by_value;        /* it was used as a number */
-    } * origin_uses;          /* of the named ones */
+    } * provenance_uses;      /* of the named ones */
 
     /* The interpreter's own. */
     struct reg scratch[SCRATCH_REGISTERS];
     struct taint scratch_taints[SCRATCH_REGISTERS];
-    struct unit *spare_units, *all_units;
+    struct cluster *spare_clusters, *all_clusters;
     struct region *recent_regions[REGION_CACHE];
     unsigned next_recent;
     struct {
@@ -32,12 +32,12 @@ struct worker {
 struct worker *worker_create(void);
 void worker_destroy(struct worker *worker);
 
-/* Whether a run cuts laps that repeat. One that has failed tells nothing. */
+/* Whether a run cuts iterations that repeat. One that has failed tells nothing. */
 enum cuts { CUTS_BARRED, CUTS_ALLOWED, CUTS_MADE, CUTS_FAILED };
 
-/* The units that run together, and see each other's stores. */
+/* The clusters that run together, and see each other's stores. */
 struct group {
-    struct world *world;
+    struct launch_state *state;
     const struct program *program;
     const struct observer *observer; /* NULL for an execution */
     void *context;                   /* the observer's */
@@ -53,7 +53,7 @@ struct group {
     struct store_set wanted; /* stores that the slice should have had */
     struct reason gap;       /* the first thing that went unchecked; in an execution, that ended it */
     enum gpu_fault fault;    /* of an execution */
-    uint64_t steps_run, units_started, units_finished;
+    uint64_t steps_run, clusters_started, clusters_finished;
 
     /* The interpreter's own. */
     struct table overlay;
@@ -62,7 +62,7 @@ struct group {
 };
 
 struct roster {
-    const uint64_t *units; /* NULL: all of the grid's, in order */
+    const uint64_t *clusters; /* NULL: all of the grid's, in order */
     uint64_t count;
     uint64_t budget_steps; /* for all of them */
 };

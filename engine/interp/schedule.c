@@ -1,4 +1,4 @@
-/* Takes a group's units in turn, and works out what it means when they all wait. */
+/* Takes a group's clusters in turn, and works out what it means when they all wait. */
 #include "engine/interp/memory/access.h"
 
 #include "base/threads.h"
@@ -6,14 +6,14 @@
 enum {
     ROUNDS_FOR_PROOF = 5, /* with no progress, before any wait is called endless */
     MAX_PATIENCE_SHIFT = 12,
-    MAX_PROBED_UNITS = 64,
+    MAX_PROBED_CLUSTERS = 64,
     LARGEST_HOLDING_GROUP = 16,
     HELD_SIGNALS = 256,
     IDLE_STEPS_REHEARSING = 2000000,
     IDLE_STEPS_EXECUTING = 200000000,
 };
 /* Whatever the budget, a loop that runs this long in one cluster is taken not to end. */
-#define MAX_UNIT_STEPS UINT64_C(2000000000)
+#define MAX_CLUSTER_STEPS UINT64_C(2000000000)
 
 struct schedule {
     struct group *group;
@@ -25,10 +25,10 @@ struct schedule {
     uint64_t idle_steps;
 
     pthread_mutex_t lock; /* over the rest, and the group */
-    struct unit *due, *waiting, **waiting_end;
+    struct cluster *due, *waiting, **waiting_end;
     uint64_t started, live, progress;
     bool stopped;
-    uint64_t exit_unit;
+    uint64_t exit_cluster;
     uint32_t exit_site;
     uint32_t exit_arrivals; /* at grid.sync(): no block that has ended made fewer */
 };
@@ -39,70 +39,70 @@ static uint64_t steps_left(const struct schedule *schedule)
     return spent < budget ? budget - spent : 0;
 }
 
-/* The next unit to run in this round, or NULL with `*id` set for a new one. False if there is none. */
-static bool take_turn(struct schedule *schedule, struct unit **unit, uint64_t *id, uint64_t *allowance)
+/* The next cluster to run in this round, or NULL with `*id` set for a new one. False if there is none. */
+static bool take_turn(struct schedule *schedule, struct cluster **cluster, uint64_t *id, uint64_t *allowance)
 {
     pthread_mutex_lock(&schedule->lock);
-    *unit = schedule->stopped ? NULL : schedule->due;
+    *cluster = schedule->stopped ? NULL : schedule->due;
     *allowance = steps_left(schedule);
-    bool starts = !*unit && !schedule->stopped && schedule->started < schedule->roster.count &&
+    bool starts = !*cluster && !schedule->stopped && schedule->started < schedule->roster.count &&
                   schedule->live < schedule->capacity;
-    if (*unit)
-        schedule->due = (*unit)->next;
+    if (*cluster)
+        schedule->due = (*cluster)->next;
     if (starts) {
-        *id = schedule->roster.units ? schedule->roster.units[schedule->started] : schedule->started;
+        *id = schedule->roster.clusters ? schedule->roster.clusters[schedule->started] : schedule->started;
         schedule->started++;
-        schedule->group->units_started++;
+        schedule->group->clusters_started++;
         schedule->live++;
     }
     pthread_mutex_unlock(&schedule->lock);
-    return *unit || starts;
+    return *cluster || starts;
 }
 
-static void note_exit(struct schedule *schedule, const struct unit *unit)
+static void note_exit(struct schedule *schedule, const struct cluster *cluster)
 {
-    if (schedule->group->units_finished > 1 && unit->ctas->grid_arrivals > schedule->exit_arrivals)
+    if (schedule->group->clusters_finished > 1 && cluster->ctas->grid_arrivals > schedule->exit_arrivals)
         return;
-    schedule->exit_site = unit->warps[0].exit_site;
-    schedule->exit_unit = unit->id;
-    schedule->exit_arrivals = unit->ctas->grid_arrivals;
+    schedule->exit_site = cluster->warps[0].exit_site;
+    schedule->exit_cluster = cluster->id;
+    schedule->exit_arrivals = cluster->ctas->grid_arrivals;
 }
 
-static void end_turn(struct schedule *schedule, struct unit *unit, bool over, uint64_t steps, uint64_t progress)
+static void end_turn(struct schedule *schedule, struct cluster *cluster, bool over, uint64_t steps, uint64_t progress)
 {
     struct group *group = schedule->group;
     pthread_mutex_lock(&schedule->lock);
     group->steps_run += steps;
     schedule->progress += progress + over;
     if (!over) {
-        unit->next = NULL;
-        *schedule->waiting_end = unit;
-        schedule->waiting_end = &unit->next;
-    } else if (unit->live_warps) {
-        group->out_of_steps |= !unit->halted;
+        cluster->next = NULL;
+        *schedule->waiting_end = cluster;
+        schedule->waiting_end = &cluster->next;
+    } else if (cluster->live_warps) {
+        group->out_of_steps |= !cluster->halted;
         schedule->stopped = true;
     } else {
-        group->units_finished++;
+        group->clusters_finished++;
         schedule->live--;
-        note_exit(schedule, unit);
+        note_exit(schedule, cluster);
     }
     pthread_mutex_unlock(&schedule->lock);
 }
 
 static void take_turns(struct schedule *schedule, struct worker *worker)
 {
-    struct unit *unit;
+    struct cluster *cluster;
     uint64_t id = 0, allowance;
     uint32_t shift = 2 * schedule->idle_rounds < MAX_PATIENCE_SHIFT ? 2 * schedule->idle_rounds : MAX_PATIENCE_SHIFT;
-    while (take_turn(schedule, &unit, &id, &allowance)) {
-        uint64_t steps = unit ? unit->steps_run : 0, progress = unit ? unit->progress : 0;
-        unit = unit ? unit : unit_start(schedule->group, worker, id, 0);
-        unit->step_limit = allowance < MAX_UNIT_STEPS - steps ? steps + allowance : MAX_UNIT_STEPS;
-        unit->idle_rounds = schedule->idle_rounds;
-        bool over = unit_run(unit, worker, schedule->idle_rounds ? 1U << (shift - 2) : 0);
-        end_turn(schedule, unit, over, unit->steps_run - steps, unit->progress - progress);
+    while (take_turn(schedule, &cluster, &id, &allowance)) {
+        uint64_t steps = cluster ? cluster->steps_run : 0, progress = cluster ? cluster->progress : 0;
+        cluster = cluster ? cluster : cluster_start(schedule->group, worker, id, 0);
+        cluster->step_limit = allowance < MAX_CLUSTER_STEPS - steps ? steps + allowance : MAX_CLUSTER_STEPS;
+        cluster->idle_rounds = schedule->idle_rounds;
+        bool over = cluster_run(cluster, worker, schedule->idle_rounds ? 1U << (shift - 2) : 0);
+        end_turn(schedule, cluster, over, cluster->steps_run - steps, cluster->progress - progress);
         if (over)
-            unit_retire(unit, worker);
+            cluster_retire(cluster, worker);
     }
 }
 
@@ -135,88 +135,90 @@ static void run_round(struct schedule *schedule)
 /* What the waiting threads are waiting for. */
 struct census {
     bool incomplete, may_time_out, on_outsiders;
-    const struct strand *global_poll; /* one on global memory that the grid has not written, else any */
-    struct unit *polling_unit;
+    const struct lane_group *global_poll; /* one on global memory that the grid has not written, else any */
+    struct cluster *polling_cluster;
 };
 
-static void count_strand(struct census *census, struct unit *unit, const struct strand *strand)
+static void count_lane_group(struct census *census, struct cluster *cluster, const struct lane_group *lane_group)
 {
-    const struct insn *insn = strand->step ? strand->step->insn : NULL;
-    if (strand->state != PARKED || !insn || strand->step->op == OP_ENDLESS)
+    const struct insn *insn = lane_group->step ? lane_group->step->insn : NULL;
+    if (lane_group->state != PARKED || !insn || lane_group->step->op == OP_ENDLESS)
         return;
-    census->may_time_out |= !loops_only_wait(unit->program->code, insn);
-    if ((insn->op != OP_POLL && insn->op != OP_ATOMIC) || !strand->subject)
+    census->may_time_out |= !loops_only_wait(cluster->program->code, insn);
+    if ((insn->op != OP_POLL && insn->op != OP_ATOMIC) || !lane_group->subject)
         return;
-    const struct region *region = world_region(unit->world, strand->subject, false);
+    const struct region *region = launch_region(cluster->state, lane_group->subject, false);
     census->on_outsiders |= !region || region->allocation.outside_writers || insn->memory.scope == SCOPE_SYSTEM;
-    if (!census->global_poll || !overlay_written(unit->group, strand->subject)) {
-        census->global_poll = strand;
-        census->polling_unit = unit;
+    if (!census->global_poll || !overlay_written(cluster->group, lane_group->subject)) {
+        census->global_poll = lane_group;
+        census->polling_cluster = cluster;
     }
 }
 
 static struct census take_census(const struct schedule *schedule)
 {
     struct census census = {0};
-    for (struct unit *unit = schedule->waiting; unit; unit = unit->next) {
-        census.incomplete |= unit->incomplete;
-        for (uint32_t w = 0; w < unit->warp_count; w++)
-            for (uint32_t i = 0; i < unit->warps[w].strand_count; i++)
-                count_strand(&census, unit, &unit->warps[w].strands[i]);
+    for (struct cluster *cluster = schedule->waiting; cluster; cluster = cluster->next) {
+        census.incomplete |= cluster->incomplete;
+        for (uint32_t w = 0; w < cluster->warp_count; w++)
+            for (uint32_t i = 0; i < cluster->warps[w].lane_group_count; i++)
+                count_lane_group(&census, cluster, &cluster->warps[w].lane_groups[i]);
     }
     return census;
 }
 
-static struct wait describe_wait(const struct warp *warp, const struct strand *strand)
+static struct wait describe_wait(const struct warp *warp, const struct lane_group *lane_group)
 {
     const struct cta *cta = warp->cta;
-    const struct block_barrier *barrier = &cta->barriers[strand->subject % BLOCK_BARRIERS].counts;
-    enum op op = strand->step->op;
+    const struct block_barrier *barrier = &cta->barriers[lane_group->subject % BLOCK_BARRIERS].counts;
+    enum op op = lane_group->step->op;
     return (struct wait){warp->index,
-                         strand->mask,
-                         strand->step,
-                         strand->state,
-                         .on_global_word = (op == OP_POLL || op == OP_ATOMIC) && strand->subject,
-                         .mbarrier = op == OP_MBAR_WAIT ? table_get(&cta->mbarriers, (uint32_t)strand->subject) : NULL,
-                         .barrier = (uint32_t)strand->subject,
+                         lane_group->mask,
+                         lane_group->step,
+                         lane_group->state,
+                         .on_global_word = (op == OP_POLL || op == OP_ATOMIC) && lane_group->subject,
+                         .mbarrier =
+                             op == OP_MBAR_WAIT ? table_get(&cta->mbarriers, (uint32_t)lane_group->subject) : NULL,
+                         .barrier = (uint32_t)lane_group->subject,
                          .arrived = barrier->arrived,
                          .participants = barrier->expected ? barrier->expected : cta->live_warps * WARP_LANES};
 }
 
-static void announce_standstill(const struct schedule *schedule, uint64_t unstarted)
+static void announce_deadlock(const struct schedule *schedule, uint64_t unstarted)
 {
-    struct unit *unit = schedule->waiting;
+    struct cluster *cluster = schedule->waiting;
     struct group *group = schedule->group;
     const struct step *step = NULL;
     LIST(struct wait) waits = {0};
-    for (const struct warp *warp = unit->warps; warp < unit->warps + unit->warp_count; warp++)
-        for (const struct strand *strand = warp->strands; strand < warp->strands + warp->strand_count; strand++) {
-            step = !step || strand->state == PARKED ? strand->step : step;
-            if (strand->step)
-                *LIST_PUSH(&unit->arena, waits) = describe_wait(warp, strand);
+    for (const struct warp *warp = cluster->warps; warp < cluster->warps + cluster->warp_count; warp++)
+        for (const struct lane_group *lane_group = warp->lane_groups;
+             lane_group < warp->lane_groups + warp->lane_group_count; lane_group++) {
+            step = !step || lane_group->state == PARKED ? lane_group->step : step;
+            if (lane_group->step)
+                *LIST_PUSH(&cluster->arena, waits) = describe_wait(warp, lane_group);
         }
-    if (!unit->observer)
-        unit_fault(unit, step, FAULT_HANG, "a wait that never ends");
+    if (!cluster->observer)
+        cluster_fault(cluster, step, FAULT_HANG, "a wait that never ends");
     else if (!group->gap.text[0])
         reason_set(&group->gap, "the threads deadlock, and what would follow is not known");
-    announce(unit->warps,
-             &(struct event){EVENT_STANDSTILL, .fault = FAULT_HANG,
-                             .standstill = &(struct standstill){waits.at, waits.count, unstarted, group->units_finished,
-                                                                schedule->exit_unit, schedule->exit_site}});
+    announce(cluster->warps,
+             &(struct event){EVENT_DEADLOCK, .fault = FAULT_HANG,
+                             .deadlock = &(struct deadlock){waits.at, waits.count, unstarted, group->clusters_finished,
+                                                            schedule->exit_cluster, schedule->exit_site}});
 }
 
-static void declare_standstill(struct schedule *schedule, uint64_t unstarted)
+static void declare_deadlock(struct schedule *schedule, uint64_t unstarted)
 {
     struct worker *worker = schedule->workers[0];
     schedule->waiting->worker = worker;
     schedule->waiting->arena.escape = &worker->escape;
     schedule->stopped = true;
-    if (laps_object(schedule->waiting))
+    if (iterations_object(schedule->waiting))
         return;
     if (setjmp(worker->escape))
         schedule->group->out_of_memory = true;
     else
-        announce_standstill(schedule, unstarted);
+        announce_deadlock(schedule, unstarted);
 }
 
 /* Lets some blocks start that the device has no room for, to see whether they would write the word. */
@@ -225,26 +227,26 @@ static bool unstarted_would_write(struct schedule *schedule, uint64_t address)
     struct schedule probe = {.group = schedule->group,
                              .workers = schedule->workers,
                              .worker_count = 1,
-                             .capacity = MAX_PROBED_UNITS + 1,
+                             .capacity = MAX_PROBED_CLUSTERS + 1,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
-    uint64_t units[MAX_PROBED_UNITS + 1], finished = schedule->group->units_finished;
-    probe.roster = (struct roster){.units = units, .budget_steps = schedule->roster.budget_steps};
-    while (probe.roster.count < MAX_PROBED_UNITS &&
+    uint64_t clusters[MAX_PROBED_CLUSTERS + 1], finished = schedule->group->clusters_finished;
+    probe.roster = (struct roster){.clusters = clusters, .budget_steps = schedule->roster.budget_steps};
+    while (probe.roster.count < MAX_PROBED_CLUSTERS &&
            schedule->started + probe.roster.count < schedule->roster.count - 1) {
-        units[probe.roster.count] = schedule->started + probe.roster.count;
+        clusters[probe.roster.count] = schedule->started + probe.roster.count;
         probe.roster.count++;
     }
-    units[probe.roster.count++] = schedule->roster.count - 1;
+    clusters[probe.roster.count++] = schedule->roster.count - 1;
     schedule->group->signals_to_hold = 0;
     run_round(&probe);
-    schedule->group->units_finished = finished;
+    schedule->group->clusters_finished = finished;
     return overlay_written(schedule->group, address);
 }
 
 static void give_up(struct schedule *schedule, const struct census *census, const char *why)
 {
-    unit_gap(census->polling_unit ? census->polling_unit : schedule->waiting,
-             census->global_poll ? census->global_poll->step : NULL, why);
+    cluster_gap(census->polling_cluster ? census->polling_cluster : schedule->waiting,
+                census->global_poll ? census->global_poll->step : NULL, why);
     schedule->stopped = true;
 }
 
@@ -255,14 +257,14 @@ static void give_up(struct schedule *schedule, const struct census *census, cons
 static void judge_sample(struct schedule *schedule, const struct census *census)
 {
     struct group *group = schedule->group;
-    const struct region *workspace = group->world->workspace;
+    const struct region *workspace = group->state->workspace;
     group->stalled = true;
     if (!workspace || !region_holds(workspace, census->global_poll->subject, 1)) {
         give_up(schedule, census, "the rehearsed blocks wait for others");
         return;
     }
-    if (group->units_finished && schedule->exit_arrivals < census->polling_unit->ctas->grid_arrivals) {
-        declare_standstill(schedule, 0);
+    if (group->clusters_finished && schedule->exit_arrivals < census->polling_cluster->ctas->grid_arrivals) {
+        declare_deadlock(schedule, 0);
         return;
     }
     overlay_complete_grid_sync(group, census->global_poll->subject);
@@ -280,32 +282,32 @@ static void judge_global_wait(struct schedule *schedule, const struct census *ce
     const struct insn *poll = census->global_poll->step->insn;
     uint64_t unstarted = schedule->roster.count - schedule->started, address = census->global_poll->subject;
     bool locks = poll->op == OP_ATOMIC && (poll->memory.atomic.operand_count == 2 || poll->memory.atomic.replaces);
-    bool own = (group->world->workspace && region_holds(group->world->workspace, address, 1)) ||
-               (overlay_updated(group, address) && (locks || unstarted || group->units_finished)) ||
+    bool own = (group->state->workspace && region_holds(group->state->workspace, address, 1)) ||
+               (overlay_updated(group, address) && (locks || unstarted || group->clusters_finished)) ||
                (unstarted && !overlay_written(group, address) && unstarted_would_write(schedule, address));
     if (own && !census->on_outsiders)
-        declare_standstill(schedule, unstarted);
+        declare_deadlock(schedule, unstarted);
     else
         give_up(schedule, census, "a thread waits for a flag that the host or another kernel may set");
 }
 
 static void judge(struct schedule *schedule)
 {
-    const struct world *world = schedule->group->world;
+    const struct launch_state *state = schedule->group->state;
     struct census census = take_census(schedule);
-    bool patient = schedule->idle_steps < (world->executing ? IDLE_STEPS_EXECUTING : IDLE_STEPS_REHEARSING);
-    if (census.on_outsiders && schedule->idle_rounds >= ROUNDS_FOR_PROOF && world->device->waiting)
-        world->device->waiting(world->device->context);
+    bool patient = schedule->idle_steps < (state->executing ? IDLE_STEPS_EXECUTING : IDLE_STEPS_REHEARSING);
+    if (census.on_outsiders && schedule->idle_rounds >= ROUNDS_FOR_PROOF && state->device->waiting)
+        state->device->waiting(state->device->context);
     if (census.incomplete)
         schedule->stopped = true;
-    else if (census.global_poll && schedule->roster.count < world->unit_count &&
+    else if (census.global_poll && schedule->roster.count < state->cluster_count &&
              (!census.may_time_out || schedule->idle_rounds >= ROUNDS_FOR_PROOF))
         judge_sample(schedule, &census);
     else if (schedule->idle_rounds < ROUNDS_FOR_PROOF ||
-             (patient && (census.may_time_out || (world->executing && census.on_outsiders))))
+             (patient && (census.may_time_out || (state->executing && census.on_outsiders))))
         return;
-    else if (world->executing || (!census.may_time_out && !census.global_poll))
-        declare_standstill(schedule, world->executing ? schedule->roster.count - schedule->started : 0);
+    else if (state->executing || (!census.may_time_out && !census.global_poll))
+        declare_deadlock(schedule, state->executing ? schedule->roster.count - schedule->started : 0);
     else if (!census.may_time_out)
         judge_global_wait(schedule, &census);
     else {
@@ -317,10 +319,10 @@ static void judge(struct schedule *schedule)
 /* Returns whether there was one. */
 static bool let_one_signal(struct schedule *schedule)
 {
-    for (struct unit *unit = schedule->waiting; unit; unit = unit->next)
-        for (uint32_t w = 0; w < unit->warp_count; w++)
-            if (!unit->warps[w].abandoned && warp_wake(&unit->warps[w], HELD_BACK, 0)) {
-                unit->warps[w].may_signal = true;
+    for (struct cluster *cluster = schedule->waiting; cluster; cluster = cluster->next)
+        for (uint32_t w = 0; w < cluster->warp_count; w++)
+            if (!cluster->warps[w].abandoned && warp_wake(&cluster->warps[w], HELD_BACK, 0)) {
+                cluster->warps[w].may_signal = true;
                 schedule->idle_rounds = 0;
                 return true;
             }
@@ -333,23 +335,23 @@ static void retire_waiting(struct schedule *schedule)
     if (setjmp(worker->escape))
         schedule->group->out_of_memory = true;
     while (schedule->waiting && !schedule->group->out_of_memory) {
-        struct unit *unit = schedule->waiting;
-        schedule->waiting = unit->next;
-        unit_retire(unit, worker);
+        struct cluster *cluster = schedule->waiting;
+        schedule->waiting = cluster->next;
+        cluster_retire(cluster, worker);
     }
 }
 
 void group_run(struct group *group, struct roster roster, struct worker *const workers[], unsigned worker_count)
 {
-    const struct world *world = group->world;
-    uint64_t resident = world->launch->resident_blocks / world->cluster_blocks;
+    const struct launch_state *state = group->state;
+    uint64_t resident = state->launch->resident_blocks / state->cluster_blocks;
     struct schedule schedule = {.group = group,
                                 .roster = roster,
                                 .workers = workers,
                                 .worker_count = worker_count,
-                                .capacity = resident && !world->launch->cooperative ? resident : UINT64_MAX,
+                                .capacity = resident && !state->launch->cooperative ? resident : UINT64_MAX,
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (group->observer && group->program->spins && roster.count <= LARGEST_HOLDING_GROUP && !world->workspace)
+    if (group->observer && group->program->spins && roster.count <= LARGEST_HOLDING_GROUP && !state->workspace)
         group->signals_to_hold = HELD_SIGNALS;
     while (!schedule.stopped && (schedule.waiting || schedule.started < roster.count)) {
         run_round(&schedule);

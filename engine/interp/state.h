@@ -1,7 +1,7 @@
 /*
- * The interpreter's state, which is private to it. A *unit* is a cluster, or a block outside one; a *group* is the
- * units that run together. Everything here can be suspended: a warp's lanes form *strands*, each at its own step, ready
- * or waiting.
+ * The interpreter's state, which is private to it. A block outside a cluster counts as one; a *group* is the
+ * clusters that run together. Everything here can be suspended: a warp's lanes form *lane groups*, each at its own
+ * step, ready or waiting.
  */
 #ifndef ENGINE_INTERP_STATE_H
 #define ENGINE_INTERP_STATE_H
@@ -19,11 +19,11 @@ enum byte_state { BYTE_UNTOUCHED, BYTE_KNOWN, BYTE_UNKNOWN, BYTE_SKIPPED };
 struct plane {
     uint8_t *value, *state, *taint;
     const struct causes **causes;
-    origin_id *origins; /* of each word; made when the first pointer is stored */
+    provenance_id *provenances; /* of each word; made when the first pointer is stored */
     size_t size_bytes;
 };
 
-struct strand {
+struct lane_group {
     uint32_t pc, mask;
     uint8_t state;
     const struct step *step; /* where it waits */
@@ -42,31 +42,31 @@ struct poll_memory {
     uint64_t value;
 };
 
-/* How a loop's last laps compared: see laps.c. */
-struct lap_watch {
+/* How a loop's last iterations compared: see laps.c. */
+struct iteration_watch {
     uint64_t digest;
-    uint32_t laps, steady_laps;
+    uint32_t iterations, steady_iterations;
 };
 
 struct warp {
     struct reg *regs;
     const struct reg *constants;
-    struct unit *unit;
+    struct cluster *cluster;
     struct cta *cta;
-    uint32_t index; /* within the unit */
+    uint32_t index; /* within the cluster */
     uint32_t live;
-    /* The strand that is running, and the step at which it must let another catch up. */
+    /* The lane group that is running, and the step at which it must let another catch up. */
     uint32_t running, pc, limit;
-    uint32_t strand_count;
-    struct strand *strands;
-    uint32_t strand_capacity;
+    uint32_t lane_group_count;
+    struct lane_group *lane_groups;
+    uint32_t lane_group_capacity;
     bool forced;     /* the step in hand goes on without lanes that it waited for */
     bool may_signal; /* it has been held back, and its turn has come */
     bool abandoned;  /* it could not be followed any further */
 
-    const struct lap *cutting; /* the loop whose laps it now cuts, or NULL */
-    struct lap_watch laps[MAX_LAP_DEPTH];
-    uint64_t cut_digest; /* of all the laps that it has cut */
+    const struct iteration *cutting; /* the loop whose iterations it now cuts, or NULL */
+    struct iteration_watch iterations[MAX_ITERATION_DEPTH];
+    uint64_t cut_digest; /* of all the iterations that it has cut */
 
     uint32_t patience; /* how many polls may fail before it is parked again */
     uint32_t polls;
@@ -103,12 +103,12 @@ struct cta {
     struct barrier_state barriers[BLOCK_BARRIERS];
     struct table mbarriers;
     struct mbarrier *first_mbarrier;
-    struct unit *unit;
+    struct cluster *cluster;
 };
 
-struct unit {
+struct cluster {
     struct arena arena;
-    struct world *world;
+    struct launch_state *state;
     struct group *group;
     struct worker *worker; /* whose thread runs it now */
     const struct program *program;
@@ -126,13 +126,13 @@ struct unit {
     uint32_t idle_rounds;
     bool impatient; /* lanes may run ahead of parked ones */
     bool halted, incomplete;
-    bool keeps_laps, spoils_cuts; /* see unit_keep_laps */
+    bool keeps_iterations, spoils_cuts; /* see cluster_keep_iterations */
     uint32_t memory_pollers, cluster_arrivals, mbarrier_count;
 
     struct call_frame *spare_frames;
-    bool *address_tested;   /* by origin, for shared variables */
+    bool *address_tested;   /* by provenance, for shared variables */
     uint8_t *operand_taint; /* of the shared bytes that the wgmma in hand reads */
-    struct unit *next, *next_of_all;
+    struct cluster *next, *next_of_all;
 };
 
 /* ---- Events (events.c) ---- */
@@ -140,20 +140,20 @@ struct unit {
 static inline void announce(struct warp *warp, struct event *event)
 {
     event->warp = warp->index;
-    if (warp->unit->observer)
-        warp->unit->observer->on_event(warp->unit->observed, event);
+    if (warp->cluster->observer)
+        warp->cluster->observer->on_event(warp->cluster->observed, event);
 }
 
 static inline void announce_lanes(struct warp *warp, enum event_kind kind, const struct step *step, uint32_t lanes)
 {
-    if (warp->unit->observer && lanes)
+    if (warp->cluster->observer && lanes)
         announce(warp, &(struct event){kind, .lanes = lanes, .step = step});
 }
 
 /* For what makes a GPU fault, which may be FAULT_NONE. That ends an execution, even if it is only likely. */
 void announce_fault(struct warp *warp, struct event *event, enum gpu_fault fault, bool is_certain);
 /* Ends an execution. */
-void unit_fault(struct unit *unit, const struct step *step, enum gpu_fault fault, const char *what);
+void cluster_fault(struct cluster *cluster, const struct step *step, enum gpu_fault fault, const char *what);
 
 /* ---- Registers (registers.c) ---- */
 
@@ -168,23 +168,23 @@ static inline const struct reg *source_of(const struct warp *warp, const struct 
 }
 
 /* Notes that a pointer was used as a number. */
-static inline void origin_expose(const struct unit *unit, origin_id origin)
+static inline void provenance_expose(const struct cluster *cluster, provenance_id provenance)
 {
-    if (origin < unit->world->named_origins)
-        unit->worker->origin_uses[origin].by_value = true;
+    if (provenance < cluster->state->named_provenances)
+        cluster->worker->provenance_uses[provenance].by_value = true;
 }
 
 /* Notes that something looked at an address's bits, and so may be testing its alignment. */
-static inline void origin_test(const struct unit *unit, origin_id origin)
+static inline void provenance_test(const struct cluster *cluster, provenance_id provenance)
 {
-    if (origin < FIRST_SHARED_ORIGIN + unit->world->code->layout.count)
-        unit->address_tested[origin] = true;
+    if (provenance < FIRST_SHARED_PROVENANCE + cluster->state->code->layout.count)
+        cluster->address_tested[provenance] = true;
 }
 
-void reg_fill(struct reg *reg, uint64_t value, origin_id origin);
-void reg_fill_origin(struct reg *reg, origin_id origin);
-void reg_set_origin(struct reg *reg, unsigned lane, origin_id origin);
-/* Scratch register `index`, known and without origin or taint, its values left as they were. */
+void reg_fill(struct reg *reg, uint64_t value, provenance_id provenance);
+void reg_fill_provenance(struct reg *reg, provenance_id provenance);
+void reg_set_provenance(struct reg *reg, unsigned lane, provenance_id provenance);
+/* Scratch register `index`, known and without provenance or taint, its values left as they were. */
 struct reg *reg_scratch(struct warp *warp, unsigned index);
 /* Copies the lanes in `mask` to a slot, which may be NONE. */
 void reg_write(struct warp *warp, uint32_t slot, const struct reg *value, uint32_t mask);
@@ -201,17 +201,17 @@ bool step_has_results(const struct step *step);
 void results_begin(struct warp *warp, const struct step *step, struct reg *out[]);
 void results_commit(struct warp *warp, const struct step *step, struct reg *const out[], uint32_t mask);
 
-/* ---- Strands and warps (warp.c) ---- */
+/* ---- Lane groups and warps (warp.c) ---- */
 
 void warp_run(struct warp *warp);
-/* Takes lanes out of the running strand, to go on at `pc` once they are READY. */
+/* Takes lanes out of the running lane group, to go on at `pc` once they are READY. */
 void warp_suspend(struct warp *warp, uint32_t mask, enum wait_state state, uint32_t pc, const struct step *step,
                   uint64_t subject);
-/* Wakes the strands in `state` that wait for `subject`, and returns their lanes. */
+/* Wakes the lane groups in `state` that wait for `subject`, and returns their lanes. */
 uint32_t warp_wake(struct warp *warp, enum wait_state state, uint64_t subject);
 uint32_t warp_lanes_in(const struct warp *warp, enum wait_state state);
 /* Runs a step that waited for lanes which will never come. */
-void warp_force(struct warp *warp, struct strand *strand);
+void warp_force(struct warp *warp, struct lane_group *lane_group);
 /* True if every control source is known in these lanes. If not, the warp is abandoned. */
 bool warp_controls_known(struct warp *warp, const struct step *step, uint32_t mask);
 /* Stops following the warp. */
@@ -219,7 +219,7 @@ void warp_abandon(struct warp *warp, const struct step *step, const char *what);
 
 static inline uint32_t pc_of(const struct warp *warp, const struct step *step)
 {
-    return (uint32_t)(step - warp->unit->steps);
+    return (uint32_t)(step - warp->cluster->steps);
 }
 
 typedef void handler(struct warp *warp, const struct step *step, uint32_t mask);
@@ -227,10 +227,10 @@ typedef void handler(struct warp *warp, const struct step *step, uint32_t mask);
 #include "engine/ir/ops.def"
 #undef OP
 
-/* ---- Laps that repeat (laps.c) ---- */
+/* ---- Iterations that repeat (laps.c) ---- */
 
-/* At a unit's end: objects unless all its warps cut the same laps and met no conflict. */
-void laps_confirm(struct unit *unit);
+/* At a cluster's end: objects unless all its warps cut the same iterations and met no conflict. */
+void iterations_confirm(struct cluster *cluster);
 
 /* ---- Barriers (barrier.c, mbarrier.c) ---- */
 
@@ -246,7 +246,7 @@ struct mbarrier *mbarrier_at(struct warp *warp, const struct step *step, uint32_
 void mbarrier_deliver(struct warp *warp, const struct step *step, unsigned lane, struct cta *cta,
                       struct mbarrier *barrier, uint64_t bytes);
 /* Returns whether any were in flight. */
-bool mbarriers_land(struct unit *unit);
+bool mbarriers_land(struct cluster *cluster);
 
 /* ---- Polls and signals (polling.c) ---- */
 
@@ -256,7 +256,7 @@ bool mbarriers_land(struct unit *unit);
  */
 bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask);
 /* Notes a change that a poll may be waiting for. */
-void signal_change(struct unit *unit);
+void signal_change(struct cluster *cluster);
 /* After a poll: parks the lanes if they have just seen the same again. */
 void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, uint64_t address);
 
@@ -293,16 +293,16 @@ uint32_t local_end(const struct warp *warp, const struct step *step, unsigned la
 void local_smear_results(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes);
 /* Makes room for `size_bytes` in each lane. */
 void local_reserve(struct warp *warp, uint32_t size_bytes);
-void plane_create(struct plane *plane, struct unit *unit, size_t size_bytes);
+void plane_create(struct plane *plane, struct cluster *cluster, size_t size_bytes);
 
-/* ---- Units (unit.c) ---- */
+/* ---- Clusters (unit.c) ---- */
 
-struct unit *unit_start(struct group *group, struct worker *worker, uint64_t id, uint64_t step_limit);
-/* Runs until the unit is over (true) or all of it waits. Failed polls are let through `patience` times a warp. */
-bool unit_run(struct unit *unit, struct worker *worker, uint32_t patience);
+struct cluster *cluster_start(struct group *group, struct worker *worker, uint64_t id, uint64_t step_limit);
+/* Runs until the cluster is over (true) or all of it waits. Failed polls are let through `patience` times a warp. */
+bool cluster_run(struct cluster *cluster, struct worker *worker, uint32_t patience);
 /* Hands its results to the group, and its memory back to the worker. */
-void unit_retire(struct unit *unit, struct worker *worker);
+void cluster_retire(struct cluster *cluster, struct worker *worker);
 /* The region at an address, live or freed, or NULL. It is pinned. */
-struct region *unit_region_at(struct unit *unit, uint64_t address);
+struct region *cluster_region_at(struct cluster *cluster, uint64_t address);
 
 #endif

@@ -3,10 +3,10 @@
 
 void taint_use(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes, enum use use)
 {
-    const struct unit *unit = warp->unit;
-    assert(!causes || unit->follows_taint);
+    const struct cluster *cluster = warp->cluster;
+    assert(!causes || cluster->follows_taint);
     if (causes)
-        unit->observer->on_use(unit->observed, warp->index * WARP_LANES + lane, step, causes, use);
+        cluster->observer->on_use(cluster->observed, warp->index * WARP_LANES + lane, step, causes, use);
 }
 
 void taint_use_register(struct warp *warp, const struct step *step, const struct reg *reg, uint32_t mask, enum use use)
@@ -24,7 +24,7 @@ void taint_step(struct warp *warp, const struct step *step, uint32_t mask)
     for (unsigned i = 0; steers && i < step->insn->control_count && i < step->source_count; i++)
         taint_use_register(warp, step, source_of(warp, step, i), mask, step->target_count ? USE_STEERS : USE_OPERAND);
     if (op_shown_as(step->op))
-        warp->unit->observer->on_step(warp->unit->observed, warp->index, step);
+        warp->cluster->observer->on_step(warp->cluster->observed, warp->index, step);
 }
 
 void taint_lane(struct reg *reg, unsigned lane, uint64_t bits, const struct causes *causes)
@@ -40,7 +40,7 @@ void taint_slot(struct warp *warp, uint32_t slot, unsigned lane, const struct ca
         return;
     struct reg *reg = &warp->regs[slot];
     if (!reg->taint)
-        reg->taint = ARENA_NEW(&warp->unit->arena, struct taint, 1);
+        reg->taint = ARENA_NEW(&warp->cluster->arena, struct taint, 1);
     taint_lane(reg, lane, UINT64_MAX, causes_join(causes, taint_causes(reg, 1U << lane)));
 }
 

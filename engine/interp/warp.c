@@ -1,4 +1,4 @@
-/* Runs one warp: picks the strand with the lowest step, and follows it until it waits or passes another. */
+/* Runs one warp: picks the lane group with the lowest step, and follows it until it waits or passes another. */
 #include "engine/interp/state.h"
 #include "engine/ir/source.h"
 
@@ -12,7 +12,7 @@ static handler *const handlers[OP_COUNT] = {
 
 void warp_abandon(struct warp *warp, const struct step *step, const char *what)
 {
-    unit_gap(warp->unit, step, what);
+    cluster_gap(warp->cluster, step, what);
     warp->abandoned = true;
     warp->running = 0;
 }
@@ -37,34 +37,34 @@ void warp_suspend(struct warp *warp, uint32_t mask, enum wait_state state, uint3
         return;
     if (state == READY && pc < warp->limit)
         warp->limit = pc;
-    for (uint32_t i = 0; i < warp->strand_count; i++) {
-        struct strand *strand = &warp->strands[i];
-        if (strand->pc == pc && strand->state == state && strand->subject == subject) {
-            strand->mask |= mask;
+    for (uint32_t i = 0; i < warp->lane_group_count; i++) {
+        struct lane_group *lane_group = &warp->lane_groups[i];
+        if (lane_group->pc == pc && lane_group->state == state && lane_group->subject == subject) {
+            lane_group->mask |= mask;
             return;
         }
     }
-    if (warp->strand_count == warp->strand_capacity) {
-        const struct strand *few = warp->strands;
-        warp->strand_capacity = few ? WARP_LANES : 3;
-        warp->strands = ARENA_NEW(&warp->unit->arena, struct strand, warp->strand_capacity);
+    if (warp->lane_group_count == warp->lane_group_capacity) {
+        const struct lane_group *few = warp->lane_groups;
+        warp->lane_group_capacity = few ? WARP_LANES : 3;
+        warp->lane_groups = ARENA_NEW(&warp->cluster->arena, struct lane_group, warp->lane_group_capacity);
         if (few)
-            memcpy(warp->strands, few, warp->strand_count * sizeof *few);
+            memcpy(warp->lane_groups, few, warp->lane_group_count * sizeof *few);
     }
-    assert(warp->strand_count < warp->strand_capacity);
-    warp->strands[warp->strand_count++] = (struct strand){pc, mask, state, step, subject};
+    assert(warp->lane_group_count < warp->lane_group_capacity);
+    warp->lane_groups[warp->lane_group_count++] = (struct lane_group){pc, mask, state, step, subject};
 }
 
 uint32_t warp_wake(struct warp *warp, enum wait_state state, uint64_t subject)
 {
     uint32_t woken = 0;
-    for (uint32_t i = 0; i < warp->strand_count; i++) {
-        struct strand *strand = &warp->strands[i];
-        if (strand->state != state || strand->subject != subject)
+    for (uint32_t i = 0; i < warp->lane_group_count; i++) {
+        struct lane_group *lane_group = &warp->lane_groups[i];
+        if (lane_group->state != state || lane_group->subject != subject)
             continue;
-        strand->state = READY;
-        woken |= strand->mask;
-        warp->limit = strand->pc < warp->limit ? strand->pc : warp->limit;
+        lane_group->state = READY;
+        woken |= lane_group->mask;
+        warp->limit = lane_group->pc < warp->limit ? lane_group->pc : warp->limit;
     }
     return woken;
 }
@@ -72,39 +72,39 @@ uint32_t warp_wake(struct warp *warp, enum wait_state state, uint64_t subject)
 uint32_t warp_lanes_in(const struct warp *warp, enum wait_state state)
 {
     uint32_t lanes = 0;
-    for (uint32_t i = 0; i < warp->strand_count; i++)
-        lanes |= warp->strands[i].state == state ? warp->strands[i].mask : 0;
+    for (uint32_t i = 0; i < warp->lane_group_count; i++)
+        lanes |= warp->lane_groups[i].state == state ? warp->lane_groups[i].mask : 0;
     return lanes;
 }
 
 /* Lanes stay behind parked ones for as long as they can, since the warp would otherwise fall apart. */
-static bool pick_strand(struct warp *warp)
+static bool pick_lane_group(struct warp *warp)
 {
     uint32_t lowest = NONE, parked = NONE, kept = 0;
-    for (uint32_t i = 0; i < warp->strand_count; i++) {
-        const struct strand *strand = &warp->strands[i];
-        if (strand->state == READY && strand->pc < lowest)
-            lowest = strand->pc;
-        if (strand->state == HELD_BACK)
+    for (uint32_t i = 0; i < warp->lane_group_count; i++) {
+        const struct lane_group *lane_group = &warp->lane_groups[i];
+        if (lane_group->state == READY && lane_group->pc < lowest)
+            lowest = lane_group->pc;
+        if (lane_group->state == HELD_BACK)
             return false;
-        if (strand->state == PARKED && strand->pc < parked && !warp->unit->impatient)
-            parked = strand->pc;
+        if (lane_group->state == PARKED && lane_group->pc < parked && !warp->cluster->impatient)
+            parked = lane_group->pc;
     }
     if (lowest == NONE || lowest > parked)
         return false;
     warp->pc = lowest;
     warp->limit = parked == NONE ? NONE : parked + 1;
-    for (uint32_t i = 0; i < warp->strand_count; i++) {
-        const struct strand strand = warp->strands[i];
-        if (strand.pc == lowest && strand.state <= GATHERING) {
-            warp->running |= strand.mask;
+    for (uint32_t i = 0; i < warp->lane_group_count; i++) {
+        const struct lane_group lane_group = warp->lane_groups[i];
+        if (lane_group.pc == lowest && lane_group.state <= GATHERING) {
+            warp->running |= lane_group.mask;
             continue;
         }
-        warp->strands[kept++] = strand;
-        if (strand.state <= GATHERING && strand.pc > lowest && strand.pc < warp->limit)
-            warp->limit = strand.pc;
+        warp->lane_groups[kept++] = lane_group;
+        if (lane_group.state <= GATHERING && lane_group.pc > lowest && lane_group.pc < warp->limit)
+            warp->limit = lane_group.pc;
     }
-    warp->strand_count = kept;
+    warp->lane_group_count = kept;
     return true;
 }
 
@@ -164,16 +164,16 @@ static bool take_shortcut(struct warp *warp)
     return warp->pc != from;
 }
 
-static void run_strand(struct warp *warp)
+static void run_lane_group(struct warp *warp)
 {
-    struct unit *unit = warp->unit;
-    while (warp->running && warp->pc < warp->limit && unit->steps_run < unit->step_limit) {
+    struct cluster *cluster = warp->cluster;
+    while (warp->running && warp->pc < warp->limit && cluster->steps_run < cluster->step_limit) {
         if (warp->cutting && take_shortcut(warp))
             continue;
-        assert(warp->pc < unit->program->steps.count && !(warp->running & ~warp->live));
-        const struct step *step = &unit->steps[warp->pc++];
+        assert(warp->pc < cluster->program->steps.count && !(warp->running & ~warp->live));
+        const struct step *step = &cluster->steps[warp->pc++];
         uint32_t mask = step->guard == NONE ? warp->running : guarded_lanes(warp, step);
-        unit->steps_run++;
+        cluster->steps_run++;
         if (!mask)
             continue;
         if (step->blocks) {
@@ -186,7 +186,7 @@ static void run_strand(struct warp *warp)
             if (mask != ALL_LANES && step->insn->aligned && step->op != OP_JUMP && step->op != OP_ENDLESS)
                 announce_lanes(warp, EVENT_PART_OF_WARP, step, mask);
         }
-        if (unit->follows_taint)
+        if (cluster->follows_taint)
             taint_step(warp, step, mask);
         if (step->carries_accumulators)
             announce_accumulators(warp, step, mask);
@@ -197,15 +197,15 @@ static void run_strand(struct warp *warp)
 
 void warp_run(struct warp *warp)
 {
-    struct unit *unit = warp->unit;
-    while (!warp->abandoned && !unit->halted && unit->steps_run < unit->step_limit && pick_strand(warp))
-        run_strand(warp);
+    struct cluster *cluster = warp->cluster;
+    while (!warp->abandoned && !cluster->halted && cluster->steps_run < cluster->step_limit && pick_lane_group(warp))
+        run_lane_group(warp);
 }
 
-void warp_force(struct warp *warp, struct strand *strand)
+void warp_force(struct warp *warp, struct lane_group *lane_group)
 {
-    const struct strand waiting = *strand;
-    *strand = warp->strands[--warp->strand_count];
+    const struct lane_group waiting = *lane_group;
+    *lane_group = warp->lane_groups[--warp->lane_group_count];
     warp->running = waiting.mask;
     warp->pc = waiting.pc + 1;
     warp->forced = true;
@@ -253,15 +253,15 @@ void exec_endless(struct warp *warp, const struct step *step, uint32_t mask)
 
 void exec_exit(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    struct unit *unit = warp->unit;
+    struct cluster *cluster = warp->cluster;
     exec_announced(warp, step, mask);
     warp->exit_site = step->site;
     warp->running &= ~mask;
     warp->live &= ~mask;
-    unit->progress++;
+    cluster->progress++;
     if (!warp->live) {
         warp->cta->live_warps--;
-        unit->live_warps--;
+        cluster->live_warps--;
     }
     warp_wake(warp, GATHERING, 0);
     barriers_after_exit(warp);
@@ -269,7 +269,7 @@ void exec_exit(struct warp *warp, const struct step *step, uint32_t mask)
 
 void exec_trap(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    if (!laps_object(warp->unit))
+    if (!iterations_object(warp->cluster))
         announce_fault(warp, &(struct event){EVENT_TRAP, .lanes = mask, .step = step}, FAULT_TRAP, true);
     warp_abandon(warp, step, "a thread reaches a trap");
 }

@@ -56,7 +56,7 @@ bool code_in_loop(const struct code *code, uint32_t block, uint32_t header)
 bool code_on_two_sides(const struct code *code, uint32_t a, uint32_t b)
 {
     uint32_t first = code->insns.at[a].block, second = code->insns.at[b].block;
-    const struct block *block = &code->blocks.at[first], *other = &code->blocks.at[second];
+    const struct basic_block *block = &code->blocks.at[first], *other = &code->blocks.at[second];
     return first != second && block->deciders.count == 1 && other->deciders.count == 1 &&
            block->deciders.at[0] == other->deciders.at[0] && block->postdominator == other->postdominator;
 }

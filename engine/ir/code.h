@@ -174,7 +174,7 @@ struct frame_slot {
     uint32_t token; /* a register that stands for its contents in slicing */
 };
 
-struct block {
+struct basic_block {
     uint32_t first, count; /* instructions; a branch is the last */
     uint32_t *successors;  /* OP_BRANCH: taken, then not taken */
     uint32_t successor_count;
@@ -205,7 +205,7 @@ struct function {
 
 struct code {
     LIST(struct insn) insns;
-    LIST(struct block) blocks;
+    LIST(struct basic_block) blocks;
     LIST(struct function) functions; /* the kernel comes first */
     LIST(struct constant) constants;
     uint32_t register_count;

@@ -19,7 +19,7 @@ const char *insn_text(const struct insn *insn, struct arena *arena)
 
 static const char *describe_block(const struct code *code, uint32_t index, struct arena *arena)
 {
-    const struct block *block = &code->blocks.at[index];
+    const struct basic_block *block = &code->blocks.at[index];
     const char *text = arena_format(arena, "basic block %u", index);
     if (block->loop != NONE)
         text = arena_format(arena, "%s, in the loop of %u", text, block->loop);
@@ -41,7 +41,7 @@ void code_dump(const struct code *code, struct arena *arena, void (*line)(void *
          function++) {
         line(context, arena_format(arena, "function %s:", function->ptx->name));
         for (uint32_t i = 0; i < function->order_count; i++) {
-            const struct block *block = &code->blocks.at[function->order[i]];
+            const struct basic_block *block = &code->blocks.at[function->order[i]];
             line(context, describe_block(code, function->order[i], arena));
             for (uint32_t site = block->first; site < block->first + block->count; site++)
                 line(context, arena_format(arena, "%c %6u  %-15s %s", slice.runs[site] ? '*' : ' ', site,

@@ -12,7 +12,7 @@ struct graph {
 
 /* Nodes are numbered from 0 within the function. */
 struct flow_graph {
-    struct block *blocks;
+    struct basic_block *blocks;
     uint32_t base;
     struct graph forward, backward;
     struct arena *arena;
@@ -96,7 +96,7 @@ static void add_to_loop(struct loop_search *loops, uint32_t header, uint32_t nod
     flow->blocks[header].loop = flow->base + header;
     if (member == header)
         return;
-    struct block *block = &flow->blocks[member];
+    struct basic_block *block = &flow->blocks[member];
     *(block->loop == NONE ? &block->loop : &block->outer_loop) = flow->base + header;
     loops->merged_into[loops->pending[loops->depth++] = member] = header;
 }
@@ -132,7 +132,7 @@ static void find_loops(struct flow_graph *flow, const struct search *search)
 /* The header of the innermost loop that holds a block and does not start at it, as a node, or `count`. */
 static uint32_t enclosing(const struct flow_graph *flow, uint32_t node)
 {
-    const struct block *block = &flow->blocks[node];
+    const struct basic_block *block = &flow->blocks[node];
     uint32_t header = block->loop == flow->base + node ? block->outer_loop : block->loop;
     return header == NONE ? flow->forward.count : header - flow->base;
 }
@@ -194,10 +194,10 @@ static void find_postdominators(struct flow_graph *flow, uint32_t last)
 static void find_deciders(struct flow_graph *flow)
 {
     for (uint32_t n = 0; n < flow->forward.count; n++) {
-        const struct block *branch = &flow->blocks[n];
+        const struct basic_block *branch = &flow->blocks[n];
         for (uint32_t i = 0; branch->successor_count > 1 && i < branch->successor_count; i++)
             for (uint32_t at = branch->successors[i]; at != branch->postdominator && at != NONE;) {
-                struct block *block = &flow->blocks[at - flow->base];
+                struct basic_block *block = &flow->blocks[at - flow->base];
                 *LIST_PUSH(flow->arena, block->deciders) = flow->base + n;
                 at = block->postdominator;
             }

@@ -74,7 +74,7 @@ struct exits {
     bool other_branches;
 };
 
-static bool may_leave(const struct code *code, const struct block *block)
+static bool may_leave(const struct code *code, const struct basic_block *block)
 {
     for (uint32_t site = block->first; site < block->first + block->count; site++) {
         enum op op = code->insns.at[site].op;
@@ -85,7 +85,7 @@ static bool may_leave(const struct code *code, const struct block *block)
     return false;
 }
 
-static void count_exits(const struct code *code, const struct block *block, struct exits *exits)
+static void count_exits(const struct code *code, const struct basic_block *block, struct exits *exits)
 {
     bool stops = may_leave(code, block);
     uint32_t polls = 0;
@@ -115,7 +115,7 @@ void loops_classify(struct code *code, struct arena *arena)
         if (code->blocks.at[b].loop != NONE)
             count_exits(code, &code->blocks.at[b], exits);
     for (size_t b = 0; b < code->blocks.count; b++) {
-        struct block *block = &code->blocks.at[b];
+        struct basic_block *block = &code->blocks.at[b];
         if (block->loop != b)
             continue;
         block->only_polls = exits[b].polled == exits[b].count;
@@ -127,10 +127,10 @@ void loops_classify(struct code *code, struct arena *arena)
 /* A spin at the top of a counting loop may share that loop's header, and is then no loop of its own. */
 static bool spins_at_header(const struct code *code, uint32_t header)
 {
-    const struct block *block = &code->blocks.at[header];
+    const struct basic_block *block = &code->blocks.at[header];
     for (uint32_t i = 0; block->successor_count == 2 && !may_leave(code, block) && i < 2; i++) {
         struct inquiry inquiry = {.code = code, .header = header, .latch = block->successors[i]};
-        const struct block *latch = &code->blocks.at[inquiry.latch];
+        const struct basic_block *latch = &code->blocks.at[inquiry.latch];
         bool returns = latch == block ||
                        (latch->successor_count == 1 && latch->successors[0] == header && !may_leave(code, latch));
         if (returns &&

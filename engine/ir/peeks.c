@@ -62,7 +62,7 @@ void peeks_find(struct code *code, struct arena *arena)
             continue;
         insn->memory.peeks = true;
         reach_sources(&search, insn, insn->control_count);
-        const struct block *block = &code->blocks.at[insn->block];
+        const struct basic_block *block = &code->blocks.at[insn->block];
         /* A guess may be stored just before it is tried, as in a node that is pushed on a list. A retry stores it anew.
          */
         for (struct insn *before = &code->insns.at[block->first];
@@ -70,7 +70,7 @@ void peeks_find(struct code *code, struct arena *arena)
             if (before->op == OP_STORE)
                 before->memory.peeks = true;
         for (size_t i = 0; i < block->deciders.count; i++) {
-            const struct block *decider = &code->blocks.at[block->deciders.at[i]];
+            const struct basic_block *decider = &code->blocks.at[block->deciders.at[i]];
             reach_sources(&search, &code->insns.at[decider->first + decider->count - 1], 0);
         }
     }

@@ -138,7 +138,7 @@ static bool is_branch(const struct insn *insn)
 /* One step for all that lies between the branch that ends a block and the place where its paths meet. */
 static struct step *add_region(struct builder *builder, uint32_t from, enum op op)
 {
-    const struct block *block = &builder->code->blocks.at[from];
+    const struct basic_block *block = &builder->code->blocks.at[from];
     struct branch_region region = regions_summarise(builder->regions, from);
     struct step *step = add_step(builder, block->first + block->count - 1, op);
     step->effects = region.effects;
@@ -162,7 +162,7 @@ static void set_targets(struct builder *builder, struct step *step, uint32_t fro
         step->targets[i] = target_of(builder, from, to[i]);
 }
 
-static bool keeps_branch(const struct builder *builder, const struct block *block)
+static bool keeps_branch(const struct builder *builder, const struct basic_block *block)
 {
     return block->successor_count < 2 || builder->program->kind >= PROGRAM_FLOW_WITH_DATA ||
            builder->slice.runs[block->first + block->count - 1];
@@ -171,7 +171,7 @@ static bool keeps_branch(const struct builder *builder, const struct block *bloc
 /* `following` is the target that the next step will have. */
 static void emit_block(struct builder *builder, uint32_t index, uint32_t following)
 {
-    const struct block *block = &builder->code->blocks.at[index];
+    const struct basic_block *block = &builder->code->blocks.at[index];
     builder->converged = false;
     for (uint32_t site = block->first; site < block->first + block->count; site++)
         if (!is_branch(&builder->code->insns.at[site]))
@@ -199,7 +199,7 @@ static void close_loops(struct builder *builder, uint32_t next_block)
 {
     while (builder->open_loops.count) {
         uint32_t header = builder->open_loops.at[builder->open_loops.count - 1];
-        const struct block *block = &builder->code->blocks.at[header];
+        const struct basic_block *block = &builder->code->blocks.at[header];
         if (next_block != NONE && code_in_loop(builder->code, next_block, header))
             return;
         builder->open_loops.count--;
@@ -219,7 +219,7 @@ static uint32_t *reached_blocks(struct builder *builder, const struct function *
     uint32_t *order = ARENA_NEW(builder->arena, uint32_t, (size_t)function->block_count + 1);
     reached[0] = true;
     for (*LIST_PUSH(builder->arena, builder->pending) = function->first_block; builder->pending.count;) {
-        const struct block *block = &builder->code->blocks.at[builder->pending.at[--builder->pending.count]];
+        const struct basic_block *block = &builder->code->blocks.at[builder->pending.at[--builder->pending.count]];
         bool kept = keeps_branch(builder, block);
         for (uint32_t i = 0; i < (kept ? block->successor_count : 1); i++) {
             uint32_t next = kept ? block->successors[i] : block->postdominator;

@@ -12,14 +12,15 @@ enum program_kind {
     PROGRAM_WHOLE,
 };
 
-enum { MAX_LAP_DEPTH = 4 };
+enum { MAX_ITERATION_DEPTH = 4 };
 
-/* A loop whose laps may repeat: see repeats.c. */
-struct lap {
-    uint32_t first, latch;     /* steps */
-    uint32_t depth;            /* loops round it */
-    LIST(uint32_t) inputs;     /* the slots that one lap may hand to the next, and that its repeated steps depend on */
-    const uint32_t *shortcuts; /* for each of its steps: the first from there on that a cut lap runs */
+/* A loop whose iterations may repeat: see repeats.c. */
+struct iteration {
+    uint32_t first, latch; /* steps */
+    uint32_t depth;        /* loops round it */
+    LIST(uint32_t)
+    inputs; /* the slots that one iteration may hand to the next, and that its repeated steps depend on */
+    const uint32_t *shortcuts; /* for each of its steps: the first from there on that a cut iteration runs */
 };
 
 /* What the code under a branch does beside writing registers. */
@@ -47,7 +48,7 @@ struct step {
     uint32_t target_count;
     uint32_t join; /* of a branch: the step at which its paths meet */
 
-    struct lap *lap; /* of OP_LAP, the branch that ends a loop */
+    struct iteration *iteration; /* of OP_ITERATION, the branch that ends a loop */
 };
 
 struct routine {

@@ -73,7 +73,7 @@ static void mention(struct regions *regions, uint32_t operand, bool writes)
     ++*(writes ? &mentions->writes : &mentions->reads);
 }
 
-static void take_block(struct regions *regions, const struct block *block, struct region_effects *effects)
+static void take_block(struct regions *regions, const struct basic_block *block, struct region_effects *effects)
 {
     const struct code *code = regions->code;
     const struct function *function = &code->functions.at[block->function];
@@ -92,9 +92,9 @@ static void take_block(struct regions *regions, const struct block *block, struc
 
 static void take_blocks(struct regions *regions, uint32_t from, struct region_effects *effects)
 {
-    const struct block *blocks = regions->code->blocks.at;
+    const struct basic_block *blocks = regions->code->blocks.at;
     for (*LIST_PUSH(regions->arena, regions->blocks) = from; regions->blocks.count;) {
-        const struct block *block = &blocks[regions->blocks.at[--regions->blocks.count]];
+        const struct basic_block *block = &blocks[regions->blocks.at[--regions->blocks.count]];
         for (uint32_t i = 0; i < block->successor_count; i++) {
             uint32_t next = block->successors[i];
             if (next == blocks[from].postdominator || regions->visited_for[next] == regions->in_hand)
@@ -109,7 +109,7 @@ static void take_blocks(struct regions *regions, uint32_t from, struct region_ef
 struct branch_region regions_summarise(struct regions *regions, uint32_t from)
 {
     const struct code *code = regions->code;
-    const struct block *block = &code->blocks.at[from];
+    const struct basic_block *block = &code->blocks.at[from];
     struct branch_region region = {0};
     regions->in_hand = from + 1;
     regions->registers.count = 0;

@@ -1,10 +1,10 @@
 /*
- * Finds loops whose laps may do the same to shared memory, and what must still run of a lap that does.
+ * Finds loops whose iterations may do the same to shared memory, and what must still run of an iteration that does.
  *
- * A lap goes from the loop's only exit to that exit again. Its *repeated* steps are those that touch shared memory or
- * synchronise. If all that they depend on is arithmetic, then equal registers at the start of two laps prove that every
- * later lap repeats them. engine/interp/iterations.c tests that as it runs, and then takes only the *kept* steps: those
- * that reach other memory, end the loop, or compute something for the code after it.
+ * An iteration goes from the loop's only exit to that exit again. Its *repeated* steps are those that touch shared
+ * memory or synchronise. If all that they depend on is arithmetic, then equal registers at the start of two iterations
+ * prove that every later iteration repeats them. engine/interp/iterations.c tests that as it runs, and then takes only
+ * the *kept* steps: those that reach other memory, end the loop, or compute something for the code after it.
  */
 #include "engine/ir/program.h"
 
@@ -46,7 +46,7 @@ static enum part part_of(const struct step *step)
     case OP_COPY:
         return step->with_data ? PART_FORBIDDEN : PART_BOTH;
     case OP_BARRIER:
-        /* A warp that only arrives may need many laps to get too far ahead. */
+        /* A warp that only arrives may need many iterations to get too far ahead. */
         return step->with_data || step->insn->variant == BARRIER_ARRIVE ? PART_FORBIDDEN : PART_REPEATED;
     case OP_EXCHANGE:
     case OP_WARP_SYNC:
@@ -110,19 +110,19 @@ static bool add_definitions(struct finder *finder, uint32_t operand)
 
 static void add_deciders(struct finder *finder, uint32_t block)
 {
-    const struct block *blocks = finder->code->blocks.at;
+    const struct basic_block *blocks = finder->code->blocks.at;
     if (finder->block_marks[block] == finder->closure)
         return;
     finder->block_marks[block] = finder->closure;
     for (size_t i = 0; i < blocks[block].deciders.count; i++) {
-        const struct block *decider = &blocks[blocks[block].deciders.at[i]];
+        const struct basic_block *decider = &blocks[blocks[block].deciders.at[i]];
         uint32_t index = finder->step_of[decider->first + decider->count - 1] - 1;
         if (index != finder->exit)
             add_member(finder, index);
     }
 }
 
-/* Adds all that the members depend on within a lap. Returns whether that is pure. */
+/* Adds all that the members depend on within an iteration. Returns whether that is pure. */
 static bool close_over(struct finder *finder, bool of_repeated)
 {
     bool pure = true;
@@ -208,18 +208,18 @@ static void examine_loop(struct finder *finder, uint32_t depth)
     struct step *steps = finder->program->steps.at;
     if (!survey(finder) || !close_over(finder, true))
         return;
-    struct lap *lap = ARENA_NEW(finder->arena, struct lap, 1);
-    *lap = (struct lap){.first = finder->loop.first, .latch = finder->loop.latch, .depth = depth};
+    struct iteration *iteration = ARENA_NEW(finder->arena, struct iteration, 1);
+    *iteration = (struct iteration){.first = finder->loop.first, .latch = finder->loop.latch, .depth = depth};
     for (size_t m = 0; m < finder->members.count; m++) {
         const struct step *step = &steps[finder->members.at[m]];
         for (unsigned i = 0; i < step->result_count; i++)
             if (step->results[i] != NONE && finder->register_marks[step->results[i]] == finder->closure)
-                *LIST_PUSH(finder->arena, lap->inputs) = step->results[i];
+                *LIST_PUSH(finder->arena, iteration->inputs) = step->results[i];
     }
     mark_kept_steps(finder);
-    lap->shortcuts = link_shortcuts(finder);
-    steps[finder->exit].op = OP_LAP;
-    steps[finder->exit].lap = lap;
+    iteration->shortcuts = link_shortcuts(finder);
+    steps[finder->exit].op = OP_ITERATION;
+    steps[finder->exit].iteration = iteration;
 }
 
 static void note_use(struct finder *finder, uint32_t operand, uint32_t index)
@@ -263,7 +263,7 @@ void repeats_find(struct program *program, const struct loop_span *loops, size_t
         finder.loop = loops[i];
         while (depth && enclosing[depth - 1] > loops[i].latch)
             depth--;
-        if (depth < MAX_LAP_DEPTH)
+        if (depth < MAX_ITERATION_DEPTH)
             examine_loop(&finder, depth);
         enclosing[depth++] = loops[i].first;
     }

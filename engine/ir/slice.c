@@ -65,9 +65,9 @@ static void follow(struct slicer *slicer)
                 include(slicer, code->definitions[i], true);
             continue;
         }
-        const struct block *block = &code->blocks.at[slicer->blocks.at[--slicer->blocks.count]];
+        const struct basic_block *block = &code->blocks.at[slicer->blocks.at[--slicer->blocks.count]];
         for (size_t i = 0; i < block->deciders.count; i++) {
-            const struct block *decider = &code->blocks.at[block->deciders.at[i]];
+            const struct basic_block *decider = &code->blocks.at[block->deciders.at[i]];
             include(slicer, decider->first + decider->count - 1, false);
         }
     }
@@ -80,7 +80,7 @@ static bool has_effect(const struct slicer *slicer, const struct insn *insn)
     if (insn->op == OP_SERVICE)
         return insn->variant == SERVICE_ASSERT;
     if (insn->op == OP_BRANCH || insn->op == OP_SWITCH || insn->op == OP_JUMP) {
-        const struct block *block = &slicer->code->blocks.at[insn->block];
+        const struct basic_block *block = &slicer->code->blocks.at[insn->block];
         return block->never_returns || (block->loop != NONE && slicer->code->blocks.at[block->loop].endless);
     }
     return op_has(insn->op, EFFECT);

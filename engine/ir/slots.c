@@ -80,16 +80,16 @@ static void rename_operand(const struct allocator *allocator, uint32_t *operand)
         *operand = allocator->lifetimes[*operand - allocator->first_register].slot;
 }
 
-/* Registers that cannot be carried are dropped: their slots hold other things by the end of a lap. */
-static void rename_inputs(const struct allocator *allocator, struct lap *lap)
+/* Registers that cannot be carried are dropped: their slots hold other things by the end of an iteration. */
+static void rename_inputs(const struct allocator *allocator, struct iteration *iteration)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < lap->inputs.count; i++) {
-        const struct lifetime *lifetime = &allocator->lifetimes[lap->inputs.at[i] - allocator->first_register];
+    for (size_t i = 0; i < iteration->inputs.count; i++) {
+        const struct lifetime *lifetime = &allocator->lifetimes[iteration->inputs.at[i] - allocator->first_register];
         if (lifetime->may_be_carried)
-            lap->inputs.at[kept++] = lifetime->slot;
+            iteration->inputs.at[kept++] = lifetime->slot;
     }
-    lap->inputs.count = kept;
+    iteration->inputs.count = kept;
 }
 
 static void rename_step(const struct allocator *allocator, struct step *step)
@@ -97,8 +97,8 @@ static void rename_step(const struct allocator *allocator, struct step *step)
     for (uint32_t i = 0; step->op == OP_ALU && i < step->result_count; i++)
         for (uint32_t j = 0; j < step->source_count; j++)
             step->overlaps |= step->results[i] == step->sources[j];
-    if (step->lap)
-        rename_inputs(allocator, step->lap);
+    if (step->iteration)
+        rename_inputs(allocator, step->iteration);
     rename_operand(allocator, &step->guard);
     for (uint32_t i = 0; i < step->source_count; i++)
         rename_operand(allocator, &step->sources[i]);

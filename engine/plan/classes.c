@@ -9,11 +9,12 @@ struct value {
     bool known, varies;
 };
 
-/* A loop that the blocks share out, as tiles or with the grid's stride. Some make one lap more than the others. */
+/* A loop that the blocks share out, as tiles or with the grid's stride. Some make one iteration more than the others.
+ */
 struct strided_loop {
-    struct lanes operands[2];    /* of its test, in the first lap */
+    struct lanes operands[2];    /* of its test, in the first iteration */
     uint32_t first, test, latch; /* steps */
-    uint64_t laps;               /* from the first to the last after which the first block goes on */
+    uint64_t iterations;         /* from the first to the last after which the first block goes on */
     bool is_measured, is_known;
 };
 
@@ -21,7 +22,7 @@ struct classes {
     struct value spare[ALU_MAX_RESULTS + ALU_MAX_SOURCES];
     struct strided_loop loops[MAX_STRIDED_LOOPS];
     size_t loop_count;
-    const struct world *world;
+    const struct launch_state *state;
     const struct program *program;
     struct value *slots;
     size_t end; /* of the steps that matter */
@@ -45,7 +46,7 @@ static void set_all(struct value *value, uint64_t bits)
 static void evaluate_special(const struct classes *classes, const struct insn *insn, const struct points *points,
                              bool last_thread, struct value *out)
 {
-    const struct launch *launch = classes->world->launch;
+    const struct launch *launch = classes->state->launch;
     unsigned axis = insn->number;
     out->varies = insn->variant == SPECIAL_CTAID || insn->variant == SPECIAL_CLUSTERID;
     out->known = out->varies;
@@ -61,7 +62,7 @@ static const struct value *input(struct classes *classes, const struct step *ste
 {
     if (is_register(step->sources[index]))
         return &classes->slots[step->sources[index]];
-    const struct reg *constant = &classes->world->constants[step->sources[index] & ~CONSTANT_FLAG];
+    const struct reg *constant = &classes->state->constants[step->sources[index] & ~CONSTANT_FLAG];
     struct value *value = &classes->spare[ALU_MAX_RESULTS + index];
     *value = (struct value){constant->value, !constant->unknown, false};
     return value;
@@ -74,9 +75,9 @@ static void evaluate_argument(struct classes *classes, const struct step *step, 
     uint64_t offset = base->lanes.at[0] + form->addresses[0].offset + element * form->element_bytes - PARAM_WINDOW,
              bits = 0;
     if (!base->known || offset > UINT32_MAX ||
-        offset + form->element_bytes > classes->world->code->functions.at[0].body->param_bytes)
+        offset + form->element_bytes > classes->state->code->functions.at[0].body->param_bytes)
         return;
-    memcpy(&bits, classes->world->launch->arguments + offset, form->element_bytes);
+    memcpy(&bits, classes->state->launch->arguments + offset, form->element_bytes);
     set_all(out, element_extend(form, bits));
 }
 
@@ -169,12 +170,12 @@ static void measure_loop(struct strided_loop *loop, const struct step *test, con
             after = difference_of(test, second[0].at[0], second[1].at[0]);
     uint64_t distance = before < 0 ? -(uint64_t)before : (uint64_t)before,
              stride = before < 0 ? (uint64_t)after - (uint64_t)before : (uint64_t)before - (uint64_t)after;
-    loop->laps = distance && (int64_t)stride > 0 ? (distance - 1) / stride : 0;
+    loop->iterations = distance && (int64_t)stride > 0 ? (distance - 1) / stride : 0;
     loop->is_measured = true;
 }
 
-/* Runs a second lap to learn the strides, and makes the loop's test as in the lap where the blocks part. */
-static void evaluate_late_lap(struct classes *classes, struct strided_loop *loop, struct points *points)
+/* Runs a second iteration to learn the strides, and makes the loop's test as in the iteration where the blocks part. */
+static void evaluate_late_iteration(struct classes *classes, struct strided_loop *loop, struct points *points)
 {
     const struct step *steps = classes->program->steps.at, *test = &steps[loop->test];
     struct lanes late[2], results[ALU_MAX_RESULTS], *outputs[ALU_MAX_RESULTS] = {&results[0], &results[1]};
@@ -190,7 +191,7 @@ static void evaluate_late_lap(struct classes *classes, struct strided_loop *loop
     for (unsigned i = 0; i < 2; i++)
         for (unsigned lane = 0; lane < WARP_LANES; lane++)
             late[i].at[lane] =
-                loop->operands[i].at[lane] + loop->laps * (late[i].at[lane] - loop->operands[i].at[lane]);
+                loop->operands[i].at[lane] + loop->iterations * (late[i].at[lane] - loop->operands[i].at[lane]);
     test->insn->alu.op.run(&test->insn->alu.op, outputs, (const struct lanes *[]){&late[0], &late[1]}, WARP_LANES);
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
         struct outcomes *outcomes = &points->outcomes[lane];
@@ -210,7 +211,7 @@ static void evaluate_thread(struct classes *classes, bool last_thread, struct po
             loop->is_known = take_operands(classes, &program->steps.at[s], loop->operands);
         evaluate_step(classes, &program->steps.at[s], last_thread, points);
         if (loop < end && s == loop->latch && loop++->is_known)
-            evaluate_late_lap(classes, loop - 1, points);
+            evaluate_late_iteration(classes, loop - 1, points);
     }
     classes->steps += classes->end - program->routines[0].entry + 1;
 }
@@ -279,11 +280,11 @@ static void survey(struct classes *classes, struct arena *arena)
     }
 }
 
-struct classes *classes_open(const struct world *world, const struct program *program, struct arena *arena)
+struct classes *classes_open(const struct launch_state *state, const struct program *program, struct arena *arena)
 {
     /* An even number of each gets the alignment of a vector. */
     struct classes *classes = ARENA_NEW(arena, struct classes, 2);
-    classes->world = world;
+    classes->state = state;
     classes->program = program;
     classes->slots = ARENA_NEW(arena, struct value, (program->slot_count + 1) / 2 * 2);
     survey(classes, arena);

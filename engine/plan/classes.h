@@ -20,7 +20,7 @@ struct points {
     struct outcomes outcomes[WARP_LANES];
 };
 
-struct classes *classes_open(const struct world *world, const struct program *program, struct arena *arena);
+struct classes *classes_open(const struct launch_state *state, const struct program *program, struct arena *arena);
 /* Sets the outcomes of the points. In the first call, lane 0 must be the grid's first block. */
 void classes_evaluate(struct classes *classes, struct points *points);
 /* How many have been evaluated. */

@@ -3,7 +3,7 @@
 
 enum { FIRST_FEW = 8, FEW_BYTES = 256 };
 
-struct contest {
+struct overlap_check {
     struct attempt *attempt;
     struct roster coupled;
     const struct overlap *overlaps;
@@ -11,67 +11,67 @@ struct contest {
     bool is_optional; /* it may stop once the launch has an error */
 };
 
-static void trace_together(struct tracing *tracing, enum pass pass)
+static void follow_together(struct following *following, enum pass pass)
 {
-    examine_pass(tracing->attempt, tracing->examiner, tracing->roster, tracing->group, pass);
-    tracing->is_cut_short |= tracing->group->run.out_of_steps || tracing->group->run.gap.text[0];
+    examine_pass(following->attempt, following->examiner, following->roster, following->group, pass);
+    following->is_cut_short |= following->group->run.out_of_steps || following->group->run.gap.text[0];
 }
 
 /* Returns whether they were all followed to their ends. */
-static bool trace_units(const struct contest *contest, struct examination *group, enum pass pass)
+static bool follow_clusters(const struct overlap_check *check, struct examination *group, enum pass pass)
 {
-    struct attempt *attempt = contest->attempt;
+    struct attempt *attempt = check->attempt;
     const struct watches *watches = group->analysis.watched;
-    struct tracing tracing = {attempt, attempt->examiners, contest->coupled, group, .run = trace_together};
-    uint64_t scan_steps = attempt->program->coupled ? attempt->steps : attempt->costliest_unit;
-    /* A trace cuts no laps. */
-    tracing.roster.budget_steps = examine_trace_steps(attempt, attempt->cut_laps ? UINT64_MAX : scan_steps);
+    struct following following = {attempt, attempt->examiners, check->coupled, group, .run = follow_together};
+    uint64_t detect_steps = attempt->program->coupled ? attempt->steps : attempt->costliest_cluster;
+    /* A taint pass cuts no iterations. */
+    following.roster.budget_steps = examine_taint_steps(attempt, attempt->cut_iterations ? UINT64_MAX : detect_steps);
     if (attempt->program->coupled) {
-        suspects_follow(&tracing, pass);
-        return !tracing.is_cut_short;
+        suspects_follow(&following, pass);
+        return !following.is_cut_short;
     }
     const struct stretch *stretches = watches->stretches.at;
     for (size_t i = 0; i < watches->stretches.count; i++) {
-        if (i && stretches[i].unit == stretches[i - 1].unit)
+        if (i && stretches[i].cluster == stretches[i - 1].cluster)
             continue;
-        if (group->run.out_of_steps || (contest->is_optional && examine_has_seen_enough(attempt)))
+        if (group->run.out_of_steps || (check->is_optional && examine_has_seen_enough(attempt)))
             return false;
-        tracing.roster = (struct roster){&stretches[i].unit, 1, tracing.roster.budget_steps};
+        following.roster = (struct roster){&stretches[i].cluster, 1, following.roster.budget_steps};
         group->analysis.suspects = (struct suspects){0};
-        suspects_follow(&tracing, pass);
+        suspects_follow(&following, pass);
     }
-    return !tracing.is_cut_short;
+    return !following.is_cut_short;
 }
 
 /* Reports the races, and returns whether nothing is left in doubt. */
-static bool judge_pass(const struct contest *contest, struct arena *notes, enum pass pass)
+static bool judge_pass(const struct overlap_check *check, struct arena *notes, enum pass pass)
 {
-    struct examiner *examiner = contest->attempt->examiners;
+    struct examiner *examiner = check->attempt->examiners;
     struct watches watches = {.arena = notes};
     struct examination group = {.analysis = {.notes = notes, .watched = &watches}};
     if (setjmp(examiner->worker->escape))
         return false;
-    watch_overlaps(&watches, contest->overlaps, contest->count);
-    volatile bool settled = trace_units(contest, &group, pass);
+    watch_overlaps(&watches, check->overlaps, check->count);
+    volatile bool settled = follow_clusters(check, &group, pass);
     if (setjmp(examiner->worker->escape))
         return false;
     watch_finish(&watches);
-    for (size_t i = 0; i < contest->count; i++)
+    for (size_t i = 0; i < check->count; i++)
         if (!global_race_judge(
-                &(struct block_race){contest->attempt->world, &examiner->notebook, &watches, &contest->overlaps[i]}))
+                &(struct block_race){check->attempt->state, &examiner->findings, &watches, &check->overlaps[i]}))
             settled = false;
-    examine_note_errors(contest->attempt, examiner);
+    examine_note_errors(check->attempt, examiner);
     return settled && !watches.overflowed;
 }
 
-static bool judge(const struct contest *contest)
+static bool judge(const struct overlap_check *check)
 {
     bool settled = false;
-    for (enum pass pass = PASS_TRACE; !settled && pass <= PASS_TRACE_WITH_DATA; pass++) {
-        if (contest->is_optional && examine_has_seen_enough(contest->attempt))
+    for (enum pass pass = PASS_TAINT; !settled && pass <= PASS_TAINT_WITH_DATA; pass++) {
+        if (check->is_optional && examine_has_seen_enough(check->attempt))
             break;
-        struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &contest->attempt->examiners->worker->escape};
-        settled = judge_pass(contest, &notes, pass);
+        struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &check->attempt->examiners->worker->escape};
+        settled = judge_pass(check, &notes, pass);
         arena_release(&notes);
     }
     return settled;
@@ -98,7 +98,7 @@ static void judge_few_of_each_allocation(struct attempt *attempt, struct roster 
 {
     LIST(struct overlap) chosen = {0};
     for (size_t first = 0, end; first < overlaps->list.count; first = end) {
-        const struct region *region = world_region(attempt->world, overlaps->list.at[first].address, false);
+        const struct region *region = launch_region(attempt->state, overlaps->list.at[first].address, false);
         for (end = first + 1;
              region && end < overlaps->list.count && region_holds(region, overlaps->list.at[end].address, 1);)
             end++;
@@ -106,16 +106,16 @@ static void judge_few_of_each_allocation(struct attempt *attempt, struct roster 
         for (size_t i = 0, count = choose_few(&overlaps->list.at[first], end - first, few); i < count; i++)
             *LIST_PUSH(&attempt->arena, chosen) = few[i];
     }
-    judge(&(struct contest){attempt, coupled, chosen.at, chosen.count, false});
+    judge(&(struct overlap_check){attempt, coupled, chosen.at, chosen.count, false});
 }
 
-void contest_overlaps(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps)
+void conflicts_between_blocks(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps)
 {
     bool are_many = overlaps->list.count > FIRST_FEW;
     if (are_many)
         judge_few_of_each_allocation(attempt, coupled, overlaps);
     if (overlaps->list.count &&
-        !judge(&(struct contest){attempt, coupled, overlaps->list.at, overlaps->list.count, are_many}))
+        !judge(&(struct overlap_check){attempt, coupled, overlaps->list.at, overlaps->list.count, are_many}))
         attempt_gap(attempt, 0,
                     attempt->has_error
                         ? "more blocks touch the same global bytes, and not all were traced"

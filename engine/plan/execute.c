@@ -12,7 +12,7 @@ static void run(struct group *group, unsigned jobs)
     while (count < jobs && (workers[count] = worker_create()))
         count++;
     if (count)
-        group_run(group, (struct roster){.count = group->world->unit_count, .budget_steps = UINT64_MAX}, workers,
+        group_run(group, (struct roster){.count = group->state->cluster_count, .budget_steps = UINT64_MAX}, workers,
                   count);
     group->out_of_memory |= !count;
     while (count--)
@@ -24,13 +24,13 @@ enum gpu_fault kernel_execute(struct kernel *kernel, const struct launch *launch
 {
     struct store_set every_store;
     memset(&every_store, 0xff, sizeof every_store);
-    struct world world = {.code = kernel_code(kernel), .launch = launch, .device = device, .executing = true};
-    struct group group = {.world = &world, .program = kernel_program(kernel, PROGRAM_WHOLE, &every_store)};
-    if (world_open(&world) && group.program)
+    struct launch_state state = {.code = kernel_code(kernel), .launch = launch, .device = device, .executing = true};
+    struct group group = {.state = &state, .program = kernel_program(kernel, PROGRAM_WHOLE, &every_store)};
+    if (launch_open(&state) && group.program)
         run(&group, jobs < 1 ? 1 : jobs < MAX_JOBS ? jobs : MAX_JOBS);
     else
         group.out_of_memory = true;
-    world_close(&world);
+    launch_close(&state);
 
     *why = group.gap;
     if (group.fault)

@@ -1,4 +1,4 @@
-/* Ranks what the rules drafted, and folds the drafts of each cause into one finding. */
+/* Ranks what the rules found, and folds the findings of each cause into one finding. */
 #include "engine/plan/rehearsal.h"
 
 #include <stdlib.h>
@@ -10,23 +10,21 @@ enum { MANY_OF_ONE_RULE = 2 };
 
 static int by_rank(const void *left, const void *right)
 {
-    const struct draft *a = *(struct draft *const *)left, *b = *(struct draft *const *)right;
-    const uint64_t keys[][2] = {{a->is_silenced, b->is_silenced},
-                                {!a->finding.fault, !b->finding.fault},
-                                {b->finding.severity, a->finding.severity},
-                                {a->finding.rule, b->finding.rule},
-                                {b->weight, a->weight},
-                                {a->unit, b->unit},
-                                {a->sequence, b->sequence}};
+    const struct pending_finding *a = *(struct pending_finding *const *)left,
+                                 *b = *(struct pending_finding *const *)right;
+    const uint64_t keys[][2] = {
+        {a->is_silenced, b->is_silenced}, {!a->data.fault, !b->data.fault}, {b->data.severity, a->data.severity},
+        {a->data.rule, b->data.rule},     {b->weight, a->weight},           {a->cluster, b->cluster},
+        {a->sequence, b->sequence}};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (keys[i][0] != keys[i][1])
             return keys[i][0] < keys[i][1] ? -1 : 1;
     return 0;
 }
 
-static bool has_trait(const struct draft *draft, enum rule_trait trait)
+static bool has_trait(const struct pending_finding *finding, enum rule_trait trait)
 {
-    return rule_rows[draft->finding.rule].traits & trait;
+    return rule_rows[finding->data.rule].traits & trait;
 }
 
 static bool same_place(const struct site *a, const struct site *b)
@@ -36,23 +34,23 @@ static bool same_place(const struct site *a, const struct site *b)
     return a->frames->line == b->frames->line && strcmp(a->frames->file, b->frames->file) == 0;
 }
 
-static bool has_place(const struct draft *draft, const struct site *site)
+static bool has_place(const struct pending_finding *finding, const struct site *site)
 {
-    for (size_t i = 0; i < draft->sites.count; i++)
-        if (same_place(&draft->sites.at[i], site))
+    for (size_t i = 0; i < finding->sites.count; i++)
+        if (same_place(&finding->sites.at[i], site))
             return true;
     return false;
 }
 
 /* How many of its first sites are at fault. The others only explain. */
-static size_t blamed_count(const struct draft *draft)
+static size_t blamed_count(const struct pending_finding *finding)
 {
-    size_t most = has_trait(draft, TWO_SITES) ? 2 : 1;
-    return draft->sites.count < most ? draft->sites.count : most;
+    size_t most = has_trait(finding, TWO_SITES) ? 2 : 1;
+    return finding->sites.count < most ? finding->sites.count : most;
 }
 
-/* How many of the places that `later` blames are blamed by `kept`, or by a draft that was folded into it. */
-static size_t common_places(const struct draft *later, const struct draft *kept)
+/* How many of the places that `later` blames are blamed by `kept`, or by a finding that was folded into it. */
+static size_t common_places(const struct pending_finding *later, const struct pending_finding *kept)
 {
     size_t count = 0;
     for (size_t i = 0; i < blamed_count(later); i++) {
@@ -64,7 +62,7 @@ static size_t common_places(const struct draft *later, const struct draft *kept)
     return count;
 }
 
-static bool shows_place_of(const struct draft *later, const struct draft *kept)
+static bool shows_place_of(const struct pending_finding *later, const struct pending_finding *kept)
 {
     for (size_t i = 0; i < kept->blamed.count; i++)
         if (has_place(later, &kept->blamed.at[i]))
@@ -72,13 +70,13 @@ static bool shows_place_of(const struct draft *later, const struct draft *kept)
     return false;
 }
 
-static bool lacks_lines(const struct draft *draft)
+static bool lacks_lines(const struct pending_finding *finding)
 {
-    return !draft->sites.count || !draft->sites.at[0].frame_count;
+    return !finding->sites.count || !finding->sites.at[0].frame_count;
 }
 
 /* Whether the one blames an instruction between the other's two accesses. */
-static bool lies_between(const struct draft *kept, const struct draft *later)
+static bool lies_between(const struct pending_finding *kept, const struct pending_finding *later)
 {
     for (size_t i = 0; blamed_count(later) == 2 && i < kept->blamed.count; i++)
         if ((kept->blamed.at[i].ptx_line < later->sites.at[0].ptx_line) !=
@@ -88,11 +86,10 @@ static bool lies_between(const struct draft *kept, const struct draft *later)
 }
 
 /* Whether `later` is only a consequence of `kept`, which ranks higher and has another rule. */
-static bool follows_from(const struct draft *later, const struct draft *kept)
+static bool follows_from(const struct pending_finding *later, const struct pending_finding *kept)
 {
     bool same_subject = later->subject == kept->subject;
-    if (kept->finding.severity != SEVERITY_ERROR ||
-        !(rule_rows[kept->finding.rule].explains >> later->finding.rule & 1))
+    if (kept->data.severity != SEVERITY_ERROR || !(rule_rows[kept->data.rule].explains >> later->data.rule & 1))
         return false;
     if (has_trait(later, BY_SUBJECT))
         return same_subject;
@@ -105,10 +102,10 @@ static bool follows_from(const struct draft *later, const struct draft *kept)
         return common;
     /* The same two lines can be told either way round, and what a race leaves unwritten is no news. */
     return same_subject && (lacks_lines(later) || common == blamed_count(later) ||
-                            (later->finding.severity == SEVERITY_WARNING && common));
+                            (later->data.severity == SEVERITY_WARNING && common));
 }
 
-static bool same_cause(const struct draft *later, const struct draft *kept)
+static bool same_cause(const struct pending_finding *later, const struct pending_finding *kept)
 {
     return later->subject == kept->subject &&
            (has_trait(later, BY_SUBJECT) || lacks_lines(later) || common_places(later, kept) ||
@@ -117,7 +114,7 @@ static bool same_cause(const struct draft *later, const struct draft *kept)
 
 /* Whether the code between the one's two accesses overlaps that between the other's, so that one wait may serve both.
  */
-static bool spans_overlap(const struct draft *a, const struct draft *b)
+static bool spans_overlap(const struct pending_finding *a, const struct pending_finding *b)
 {
     if (blamed_count(a) < 2 || blamed_count(b) < 2)
         return false;
@@ -126,7 +123,7 @@ static bool spans_overlap(const struct draft *a, const struct draft *b)
     return x[!x_first].ptx_line < y[y_first].ptx_line && y[!y_first].ptx_line < x[x_first].ptx_line;
 }
 
-static void add_blame(struct arena *arena, struct draft *kept, const struct draft *from)
+static void add_blame(struct arena *arena, struct pending_finding *kept, const struct pending_finding *from)
 {
     for (size_t i = 0; i < blamed_count(from); i++) {
         size_t at = 0;
@@ -138,9 +135,9 @@ static void add_blame(struct arena *arena, struct draft *kept, const struct draf
 }
 
 /* Each kind of instruction gets a site, and so does each other line while there is room. */
-static void fold(struct arena *arena, struct draft *kept, const struct draft *later)
+static void fold(struct arena *arena, struct pending_finding *kept, const struct pending_finding *later)
 {
-    kept->finding.count += later->finding.count;
+    kept->data.count += later->data.count;
     add_blame(arena, kept, later);
     bool new_kind = later->kind && kept->kind && !strstr(kept->kinds ? kept->kinds : kept->kind, later->kind);
     if (new_kind)
@@ -155,44 +152,46 @@ static const char *copy_text(struct arena *arena, const char *text)
     return text ? arena_string(arena, text, strlen(text)) : NULL;
 }
 
-static struct finding publish(struct arena *arena, const struct draft *draft)
+static struct finding publish(struct arena *arena, const struct pending_finding *finding)
 {
-    struct finding finding = draft->finding;
-    const char **notes = ARENA_NEW(arena, const char *, draft->notes.count + 1);
-    struct site *sites = arena_copy(arena, draft->sites.at, draft->sites.count * sizeof *sites);
-    struct timeline_event *timeline = arena_copy(arena, draft->timeline.at, draft->timeline.count * sizeof *timeline);
-    finding.message = copy_text(arena, finding.message);
-    finding.help = copy_text(arena, finding.help);
-    for (; finding.note_count < draft->notes.count; finding.note_count++)
-        notes[finding.note_count] = copy_text(arena, draft->notes.at[finding.note_count]);
-    if (draft->kinds)
-        notes[finding.note_count++] = arena_format(arena, "the same cause breaks each of: %s", draft->kinds);
-    for (size_t i = 0; i < draft->sites.count; i++) {
+    struct finding shown = finding->data;
+    const char **notes = ARENA_NEW(arena, const char *, finding->notes.count + 1);
+    struct site *sites = arena_copy(arena, finding->sites.at, finding->sites.count * sizeof *sites);
+    struct timeline_event *timeline =
+        arena_copy(arena, finding->timeline.at, finding->timeline.count * sizeof *timeline);
+    shown.message = copy_text(arena, shown.message);
+    shown.help = copy_text(arena, shown.help);
+    for (; shown.note_count < finding->notes.count; shown.note_count++)
+        notes[shown.note_count] = copy_text(arena, finding->notes.at[shown.note_count]);
+    if (finding->kinds)
+        notes[shown.note_count++] = arena_format(arena, "the same cause breaks each of: %s", finding->kinds);
+    for (size_t i = 0; i < finding->sites.count; i++) {
         sites[i].label = copy_text(arena, sites[i].label);
         sites[i].ptx = copy_text(arena, sites[i].ptx);
         sites[i].frames = arena_copy(arena, sites[i].frames, sites[i].frame_count * sizeof *sites[i].frames);
     }
-    for (size_t i = 0; i < draft->timeline.count; i++) {
+    for (size_t i = 0; i < finding->timeline.count; i++) {
         timeline[i].actor = copy_text(arena, timeline[i].actor);
         timeline[i].text = copy_text(arena, timeline[i].text);
     }
-    finding.notes = notes;
-    finding.sites = sites;
-    finding.site_count = draft->sites.count;
-    finding.timeline = timeline;
-    finding.timeline_count = draft->timeline.count;
-    finding.memory = finding.memory ? arena_copy(arena, finding.memory, sizeof *finding.memory) : NULL;
-    finding.residency = finding.residency ? arena_copy(arena, finding.residency, sizeof *finding.residency) : NULL;
-    return finding;
+    shown.notes = notes;
+    shown.sites = sites;
+    shown.site_count = finding->sites.count;
+    shown.timeline = timeline;
+    shown.timeline_count = finding->timeline.count;
+    shown.memory = shown.memory ? arena_copy(arena, shown.memory, sizeof *shown.memory) : NULL;
+    shown.residency = shown.residency ? arena_copy(arena, shown.residency, sizeof *shown.residency) : NULL;
+    return shown;
 }
 
-/* Returns whether `later` was absorbed by one of the drafts kept so far. */
-static bool absorb(struct arena *arena, struct draft *const *kept, size_t count, const struct draft *later)
+/* Returns whether `later` was absorbed by one of the findings kept so far. */
+static bool absorb(struct arena *arena, struct pending_finding *const *kept, size_t count,
+                   const struct pending_finding *later)
 {
-    struct draft *related = NULL;
+    struct pending_finding *related = NULL;
     unsigned of_its_rule = 0;
     for (size_t i = 0; i < count; i++) {
-        bool same_rule = kept[i]->finding.rule == later->finding.rule;
+        bool same_rule = kept[i]->data.rule == later->data.rule;
         if (kept[i]->is_silenced != later->is_silenced)
             continue;
         if (same_rule && same_cause(later, kept[i])) {
@@ -202,11 +201,11 @@ static bool absorb(struct arena *arena, struct draft *const *kept, size_t count,
         if (!same_rule && follows_from(later, kept[i]))
             return true;
         /* A bulk copy that is cut short leaves its mbarrier waiting: the size is the cause, and is fatal. */
-        if (kept[i]->finding.rule == RULE_DEADLOCK && later->finding.rule == RULE_COPY_SIZE &&
+        if (kept[i]->data.rule == RULE_DEADLOCK && later->data.rule == RULE_COPY_SIZE &&
             has_place(kept[i], later->sites.at)) {
-            enum gpu_fault fault = kept[i]->finding.fault;
+            enum gpu_fault fault = kept[i]->data.fault;
             *kept[i] = *later;
-            kept[i]->finding.fault = fault;
+            kept[i]->data.fault = fault;
             add_blame(arena, kept[i], later);
             return true;
         }
@@ -219,36 +218,36 @@ static bool absorb(struct arena *arena, struct draft *const *kept, size_t count,
     return related && of_its_rule >= MANY_OF_ONE_RULE;
 }
 
-bool draft_is_silenced(const struct attempt *attempt, const struct draft *draft)
+bool finding_is_silenced(const struct attempt *attempt, const struct pending_finding *finding)
 {
     const struct rehearsal_options *options = attempt->options;
-    struct finding finding = draft->finding;
-    finding.sites = draft->sites.at;
-    finding.site_count = draft->sites.count;
-    return options->silences && options->silences(options->context, &finding);
+    struct finding shown = finding->data;
+    shown.sites = finding->sites.at;
+    shown.site_count = finding->sites.count;
+    return options->silences && options->silences(options->context, &shown);
 }
 
 void findings_merge(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
-    LIST(struct draft *) drafts = {0};
+    LIST(struct pending_finding *) pending = {0};
     for (unsigned i = 0; i < attempt->jobs; i++)
-        for (struct draft *draft = attempt->examiners[i].notebook.newest; draft; draft = draft->older)
-            if (draft->finding.help)
-                *LIST_PUSH(&attempt->arena, drafts) = draft;
-    if (!drafts.count)
+        for (struct pending_finding *finding = attempt->examiners[i].findings.newest; finding; finding = finding->older)
+            if (finding->data.help)
+                *LIST_PUSH(&attempt->arena, pending) = finding;
+    if (!pending.count)
         return;
-    for (size_t i = 0; i < drafts.count; i++)
-        drafts.at[i]->is_silenced = draft_is_silenced(attempt, drafts.at[i]);
-    qsort(drafts.at, drafts.count, sizeof *drafts.at, by_rank);
+    for (size_t i = 0; i < pending.count; i++)
+        pending.at[i]->is_silenced = finding_is_silenced(attempt, pending.at[i]);
+    qsort(pending.at, pending.count, sizeof *pending.at, by_rank);
     size_t kept = 0;
-    for (size_t i = 0; i < drafts.count; i++)
-        if (!absorb(&attempt->arena, drafts.at, kept, drafts.at[i])) {
-            add_blame(&attempt->arena, drafts.at[i], drafts.at[i]);
-            drafts.at[kept++] = drafts.at[i];
+    for (size_t i = 0; i < pending.count; i++)
+        if (!absorb(&attempt->arena, pending.at, kept, pending.at[i])) {
+            add_blame(&attempt->arena, pending.at[i], pending.at[i]);
+            pending.at[kept++] = pending.at[i];
         }
-    struct finding *findings = ARENA_NEW(arena, struct finding, kept);
+    struct finding *all = ARENA_NEW(arena, struct finding, kept);
     for (size_t i = 0; i < kept; i++)
-        findings[i] = publish(arena, drafts.at[i]);
-    result->findings = findings;
+        all[i] = publish(arena, pending.at[i]);
+    result->findings = all;
     result->finding_count = kept;
 }

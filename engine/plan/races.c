@@ -28,48 +28,49 @@ static uint64_t distance(const struct search *search, const struct footprint *fo
     return least;
 }
 
-static const struct footprint *footprint_of(const struct attempt *attempt, uint64_t unit)
+static const struct footprint *footprint_of(const struct attempt *attempt, uint64_t cluster)
 {
     const struct footprint *footprint = attempt->footprints;
-    while (footprint && footprint->unit != unit)
+    while (footprint && footprint->cluster != cluster)
         footprint = footprint->next;
     return footprint;
 }
 
-static void rehearse_once(struct search *search, uint64_t unit)
+static void rehearse_once(struct search *search, uint64_t cluster)
 {
     struct attempt *attempt = search->attempt;
     uint64_t budget = attempt->options->budget_steps / SERIAL_SHARE;
-    if (footprint_of(attempt, unit))
+    if (footprint_of(attempt, cluster))
         return;
-    if (attempt->steps + 2 * attempt->costliest_unit < budget)
-        examine_together(attempt, attempt->examiners, (struct roster){&unit, 1, budget - attempt->steps});
+    if (attempt->steps + 2 * attempt->costliest_cluster < budget)
+        examine_together(attempt, attempt->examiners, (struct roster){&cluster, 1, budget - attempt->steps});
     else if (search->region)
         attempt_gap(attempt, UINT64_MAX,
                     "the budget ran out in the search for a block that races with a rehearsed one");
 }
 
-static uint64_t probe(struct search *search, uint64_t unit)
+static uint64_t probe(struct search *search, uint64_t cluster)
 {
-    rehearse_once(search, unit);
-    return distance(search, footprint_of(search->attempt, unit));
+    rehearse_once(search, cluster);
+    return distance(search, footprint_of(search->attempt, cluster));
 }
 
 /* Along each axis in turn, goes as far as brings a block's accesses nearer to the target. */
 static bool approach(struct search *search, const unsigned axes[3])
 {
-    const uint32_t *extents = search->attempt->world->units;
+    const uint32_t *extents = search->attempt->state->clusters;
     const uint64_t strides[3] = {1, extents[0], (uint64_t)extents[0] * extents[1]};
     uint64_t best = 0, nearest = probe(search, 0);
     for (unsigned i = 0; i < 3 && nearest; i++)
         for (uint64_t low = 0, high = extents[axes[i]], start = best; high - low > 1 && nearest;) {
-            uint64_t middle = (low + high) / 2, unit = start + middle * strides[axes[i]], gap = probe(search, unit);
+            uint64_t middle = (low + high) / 2, cluster = start + middle * strides[axes[i]],
+                     gap = probe(search, cluster);
             if (gap == UINT64_MAX || gap > nearest) {
                 high = middle;
                 continue;
             }
             low = middle;
-            best = unit;
+            best = cluster;
             nearest = gap;
         }
     return !nearest;
@@ -79,17 +80,17 @@ static bool approach(struct search *search, const unsigned axes[3])
 static void probe_interior(struct search *search)
 {
     static const unsigned thousandths[][3] = {{382, 709, 553}, {854, 236, 127}, {91, 472, 811}};
-    const struct world *world = search->attempt->world;
+    const struct launch_state *state = search->attempt->state;
     bool any_tracked = false;
-    for (size_t i = 0; i < world->regions.capacity; i++) {
-        const struct region *region = world->regions.entries[i].value;
+    for (size_t i = 0; i < state->regions.capacity; i++) {
+        const struct region *region = state->regions.entries[i].value;
         any_tracked |= region && region->tracked;
     }
     for (size_t i = 0; any_tracked && i < COUNT_OF(thousandths); i++) {
-        uint64_t unit = 0;
+        uint64_t cluster = 0;
         for (unsigned axis = 3; axis--;)
-            unit = unit * world->units[axis] + (uint64_t)world->units[axis] * thousandths[i][axis] / 1000;
-        rehearse_once(search, unit);
+            cluster = cluster * state->clusters[axis] + (uint64_t)state->clusters[axis] * thousandths[i][axis] / 1000;
+        rehearse_once(search, cluster);
     }
 }
 
@@ -109,11 +110,11 @@ static void find_witness(struct attempt *attempt)
             tried[touch_writes(run->touch)] = true;
             search.target = run->address;
             search.seeks_write = !touch_writes(run->touch);
-            search.region = world_region(attempt->world, run->address, false);
+            search.region = launch_region(attempt->state, run->address, false);
             if (!search.region || !search.region->tracked || !distance(&search, footprint))
                 continue;
             targets++;
-            if (approach(&search, orders[0]) || (attempt->world->units[1] > 1 && approach(&search, orders[1])))
+            if (approach(&search, orders[0]) || (attempt->state->clusters[1] > 1 && approach(&search, orders[1])))
                 return;
         }
     }
@@ -124,7 +125,7 @@ void races_search(struct attempt *attempt, struct roster coupled)
     if (attempt->options->disabled_rules >> RULE_GLOBAL_RACE & 1 || !attempt->footprints)
         return;
     struct overlaps overlaps = overlaps_find(attempt->footprints, &attempt->arena);
-    if (!overlaps.list.count && !attempt->program->coupled && attempt->units_run < attempt->world->unit_count) {
+    if (!overlaps.list.count && !attempt->program->coupled && attempt->clusters_run < attempt->state->cluster_count) {
         const struct footprint *newest = attempt->footprints;
         find_witness(attempt);
         if (attempt->footprints != newest)
@@ -133,5 +134,5 @@ void races_search(struct attempt *attempt, struct roster coupled)
     if (overlaps.list.count && attempt->order_unsure)
         attempt_gap(attempt, 0, "blocks synchronise too often for races between them to be followed");
     else
-        contest_overlaps(attempt, coupled, &overlaps);
+        conflicts_between_blocks(attempt, coupled, &overlaps);
 }

@@ -10,8 +10,8 @@
 /* What one host thread keeps through an attempt. */
 struct examiner {
     struct worker *worker;
-    struct notebook notebook;
-    bool *contested;
+    struct findings findings;
+    bool *in_conflict;
 };
 
 /* One pass over a group: how it ran, and what was worked out from it. */
@@ -23,7 +23,7 @@ struct examination {
 /* One try at a launch. It is thrown away if it finds that the slice, or what is tracked, must grow. */
 struct attempt {
     struct kernel *kernel;
-    struct world *world;
+    struct launch_state *state;
     const struct rehearsal_options *options;
     const struct program *program;
     jmp_buf escape;
@@ -33,24 +33,24 @@ struct attempt {
     struct examiner examiners[MAX_JOBS];
 
     pthread_mutex_t lock; /* over the rest */
-    uint64_t steps, units_run, units_planned, costliest_unit;
+    uint64_t steps, clusters_run, clusters_planned, costliest_cluster;
     struct arena shared_arena;
-    struct table traced_signatures;
+    struct table followed_signatures;
 
     atomic_bool has_error; /* one that the user will see */
     struct store_set wanted;
-    atomic_uint_fast64_t trace_steps;
+    atomic_uint_fast64_t taint_steps;
     atomic_bool out_of_steps;
-    bool needs_agents, stalled, talks, order_unsure, cut_laps;
+    bool needs_agents, stalled, talks, order_unsure, cut_iterations;
     struct reason gap;
-    uint64_t gap_unit;
+    uint64_t gap_cluster;
     struct footprint *footprints;
 };
 
 /* Makes examiner `index` if it is new. NULL if memory ran out. */
 struct examiner *attempt_examiner(struct attempt *attempt, unsigned index);
-/* Keeps the gap of the lowest unit, so that the reason does not depend on the threads. */
-void attempt_gap(struct attempt *attempt, uint64_t unit, const char *text);
+/* Keeps the gap of the lowest cluster, so that the reason does not depend on the threads. */
+void attempt_gap(struct attempt *attempt, uint64_t cluster, const char *text);
 /* Whether what has been seen so far calls for another attempt. */
 bool attempt_is_void(struct attempt *attempt);
 
@@ -58,49 +58,49 @@ bool attempt_is_void(struct attempt *attempt);
 /* What cannot be shared out among threads gets this fraction of the budget, so that it takes no longer. */
 enum { SERIAL_SHARE = 4 };
 
-/* The budget for tracing what a scan of that many steps has run. */
-uint64_t examine_trace_steps(const struct attempt *attempt, uint64_t scan_steps);
+/* The budget for following what a detect pass of that many steps has run. */
+uint64_t examine_taint_steps(const struct attempt *attempt, uint64_t detect_steps);
 /* Runs one pass. `group` carries the notes over from the last. */
 void examine_pass(struct attempt *attempt, struct examiner *examiner, struct roster roster, struct examination *group,
                   enum pass pass);
-/* The traces of one group. */
-struct tracing {
+/* The taint passes of one group. */
+struct following {
     struct attempt *attempt;
     struct examiner *examiner;
     struct roster roster;
     struct examination *group;
 
-    void (*run)(struct tracing *tracing, enum pass pass);
-    bool is_cut_short; /* some pass did not follow all units to their ends */
+    void (*run)(struct following *following, enum pass pass);
+    bool is_cut_short; /* some pass did not follow all clusters to their ends */
 };
 
 /* Follows all suspects, or after that those which were left in doubt. Returns whether none is now. */
-bool suspects_follow(struct tracing *tracing, enum pass pass);
-/* Whether the launch has failed already, and has had its share of traces for further faults. */
+bool suspects_follow(struct following *following, enum pass pass);
+/* Whether the launch has failed already, and has had its share of taint passes for further faults. */
 bool examine_has_seen_enough(struct attempt *attempt);
-/* Notes whether it has drafted an error that will be shown. */
+/* Notes whether it has found an error that will be shown. */
 void examine_note_errors(struct attempt *attempt, struct examiner *examiner);
-/* Scans units as one group, and traces them if the scan suspects anything. */
+/* Runs the detect pass over clusters as one group, and follows them if the detect pass suspects anything. */
 void examine_together(struct attempt *attempt, struct examiner *examiner, struct roster roster);
 /* As examine_together on the calling thread, but forgets a run that needs more steps, and then returns false. */
 bool examine_briefly(struct attempt *attempt, struct roster roster);
-/* Examines each unit of the roster alone, on several threads, with `roster.budget_steps` for each. */
+/* Examines each cluster of the roster alone, on several threads, with `roster.budget_steps` for each. */
 void examine_apart(struct attempt *attempt, struct roster roster, const uint64_t *skipped, size_t skipped_count);
 
-/* Traces the units again to see what they do where they overlap, and reports the races. */
-void contest_overlaps(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps);
+/* Follows the clusters again to see what they do where they overlap, and reports the races. */
+void conflicts_between_blocks(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps);
 
 enum { MAX_SAMPLE = 24 };
 
-/* Units that stand for the grid, the first of them 0: its corners, their neighbours, and one of each class. */
-size_t sample_choose(const struct world *world, const struct program *program, struct arena *arena,
-                     uint64_t units[MAX_SAMPLE]);
+/* Clusters that stand for the grid, the first of them 0: its corners, their neighbours, and one of each class. */
+size_t sample_choose(const struct launch_state *state, const struct program *program, struct arena *arena,
+                     uint64_t clusters[MAX_SAMPLE]);
 
 /* Looks for races between blocks among the footprints. In a sample, it also works out which other blocks to run. */
 void races_search(struct attempt *attempt, struct roster coupled);
 
-bool draft_is_silenced(const struct attempt *attempt, const struct draft *draft);
-/* Ranks the drafts of all notebooks, and folds each cause into one finding, in `arena`. */
+bool finding_is_silenced(const struct attempt *attempt, const struct pending_finding *finding);
+/* Ranks the findings of all findings, and folds each cause into one finding, in `arena`. */
 void findings_merge(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
 
 #endif

@@ -16,13 +16,13 @@ enum {
 
 static bool lacks_tracking(const struct attempt *attempt, const struct region *region)
 {
-    bool matters = attempt->world->unit_count > 1 || attempt->program->reads_global;
+    bool matters = attempt->state->cluster_count > 1 || attempt->program->reads_global;
     return region && matters && region->read && region->written && !region->tracked;
 }
 
 bool attempt_is_void(struct attempt *attempt)
 {
-    const struct table *regions = &attempt->world->regions;
+    const struct table *regions = &attempt->state->regions;
     struct store_set stores = attempt->program->stores;
     store_set_join(&stores, &attempt->wanted);
     bool is_void = memcmp(&stores, &attempt->program->stores, sizeof stores) != 0 ||
@@ -34,9 +34,9 @@ bool attempt_is_void(struct attempt *attempt)
 
 static void learn_from(struct attempt *attempt, unsigned number)
 {
-    struct world *world = attempt->world;
-    for (size_t i = 0; i < world->regions.capacity; i++) {
-        struct region *region = world->regions.entries[i].value;
+    struct launch_state *state = attempt->state;
+    for (size_t i = 0; i < state->regions.capacity; i++) {
+        struct region *region = state->regions.entries[i].value;
         if (region && (lacks_tracking(attempt, region) || number >= ATTEMPTS_BEFORE_EVERY_STORE))
             region->tracked = true;
     }
@@ -55,7 +55,7 @@ static uint64_t steps_left(const struct attempt *attempt)
 
 static bool grid_fits(const struct attempt *attempt, uint64_t steps)
 {
-    return attempt->options->all_blocks || attempt->world->unit_count <= steps / (attempt->costliest_unit + 1);
+    return attempt->options->all_blocks || attempt->state->cluster_count <= steps / (attempt->costliest_cluster + 1);
 }
 
 /*
@@ -65,45 +65,46 @@ static bool grid_fits(const struct attempt *attempt, uint64_t steps)
 static void rehearse_apart(struct attempt *attempt, const uint64_t *sample, size_t count)
 {
     const struct rehearsal_options *options = attempt->options;
-    uint64_t unit_count = attempt->world->unit_count, share = steps_left(attempt) / count;
-    attempt->units_planned = options->all_blocks ? unit_count : count;
+    uint64_t cluster_count = attempt->state->cluster_count, share = steps_left(attempt) / count;
+    attempt->clusters_planned = options->all_blocks ? cluster_count : count;
     bool done = count > 1 && share > PILOT_STEPS && examine_briefly(attempt, (struct roster){sample, 1, PILOT_STEPS});
     if (attempt_is_void(attempt))
         return;
     examine_apart(attempt, (struct roster){sample + done, count - done, share}, NULL, 0);
-    if (count == unit_count || attempt->out_of_steps || attempt_is_void(attempt))
+    if (count == cluster_count || attempt->out_of_steps || attempt_is_void(attempt))
         return;
-    if (options->hunt_fault && !options->all_blocks) {
-        uint64_t affordable = steps_left(attempt) / (attempt->costliest_unit + 1);
-        unit_count = affordable < unit_count ? affordable : unit_count;
+    if (options->post_mortem && !options->all_blocks) {
+        uint64_t affordable = steps_left(attempt) / (attempt->costliest_cluster + 1);
+        cluster_count = affordable < cluster_count ? affordable : cluster_count;
     } else if (!grid_fits(attempt, options->budget_steps / WHOLE_GRID_SHARE)) {
         return;
     }
-    attempt->units_planned = unit_count;
-    examine_apart(attempt,
-                  (struct roster){NULL, unit_count,
-                                  steps_left(attempt) / (unit_count ? unit_count : 1) + attempt->costliest_unit},
-                  sample, count);
+    attempt->clusters_planned = cluster_count;
+    examine_apart(
+        attempt,
+        (struct roster){NULL, cluster_count,
+                        steps_left(attempt) / (cluster_count ? cluster_count : 1) + attempt->costliest_cluster},
+        sample, count);
 }
 
 /* Blocks that signal to each other run as one group. A sample that waits for the others is worth more steps. */
 static struct roster rehearse_together(struct attempt *attempt, const uint64_t *sample, size_t count)
 {
-    const struct world *world = attempt->world;
+    const struct launch_state *state = attempt->state;
     uint64_t budget = attempt->options->budget_steps;
-    struct roster whole = {NULL, world->unit_count, steps_left(attempt) / SERIAL_SHARE},
+    struct roster whole = {NULL, state->cluster_count, steps_left(attempt) / SERIAL_SHARE},
                   part = {sample, count, whole.budget_steps / 2};
-    attempt->units_planned = world->unit_count;
-    if (!attempt->options->all_blocks && count < world->unit_count) {
+    attempt->clusters_planned = state->cluster_count;
+    if (!attempt->options->all_blocks && count < state->cluster_count) {
         examine_together(attempt, attempt->examiners, part);
-        uint64_t resident = world->launch->resident_blocks / world->cluster_blocks;
-        bool may_jam = attempt->stalled && !world->launch->cooperative && resident && resident < world->unit_count;
+        uint64_t resident = state->launch->resident_blocks / state->cluster_blocks;
+        bool may_jam = attempt->stalled && !state->launch->cooperative && resident && resident < state->cluster_count;
         bool fits = grid_fits(attempt, attempt->stalled ? part.budget_steps : budget / WHOLE_GRID_SHARE);
         if (!(fits || may_jam) || attempt_is_void(attempt))
             return part;
         attempt->gap.text[0] = '\0';
         attempt->footprints = NULL;
-        attempt->units_run = 0;
+        attempt->clusters_run = 0;
     }
     examine_together(attempt, attempt->examiners, whole);
     return whole;
@@ -118,12 +119,12 @@ static int by_number(const void *left, const void *right)
 static void explain_gaps(struct attempt *attempt)
 {
     struct reason why;
-    unsigned long long blocks = attempt->world->cluster_blocks;
-    if (attempt->talks && attempt->units_run < attempt->world->unit_count) {
+    unsigned long long blocks = attempt->state->cluster_blocks;
+    if (attempt->talks && attempt->clusters_run < attempt->state->cluster_count) {
         reason_set(&why,
                    "blocks signal to each other through global memory, and %llu of %llu were rehearsed; `--blocks all` "
                    "takes them all",
-                   attempt->units_run * blocks, attempt->world->unit_count * blocks);
+                   attempt->clusters_run * blocks, attempt->state->cluster_count * blocks);
         attempt_gap(attempt, UINT64_MAX, why.text);
     }
     if (attempt->out_of_steps && attempt->options->all_blocks)
@@ -137,8 +138,9 @@ static void make_attempt(struct attempt *attempt)
 {
     uint64_t sample[MAX_SAMPLE] = {0};
     struct roster coupled = {0};
-    size_t count =
-        attempt->world->unit_count > 1 ? sample_choose(attempt->world, attempt->program, &attempt->arena, sample) : 1;
+    size_t count = attempt->state->cluster_count > 1
+                       ? sample_choose(attempt->state, attempt->program, &attempt->arena, sample)
+                       : 1;
     if (attempt->program->coupled) {
         qsort(sample, count, sizeof *sample, by_number);
         coupled = rehearse_together(attempt, sample, count);
@@ -150,15 +152,15 @@ static void make_attempt(struct attempt *attempt)
     explain_gaps(attempt);
 }
 
-/* What all workers did with a named origin. */
-static struct origin_use use_of(const struct attempt *attempt, uint32_t origin)
+/* What all workers did with a named provenance. */
+static struct provenance_use use_of(const struct attempt *attempt, uint32_t provenance)
 {
-    uint64_t pointer = world_origin(attempt->world, origin)->pointer;
-    struct origin_use all = {pointer, pointer, false};
+    uint64_t pointer = launch_provenance(attempt->state, provenance)->pointer;
+    struct provenance_use all = {pointer, pointer, false};
     for (unsigned i = 0; i < attempt->jobs; i++) {
-        if (!attempt->examiners[i].worker || !attempt->examiners[i].worker->origin_uses)
+        if (!attempt->examiners[i].worker || !attempt->examiners[i].worker->provenance_uses)
             continue;
-        const struct origin_use *use = &attempt->examiners[i].worker->origin_uses[origin];
+        const struct provenance_use *use = &attempt->examiners[i].worker->provenance_uses[provenance];
         all.lowest = use->end && use->lowest < all.lowest ? use->lowest : all.lowest;
         all.end = use->end > all.end ? use->end : all.end;
         all.by_value |= use->by_value;
@@ -168,43 +170,43 @@ static struct origin_use use_of(const struct attempt *attempt, uint32_t origin)
 
 static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
 {
-    const struct origin *origin = world_origin(attempt->world, index);
-    const struct allocation *allocation = &origin->region->allocation;
+    const struct provenance *provenance = launch_provenance(attempt->state, index);
+    const struct allocation *allocation = &provenance->region->allocation;
     uint64_t lowest = allocation->base, end = allocation->base + allocation->size_bytes;
-    if (attempt->units_run >= attempt->world->unit_count && !attempt->gap.text[0]) {
-        struct origin_use use = use_of(attempt, index);
+    if (attempt->clusters_run >= attempt->state->cluster_count && !attempt->gap.text[0]) {
+        struct provenance_use use = use_of(attempt, index);
         lowest = use.lowest;
         end = use.end;
     }
-    return (struct pointer_use){origin->argument_offset, (int64_t)(lowest - origin->pointer),
-                                (int64_t)(end - origin->pointer)};
+    return (struct pointer_use){provenance->argument_offset, (int64_t)(lowest - provenance->pointer),
+                                (int64_t)(end - provenance->pointer)};
 }
 
 /* A finding's text names addresses and sizes, so it holds for those pointers only. */
 static void describe_arguments(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
-    const struct world *world = attempt->world;
-    uint32_t argument_bytes = world->code->functions.at[0].body->param_bytes;
+    const struct launch_state *state = attempt->state;
+    uint32_t argument_bytes = state->code->functions.at[0].body->param_bytes;
     uint8_t *use = ARENA_NEW(arena, uint8_t, argument_bytes);
-    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, world->named_origins);
+    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, state->named_provenances);
     for (uint32_t i = 0; i < argument_bytes; i++)
-        use[i] = world->argument_use[i];
-    for (uint32_t i = 1; i < world->named_origins; i++) {
-        const struct origin *origin = world_origin(world, i);
-        uint8_t *own = origin->argument_offset == NONE ? NULL : use + origin->argument_offset;
+        use[i] = state->argument_use[i];
+    for (uint32_t i = 1; i < state->named_provenances; i++) {
+        const struct provenance *provenance = launch_provenance(state, i);
+        uint8_t *own = provenance->argument_offset == NONE ? NULL : use + provenance->argument_offset;
         if (!own || !(memchr(own, ARGUMENT_BASE, sizeof(uint64_t)) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t))))
             continue;
-        if (use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) || origin->region->pinned ||
-            origin->region->allocation.freed) {
+        if (use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) ||
+            provenance->region->pinned || provenance->region->allocation.freed) {
             memset(own, ARGUMENT_VALUE, sizeof(uint64_t));
-            origin->region->pinned = true;
+            provenance->region->pinned = true;
         } else {
             pointers[result->pointer_count++] = span_of(attempt, i);
         }
     }
-    struct allocation *pinned = ARENA_NEW(arena, struct allocation, world->regions.count);
-    for (size_t i = 0; i < world->regions.capacity; i++) {
-        const struct region *region = world->regions.entries[i].value;
+    struct allocation *pinned = ARENA_NEW(arena, struct allocation, state->regions.count);
+    for (size_t i = 0; i < state->regions.capacity; i++) {
+        const struct region *region = state->regions.entries[i].value;
         if (region && region->pinned && !region->own_bytes)
             pinned[result->pinned_count++] = region->allocation;
     }
@@ -215,9 +217,9 @@ static void describe_arguments(struct attempt *attempt, struct arena *arena, str
 
 static void conclude(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
-    struct rehearsal whole = {.blocks_rehearsed = attempt->units_run * attempt->world->cluster_blocks,
-                              .steps = attempt->steps + attempt->trace_steps,
-                              .read_device_data = attempt->world->read_device};
+    struct rehearsal whole = {.blocks_rehearsed = attempt->clusters_run * attempt->state->cluster_blocks,
+                              .steps = attempt->steps + attempt->taint_steps,
+                              .read_device_data = attempt->state->read_device};
     findings_merge(attempt, arena, &whole);
     describe_arguments(attempt, arena, &whole);
     whole.reason = attempt->gap.text[0] ? arena_format(arena, "%s", attempt->gap.text) : NULL;
@@ -253,17 +255,17 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
 {
     struct rehearsal result = {
         .verdict = VERDICT_PARTIAL, .reason = "the rehearsal ran out of memory", .read_device_data = true};
-    struct world world = {.code = kernel_code(kernel),
-                          .launch = launch,
-                          .device = device,
+    struct launch_state state = {.code = kernel_code(kernel),
+                                 .launch = launch,
+                                 .device = device,
 
-                          .schedule_seed = options->schedule_seed};
+                                 .schedule_seed = options->schedule_seed};
     jmp_buf *callers_escape = arena->escape;
-    bool again = world_open(&world);
+    bool again = launch_open(&state);
     uint32_t extra_agents = FIRST_EXTRA_AGENTS;
     for (unsigned number = 1; again; number++) {
         struct attempt attempt = {.kernel = kernel,
-                                  .world = &world,
+                                  .state = &state,
                                   .options = options,
                                   .extra_agents = extra_agents,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -278,6 +280,6 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
         arena_release(&attempt.shared_arena);
     }
     arena->escape = callers_escape;
-    world_close(&world);
+    launch_close(&state);
     return result;
 }

@@ -8,9 +8,9 @@
 enum { MAX_EVALUATED_STEPS = 40000, MAX_LANDMARKS = 5, MAX_NEW_MIXES = 3, MAX_REFINEMENTS = 2, MAX_EDGES = 3 };
 
 struct chooser {
-    const struct world *world;
+    const struct launch_state *state;
     struct classes *classes;
-    uint64_t *units;
+    uint64_t *clusters;
     struct outcomes chosen[MAX_SAMPLE], seen;
     size_t count, mixes;
     uint64_t edges; /* bounds whose last block has been chosen */
@@ -19,15 +19,15 @@ struct chooser {
 
 static void choose(struct chooser *chooser, const uint32_t at[3], struct outcomes outcomes)
 {
-    const uint32_t *extents = chooser->world->units;
-    uint64_t unit = at[0] + extents[0] * (at[1] + (uint64_t)extents[1] * at[2]);
+    const uint32_t *extents = chooser->state->clusters;
+    uint64_t cluster = at[0] + extents[0] * (at[1] + (uint64_t)extents[1] * at[2]);
     for (size_t i = 0; i < chooser->count; i++)
-        if (chooser->units[i] == unit)
+        if (chooser->clusters[i] == cluster)
             return;
     if (chooser->count == MAX_SAMPLE)
         return;
     chooser->chosen[chooser->count] = outcomes;
-    chooser->units[chooser->count++] = unit;
+    chooser->clusters[chooser->count++] = cluster;
     chooser->seen.held |= outcomes.held;
     chooser->seen.failed |= outcomes.failed;
 }
@@ -95,8 +95,8 @@ static void walk_line(struct chooser *chooser, struct line line)
 {
     uint32_t length = UINT32_MAX;
     for (unsigned axis = 0; axis < 3; axis++)
-        if (line.axes >> axis & 1 && chooser->world->units[axis] - line.start[axis] < length)
-            length = chooser->world->units[axis] - line.start[axis];
+        if (line.axes >> axis & 1 && chooser->state->clusters[axis] - line.start[axis] < length)
+            length = chooser->state->clusters[axis] - line.start[axis];
     if (length > 2)
         walk(chooser, line, 0, length - 1, 2 * MAX_REFINEMENTS);
     if (length > WARP_LANES)
@@ -106,7 +106,7 @@ static void walk_line(struct chooser *chooser, struct line line)
 static void choose_corners(struct chooser *chooser)
 {
     enum { CORNERS = 8 };
-    const uint32_t *extents = chooser->world->units;
+    const uint32_t *extents = chooser->state->clusters;
     struct points points = {0};
     for (unsigned axis = 0; axis < 3; axis++) {
         for (unsigned corner = 0; corner < CORNERS; corner++)
@@ -129,11 +129,11 @@ static void cross_landmarks(struct chooser *chooser)
     consider(chooser, &points, 2 * MAX_NEW_MIXES);
 }
 
-size_t sample_choose(const struct world *world, const struct program *program, struct arena *arena,
-                     uint64_t units[MAX_SAMPLE])
+size_t sample_choose(const struct launch_state *state, const struct program *program, struct arena *arena,
+                     uint64_t clusters[MAX_SAMPLE])
 {
-    const uint32_t *extents = world->units;
-    struct chooser chooser = {.world = world, .classes = classes_open(world, program, arena), .units = units};
+    const uint32_t *extents = state->clusters;
+    struct chooser chooser = {.state = state, .classes = classes_open(state, program, arena), .clusters = clusters};
     choose_corners(&chooser);
     if (!chooser.seen.held && !chooser.seen.failed)
         return chooser.count;
@@ -143,7 +143,7 @@ size_t sample_choose(const struct world *world, const struct program *program, s
         walk_line(&chooser, middle);
     }
     walk_line(&chooser, (struct line){{0}, 3});
-    for (unsigned axis = 0; axis < 3 && (uint64_t)extents[axis] != world->unit_count; axis++)
+    for (unsigned axis = 0; axis < 3 && (uint64_t)extents[axis] != state->cluster_count; axis++)
         walk_line(&chooser, (struct line){{0}, 1U << axis});
     if (chooser.landmark_count[0])
         cross_landmarks(&chooser);

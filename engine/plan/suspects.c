@@ -1,4 +1,4 @@
-/* The traces that settle which suspects of a group are used: see engine/analysis/trace.h. */
+/* The taint passes that settle which suspects of a group are used: see engine/analysis/taint_pass.h. */
 #include "engine/plan/rehearsal.h"
 
 static bool is_reached(const struct suspect *suspect)
@@ -32,9 +32,9 @@ static bool follow_again(struct suspects *suspects, bool (*is_open)(const struct
 }
 
 /* A suspect that was used only in a pool with others is followed once more, alone. */
-static void follow_each_alone(struct tracing *tracing, enum pass pass)
+static void follow_each_alone(struct following *following, enum pass pass)
 {
-    struct suspects *suspects = &tracing->group->analysis.suspects;
+    struct suspects *suspects = &following->group->analysis.suspects;
     suspects->follows_new = false;
     for (size_t i = 0; i < suspects->all.count; i++)
         suspects->all.at[i]->is_followed = false;
@@ -44,34 +44,34 @@ static void follow_each_alone(struct tracing *tracing, enum pass pass)
             continue;
         suspect->used_in_pool = suspect->maybe_used = false;
         suspect->is_followed = true;
-        tracing->run(tracing, pass);
+        following->run(following, pass);
         suspect->is_followed = false;
     }
 }
 
-static void follow(struct tracing *tracing, enum pass pass)
+static void follow(struct following *following, enum pass pass)
 {
-    struct suspects *suspects = &tracing->group->analysis.suspects;
-    suspects->knows_late_values = !has_late_writes(tracing->group);
-    tracing->run(tracing, pass);
+    struct suspects *suspects = &following->group->analysis.suspects;
+    suspects->knows_late_values = !has_late_writes(following->group);
+    following->run(following, pass);
     if (!suspects->knows_late_values) {
         suspects->knows_late_values = true;
         if (follow_again(suspects, is_reached))
-            tracing->run(tracing, pass);
+            following->run(following, pass);
     }
-    follow_each_alone(tracing, pass);
+    follow_each_alone(following, pass);
 }
 
-bool suspects_follow(struct tracing *tracing, enum pass pass)
+bool suspects_follow(struct following *following, enum pass pass)
 {
-    struct suspects *suspects = &tracing->group->analysis.suspects;
+    struct suspects *suspects = &following->group->analysis.suspects;
     suspects->follows_new = !suspects->all.count;
     for (size_t i = 0; i < suspects->all.count; i++) {
         struct suspect *suspect = suspects->all.at[i];
         suspect->is_followed = suspect->maybe_used && !suspect->used;
         suspect->maybe_used = false;
     }
-    follow(tracing, pass);
+    follow(following, pass);
 
     bool in_doubt = false;
     for (size_t i = 0; i < suspects->all.count; i++)

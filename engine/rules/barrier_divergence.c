@@ -10,81 +10,82 @@ struct pairing {
 
 enum slip { STRAY_LANES, SPLIT_WARP, SKIPPED_BARRIER, REPEATED_ARRIVAL, RAGGED_COUNT, OTHER_COUNT };
 
-static struct draft *begin(struct unit_record *unit, const struct event *event, enum slip slip, const struct step *step,
-                           uint32_t lanes)
+static struct pending_finding *begin(struct cluster_record *cluster, const struct event *event, enum slip slip,
+                                     const struct step *step, uint32_t lanes)
 {
-    struct draft *draft =
-        draft_uncut(unit, RULE_BARRIER_DIVERGENCE, 0, (uint64_t)step->site << 8 | slip, __builtin_popcount(lanes));
-    if (draft)
-        draft_site_now(draft, &unit->warps[event->warp], step->site, first_lane(lanes), "reached");
-    return draft;
+    struct pending_finding *finding =
+        finding_uncut(cluster, RULE_BARRIER_DIVERGENCE, 0, (uint64_t)step->site << 8 | slip, __builtin_popcount(lanes));
+    if (finding)
+        finding_site_now(finding, &cluster->warps[event->warp], step->site, first_lane(lanes), "reached");
+    return finding;
 }
 
-static void check_lanes(struct unit_record *unit, const struct event *event)
+static void check_lanes(struct cluster_record *cluster, const struct event *event)
 {
-    struct draft *draft = begin(unit, event, STRAY_LANES, event->step, event->lanes);
-    if (!draft)
+    struct pending_finding *finding = begin(cluster, event, STRAY_LANES, event->step, event->lanes);
+    if (!finding)
         return;
-    draft_message(draft, "only lanes 0x%08x of a warp reach `%s`; the others %s", event->lanes,
-                  event->step->insn->ptx->mnemonic->text,
-                  event->absent ? "are alive and never come" : "go past it, or do not exist");
-    draft_help(draft,
-               event->step->insn->aligned
-                   ? "every lane of the warp must execute it: move it out of the branch, and mask the results instead"
-                   : "move it out of the branch, or name only the lanes that come in its mask");
+    finding_message(finding, "only lanes 0x%08x of a warp reach `%s`; the others %s", event->lanes,
+                    event->step->insn->ptx->mnemonic->text,
+                    event->absent ? "are alive and never come" : "go past it, or do not exist");
+    finding_help(finding,
+                 event->step->insn->aligned
+                     ? "every lane of the warp must execute it: move it out of the branch, and mask the results instead"
+                     : "move it out of the branch, or name only the lanes that come in its mask");
 }
 
-static void explain_two_barriers(struct draft *draft, const char *who, struct stamp other, uint32_t site)
+static void explain_two_barriers(struct pending_finding *finding, const char *who, struct stamp other, uint32_t site)
 {
-    if (!draft)
+    if (!finding)
         return;
-    draft_site(draft, other, "reached instead");
-    draft_message(draft, "%s wait at different `__syncthreads()` calls, on %s and %s", who,
-                  words_line(draft, other.site), words_line(draft, site));
-    draft_help(draft, "move the barrier out of the branch or loop that only some threads take");
+    finding_site(finding, other, "reached instead");
+    finding_message(finding, "%s wait at different `__syncthreads()` calls, on %s and %s", who,
+                    words_line(finding, other.site), words_line(finding, site));
+    finding_help(finding, "move the barrier out of the branch or loop that only some threads take");
 }
 
-static void check_counts(struct unit_record *unit, const struct event *event, uint32_t first_warp)
+static void check_counts(struct cluster_record *cluster, const struct event *event, uint32_t first_warp)
 {
     const struct block_barrier *barrier = event->barrier.state;
-    const uint32_t threads = event->barrier.threads, whole = unit->world->block_warps * WARP_LANES;
-    struct draft *draft;
-    if (threads % WARP_LANES && (draft = begin(unit, event, RAGGED_COUNT, event->step, event->lanes))) {
-        draft_message(draft, "a barrier counts %u threads, which is no multiple of the warp size", threads);
-        draft_help(draft, "count whole warps: 32 threads for each one that takes part");
+    const uint32_t threads = event->barrier.threads, whole = cluster->state->block_warps * WARP_LANES;
+    struct pending_finding *finding;
+    if (threads % WARP_LANES && (finding = begin(cluster, event, RAGGED_COUNT, event->step, event->lanes))) {
+        finding_message(finding, "a barrier counts %u threads, which is no multiple of the warp size", threads);
+        finding_help(finding, "count whole warps: 32 threads for each one that takes part");
     }
     if (barrier->warps >> (event->warp - first_warp) & 1 &&
-        (draft = begin(unit, event, REPEATED_ARRIVAL, event->step, event->lanes))) {
-        draft_message(draft,
-                      "a warp arrives at barrier %u again before it has completed, and is counted in place of another",
-                      event->barrier.number);
-        draft_help(draft, "after `bar.arrive`, wait on a second barrier for the other warps before arriving again");
+        (finding = begin(cluster, event, REPEATED_ARRIVAL, event->step, event->lanes))) {
+        finding_message(
+            finding, "a warp arrives at barrier %u again before it has completed, and is counted in place of another",
+            event->barrier.number);
+        finding_help(finding, "after `bar.arrive`, wait on a second barrier for the other warps before arriving again");
     }
     if (barrier->arrived && threads != barrier->expected &&
-        (draft = begin(unit, event, OTHER_COUNT, event->step, event->lanes))) {
-        draft_site(draft, stamp_now(&unit->warps[first_warp + first_lane(barrier->warps)], barrier->site, 0),
-                   "reached");
-        draft_message(draft, "warps meet at one barrier with different thread counts: %u and %u",
-                      threads ? threads : whole, barrier->expected ? barrier->expected : whole);
-        draft_help(draft, "give every warp the same count, and give barriers with different members different numbers; "
-                          "`__syncthreads()` uses number 0");
+        (finding = begin(cluster, event, OTHER_COUNT, event->step, event->lanes))) {
+        finding_site(finding, stamp_now(&cluster->warps[first_warp + first_lane(barrier->warps)], barrier->site, 0),
+                     "reached");
+        finding_message(finding, "warps meet at one barrier with different thread counts: %u and %u",
+                        threads ? threads : whole, barrier->expected ? barrier->expected : whole);
+        finding_help(finding,
+                     "give every warp the same count, and give barriers with different members different numbers; "
+                     "`__syncthreads()` uses number 0");
     }
 }
 
 /* An instruction's `number` says that it must be the same one in all threads. */
-static void on_arrival(struct unit_record *unit, const struct event *event, struct pairing *pairings)
+static void on_arrival(struct cluster_record *cluster, const struct event *event, struct pairing *pairings)
 {
-    const struct warp_record *warp = &unit->warps[event->warp];
+    const struct warp_record *warp = &cluster->warps[event->warp];
     const struct step *step = event->step, *other = event->barrier.other;
     const struct block_barrier *barrier = event->barrier.state;
     struct pairing *own = &pairings[event->warp];
     if (other && other->insn->number)
-        explain_two_barriers(begin(unit, event, SPLIT_WARP, other, event->barrier.other_lanes), "lanes of one warp",
+        explain_two_barriers(begin(cluster, event, SPLIT_WARP, other, event->barrier.other_lanes), "lanes of one warp",
                              stamp_now(warp, step->site, first_lane(event->lanes & ~event->barrier.other_lanes)),
                              other->site);
-    check_counts(unit, event, warp->cta->warps->index);
+    check_counts(cluster, event, warp->cta->warps->index);
     if (own->with == step->site + 1 && step->insn->number)
-        explain_two_barriers(begin(unit, event, SKIPPED_BARRIER, step, event->lanes), "warps of one block",
+        explain_two_barriers(begin(cluster, event, SKIPPED_BARRIER, step, event->lanes), "warps of one block",
                              stamp_now(warp, own->from, 0), step->site);
     own->with = 0;
     if (barrier->arrived && barrier->site != step->site && step->insn->number)
@@ -105,13 +106,13 @@ static void on_completion(const struct event *event, struct pairing *block)
     *other_site = 0;
 }
 
-static void on_event(struct unit_record *unit, const struct event *event)
+static void on_event(struct cluster_record *cluster, const struct event *event)
 {
-    struct pairing *pairings = rule_state(unit, RULE_BARRIER_DIVERGENCE, unit->warp_count * sizeof *pairings);
+    struct pairing *pairings = rule_state(cluster, RULE_BARRIER_DIVERGENCE, cluster->warp_count * sizeof *pairings);
     if (event->kind == EVENT_PART_OF_WARP)
-        check_lanes(unit, event);
+        check_lanes(cluster, event);
     else if (event->kind == EVENT_BARRIER_ARRIVE)
-        on_arrival(unit, event, pairings);
+        on_arrival(cluster, event, pairings);
     else
         on_completion(event, &pairings[event->warp]);
 }

@@ -17,12 +17,13 @@ struct doubtful_copies {
     LIST(struct doubtful_copy) list;
 };
 
-static void explain(struct draft *draft, const struct insn *insn)
+static void explain(struct pending_finding *finding, const struct insn *insn)
 {
-    draft_message(draft, "threads of one group pass different arguments to `%s`, which is one copy that they share out",
-                  source_api_name(insn));
-    draft_help(draft, "give every thread of the group the same pointers and size, for one contiguous range: for a "
-                      "tile, one call for each row, by a warp or the block");
+    finding_message(finding,
+                    "threads of one group pass different arguments to `%s`, which is one copy that they share out",
+                    source_api_name(insn));
+    finding_help(finding, "give every thread of the group the same pointers and size, for one contiguous range: for a "
+                          "tile, one call for each row, by a warp or the block");
 }
 
 /* Whether the user's own code, and not the library's, brings %tid into a value. */
@@ -40,26 +41,27 @@ static bool depends_on_thread(const struct code *code, uint32_t value, bool by_u
     return false;
 }
 
-static const struct stamp *collective_suspect(struct unit_record *unit, const struct shared_variable *variable)
+static const struct stamp *collective_suspect(struct cluster_record *cluster, const struct shared_variable *variable)
 {
-    const struct doubtful_copies *suspects = rule_state(unit, RULE_COLLECTIVE_ARGUMENTS, sizeof *suspects);
+    const struct doubtful_copies *suspects = rule_state(cluster, RULE_COLLECTIVE_ARGUMENTS, sizeof *suspects);
     for (size_t i = 0; i < suspects->list.count; i++)
         if (suspects->list.at[i].variable == variable)
             return &suspects->list.at[i].copy;
     return NULL;
 }
 
-static void note_suspect(struct unit_record *unit, const struct event *event)
+static void note_suspect(struct cluster_record *cluster, const struct event *event)
 {
     const struct access *access = event->memory.access;
     const struct insn *insn = access->step->insn;
     const struct shared_variable *variable =
-        world_variable_at(unit->world, (uint32_t)access->address.at[first_lane(access->mask)]);
-    struct doubtful_copies *suspects = rule_state(unit, RULE_COLLECTIVE_ARGUMENTS, sizeof *suspects);
+        launch_variable_at(cluster->state, (uint32_t)access->address.at[first_lane(access->mask)]);
+    struct doubtful_copies *suspects = rule_state(cluster, RULE_COLLECTIVE_ARGUMENTS, sizeof *suspects);
     unsigned visits = 0;
-    if (collective_suspect(unit, variable) || !depends_on_thread(unit->world->code, insn->sources[0], false, &visits))
+    if (collective_suspect(cluster, variable) ||
+        !depends_on_thread(cluster->state->code, insn->sources[0], false, &visits))
         return;
-    *LIST_PUSH(unit->arena, suspects->list) = (struct doubtful_copy){variable, event_stamp(unit, event)};
+    *LIST_PUSH(cluster->arena, suspects->list) = (struct doubtful_copy){variable, event_stamp(cluster, event)};
 }
 
 /* The first lane whose address neither follows its neighbour's nor, as a tile's spare lanes do, repeats it. */
@@ -77,42 +79,46 @@ static uint32_t stray_lane(const struct access *access, const struct reg *addres
     return 0;
 }
 
-static void on_event(struct unit_record *unit, const struct event *event)
+static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     const struct access *access = event->memory.access;
     const struct insn *insn = access->step->insn;
     if (!insn->group_lanes)
         return;
-    if (unit->trace) {
+    if (cluster->taint_pass) {
         if (access->role == ROLE_WRITE)
-            note_suspect(unit, event);
+            note_suspect(cluster, event);
         return;
     }
     uint32_t lane = stray_lane(access, access->base);
-    lane = lane || insn->op != OP_COPY ? lane
-                                       : stray_lane(access, unit_operand(unit->running, event->warp, access->step, 1));
-    struct draft *draft = lane ? draft_begin(unit, RULE_COLLECTIVE_ARGUMENTS, 0, access->step->site, 1) : NULL;
-    if (!draft)
+    lane = lane || insn->op != OP_COPY
+               ? lane
+               : stray_lane(access, cluster_operand(cluster->running, event->warp, access->step, 1));
+    struct pending_finding *finding =
+        lane ? finding_begin(cluster, RULE_COLLECTIVE_ARGUMENTS, 0, access->step->site, 1) : NULL;
+    if (!finding)
         return;
-    draft_site_now(draft, &unit->warps[event->warp], access->step->site, lane,
-                   "given other pointers than its neighbour");
-    explain(draft, insn);
+    finding_site_now(finding, &cluster->warps[event->warp], access->step->site, lane,
+                     "given other pointers than its neighbour");
+    explain(finding, insn);
 }
 
-static void on_misuse(struct unit_record *unit, const struct cause *cause)
+static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
 {
     const struct stamp *copy = cause->kind == CAUSE_UNWRITTEN
-                                   ? collective_suspect(unit, world_variable_at(unit->world, cause->address))
+                                   ? collective_suspect(cluster, launch_variable_at(cluster->state, cause->address))
                                    : NULL;
-    struct draft *draft = copy ? draft_begin(unit, RULE_COLLECTIVE_ARGUMENTS, 0, UINT64_MAX, cause->count) : NULL;
-    if (!draft)
+    struct pending_finding *finding =
+        copy ? finding_begin(cluster, RULE_COLLECTIVE_ARGUMENTS, 0, UINT64_MAX, cause->count) : NULL;
+    if (!finding)
         return;
-    draft_site(draft, *copy, "given its own address");
-    draft_site(draft, cause->read, "read, though never filled,");
-    draft_note(draft,
-               "each thread copies only its own share of the range that it names, so most bytes are copied by none");
-    conflict_finish(draft, unit, cause);
-    explain(draft, insn_of(unit->world, copy->site));
+    finding_site(finding, *copy, "given its own address");
+    finding_site(finding, cause->read, "read, though never filled,");
+    finding_note(finding,
+                 "each thread copies only its own share of the range that it names, so most bytes are copied by none");
+    conflict_finish(finding, cluster, cause);
+    explain(finding, insn_of(cluster->state, copy->site));
 }
 
-const struct rule collective_arguments = {ON(SHARED_ACCESS), on_event, .hears_traces = true, .on_misuse = on_misuse};
+const struct rule collective_arguments = {ON(SHARED_ACCESS), on_event, .hears_taint_passes = true,
+                                          .on_misuse = on_misuse};

@@ -43,30 +43,31 @@ static void count_wait(struct waits *waits, const struct wait *wait)
     }
 }
 
-static const char *describe_mbarrier(struct draft *draft, const struct mbarrier_record *record)
+static const char *describe_mbarrier(struct pending_finding *finding, const struct mbarrier_record *record)
 {
     const struct mbarrier *barrier = record->object;
-    const char *place = words_shared_place(draft, barrier->address);
+    const char *place = words_shared_place(finding, barrier->address);
     unsigned long long promised = barrier->promised_bytes, delivered = barrier->delivered_bytes;
     if (promised == delivered)
-        return arena_format(draft->arena, "the mbarrier at %s, which has had %u of its %u arrivals in phase %u", place,
-                            barrier->expected - barrier->pending, barrier->expected, barrier->phase);
+        return arena_format(finding->arena, "the mbarrier at %s, which has had %u of its %u arrivals in phase %u",
+                            place, barrier->expected - barrier->pending, barrier->expected, barrier->phase);
     if (!delivered)
-        return arena_format(draft->arena,
+        return arena_format(finding->arena,
                             "the mbarrier at %s, which expects %llu bytes in phase %u; no copy delivers any", place,
                             promised, barrier->phase);
-    return arena_format(draft->arena,
+    return arena_format(finding->arena,
                         "the mbarrier at %s, which expects %llu bytes in phase %u; the copy on %s brings them to %llu",
-                        place, promised, barrier->phase, words_line(draft, record->last_delivery.site), delivered);
+                        place, promised, barrier->phase, words_line(finding, record->last_delivery.site), delivered);
 }
 
-static const char *describe(struct draft *draft, const struct unit_record *unit, const struct wait *wait)
+static const char *describe(struct pending_finding *finding, const struct cluster_record *cluster,
+                            const struct wait *wait)
 {
     if (wait->mbarrier)
-        return describe_mbarrier(draft, mbarrier_record(unit, wait->mbarrier));
+        return describe_mbarrier(finding, mbarrier_record(cluster, wait->mbarrier));
     switch (wait->state) {
     case AT_BARRIER:
-        return arena_format(draft->arena, "block barrier %u, at which %u of %u threads have arrived", wait->barrier,
+        return arena_format(finding->arena, "block barrier %u, at which %u of %u threads have arrived", wait->barrier,
                             wait->arrived, wait->participants);
     case AT_CLUSTER_BARRIER:
         return "the cluster barrier, which other threads never reach";
@@ -80,78 +81,82 @@ static const char *describe(struct draft *draft, const struct unit_record *unit,
     }
 }
 
-static void explain_grid(struct draft *draft, const struct standstill *standstill)
+static void explain_grid(struct pending_finding *finding, const struct deadlock *deadlock)
 {
-    const struct world *world = draft->world;
-    const struct launch *launch = world->launch;
-    unsigned long long blocks = world->unit_count * world->cluster_blocks;
-    if (standstill->units_unstarted) {
+    const struct launch_state *state = finding->state;
+    const struct launch *launch = state->launch;
+    unsigned long long blocks = state->cluster_count * state->cluster_blocks;
+    if (deadlock->clusters_unstarted) {
         struct residency_picture picture = {blocks, launch->resident_blocks, launch->sm_count,
                                             launch->sm_count ? launch->resident_blocks / launch->sm_count : 0};
-        draft->finding.residency = arena_copy(draft->arena, &picture, sizeof picture);
-        draft_message(
-            draft, "resident blocks wait for blocks that cannot start until they finish: the grid has %llu, and %u fit",
+        finding->data.residency = arena_copy(finding->arena, &picture, sizeof picture);
+        finding_message(
+            finding,
+            "resident blocks wait for blocks that cannot start until they finish: the grid has %llu, and %u fit",
             blocks, launch->resident_blocks);
-        draft_help(
-            draft,
+        finding_help(
+            finding,
             "launch at most %u blocks, cooperatively and with a grid-stride loop, or split the kernel in two launches",
             launch->resident_blocks);
-    } else if (standstill->units_finished) {
-        draft_site_in(draft, standstill->exit_unit, (struct stamp){.site = standstill->exit_site}, "exited");
-        draft_message(draft, "blocks wait for the whole grid, but %llu of its %llu have exited without arriving",
-                      (unsigned long long)standstill->units_finished * world->cluster_blocks, blocks);
-        draft_help(draft, "every block must reach a grid barrier: guard the work instead of returning early");
+    } else if (deadlock->clusters_finished) {
+        finding_site_in(finding, deadlock->exit_cluster, (struct stamp){.site = deadlock->exit_site}, "exited");
+        finding_message(finding, "blocks wait for the whole grid, but %llu of its %llu have exited without arriving",
+                        (unsigned long long)deadlock->clusters_finished * state->cluster_blocks, blocks);
+        finding_help(finding, "every block must reach a grid barrier: guard the work instead of returning early");
     } else {
-        draft_help(draft,
-                   "make every block arrive as often as the others wait, and check the count that they wait for");
+        finding_help(finding,
+                     "make every block arrive as often as the others wait, and check the count that they wait for");
     }
 }
 
-static void advise(struct draft *draft, const struct unit_record *unit, const struct wait *wait)
+static void advise(struct pending_finding *finding, const struct cluster_record *cluster, const struct wait *wait)
 {
     const struct mbarrier *barrier = wait->mbarrier;
-    const struct mbarrier_record *record = barrier ? mbarrier_record(unit, barrier) : NULL;
+    const struct mbarrier_record *record = barrier ? mbarrier_record(cluster, barrier) : NULL;
     if (barrier && barrier->promised_bytes != barrier->delivered_bytes) {
         if (barrier->promised_bytes)
-            draft_site(draft, record->last_promise, "bytes expected");
+            finding_site(finding, record->last_promise, "bytes expected");
         if (record->last_delivery.time > barrier->completions)
-            draft_site(draft, record->last_delivery, "bytes delivered");
-        draft_help(draft, "expect exactly the bytes that this phase's copies deliver: a tensor copy delivers its whole "
-                          "box, even over the edge, and a bulk copy a multiple of 16");
+            finding_site(finding, record->last_delivery, "bytes delivered");
+        finding_help(finding,
+                     "expect exactly the bytes that this phase's copies deliver: a tensor copy delivers its whole "
+                     "box, even over the edge, and a bulk copy a multiple of 16");
     } else if (barrier) {
-        draft_site(draft, record->init, "initialised");
-        draft_help(draft, "make the mbarrier's count equal the arrivals of each phase, and flip the parity waited for "
-                          "each time that the barrier is reused");
+        finding_site(finding, record->init, "initialised");
+        finding_help(finding,
+                     "make the mbarrier's count equal the arrivals of each phase, and flip the parity waited for "
+                     "each time that the barrier is reused");
     } else if (wait->state == AT_BARRIER) {
-        draft_help(draft, "every thread that the barrier counts must reach it: if only some warps come here, give them "
-                          "a named barrier with their own thread count");
+        finding_help(finding,
+                     "every thread that the barrier counts must reach it: if only some warps come here, give them "
+                     "a named barrier with their own thread count");
     } else {
-        draft_help(draft, "make sure that the threads which must release this wait can get there first");
+        finding_help(finding, "make sure that the threads which must release this wait can get there first");
     }
 }
 
-static void on_event(struct unit_record *unit, const struct event *event)
+static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     struct waits waits = {0};
-    for (size_t i = 0; i < event->standstill->wait_count; i++)
-        count_wait(&waits, &event->standstill->waits[i]);
-    struct draft *draft = waits.count ? draft_begin(unit, RULE_DEADLOCK, 0, 0, 1) : NULL;
-    if (!draft)
+    for (size_t i = 0; i < event->deadlock->wait_count; i++)
+        count_wait(&waits, &event->deadlock->waits[i]);
+    struct pending_finding *finding = waits.count ? finding_begin(cluster, RULE_DEADLOCK, 0, 0, 1) : NULL;
+    if (!finding)
         return;
     const struct wait *chief = waits.at[0].wait;
-    draft_message(draft, "threads wait forever for %s", describe(draft, unit, chief));
+    finding_message(finding, "threads wait forever for %s", describe(finding, cluster, chief));
     for (size_t i = 0; i < (chief->on_global_word ? 1 : waits.count); i++) {
         const struct wait *wait = waits.at[i].wait;
-        draft_site_now(draft, &unit->warps[wait->warp], wait->step->site, first_lane(wait->lanes), "awaited");
+        finding_site_now(finding, &cluster->warps[wait->warp], wait->step->site, first_lane(wait->lanes), "awaited");
         if (!chief->on_global_word)
-            draft_note(draft, "%u %s on %s for %s", waits.at[i].threads,
-                       waits.at[i].threads == 1 ? "thread waits" : "threads wait", words_line(draft, wait->step->site),
-                       describe(draft, unit, wait));
+            finding_note(finding, "%u %s on %s for %s", waits.at[i].threads,
+                         waits.at[i].threads == 1 ? "thread waits" : "threads wait",
+                         words_line(finding, wait->step->site), describe(finding, cluster, wait));
     }
     if (chief->on_global_word)
-        explain_grid(draft, event->standstill);
+        explain_grid(finding, event->deadlock);
     else
-        advise(draft, unit, chief);
+        advise(finding, cluster, chief);
 }
 
-const struct rule deadlock = {ON(STANDSTILL), .on_event = on_event};
+const struct rule deadlock = {ON(DEADLOCK), .on_event = on_event};

@@ -1,4 +1,4 @@
-/* global-race: two blocks overlap with nothing ordering them, and a trace of both shows that it matters. */
+/* global-race: two blocks overlap with nothing ordering them, and a taint pass of both shows that it matters. */
 #include "engine/rules/report/rule.h"
 
 enum race_outcome { RACE_HARMLESS, RACE_IN_DOUBT, RACE_PROVED };
@@ -22,43 +22,46 @@ static enum race_outcome compare_writes(const struct witness *witness)
     return outcome;
 }
 
-static bool has_atomic(const struct world *world, const struct witness *witness)
+static bool has_atomic(const struct launch_state *state, const struct witness *witness)
 {
-    return insn_of(world, witness->writer->stamp.site)->op == OP_ATOMIC ||
-           insn_of(world, witness->other->stamp.site)->op == OP_ATOMIC;
+    return insn_of(state, witness->writer->stamp.site)->op == OP_ATOMIC ||
+           insn_of(state, witness->other->stamp.site)->op == OP_ATOMIC;
 }
 
-static enum race_outcome outcome_of(const struct world *world, const struct witness *witness)
+static enum race_outcome outcome_of(const struct launch_state *state, const struct witness *witness)
 {
     const struct sighting *writer = witness->writer, *other = witness->other;
     if (touch_writes(other->stretch.touch))
-        return has_atomic(world, witness) ? RACE_PROVED : compare_writes(witness);
-    if (other->used || (other->peeked && !code_peeks(world->code, other->stamp.site, writer->stamp.site)))
+        return has_atomic(state, witness) ? RACE_PROVED : compare_writes(witness);
+    if (other->used || (other->peeked && !code_peeks(state->code, other->stamp.site, writer->stamp.site)))
         return RACE_PROVED;
     return other->suspect && other->suspect->maybe_used && !other->suspect->used ? RACE_IN_DOUBT : RACE_HARMLESS;
 }
 
-static void advise(struct draft *draft, const struct block_race *race, bool atomic)
+static void advise(struct pending_finding *finding, const struct block_race *race, bool atomic)
 {
     if (race->overlap->other.segment.horizon || race->overlap->writer.segment.horizon)
-        draft_help(draft, "the blocks synchronise, but not between these accesses: fence or release at device scope "
-                          "before the signal, and acquire after it; or put a `grid.sync()` between them");
+        finding_help(finding,
+                     "the blocks synchronise, but not between these accesses: fence or release at device scope "
+                     "before the signal, and acquire after it; or put a `grid.sync()` between them");
     else if (atomic)
-        draft_help(draft, "blocks run in any order: initialise and read the result in other launches, and use atomics "
-                          "of device scope");
+        finding_help(finding,
+                     "blocks run in any order: initialise and read the result in other launches, and use atomics "
+                     "of device scope");
     else if (touch_writes(race->overlap->other.touch))
-        draft_help(draft, "give each block its own part of the output, or combine the results with atomics");
+        finding_help(finding, "give each block its own part of the output, or combine the results with atomics");
     else
-        draft_help(draft, "`__syncthreads()` orders one block only: write out of place, let one block swap both tiles "
-                          "across the diagonal, or use a resident grid with `grid.sync()`");
+        finding_help(finding,
+                     "`__syncthreads()` orders one block only: write out of place, let one block swap both tiles "
+                     "across the diagonal, or use a resident grid with `grid.sync()`");
 }
 
-static const char *words_buffer(struct draft *draft, const struct region *region)
+static const char *words_buffer(struct pending_finding *finding, const struct region *region)
 {
-    for (uint32_t i = 1; i < draft->world->origin_count; i++)
-        if (world_origin(draft->world, i)->region == region && !world_origin(draft->world, i)->is_loaded)
-            return arena_format(draft->arena, "the allocation behind %s",
-                                words_origin(draft, world_origin(draft->world, i)));
+    for (uint32_t i = 1; i < finding->state->provenance_count; i++)
+        if (launch_provenance(finding->state, i)->region == region && !launch_provenance(finding->state, i)->is_loaded)
+            return arena_format(finding->arena, "the allocation behind %s",
+                                words_provenance(finding, launch_provenance(finding->state, i)));
     return "an allocation";
 }
 
@@ -67,20 +70,20 @@ static void report(const struct block_race *race, const struct witness *witness)
     const struct overlap *overlap = race->overlap;
     const struct region *region = witness->writer->region;
     bool reads = !touch_writes(overlap->other.touch);
-    struct draft *draft =
-        draft_begin_in(race->world, race->notebook, overlap->other.unit, RULE_GLOBAL_RACE, (uintptr_t)region,
-                       (uint64_t)witness->other->stamp.site << 32 | witness->writer->stamp.site, 1);
-    if (!draft)
+    struct pending_finding *finding =
+        finding_begin_in(race->state, race->findings, overlap->other.cluster, RULE_GLOBAL_RACE, (uintptr_t)region,
+                         (uint64_t)witness->other->stamp.site << 32 | witness->writer->stamp.site, 1);
+    if (!finding)
         return;
-    draft->weight = reads;
-    draft_site(draft, witness->other->stamp, reads ? "read" : "written");
-    draft_site_in(draft, overlap->writer.unit, witness->writer->stamp, "written");
-    const uint32_t *a = draft->sites.at[0].block, *b = draft->sites.at[1].block;
-    draft_message(draft, "block (%u,%u,%u) %s global bytes that block (%u,%u,%u) %s, with nothing ordering them", a[0],
-                  a[1], a[2], reads ? "reads" : "writes", b[0], b[1], b[2], reads ? "writes" : "also writes");
-    draft_note(draft, "at offset %llu of %s", (unsigned long long)(witness->address - region->allocation.base),
-               words_buffer(draft, region));
-    advise(draft, race, has_atomic(race->world, witness));
+    finding->weight = reads;
+    finding_site(finding, witness->other->stamp, reads ? "read" : "written");
+    finding_site_in(finding, overlap->writer.cluster, witness->writer->stamp, "written");
+    const uint32_t *a = finding->sites.at[0].block, *b = finding->sites.at[1].block;
+    finding_message(finding, "block (%u,%u,%u) %s global bytes that block (%u,%u,%u) %s, with nothing ordering them",
+                    a[0], a[1], a[2], reads ? "reads" : "writes", b[0], b[1], b[2], reads ? "writes" : "also writes");
+    finding_note(finding, "at offset %llu of %s", (unsigned long long)(witness->address - region->allocation.base),
+                 words_buffer(finding, region));
+    advise(finding, race, has_atomic(race->state, witness));
 }
 
 bool global_race_judge(const struct block_race *race)
@@ -96,7 +99,7 @@ bool global_race_judge(const struct block_race *race)
             const struct stretch *writer = &witness.writer->stretch;
             witness.address = writer->address > other->address ? writer->address : other->address;
             witness.end = writer->end < other->end ? writer->end : other->end;
-            enum race_outcome outcome = outcome_of(race->world, &witness);
+            enum race_outcome outcome = outcome_of(race->state, &witness);
             if (outcome == RACE_PROVED)
                 report(race, &witness);
             in_doubt |= outcome == RACE_IN_DOUBT;

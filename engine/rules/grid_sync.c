@@ -2,23 +2,23 @@
  */
 #include "engine/rules/report/rule.h"
 
-static void on_event(struct unit_record *unit, const struct event *event)
+static void on_event(struct cluster_record *cluster, const struct event *event)
 {
-    const struct world *world = unit->world;
+    const struct launch_state *state = cluster->state;
     const struct ptx_location *location = event->step->insn->ptx ? event->step->insn->ptx->location : NULL;
-    if (event->fault != FAULT_TRAP || !world->code->reads_workspace || world->launch->cooperative ||
+    if (event->fault != FAULT_TRAP || !state->code->reads_workspace || state->launch->cooperative ||
         (location && !location->in_library))
         return;
-    struct draft *draft = draft_event(unit, event, RULE_GRID_SYNC_NOT_COOPERATIVE, 0, "reached");
-    if (!draft)
+    struct pending_finding *finding = finding_event(cluster, event, RULE_GRID_SYNC_NOT_COOPERATIVE, 0, "reached");
+    if (!finding)
         return;
-    const uint32_t *grid = world->launch->grid;
-    draft_message(draft, "`grid.sync()` is reached in a launch that is not cooperative");
-    draft_note(draft, "it traps in a fresh process; after any cooperative launch it may seem to work, or hang");
-    draft_note(draft, "the grid has %llu blocks, and %u can be resident",
-               (unsigned long long)grid[0] * grid[1] * grid[2], world->launch->resident_blocks);
-    draft_help(draft, "launch with `cudaLaunchCooperativeKernel`, or set `cudaLaunchAttributeCooperative` on the "
-                      "launch or the graph node");
+    const uint32_t *grid = state->launch->grid;
+    finding_message(finding, "`grid.sync()` is reached in a launch that is not cooperative");
+    finding_note(finding, "it traps in a fresh process; after any cooperative launch it may seem to work, or hang");
+    finding_note(finding, "the grid has %llu blocks, and %u can be resident",
+                 (unsigned long long)grid[0] * grid[1] * grid[2], state->launch->resident_blocks);
+    finding_help(finding, "launch with `cudaLaunchCooperativeKernel`, or set `cudaLaunchAttributeCooperative` on the "
+                          "launch or the graph node");
 }
 
 const struct rule grid_sync_not_cooperative = {ON(TRAP), .on_event = on_event};

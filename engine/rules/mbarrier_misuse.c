@@ -4,111 +4,116 @@
 enum misuse { MISSING, HIDDEN, BAD_COUNT, STRAY, SURPLUS, OVERFILLED, OVERTAKEN };
 
 /* The barrier's state lies beside shared memory, so only the shadow shows that its bytes have been overwritten. */
-static bool check_exists(struct unit_record *unit, const struct event *event)
+static bool check_exists(struct cluster_record *cluster, const struct event *event)
 {
-    struct stamp last =
-        unit->warps->order ? shadow_last_write(&unit->ctas[event->mbarrier.rank].shared.shadow, event->mbarrier.address)
-                           : (struct stamp){0};
-    bool overwritten = last.time && insn_of(unit->world, last.site)->op != OP_MBAR_INIT;
+    struct stamp last = cluster->warps->order ? shadow_last_write(&cluster->ctas[event->mbarrier.rank].shared.shadow,
+                                                                  event->mbarrier.address)
+                                              : (struct stamp){0};
+    bool overwritten = last.time && insn_of(cluster->state, last.site)->op != OP_MBAR_INIT;
     if (event->mbarrier.object && !overwritten)
         return true;
-    struct draft *draft = draft_event(unit, event, RULE_MBARRIER_MISUSE, MISSING, "used");
-    unit_abandon(unit->running, event->warp, event->step, "an mbarrier is not initialised");
-    if (!draft)
+    struct pending_finding *finding = finding_event(cluster, event, RULE_MBARRIER_MISUSE, MISSING, "used");
+    cluster_abandon(cluster->running, event->warp, event->step, "an mbarrier is not initialised");
+    if (!finding)
         return false;
-    const char *place = words_shared_place(draft, event->mbarrier.address);
+    const char *place = words_shared_place(finding, event->mbarrier.address);
     if (overwritten) {
-        draft_site(draft, last, "overwritten");
-        draft_message(draft, "the bytes at %s are used as an mbarrier, but were last written by %s", place,
-                      words_instruction(draft, insn_of(draft->world, last.site)));
-        draft_help(draft, "give the barrier 8 bytes that no buffer overlaps, and set it up with `mbarrier.init`");
+        finding_site(finding, last, "overwritten");
+        finding_message(finding, "the bytes at %s are used as an mbarrier, but were last written by %s", place,
+                        words_instruction(finding, insn_of(finding->state, last.site)));
+        finding_help(finding, "give the barrier 8 bytes that no buffer overlaps, and set it up with `mbarrier.init`");
     } else {
-        draft_message(draft, "the mbarrier at %s is used, but is not initialised", place);
-        draft_help(draft, "have one thread initialise every stage's barrier, then synchronise the block");
+        finding_message(finding, "the mbarrier at %s is used, but is not initialised", place);
+        finding_help(finding, "have one thread initialise every stage's barrier, then synchronise the block");
     }
     return false;
 }
 
-static void check_init_is_seen(struct unit_record *unit, const struct event *event)
+static void check_init_is_seen(struct cluster_record *cluster, const struct event *event)
 {
-    const struct warp_record *warp = &unit->warps[event->warp];
-    const struct stamp init = mbarrier_record(unit, event->mbarrier.object)->init;
+    const struct warp_record *warp = &cluster->warps[event->warp];
+    const struct stamp init = mbarrier_record(cluster, event->mbarrier.object)->init;
     struct event hidden = {event->kind, event->warp, .step = event->step};
     FOR_LANES (lane, warp->order ? event->lanes : 0)
         if (warp->order->clock[lane]->at[init.agent] < init.time && warp->order->first_thread + lane != init.thread)
             hidden.lanes |= 1U << lane;
-    struct draft *draft = hidden.lanes ? draft_event(unit, &hidden, RULE_MBARRIER_MISUSE, HIDDEN, "used") : NULL;
-    if (!draft)
+    struct pending_finding *finding =
+        hidden.lanes ? finding_event(cluster, &hidden, RULE_MBARRIER_MISUSE, HIDDEN, "used") : NULL;
+    if (!finding)
         return;
-    bool remote = unit->warps[init.thread / WARP_LANES].cta != warp->cta;
-    draft_site(draft, init, "initialised");
-    draft_message(draft, "the mbarrier at %s is used with nothing ordering that after its init",
-                  words_shared_place(draft, event->mbarrier.address));
-    draft_help(draft, "call `%s` between the init and the first use by another %s",
-               remote ? "cluster.sync()" : "__syncthreads()", remote ? "block" : "thread");
+    bool remote = cluster->warps[init.thread / WARP_LANES].cta != warp->cta;
+    finding_site(finding, init, "initialised");
+    finding_message(finding, "the mbarrier at %s is used with nothing ordering that after its init",
+                    words_shared_place(finding, event->mbarrier.address));
+    finding_help(finding, "call `%s` between the init and the first use by another %s",
+                 remote ? "cluster.sync()" : "__syncthreads()", remote ? "block" : "thread");
 }
 
-static void report_count(struct unit_record *unit, const struct event *event, uint32_t count)
+static void report_count(struct cluster_record *cluster, const struct event *event, uint32_t count)
 {
-    struct draft *draft = draft_event(unit, event, RULE_MBARRIER_MISUSE, BAD_COUNT, "used");
-    if (!draft)
+    struct pending_finding *finding = finding_event(cluster, event, RULE_MBARRIER_MISUSE, BAD_COUNT, "used");
+    if (!finding)
         return;
-    draft_message(draft, "an mbarrier is given a count of %u", count);
-    draft_help(draft, "keep arrival counts between 1 and %u, and transaction bytes at most that", MAX_MBARRIER_COUNT);
+    finding_message(finding, "an mbarrier is given a count of %u", count);
+    finding_help(finding, "keep arrival counts between 1 and %u, and transaction bytes at most that",
+                 MAX_MBARRIER_COUNT);
 }
 
 /*
  * Some wait must see a phase end before an arrival in the next (PTX ISA, "Phase of the mbarrier object"). Without one,
  * an arrival that is not ordered after those of the last phase might as well have been counted among them.
  */
-static bool strays_from_last_phase(const struct unit_record *unit, const struct event *event)
+static bool strays_from_last_phase(const struct cluster_record *cluster, const struct event *event)
 {
     const struct mbarrier *barrier = event->mbarrier.object;
-    const struct clock *released = mbarrier_record(unit, barrier)->released;
+    const struct clock *released = mbarrier_record(cluster, barrier)->released;
     if (!released || !barrier->phase || barrier->awaited == barrier->completions ||
         barrier->pending != barrier->expected)
         return false;
-    struct actor actor = lane_actor(&unit->warps[event->warp], event->step->site, first_lane(event->lanes));
-    for (uint32_t thread = 0; thread < unit->clocks.threads; thread++)
+    struct actor actor = lane_actor(&cluster->warps[event->warp], event->step->site, first_lane(event->lanes));
+    for (uint32_t thread = 0; thread < cluster->clocks.threads; thread++)
         if (!actor_sees(&actor, thread, released->at[thread]))
             return true;
     return false;
 }
 
-static void report_arrival(struct unit_record *unit, const struct event *event, enum misuse misuse)
+static void report_arrival(struct cluster_record *cluster, const struct event *event, enum misuse misuse)
 {
     const struct mbarrier *barrier = event->mbarrier.object;
-    struct draft *draft = draft_event(unit, event, RULE_MBARRIER_MISUSE, misuse, "used");
-    if (!draft)
+    struct pending_finding *finding = finding_event(cluster, event, RULE_MBARRIER_MISUSE, misuse, "used");
+    if (!finding)
         return;
-    draft_site(draft, mbarrier_record(unit, barrier)->init, "initialised");
-    draft_message(draft, "the mbarrier at %s gets more than its %u arrivals in phase %u",
-                  words_shared_place(draft, barrier->address), barrier->expected, barrier->phase - (misuse == STRAY));
+    finding_site(finding, mbarrier_record(cluster, barrier)->init, "initialised");
+    finding_message(finding, "the mbarrier at %s gets more than its %u arrivals in phase %u",
+                    words_shared_place(finding, barrier->address), barrier->expected,
+                    barrier->phase - (misuse == STRAY));
     if (misuse == STRAY)
-        draft_note(draft, "the phase ends early, and this arrival is counted in the next");
+        finding_note(finding, "the phase ends early, and this arrival is counted in the next");
     else if (barrier->promised_bytes != barrier->delivered_bytes)
-        draft_note(draft, "the phase expects %llu bytes, and has been given %llu",
-                   (unsigned long long)barrier->promised_bytes, (unsigned long long)barrier->delivered_bytes);
-    draft_help(draft, "initialise it with the number of arrivals in one phase, and wait for a phase to end before "
-                      "arriving for the next");
+        finding_note(finding, "the phase expects %llu bytes, and has been given %llu",
+                     (unsigned long long)barrier->promised_bytes, (unsigned long long)barrier->delivered_bytes);
+    finding_help(finding, "initialise it with the number of arrivals in one phase, and wait for a phase to end before "
+                          "arriving for the next");
 }
 
-static void check_bytes(struct unit_record *unit, const struct mbarrier_record *record)
+static void check_bytes(struct cluster_record *cluster, const struct mbarrier_record *record)
 {
     const struct mbarrier *barrier = record->object;
     unsigned long long promised = barrier->promised_bytes,
                        brought = barrier->delivered_bytes + barrier->bytes_in_flight;
-    struct draft *draft = brought > promised ? draft_uncut(unit, RULE_MBARRIER_MISUSE, OVERFILLED, 0, 1) : NULL;
-    if (!draft)
+    struct pending_finding *finding =
+        brought > promised ? finding_uncut(cluster, RULE_MBARRIER_MISUSE, OVERFILLED, 0, 1) : NULL;
+    if (!finding)
         return;
-    draft_site(draft, record->last_delivery, "bytes delivered");
+    finding_site(finding, record->last_delivery, "bytes delivered");
     if (promised)
-        draft_site(draft, record->last_promise, "bytes expected");
-    draft_message(draft, "the mbarrier at %s expects %llu bytes in phase %u, but its copies deliver %llu",
-                  words_shared_place(draft, barrier->address), promised, barrier->phase, brought);
-    draft_note(draft, "the phase ends before they have all landed, or never");
-    draft_help(draft, "expect the bytes of every copy that names the barrier: a tensor copy delivers its whole box, "
-                      "even over the edge");
+        finding_site(finding, record->last_promise, "bytes expected");
+    finding_message(finding, "the mbarrier at %s expects %llu bytes in phase %u, but its copies deliver %llu",
+                    words_shared_place(finding, barrier->address), promised, barrier->phase, brought);
+    finding_note(finding, "the phase ends before they have all landed, or never");
+    finding_help(finding,
+                 "expect the bytes of every copy that names the barrier: a tensor copy delivers its whole box, "
+                 "even over the edge");
 }
 
 /* The wait of one of these warps, unless the phase that is ending comes after that of any. */
@@ -125,41 +130,43 @@ static const struct stamp *overtaken_wait(const struct mbarrier_record *record, 
 }
 
 /* A wait knows a phase by its parity, so it never ends if the next phase ends first. */
-static void check_waits(struct unit_record *unit, const struct mbarrier_record *record)
+static void check_waits(struct cluster_record *cluster, const struct mbarrier_record *record)
 {
-    const uint32_t together = unit->world->code->uses[OP_WGMMA] ? WARPGROUP_WARPS : 1, warps = unit->world->block_warps;
+    const uint32_t together = cluster->state->code->uses[OP_WGMMA] ? WARPGROUP_WARPS : 1,
+                   warps = cluster->state->block_warps;
     for (uint32_t first = 0; record->waits && record->gathered && first < warps; first += together) {
         const struct stamp *wait = overtaken_wait(record, first, first + together < warps ? first + together : warps);
-        struct draft *draft = wait ? draft_uncut(unit, RULE_MBARRIER_MISUSE, OVERTAKEN, wait->site, 1) : NULL;
-        if (!draft)
+        struct pending_finding *finding =
+            wait ? finding_uncut(cluster, RULE_MBARRIER_MISUSE, OVERTAKEN, wait->site, 1) : NULL;
+        if (!finding)
             continue;
-        draft_site(draft, *wait, "waited");
-        draft_site(draft, record->init, "initialised");
-        draft_message(draft, "phase %u of the mbarrier at %s can end before a thread has waited for the one before",
-                      record->object->phase, words_shared_place(draft, record->object->address));
-        draft_note(draft, "that thread then finds the parity that it started with, and waits for ever");
-        draft_help(draft, "start the next phase only after all waiters are through: put `__syncthreads()`, or the "
-                          "stage's empty barrier, between their wait and the refill");
+        finding_site(finding, *wait, "waited");
+        finding_site(finding, record->init, "initialised");
+        finding_message(finding, "phase %u of the mbarrier at %s can end before a thread has waited for the one before",
+                        record->object->phase, words_shared_place(finding, record->object->address));
+        finding_note(finding, "that thread then finds the parity that it started with, and waits for ever");
+        finding_help(finding, "start the next phase only after all waiters are through: put `__syncthreads()`, or the "
+                              "stage's empty barrier, between their wait and the refill");
     }
 }
 
-static void on_event(struct unit_record *unit, const struct event *event)
+static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     const struct mbarrier *barrier = event->mbarrier.object;
     if (event->kind == EVENT_MBARRIER_INIT && (!barrier->expected || barrier->expected > MAX_MBARRIER_COUNT)) {
-        report_count(unit, event, barrier->expected);
-    } else if (event->kind == EVENT_MBARRIER_USE && check_exists(unit, event)) {
-        check_init_is_seen(unit, event);
+        report_count(cluster, event, barrier->expected);
+    } else if (event->kind == EVENT_MBARRIER_USE && check_exists(cluster, event)) {
+        check_init_is_seen(cluster, event);
     } else if (event->kind == EVENT_MBARRIER_UPDATE) {
         if (event->mbarrier.bytes > MAX_MBARRIER_COUNT)
-            report_count(unit, event, event->mbarrier.bytes);
-        if (event->mbarrier.count && strays_from_last_phase(unit, event))
-            report_arrival(unit, event, STRAY);
+            report_count(cluster, event, event->mbarrier.bytes);
+        if (event->mbarrier.count && strays_from_last_phase(cluster, event))
+            report_arrival(cluster, event, STRAY);
         if (event->mbarrier.count > barrier->pending)
-            report_arrival(unit, event, SURPLUS);
+            report_arrival(cluster, event, SURPLUS);
     } else if (event->kind == EVENT_MBARRIER_COMPLETE) {
-        check_bytes(unit, mbarrier_record(unit, barrier));
-        check_waits(unit, mbarrier_record(unit, barrier));
+        check_bytes(cluster, mbarrier_record(cluster, barrier));
+        check_waits(cluster, mbarrier_record(cluster, barrier));
     }
 }
 

@@ -21,25 +21,25 @@ static const char *remedy_for(const struct insn *user)
     }
 }
 
-static void on_misuse(struct unit_record *unit, const struct cause *cause)
+static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
 {
-    struct draft *draft = conflict_begin(unit, cause, RULE_OVERWRITE_IN_FLIGHT);
-    if (!draft)
+    struct pending_finding *finding = conflict_begin(cluster, cause, RULE_OVERWRITE_IN_FLIGHT);
+    if (!finding)
         return;
     struct stamp write = cause->write, user = cause->kind == CAUSE_CLASH ? cause->earlier_write : cause->read;
     if (cause->kind == CAUSE_CLASH && !stamp_is_async(user)) {
         write = user;
         user = cause->write;
     }
-    const struct insn *using = insn_of(unit->world, user.site);
-    draft_site(draft, write, "overwritten");
-    draft_site(draft, user, cause->kind == CAUSE_CLASH ? "still being filled" : "still being read");
-    draft_message(draft, "%s is overwritten by %s while %s may still be %s it",
-                  words_variable(draft, world_variable_at(unit->world, cause->address)),
-                  words_instruction(draft, insn_of(unit->world, write.site)), words_instruction(draft, using),
-                  cause->kind == CAUSE_CLASH ? "filling" : "reading");
-    draft_help(draft, "%s", remedy_for(using));
-    conflict_finish(draft, unit, cause);
+    const struct insn *using = insn_of(cluster->state, user.site);
+    finding_site(finding, write, "overwritten");
+    finding_site(finding, user, cause->kind == CAUSE_CLASH ? "still being filled" : "still being read");
+    finding_message(finding, "%s is overwritten by %s while %s may still be %s it",
+                    words_variable(finding, launch_variable_at(cluster->state, cause->address)),
+                    words_instruction(finding, insn_of(cluster->state, write.site)), words_instruction(finding, using),
+                    cause->kind == CAUSE_CLASH ? "filling" : "reading");
+    finding_help(finding, "%s", remedy_for(using));
+    conflict_finish(finding, cluster, cause);
 }
 
 const struct rule overwrite_in_flight = {.on_misuse = on_misuse};

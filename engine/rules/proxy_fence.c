@@ -2,35 +2,37 @@
  */
 #include "engine/rules/report/rule.h"
 
-static void on_misuse(struct unit_record *unit, const struct cause *cause)
+static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
 {
-    struct draft *draft = conflict_begin(unit, cause, RULE_MISSING_PROXY_FENCE);
-    if (!draft)
+    struct pending_finding *finding = conflict_begin(cluster, cause, RULE_MISSING_PROXY_FENCE);
+    if (!finding)
         return;
-    const struct insn *writer = insn_of(unit->world, cause->write.site);
+    const struct insn *writer = insn_of(cluster->state, cause->write.site);
     if (stamp_is_async(cause->write))
-        draft->finding.severity = SEVERITY_WARNING;
-    draft_site(draft, cause->read, "read through the async proxy");
-    draft_site(draft, cause->write, "written");
-    draft_message(draft, "%s reads %s, and no `fence.proxy.async` follows the %s that wrote it",
-                  words_instruction(draft, insn_of(unit->world, cause->read.site)),
-                  words_variable(draft, world_variable_at(unit->world, cause->address)), source_api_name(writer));
-    draft_help(draft, "have each writing thread execute `fence.proxy.async.shared::cta` after its last write and "
-                      "before the barrier, on every path");
-    conflict_finish(draft, unit, cause);
+        finding->data.severity = SEVERITY_WARNING;
+    finding_site(finding, cause->read, "read through the async proxy");
+    finding_site(finding, cause->write, "written");
+    finding_message(finding, "%s reads %s, and no `fence.proxy.async` follows the %s that wrote it",
+                    words_instruction(finding, insn_of(cluster->state, cause->read.site)),
+                    words_variable(finding, launch_variable_at(cluster->state, cause->address)),
+                    source_api_name(writer));
+    finding_help(finding, "have each writing thread execute `fence.proxy.async.shared::cta` after its last write and "
+                          "before the barrier, on every path");
+    conflict_finish(finding, cluster, cause);
 }
 
-void rules_on_unfenced_reuse(struct unit_record *unit, struct stamp refill, struct stamp use, uint32_t address)
+void rules_on_unfenced_reuse(struct cluster_record *cluster, struct stamp refill, struct stamp use, uint32_t address)
 {
-    struct draft *draft = draft_uncut(unit, RULE_MISSING_PROXY_FENCE, 0, refill.site, 1);
-    if (!draft)
+    struct pending_finding *finding = finding_uncut(cluster, RULE_MISSING_PROXY_FENCE, 0, refill.site, 1);
+    if (!finding)
         return;
-    draft_site(draft, refill, "refilled");
-    draft->finding.severity = SEVERITY_WARNING;
-    draft_site(draft, use, "used");
-    draft_message(draft, "%s is refilled through the async proxy, and no `fence.proxy.async` follows its ordinary use",
-                  words_variable(draft, world_variable_at(draft->world, address)));
-    draft_help(draft, "execute `fence.proxy.async.shared::cta` before freeing the stage");
+    finding_site(finding, refill, "refilled");
+    finding->data.severity = SEVERITY_WARNING;
+    finding_site(finding, use, "used");
+    finding_message(finding,
+                    "%s is refilled through the async proxy, and no `fence.proxy.async` follows its ordinary use",
+                    words_variable(finding, launch_variable_at(finding->state, address)));
+    finding_help(finding, "execute `fence.proxy.async.shared::cta` before freeing the stage");
 }
 
 const struct rule missing_proxy_fence = {.on_misuse = on_misuse};

@@ -12,27 +12,27 @@ struct interval {
     bool covered, tracked_by_mbarrier;
 };
 
-static size_t barriers_before(const struct unit_record *unit, const struct warp_record *warp, size_t end)
+static size_t barriers_before(const struct cluster_record *cluster, const struct warp_record *warp, size_t end)
 {
     size_t count = 0;
     for (size_t i = 0; i < end; i++) {
-        enum op op = insn_of(unit->world, warp->history.at[i].site)->op;
+        enum op op = insn_of(cluster->state, warp->history.at[i].site)->op;
         count += op == OP_BARRIER || op == OP_MBAR_WAIT;
     }
     return count;
 }
 
 /* In another warp, the read's place is taken by the same instruction after as many barriers. */
-static size_t end_of_interval(const struct unit_record *unit, const struct cause *cause, size_t copy)
+static size_t end_of_interval(const struct cluster_record *cluster, const struct cause *cause, size_t copy)
 {
-    const struct warp_record *writer = &unit->warps[cause->write.thread / WARP_LANES],
-                             *reader = &unit->warps[cause->read.thread / WARP_LANES];
-    size_t read = conflict_moment(unit, cause->read), wanted = barriers_before(unit, reader, read),
-           passed = barriers_before(unit, writer, copy);
+    const struct warp_record *writer = &cluster->warps[cause->write.thread / WARP_LANES],
+                             *reader = &cluster->warps[cause->read.thread / WARP_LANES];
+    size_t read = conflict_moment(cluster, cause->read), wanted = barriers_before(cluster, reader, read),
+           passed = barriers_before(cluster, writer, copy);
     if (writer == reader)
         return read;
     for (size_t i = copy; i < writer->history.count; i++) {
-        enum op op = insn_of(unit->world, writer->history.at[i].site)->op;
+        enum op op = insn_of(cluster->state, writer->history.at[i].site)->op;
         passed += op == OP_BARRIER || op == OP_MBAR_WAIT;
         if (passed > wanted || (passed == wanted && writer->history.at[i].site == cause->read.site))
             return i;
@@ -40,14 +40,14 @@ static size_t end_of_interval(const struct unit_record *unit, const struct cause
     return writer->history.count;
 }
 
-static struct interval study(const struct unit_record *unit, const struct cause *cause)
+static struct interval study(const struct cluster_record *cluster, const struct cause *cause)
 {
-    const struct warp_record *writer = &unit->warps[cause->write.thread / WARP_LANES];
+    const struct warp_record *writer = &cluster->warps[cause->write.thread / WARP_LANES];
     struct interval interval = {.thread = cause->write.thread, .wait = NONE, .mbarrier_wait = NONE};
-    size_t copy = conflict_moment(unit, cause->write);
-    for (size_t i = copy, end = end_of_interval(unit, cause, copy); i < end && !interval.covered; i++) {
+    size_t copy = conflict_moment(cluster, cause->write);
+    for (size_t i = copy, end = end_of_interval(cluster, cause, copy); i < end && !interval.covered; i++) {
         uint32_t site = writer->history.at[i].site;
-        const struct insn *insn = insn_of(unit->world, site);
+        const struct insn *insn = insn_of(cluster->state, site);
         interval.commits += insn->op == OP_COPY_COMMIT;
         interval.tracked_by_mbarrier |= insn->op == OP_MBAR_UPDATE && insn->memory.mbarrier.after_copies;
         interval.mbarrier_wait = insn->op == OP_MBAR_WAIT ? site : interval.mbarrier_wait;
@@ -60,72 +60,75 @@ static struct interval study(const struct unit_record *unit, const struct cause 
     return interval;
 }
 
-static void advise_on_wait(struct draft *draft, const struct interval *interval)
+static void advise_on_wait(struct pending_finding *finding, const struct interval *interval)
 {
-    const char *line = words_line(draft, interval->wait);
-    uint32_t left = insn_of(draft->world, interval->wait)->number, newer = interval->commits_before_wait - 1;
-    draft_site(draft, (struct stamp){.site = interval->wait, .thread = interval->thread}, "waited");
+    const char *line = words_line(finding, interval->wait);
+    uint32_t left = insn_of(finding->state, interval->wait)->number, newer = interval->commits_before_wait - 1;
+    finding_site(finding, (struct stamp){.site = interval->wait, .thread = interval->thread}, "waited");
     if (interval->covered)
-        draft_help(draft,
-                   "the copy has landed for the thread that issued it only: add `__syncthreads()` after the wait on %s",
-                   line);
+        finding_help(
+            finding,
+            "the copy has landed for the thread that issued it only: add `__syncthreads()` after the wait on %s", line);
     else if (!interval->commits_before_wait)
-        draft_help(draft,
-                   "the wait on %s covers committed groups only, and this copy is in none yet: commit before the wait",
-                   line);
+        finding_help(
+            finding,
+            "the wait on %s covers committed groups only, and this copy is in none yet: commit before the wait", line);
     else if (!newer)
-        draft_help(draft, "the wait on %s leaves %u %s in flight and this copy is in the newest: wait for 0", line,
-                   left, left == 1 ? "group" : "groups");
+        finding_help(finding, "the wait on %s leaves %u %s in flight and this copy is in the newest: wait for 0", line,
+                     left, left == 1 ? "group" : "groups");
     else
-        draft_help(draft,
-                   "the wait on %s leaves %u groups in flight and this copy has only %u after its own: wait for %u, or "
-                   "commit once in every iteration before the wait",
-                   line, left, newer, newer);
+        finding_help(
+            finding,
+            "the wait on %s leaves %u groups in flight and this copy has only %u after its own: wait for %u, or "
+            "commit once in every iteration before the wait",
+            line, left, newer, newer);
 }
 
-static void advise_on_copy(struct draft *draft, const struct unit_record *unit, const struct cause *cause)
+static void advise_on_copy(struct pending_finding *finding, const struct cluster_record *cluster,
+                           const struct cause *cause)
 {
-    struct interval interval = study(unit, cause);
-    const char *api = source_api_name(insn_of(unit->world, cause->write.site));
+    struct interval interval = study(cluster, cause);
+    const char *api = source_api_name(insn_of(cluster->state, cause->write.site));
 
     bool is_collective = strcmp(api, "cg::memcpy_async") == 0;
     if (interval.mbarrier_wait != NONE && !interval.tracked_by_mbarrier && interval.wait == NONE) {
-        draft_site(draft, (struct stamp){.site = interval.mbarrier_wait, .thread = cause->write.thread},
-                   "waited on a barrier that knows nothing of the copy");
-        draft_help(
-            draft, "the barrier on %s does not track %s: wait with `%s`, or hand the barrier to `cuda::memcpy_async`",
-            words_line(draft, interval.mbarrier_wait), api, is_collective ? "cg::wait(group)" : "cp.async.wait_all");
+        finding_site(finding, (struct stamp){.site = interval.mbarrier_wait, .thread = cause->write.thread},
+                     "waited on a barrier that knows nothing of the copy");
+        finding_help(
+            finding, "the barrier on %s does not track %s: wait with `%s`, or hand the barrier to `cuda::memcpy_async`",
+            words_line(finding, interval.mbarrier_wait), api, is_collective ? "cg::wait(group)" : "cp.async.wait_all");
     } else if (interval.wait != NONE) {
-        advise_on_wait(draft, &interval);
+        advise_on_wait(finding, &interval);
     } else if (is_collective) {
-        draft_help(draft, "call `cg::wait(group)` before the read; `sync()` alone does not wait for copies");
+        finding_help(finding, "call `cg::wait(group)` before the read; `sync()` alone does not wait for copies");
     } else if (interval.tracked_by_mbarrier) {
-        draft_help(draft, "wait on the barrier or pipeline stage that tracks this copy before reading");
+        finding_help(finding, "wait on the barrier or pipeline stage that tracks this copy before reading");
     } else {
-        draft_help(draft, "commit the copy and wait for its group before the read, then synchronise if other threads "
-                          "read it; `__syncthreads()` alone does not wait for copies");
+        finding_help(finding,
+                     "commit the copy and wait for its group before the read, then synchronise if other threads "
+                     "read it; `__syncthreads()` alone does not wait for copies");
     }
 }
 
-static void on_misuse(struct unit_record *unit, const struct cause *cause)
+static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
 {
-    struct draft *draft = conflict_begin(unit, cause, RULE_READ_BEFORE_WAIT);
-    if (!draft)
+    struct pending_finding *finding = conflict_begin(cluster, cause, RULE_READ_BEFORE_WAIT);
+    if (!finding)
         return;
-    const struct insn *copy = insn_of(unit->world, cause->write.site);
-    draft->weight = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
-    draft_site(draft, cause->read, "read");
-    draft_site(draft, cause->write, "copy issued");
-    draft_message(draft, "%s is read before the %s that fills it is complete and visible to this thread",
-                  words_variable(draft, world_variable_at(unit->world, cause->address)), source_api_name(copy));
+    const struct insn *copy = insn_of(cluster->state, cause->write.site);
+    finding->weight = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
+    finding_site(finding, cause->read, "read");
+    finding_site(finding, cause->write, "copy issued");
+    finding_message(finding, "%s is read before the %s that fills it is complete and visible to this thread",
+                    words_variable(finding, launch_variable_at(cluster->state, cause->address)), source_api_name(copy));
     if (copy->op == OP_COPY)
-        advise_on_copy(draft, unit, cause);
+        advise_on_copy(finding, cluster, cause);
     else
-        draft_help(draft,
-                   "wait on the copy's mbarrier, with the parity of its phase (the barrier's number %u), and make "
-                   "`expect_tx` count this copy's bytes",
-                   cause->write.time - 1);
-    conflict_finish(draft, unit, cause);
+        finding_help(finding,
+                     "wait on the copy's mbarrier, with the parity of its phase (the barrier's number %u), and make "
+                     "`expect_tx` count this copy's bytes",
+                     cause->write.time - 1);
+    conflict_finish(finding, cluster, cause);
 }
 
 const struct rule read_before_wait = {.on_misuse = on_misuse};

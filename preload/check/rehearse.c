@@ -71,7 +71,7 @@ static struct rehearsal_options options_for(struct check *check)
         .jobs = options->jobs ? (unsigned)options->jobs : usable_cores(),
         .pedantic = options->pedantic,
         .disabled_rules = options->disabled_rules,
-        .hunt_fault = is_postmortem,
+        .post_mortem = is_postmortem,
         .progress = show_progress,
         .silences = is_suppressed,
         .context = check,
@@ -155,8 +155,6 @@ static void run_engine(void *context)
     repack_uses(check->function, &check->rehearsal, &check->arena);
     show_progress(check, 0, 0);
 }
-
-
 
 /* Drops what the user has silenced, and what rests on a layout of shared memory that the driver contradicts. */
 static void filter_findings(struct check *check)

@@ -66,14 +66,14 @@ static void horizons_are_exact(void **state)
 
 /* ---- Footprints ---- */
 
-enum { UNITS = 4, SEGMENTS = 3, WARPS = 2, TIMES = 3, RELEASES = 2, CHAINS = 2, BYTES = 256, LONGEST_RUN = 24 };
+enum { CLUSTERS = 4, SEGMENTS = 3, WARPS = 2, TIMES = 3, RELEASES = 2, CHAINS = 2, BYTES = 256, LONGEST_RUN = 24 };
 #define BASE UINT64_C(0x7f00fffffff0) /* runs cross a multiple of 4 GiB */
 
 static struct block {
     struct footprint footprint;
     uint32_t reads[RELEASES][WARPS], writes[RELEASES][WARPS];
     bool touched[SEGMENTS][TOUCH_KINDS][BYTES];
-} blocks[UNITS];
+} blocks[CLUSTERS];
 
 static void add_order(struct block *block)
 {
@@ -93,10 +93,10 @@ static void add_order(struct block *block)
     }
 }
 
-static void fill_block(uint32_t unit, unsigned runs, bool with_order)
+static void fill_block(uint32_t cluster, unsigned runs, bool with_order)
 {
-    struct block *block = &blocks[unit];
-    *block = (struct block){.footprint = {.unit = unit, .next = unit ? &blocks[unit - 1].footprint : NULL}};
+    struct block *block = &blocks[cluster];
+    *block = (struct block){.footprint = {.cluster = cluster, .next = cluster ? &blocks[cluster - 1].footprint : NULL}};
     if (with_order)
         add_order(block);
     while (runs--) {
@@ -149,7 +149,7 @@ static void a_strided_store_is_one_run(void **state)
 
 static bool is_released_to(struct overlap_side from, struct overlap_side to)
 {
-    const struct footprint *footprint = &blocks[from.unit].footprint;
+    const struct footprint *footprint = &blocks[from.cluster].footprint;
     for (size_t i = 0; i < footprint->releases.count; i++) {
         const struct release *release = &footprint->releases.at[i];
         if ((from.touch == TOUCH_WRITE ? release->writes : release->reads)[from.segment.warp] >= from.segment.time &&
@@ -166,13 +166,13 @@ static bool sides_race(struct overlap_side a, struct overlap_side b)
         [TOUCH_WRITE] = {true, true, true, true},
         [TOUCH_STRONG_READ] = {[TOUCH_WRITE] = true},
         [TOUCH_STRONG_WRITE] = {[TOUCH_READ] = true, [TOUCH_WRITE] = true}};
-    return a.unit != b.unit && conflicts[a.touch][b.touch] && !is_released_to(a, b) && !is_released_to(b, a);
+    return a.cluster != b.cluster && conflicts[a.touch][b.touch] && !is_released_to(a, b) && !is_released_to(b, a);
 }
 
 static struct overlap_side side_of(const struct footprint *footprint, struct run run)
 {
     struct segment segment = footprint->segments.count ? footprint->segments.at[run.segment] : (struct segment){0};
-    return (struct overlap_side){footprint->unit, segment, run.touch};
+    return (struct overlap_side){footprint->cluster, segment, run.touch};
 }
 
 static bool is_listed(const struct overlaps *found, struct overlap_side side, uint64_t address)
@@ -181,7 +181,7 @@ static bool is_listed(const struct overlaps *found, struct overlap_side side, ui
     for (size_t i = 0; i < 2 * found->list.count; i++) {
         const struct overlap *overlap = &found->list.at[i / 2];
         struct overlap_side own = i % 2 ? overlap->writer : overlap->other;
-        listed |= address >= overlap->address && address < overlap->end && own.unit == side.unit &&
+        listed |= address >= overlap->address && address < overlap->end && own.cluster == side.cluster &&
                   own.touch == side.touch && own.segment.warp == side.segment.warp &&
                   own.segment.time == side.segment.time;
     }
@@ -217,7 +217,7 @@ static bool touches(struct overlap_side side, uint64_t address)
 {
     bool found = false;
     for (unsigned segment = 0; segment < SEGMENTS; segment++)
-        found |= blocks[side.unit].touched[segment][side.touch][address - BASE];
+        found |= blocks[side.cluster].touched[segment][side.touch][address - BASE];
     return found;
 }
 
@@ -228,11 +228,11 @@ static void overlaps_are_races_and_cover_them_all(void **state)
     (void)state;
     FOR_SEEDS (seed, 1000) {
         bool any = false;
-        for (uint32_t unit = 0; unit < UNITS; unit++)
-            fill_block(unit, random_below(seed % 5 ? MOST_RUNS : CROWDED_RUNS), seed % 2);
-        struct overlaps found = overlaps_find(&blocks[UNITS - 1].footprint, &arena);
-        for (unsigned i = 0; i < UNITS * UNITS; i++)
-            any |= check_listed(&found, &blocks[i / UNITS].footprint, &blocks[i % UNITS].footprint);
+        for (uint32_t cluster = 0; cluster < CLUSTERS; cluster++)
+            fill_block(cluster, random_below(seed % 5 ? MOST_RUNS : CROWDED_RUNS), seed % 2);
+        struct overlaps found = overlaps_find(&blocks[CLUSTERS - 1].footprint, &arena);
+        for (unsigned i = 0; i < CLUSTERS * CLUSTERS; i++)
+            any |= check_listed(&found, &blocks[i / CLUSTERS].footprint, &blocks[i % CLUSTERS].footprint);
         assert_int_equal(found.list.count != 0, any);
         assert_false(found.gave_up);
         for (size_t i = 0; i < found.list.count; i++) {
@@ -250,7 +250,7 @@ static void overlaps_are_races_and_cover_them_all(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(horizons_are_exact), cmocka_unit_test(compaction_keeps_exactly_the_bytes_touched),
-        cmocka_unit_test(a_strided_store_is_one_run), cmocka_unit_test(overlaps_are_races_and_cover_them_all)};
+        cmocka_cluster_test(horizons_are_exact), cmocka_cluster_test(compaction_keeps_exactly_the_bytes_touched),
+        cmocka_cluster_test(a_strided_store_is_one_run), cmocka_cluster_test(overlaps_are_races_and_cover_them_all)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -114,7 +114,7 @@ enum { TILE_AGENTS = 2 };
 
 struct witness {
     struct shadow shadow;
-    bool contested[BYTES / GROUP_BYTES + 1];
+    bool in_conflict[BYTES / GROUP_BYTES + 1];
     struct trouble trouble;
     struct table named;
     uint64_t digest;               /* of every conflict */
@@ -165,18 +165,18 @@ static void on_conflict(void *context, const struct actor *actor, const struct c
     table_put(&witness->named, &engine.arena, key, witness);
 }
 
-static void open_witness(struct witness *witness, bool contested)
+static void open_witness(struct witness *witness, bool in_conflict)
 {
-    memset(witness->contested, contested, sizeof witness->contested);
+    memset(witness->in_conflict, in_conflict, sizeof witness->in_conflict);
     witness->shadow = (struct shadow){.clocks = &engine.clocks,
                                       .arena = &engine.arena,
                                       .on_conflict = on_conflict,
                                       .context = witness,
-                                      .contested = witness->contested};
+                                      .in_conflict = witness->in_conflict};
     shadow_init(&witness->shadow, BYTES);
 }
 
-static void start_trace(bool contested)
+static void start_trace(bool in_conflict)
 {
     arena_release(&engine.arena);
     memset(&engine, 0, sizeof engine);
@@ -188,8 +188,8 @@ static void start_trace(bool contested)
     for (unsigned warp = 0; warp < WARPS; warp++)
         order_start(&engine.warps[warp], warp * WARP_LANES, start);
     clock_drop(&engine.clocks, start);
-    open_witness(&engine.single, contested);
-    open_witness(&engine.batched, contested);
+    open_witness(&engine.single, in_conflict);
+    open_witness(&engine.batched, in_conflict);
 }
 
 static struct actor actor_for(const struct request *request)
@@ -334,7 +334,7 @@ static bool compare_access(unsigned seed, const struct request *request)
     if (engine.single.shadow.is_incomplete != is_race(expected))
         fail_msg("seed %u: the shadow and the model differ on whether there is a race", seed);
     for (uint32_t group = 0; group < BYTES / GROUP_BYTES; group++)
-        assert_int_equal(engine.single.contested[group],
+        assert_int_equal(engine.single.in_conflict[group],
                          (uint16_t)((expected.unordered | expected.concurrent) >> group * GROUP_BYTES) != 0);
     if (found->unwritten != expected.unwritten || (!is_race(expected) && found->unfenced != expected.unfenced))
         fail_msg("seed %u: unwritten bytes %lx for %lx, unfenced %lx for %lx", seed, found->unwritten,
@@ -441,10 +441,10 @@ static bool compare_witnesses(unsigned seed)
 {
     bool raced = engine.single.trouble.unordered || engine.single.shadow.is_incomplete;
     if (engine.single.digest != engine.batched.digest ||
-        memcmp(engine.single.contested, engine.batched.contested, sizeof engine.single.contested) != 0)
+        memcmp(engine.single.in_conflict, engine.batched.in_conflict, sizeof engine.single.in_conflict) != 0)
         fail_msg("seed %u: the conflicts differ at event %u", seed, engine.event);
-    memset(engine.single.contested, false, sizeof engine.single.contested);
-    memset(engine.batched.contested, false, sizeof engine.batched.contested);
+    memset(engine.single.in_conflict, false, sizeof engine.single.in_conflict);
+    memset(engine.batched.in_conflict, false, sizeof engine.batched.in_conflict);
     return raced;
 }
 

@@ -54,16 +54,16 @@ static void no_budget_hides_a_fault_behind_a_clean_verdict(void **state)
 /* Each read conflicts with the atomics of every other thread. */
 static void a_word_that_all_threads_race_on_is_paid_for_from_the_budget(void **state)
 {
-    enum { THREADS = 256, LAPS = 10, STEPS_OF_A_LAP = 100 };
+    enum { THREADS = 256, ITERATIONS = 10, STEPS_OF_A_ITERATION = 100 };
     struct scene *scene = with_buffers("",
                                        ".shared .u32 hits; st.shared.u32 [hits], 0; bar.sync 0; \n"
                                        "LOOP: red.shared.add.u32 [hits], 1; ld.shared.u32 %r1, [hits];\n"
                                        "setp.lt.u32 %p0, %r1, %n; @%p0 bra LOOP;",
                                        1, THREADS);
     (void)state;
-    scene->arguments.n = THREADS * LAPS;
+    scene->arguments.n = THREADS * ITERATIONS;
     assert_null(expect_hazard(scene, RULE_SHARED_RACE).reason);
-    scene->options.budget_steps = LAPS * STEPS_OF_A_LAP;
+    scene->options.budget_steps = ITERATIONS * STEPS_OF_A_ITERATION;
     assert_non_null(strstr(scene_rehearse(scene).reason, "budget"));
 }
 
@@ -242,19 +242,19 @@ static void one_faulty_block_in_a_million_is_found(void **state)
 
 static void the_block_that_goes_one_too_far_is_found(void **state)
 {
-    enum { BLOCKS = 20000, MOST_LAPS = 40, MOST_REHEARSED = 12 };
+    enum { BLOCKS = 20000, MOST_ITERATIONS = 40, MOST_REHEARSED = 12 };
 #define VISIT "mad.wide.u32 %rd0, %r0, 4, %b; ld.global.u32 %r2, [%rd0];"
     static const struct {
         const char *body;
-        uint32_t per_block, laps;
+        uint32_t per_block, iterations;
     } cases[] = {
         {"mov.u32 %r0, %c; setp.gt.u32 %p0, %r0, %n; @%p0 ret;" VISIT, 1, 1},
         {"mov.u32 %r0, %c; mov.u32 %r1, %nctaid.x; LOOP: setp.gt.u32 %p0, %r0, %n; @%p0 bra END;" VISIT
          "add.u32 %r0, %r0, %r1; bra LOOP; END:",
-         1, MOST_LAPS},
+         1, MOST_ITERATIONS},
         {"mov.u32 %r0, %i; mov.u32 %r1, %nctaid.x; add.u32 %r3, %n, 1; setp.ge.s32 %p1, %r0, %r3; @%p1 ret; LOOP:" VISIT
          "mad.lo.u32 %r0, %r1, %threads, %r0; setp.lt.s32 %p0, %r0, %r3; @%p0 bra LOOP;",
-         32, MOST_LAPS},
+         32, MOST_ITERATIONS},
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -263,7 +263,7 @@ static void the_block_that_goes_one_too_far_is_found(void **state)
         scene->arguments.b = items->base;
         scene->options.budget_steps = 100000;
         FOR_SEEDS (seed, 60) {
-            scene->arguments.n = 1 + random_below(BLOCKS * cases[i].per_block * cases[i].laps - 1);
+            scene->arguments.n = 1 + random_below(BLOCKS * cases[i].per_block * cases[i].iterations - 1);
             items->size_bytes = 4 * (uint64_t)scene->arguments.n;
             assert_in_range(expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS).blocks_rehearsed, 1, MOST_REHEARSED);
             items->size_bytes += 4;

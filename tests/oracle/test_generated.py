@@ -31,6 +31,16 @@ def test_known_miss(seed):
     assert run([ORACLE, "--first", seed, "--count", 1]).status == 0
 
 
+def test_the_fast_paths_find_what_the_slow_ones_do():
+    def findings(program, seed):
+        return re.findall(r"^// (?:actual: (\S+)|(verdict: .*))", run([program, "--show", seed]).stdout, re.M)
+
+    for seed in range(1, 301):
+        fast = findings(ORACLE, seed)
+        assert fast
+        assert sorted(fast) == sorted(findings(f"{ORACLE}-reference", seed)), seed
+
+
 @pytest.mark.parametrize("seed", range(1, 31))
 def test_shown_kernel_assembles(seed, tmp_path):
     shown = run([ORACLE, "--show", seed]).stdout

@@ -45,7 +45,7 @@ static inline uint64_t run_end(struct run run)
 }
 
 struct footprint {
-    uint64_t unit;
+    uint64_t cluster;
     LIST(struct run) runs;
     size_t compact_at;
     LIST(struct segment) segments;

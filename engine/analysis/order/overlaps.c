@@ -21,8 +21,8 @@ static int by_address(const struct entry *a, const struct entry *b)
 {
     if (a->run.address != b->run.address)
         return a->run.address < b->run.address ? -1 : 1;
-    if (a->footprint->unit != b->footprint->unit)
-        return a->footprint->unit < b->footprint->unit ? -1 : 1;
+    if (a->footprint->cluster != b->footprint->cluster)
+        return a->footprint->cluster < b->footprint->cluster ? -1 : 1;
     return a->run.segment != b->run.segment ? (a->run.segment < b->run.segment ? -1 : 1) : a->run.touch - b->run.touch;
 }
 
@@ -51,7 +51,7 @@ static bool comes_before(struct sweep *sweep, const struct entry *a, const struc
 
 static struct overlap_side side_of(const struct entry *entry)
 {
-    return (struct overlap_side){entry->footprint->unit, segment_of(entry), entry->run.touch};
+    return (struct overlap_side){entry->footprint->cluster, segment_of(entry), entry->run.touch};
 }
 
 /* Lists the two runs' overlap, if they race. */

@@ -5,7 +5,7 @@
 #include "engine/analysis/order/footprint.h"
 
 struct overlap_side {
-    uint64_t unit;
+    uint64_t cluster;
     struct segment segment;
     enum touch touch;
 };

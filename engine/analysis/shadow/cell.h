@@ -15,8 +15,8 @@ struct shadow_user {
 
 struct cell {
     struct stamp write;
-    uint32_t users;   /* newest first: since that write, or in a contested group since the start */
-    uint32_t history; /* in a contested group: its writes, newest first */
+    uint32_t users;   /* newest first: since that write, or in a conflicted group since the start */
+    uint32_t history; /* in a conflicted group: its writes, newest first */
     uint16_t user_count, prune_at;
     uint8_t roles; /* a bit for each role among its users */
 };
@@ -33,7 +33,7 @@ struct past_write {
 
 struct shadow_group {
     struct cell *cells;
-    bool is_contested;
+    bool has_conflict;
     uint16_t common;             /* if not 0, this stands for the group in place of `cells`: see tiles.c */
     uint8_t splits, most_splits; /* it has 1 << splits cells, and room for 1 << most_splits */
 };
@@ -123,7 +123,7 @@ static inline void visit_announce(struct visit *visit, enum conflict_kind kind, 
 /* Announces a write that the actor sees, if it reads through the async proxy and no fence has passed that write. */
 void visit_check_fence(struct visit *visit, struct stamp write);
 
-/* ---- The writes of contested groups (history.c) ---- */
+/* ---- The writes of conflicted groups (history.c) ---- */
 
 void history_read(struct visit *visit);
 /* Whether a write that is still in force is not ordered before the visit. */

@@ -1,5 +1,5 @@
 /*
- * The writes that a contested cell has had. A read is judged against all of them: it may get the value of any write
+ * The writes that a conflicted cell has had. A read is judged against all of them: it may get the value of any write
  * that it is not ordered after, and of any that no later write has replaced. That is harmless only if they all agree.
  */
 #include "engine/analysis/exemptions.h"

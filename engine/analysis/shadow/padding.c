@@ -53,12 +53,12 @@ static bool is_row(const struct survey *survey, uint32_t hole, uint32_t period, 
     bool one_thread = true, one_line = true;
     uint32_t row = hole - (hole - survey->first) % period;
     for (uint32_t at = row; at < row + period && at < survey->end; at++) {
-        
+
         struct stamp write = shadow_last_write(survey->shadow, at);
         const struct insn *insn = &survey->code->insns.at[write.site];
         if (!write.time)
-continue;
-if (insn->memory.element_bytes != last_insn->memory.element_bytes)
+            continue;
+        if (insn->memory.element_bytes != last_insn->memory.element_bytes)
             return false;
         one_thread &= write.thread == last.thread;
         one_line &= write.site == last.site || (source_place(insn) && source_place(insn) == source_place(last_insn));
@@ -72,7 +72,7 @@ if (insn->memory.element_bytes != last_insn->memory.element_bytes)
 /* A structure is copied whole: by a load wider than its hole, by several from one base, or in a loop. */
 static bool copies_more(const struct code *code, const struct insn *read, uint32_t hole_bytes)
 {
-    const struct block *block = &code->blocks.at[read->block];
+    const struct basic_block *block = &code->blocks.at[read->block];
     if (read->op != OP_LOAD || code->debug || read->memory.element_bytes * read->memory.elements > hole_bytes)
         return true;
     for (const struct insn *other = &code->insns.at[block->first]; other < &code->insns.at[block->first + block->count];

@@ -7,7 +7,7 @@ void shadow_init(struct shadow *shadow, uint32_t size_bytes)
     shadow->group_count = shadow_group_count(size_bytes);
     shadow->groups = ARENA_NEW(shadow->arena, struct shadow_group, shadow->group_count);
     for (size_t i = 0; i < shadow->group_count; i++)
-        shadow->groups[i].is_contested = shadow->contested[i];
+        shadow->groups[i].has_conflict = shadow->in_conflict[i];
     *LIST_PUSH(shadow->arena, shadow->users) = (struct shadow_user){0};
 }
 
@@ -62,14 +62,14 @@ void shadow_split(struct shadow *shadow, struct shadow_group *group, unsigned sp
     group->splits = (uint8_t)splits;
 }
 
-static bool is_contested(const struct visit *visit)
+static bool has_conflict(const struct visit *visit)
 {
-    return visit->shadow->groups[visit->conflict.address >> GROUP_SHIFT].is_contested;
+    return visit->shadow->groups[visit->conflict.address >> GROUP_SHIFT].has_conflict;
 }
 
-static void contest(const struct visit *visit)
+static void mark_conflict(const struct visit *visit)
 {
-    visit->shadow->contested[visit->conflict.address >> GROUP_SHIFT] = visit->shadow->is_incomplete = true;
+    visit->shadow->in_conflict[visit->conflict.address >> GROUP_SHIFT] = visit->shadow->is_incomplete = true;
 }
 
 void visit_check_fence(struct visit *visit, struct stamp write)
@@ -108,8 +108,8 @@ static struct stamp check_users(struct visit *visit, unsigned roles)
         uint32_t missed = actor_misses(visit->actor, user->first_agent, user->lanes, user->time);
         visit->conflict.earlier_role = user->role == ROLE_OVERWRITTEN ? ROLE_ATOMIC : user->role;
         shadow->effort++;
-        if (missed && !is_contested(visit)) {
-            contest(visit);
+        if (missed && !has_conflict(visit)) {
+            mark_conflict(visit);
             break;
         }
         FOR_LANES (lane, missed)
@@ -131,10 +131,10 @@ static void check_read(struct visit *visit)
     enum role role = visit->conflict.role;
     if (!write.time)
         visit_announce(visit, CONFLICT_UNWRITTEN, write);
-    else if (is_contested(visit))
+    else if (has_conflict(visit))
         history_read(visit);
     else if (!actor_sees(visit->actor, write.agent, write.time))
-        contest(visit);
+        mark_conflict(visit);
     else
         visit_check_fence(visit, write);
     visit->conflict.had_value = write.time && actor_sees(visit->actor, write.agent, write.time);
@@ -147,14 +147,14 @@ static void check_read(struct visit *visit)
 static void check_write(struct visit *visit)
 {
     struct cell *cell = visit->cell;
-    bool contested = is_contested(visit);
+    bool in_conflict = has_conflict(visit);
     visit->conflict.concurrent =
-        contested ? history_is_concurrent(visit) : !actor_sees(visit->actor, cell->write.agent, cell->write.time);
+        in_conflict ? history_is_concurrent(visit) : !actor_sees(visit->actor, cell->write.agent, cell->write.time);
     visit->shadow->saw_unordered_writes |= visit->conflict.concurrent;
-    if (visit->conflict.concurrent && !contested)
-        contest(visit);
+    if (visit->conflict.concurrent && !in_conflict)
+        mark_conflict(visit);
     struct stamp lost = check_users(visit, ~0U);
-    if (contested)
+    if (in_conflict)
         history_write(visit, lost);
     else
         cell_clear_users(visit->shadow, cell);
@@ -196,12 +196,12 @@ void shadow_access_plainly(struct shadow *shadow, const struct actor *actor, enu
             tile_leave(shadow, group);
         if (!group->cells || group->splits < splits)
             shadow_split(shadow, group, splits);
-        if (group->is_contested)
+        if (group->has_conflict)
             contents = contents_of(actor, start, address, end);
         unsigned shift = GROUP_SHIFT - group->splits;
         do {
             struct cell *cell = &group->cells[address % GROUP_BYTES >> shift];
-            if (group->is_contested || !HAS_FAST_PATHS || !is_orderly(shadow, actor, role, cell)) {
+            if (group->has_conflict || !HAS_FAST_PATHS || !is_orderly(shadow, actor, role, cell)) {
                 struct visit visit = {shadow,
                                       actor,
                                       cell,
@@ -209,7 +209,7 @@ void shadow_access_plainly(struct shadow *shadow, const struct actor *actor, enu
                                        .earlier_role = ROLE_WRITE,
                                        .address = address,
                                        .size_bytes = 1U << shift,
-                                       .contents = group->is_contested ? &contents : NULL}};
+                                       .contents = group->has_conflict ? &contents : NULL}};
                 (role == ROLE_WRITE ? check_write : check_read)(&visit);
             } else if (role == ROLE_WRITE) {
                 cell_clear_users(shadow, cell);
@@ -220,7 +220,7 @@ void shadow_access_plainly(struct shadow *shadow, const struct actor *actor, enu
             address += 1U << shift;
         } while (address < end && address % GROUP_BYTES);
         /* After a write of the whole group its cells are alike again. */
-        if (role == ROLE_WRITE && !splits && !group->is_contested)
+        if (role == ROLE_WRITE && !splits && !group->has_conflict)
             group->splits = 0;
     }
 }

@@ -2,8 +2,8 @@
  * Shadow memory for one block's shared memory, in two tiers.
  *
  * A cell holds the last write of its bytes, and who has used them since. That is exact for as long as the accesses are
- * in order, and quick, but it names no race: it only marks the 16-byte group as *contested*. The run must then be made
- * again. From its start, a contested group keeps every access that could still race with a later one (history.c), so
+ * in order, and quick, but it names no race: it only marks the 16-byte group as *conflicted*. The run must then be made
+ * again. From its start, a conflicted group keeps every access that could still race with a later one (history.c), so
  * that no race hides another.
  */
 #ifndef ENGINE_ANALYSIS_SHADOW_SHADOW_H
@@ -101,9 +101,9 @@ struct shadow {
     struct arena *arena;
     void (*on_conflict)(void *context, const struct actor *actor, const struct conflict *conflict);
     void *context;
-    bool pedantic;   /* also ask for proxy fences after cp.async, and after reads */
-    bool with_data;  /* values may come from the device's data, and so be equal by luck */
-    bool *contested; /* by group. Read at the start, and added to */
+    bool pedantic;     /* also ask for proxy fences after cp.async, and after reads */
+    bool with_data;    /* values may come from the device's data, and so be equal by luck */
+    bool *in_conflict; /* by group. Read at the start, and added to */
     struct shadow_group *groups;
     size_t group_count;
     struct shadow_tiles tiles;
@@ -111,7 +111,7 @@ struct shadow {
     uint32_t free_users;
     LIST(struct past_write) writes;
     uint32_t free_writes;
-    bool is_incomplete; /* a group became contested, so conflicts may have been missed */
+    bool is_incomplete; /* a group became conflicted, so conflicts may have been missed */
     bool saw_unordered_writes;
     uint64_t effort; /* records of history visited */
 };
@@ -134,7 +134,7 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
 /* Reads of whole aligned groups of 16 bytes. */
 void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const uint32_t *addresses, size_t count);
 struct stamp shadow_last_write(const struct shadow *shadow, uint32_t address);
-/* Of the last write; 0 unless its group is contested. */
+/* Of the last write; 0 unless its group is conflicted. */
 uint64_t shadow_last_source(const struct shadow *shadow, uint32_t address);
 /*
  * Whether two writes leave the same in the given bytes of a group. If `by_design`, they are the same only if the code

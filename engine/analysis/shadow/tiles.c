@@ -110,7 +110,7 @@ static bool write_anew(struct shadow *shadow, const struct actor *actor, struct 
     static const struct cell untouched;
     struct shadow_tiles *tiles = &shadow->tiles;
     const struct cell *old = group->common ? tile_cell(shadow, group) : group->cells ? group->cells : &untouched;
-    if (group->splits || group->is_contested || !actor_sees(actor, old->write.agent, old->write.time) ||
+    if (group->splits || group->has_conflict || !actor_sees(actor, old->write.agent, old->write.time) ||
         !cell_users_are_seen(shadow, old, actor))
         return false;
     if (!tiles->written)

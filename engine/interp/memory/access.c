@@ -15,17 +15,17 @@ VECTOR_CLONES static void add_offset(struct lanes *restrict sum, const struct la
 
 static void lose_track(struct access *access, uint32_t lanes)
 {
-    struct unit *unit = access->warp->unit;
+    struct cluster *cluster = access->warp->cluster;
     enum ptx_space space = access->form.space;
-    unit_gap(unit, access->step, "an address depends on unknown data");
+    cluster_gap(cluster, access->step, "an address depends on unknown data");
     if (access->role < ROLE_ATOMIC)
         return;
-    struct region *region = world_origin(unit->world, origin_of(access->base, first_lane(lanes)))->region;
+    struct region *region = launch_provenance(cluster->state, provenance_of(access->base, first_lane(lanes)))->region;
     if (region)
         region->written = true;
-    unit->group->unsure |= space == PTX_GLOBAL || space == PTX_GENERIC;
-    for (uint32_t rank = 0; rank < unit->world->cluster_blocks && !region; rank++)
-        unit->ctas[rank].shared_unsure |= space == PTX_SHARED || space == PTX_GENERIC;
+    cluster->group->unsure |= space == PTX_GLOBAL || space == PTX_GENERIC;
+    for (uint32_t rank = 0; rank < cluster->state->cluster_blocks && !region; rank++)
+        cluster->ctas[rank].shared_unsure |= space == PTX_SHARED || space == PTX_GENERIC;
     if (access->warp->local.state && !region && (space == PTX_LOCAL || space == PTX_GENERIC))
         memset(access->warp->local.state, BYTE_UNKNOWN, (size_t)access->warp->local_stride * WARP_LANES);
 }
@@ -87,13 +87,13 @@ static uint32_t lanes_inside(const struct access *access, uint32_t mask, uint64_
                : lanes_within(&access->address, mask, base, UINT64_MAX, size_bytes - access->size_bytes);
 }
 
-VECTOR_CLONES static uint32_t lanes_of_origin(const struct reg *base, uint32_t mask, origin_id origin)
+VECTOR_CLONES static uint32_t lanes_of_provenance(const struct reg *base, uint32_t mask, provenance_id provenance)
 {
     uint32_t alike = 0;
     if (!base->rooted || base->uniform)
         return mask;
     for (uint32_t lane = 0; lane < WARP_LANES; lane++)
-        alike |= (uint32_t)(base->origin[lane] == origin) << lane;
+        alike |= (uint32_t)(base->provenance[lane] == provenance) << lane;
     return mask & alike;
 }
 
@@ -103,7 +103,7 @@ static enum gpu_fault fault_of(const struct access *access, enum bad_address pro
 {
     /* A block's shared memory is granted in such pieces, and device memory is mapped in such pages. */
     enum { SHARED_GRANULE = 128, DEVICE_PAGE_BYTES = 2 << 20 };
-    uint32_t granted = (access->warp->unit->world->shared_end + SHARED_GRANULE - 1) & -SHARED_GRANULE;
+    uint32_t granted = (access->warp->cluster->state->shared_end + SHARED_GRANULE - 1) & -SHARED_GRANULE;
     switch (problem) {
     case ADDRESS_UNALIGNED:
         return FAULT_MISALIGNED;
@@ -153,15 +153,15 @@ static void select_space(struct access *access)
 
 static void select_block(struct access *access)
 {
-    struct unit *unit = access->warp->unit;
+    struct cluster *cluster = access->warp->cluster;
     uint64_t first = access->address.at[first_lane(access->mask)], kept_bits = UINT32_MAX;
     uint32_t named = (uint32_t)first >> RANK_SHIFT;
     access->cta = access->warp->cta;
-    if (unit->world->cluster_blocks > 1) {
+    if (cluster->state->cluster_blocks > 1) {
         access->mask =
             lanes_within(&access->address, access->mask, first & ~(uint64_t)OFFSET_MASK, ~(uint64_t)OFFSET_MASK, 0);
-        if (named && named <= unit->world->cluster_blocks) {
-            access->cta = &unit->ctas[named - 1];
+        if (named && named <= cluster->state->cluster_blocks) {
+            access->cta = &cluster->ctas[named - 1];
             kept_bits = OFFSET_MASK;
         }
     }
@@ -170,69 +170,69 @@ static void select_block(struct access *access)
         access->address.at[lane] &= kept_bits;
 }
 
-static uint32_t admit_shared(struct access *access, origin_id origin)
+static uint32_t admit_shared(struct access *access, provenance_id provenance)
 {
-    struct unit *unit = access->warp->unit;
-    const struct shared_variable *variable = world_origin(unit->world, origin)->variable;
+    struct cluster *cluster = access->warp->cluster;
+    const struct shared_variable *variable = launch_provenance(cluster->state, provenance)->variable;
     uint32_t inside =
-        variable ? lanes_inside(access, access->mask, variable->offset, world_variable_bytes(unit->world, variable))
+        variable ? lanes_inside(access, access->mask, variable->offset, launch_variable_bytes(cluster->state, variable))
                  : 0;
     uint32_t in_block =
-        inside == access->mask ? inside : lanes_inside(access, access->mask, 0, unit->world->shared_end);
+        inside == access->mask ? inside : lanes_inside(access, access->mask, 0, cluster->state->shared_end);
     refuse(access, ADDRESS_PAST_SHARED, access->mask & ~in_block, NULL);
-    access->past_origin = variable ? in_block & ~inside : 0;
+    access->past_provenance = variable ? in_block & ~inside : 0;
     return in_block;
 }
 
-struct region *unit_region_at(struct unit *unit, uint64_t address)
+struct region *cluster_region_at(struct cluster *cluster, uint64_t address)
 {
-    struct worker *worker = unit->worker;
+    struct worker *worker = cluster->worker;
     for (unsigned i = 0; i < REGION_CACHE && worker->recent_regions[i]; i++)
         if (region_holds(worker->recent_regions[i], address, 1))
             return worker->recent_regions[i];
-    struct region *region = world_region(unit->world, address, true);
+    struct region *region = launch_region(cluster->state, address, true);
     if (region && !region->allocation.freed)
         worker->recent_regions[worker->next_recent++ % REGION_CACHE] = region;
     return region;
 }
 
 /* A pointer to the end of one allocation, or into a freed one, may be a biased base for another. */
-static bool may_lead_elsewhere(const struct origin *origin, const struct region *found)
+static bool may_lead_elsewhere(const struct provenance *provenance, const struct region *found)
 {
     const struct allocation *to = &found->allocation;
-    return !to->freed && (origin->region->allocation.freed || to->base + to->size_bytes == origin->pointer ||
-                          (to->reservation && to->reservation == origin->region->allocation.reservation));
+    return !to->freed && (provenance->region->allocation.freed || to->base + to->size_bytes == provenance->pointer ||
+                          (to->reservation && to->reservation == provenance->region->allocation.reservation));
 }
 
-static bool is_unmapped(struct unit *unit, uint64_t address)
+static bool is_unmapped(struct cluster *cluster, uint64_t address)
 {
     enum { SMALLEST_PAGE_BYTES = 4096 };
     uint64_t page = address / SMALLEST_PAGE_BYTES + 1;
-    if (unit->worker->unmapped_page != page && !world_is_unmapped(unit->world, address))
+    if (cluster->worker->unmapped_page != page && !launch_is_unmapped(cluster->state, address))
         return false;
-    unit->worker->unmapped_page = page;
+    cluster->worker->unmapped_page = page;
     return true;
 }
 
-/* Narrows the lanes in hand to those that go the way of the first, which is not within its own origin. */
-static uint32_t admit_stray(struct access *access, origin_id id)
+/* Narrows the lanes in hand to those that go the way of the first, which is not within its own provenance. */
+static uint32_t admit_stray(struct access *access, provenance_id id)
 {
-    struct unit *unit = access->warp->unit;
-    const struct origin *origin = world_origin(unit->world, id);
+    struct cluster *cluster = access->warp->cluster;
+    const struct provenance *provenance = launch_provenance(cluster->state, id);
     uint64_t address = access->address.at[first_lane(access->mask)];
-    struct region *found = unit_region_at(unit, address);
+    struct region *found = cluster_region_at(cluster, address);
     /* A GPU does not care which pointer an address came from. */
-    bool is_bound = origin->region && !unit->world->executing;
-    if (found && (is_bound ? may_lead_elsewhere(origin, found) : !found->allocation.freed) &&
+    bool is_bound = provenance->region && !cluster->state->executing;
+    if (found && (is_bound ? may_lead_elsewhere(provenance, found) : !found->allocation.freed) &&
         region_holds(found, address, access->size_bytes)) {
         access->region = found;
-        origin_expose(unit, id);
+        provenance_expose(cluster, id);
         return access->mask = lanes_inside(access, access->mask, found->allocation.base, found->allocation.size_bytes);
     }
-    if (!found && !origin->region && address >= NULL_LIMIT)
-        found = unit_region_at(unit, address & -(uint64_t)ALLOCATION_GRANULE);
-    const struct region *meant = origin->region ? origin->region : found;
-    if (!origin->region)
+    if (!found && !provenance->region && address >= NULL_LIMIT)
+        found = cluster_region_at(cluster, address & -(uint64_t)ALLOCATION_GRANULE);
+    const struct region *meant = provenance->region ? provenance->region : found;
+    if (!provenance->region)
         access->mask =
             lanes_within(&access->address, access->mask, address & -(uint64_t)ALLOCATION_GRANULE, UINT64_MAX,
                          ALLOCATION_GRANULE - 1) &
@@ -241,19 +241,19 @@ static uint32_t admit_stray(struct access *access, origin_id id)
                             : meant->allocation.freed ? ADDRESS_FREED
                                                       : ADDRESS_PAST_ALLOCATION;
     /* A pointer that has lost its upper half leads nowhere near its allocation. */
-    if (meant && !found && !(address >> 32) && meant->allocation.base >> 32 && is_unmapped(unit, address))
+    if (meant && !found && !(address >> 32) && meant->allocation.base >> 32 && is_unmapped(cluster, address))
         kind = ADDRESS_UNMAPPED;
-    origin_expose(unit, id);
-    if (kind != ADDRESS_UNMAPPED || unit->world->executing || is_unmapped(unit, address))
+    provenance_expose(cluster, id);
+    if (kind != ADDRESS_UNMAPPED || cluster->state->executing || is_unmapped(cluster, address))
         refuse(access, kind, access->mask, meant);
     else
-        unit_gap(unit, access->step, "an address lies in no allocation that the checker knows of");
+        cluster_gap(cluster, access->step, "an address lies in no allocation that the checker knows of");
     return 0;
 }
 
-static void note_span(struct access *access, origin_id origin)
+static void note_span(struct access *access, provenance_id provenance)
 {
-    struct origin_use *use = &access->warp->unit->worker->origin_uses[origin];
+    struct provenance_use *use = &access->warp->cluster->worker->provenance_uses[provenance];
     uint64_t lowest = use->lowest, end = use->end;
     FOR_LANES (lane, access->mask & ~(end ? lanes_inside(access, access->mask, lowest, end - lowest) : 0)) {
         uint64_t address = access->address.at[lane];
@@ -264,19 +264,19 @@ static void note_span(struct access *access, origin_id origin)
     use->end = end;
 }
 
-static uint32_t admit_global(struct access *access, origin_id origin_index)
+static uint32_t admit_global(struct access *access, provenance_id provenance_index)
 {
-    const struct world *world = access->warp->unit->world;
-    struct region *region = world_origin(world, origin_index)->region;
+    const struct launch_state *state = access->warp->cluster->state;
+    struct region *region = launch_provenance(state, provenance_index)->region;
     uint32_t inside = region && !region->allocation.freed
                           ? lanes_inside(access, access->mask, region->allocation.base, region->allocation.size_bytes)
                           : 0;
     if (!inside)
-        return admit_stray(access, origin_index);
+        return admit_stray(access, provenance_index);
     access->region = region;
     access->mask = inside;
-    if (access->warp->unit->observer && origin_index < world->named_origins)
-        note_span(access, origin_index);
+    if (access->warp->cluster->observer && provenance_index < state->named_provenances)
+        note_span(access, provenance_index);
     return inside;
 }
 
@@ -285,10 +285,10 @@ static uint32_t admit_private(struct access *access)
     struct warp *warp = access->warp;
     uint32_t inside = 0;
     if (access->space == PTX_PARAM) {
-        inside =
-            access->role >= ROLE_ATOMIC
-                ? 0
-                : lanes_inside(access, access->mask, 0, warp->unit->program->code->functions.at[0].body->param_bytes);
+        inside = access->role >= ROLE_ATOMIC
+                     ? 0
+                     : lanes_inside(access, access->mask, 0,
+                                    warp->cluster->program->code->functions.at[0].body->param_bytes);
     } else {
         FOR_LANES (lane, access->mask) {
             uint32_t end = local_end(warp, access->step, lane);
@@ -300,31 +300,31 @@ static uint32_t admit_private(struct access *access)
     }
     if (inside != access->mask) {
         refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);
-        unit_gap(warp->unit, access->step, "an access falls outside the thread's local memory or arguments");
+        cluster_gap(warp->cluster, access->step, "an access falls outside the thread's local memory or arguments");
     }
     return inside;
 }
 
 bool access_next(struct access *access)
 {
-    struct unit *unit = access->warp->unit;
-    while (access->left && !unit->halted) {
-        origin_id origin = origin_of(access->base, first_lane(access->left));
-        access->mask = lanes_of_origin(access->base, access->left, origin);
+    struct cluster *cluster = access->warp->cluster;
+    while (access->left && !cluster->halted) {
+        provenance_id provenance = provenance_of(access->base, first_lane(access->left));
+        access->mask = lanes_of_provenance(access->base, access->left, provenance);
         select_space(access);
         uint32_t admitted;
         if (access->space == PTX_SHARED) {
             select_block(access);
-            admitted = admit_shared(access, origin);
+            admitted = admit_shared(access, provenance);
         } else {
-            admitted = access->space == PTX_GLOBAL ? admit_global(access, origin) : admit_private(access);
+            admitted = access->space == PTX_GLOBAL ? admit_global(access, provenance) : admit_private(access);
         }
         access->left &= ~access->mask;
         if (access->align > 1)
             refuse(access, ADDRESS_UNALIGNED,
                    access->mask & ~lanes_within(&access->address, access->mask, 0, access->align - 1, 0), NULL);
         access->mask = admitted;
-        if (!admitted || unit->halted)
+        if (!admitted || cluster->halted)
             continue;
         if (access->space == PTX_GLOBAL)
             overlay_note(access);

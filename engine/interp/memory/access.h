@@ -19,9 +19,9 @@ static inline void datum_clear(struct datum *datum)
     datum->rooted = 0;
 }
 
-static inline origin_id datum_origin(const struct datum *datum, uint64_t word)
+static inline provenance_id datum_provenance(const struct datum *datum, uint64_t word)
 {
-    return datum->rooted >> word & 1 ? datum->origins[word] : ORIGIN_NONE;
+    return datum->rooted >> word & 1 ? datum->provenances[word] : PROVENANCE_NONE;
 }
 
 /* `source` is the step's source that holds the address. Lanes whose address is unknown are dropped. */
@@ -33,7 +33,7 @@ bool access_next(struct access *access);
 
 static inline void access_announce(struct access *access, enum event_kind kind)
 {
-    if (access->warp->unit->observer)
+    if (access->warp->cluster->observer)
         announce(access->warp, &(struct event){kind, .lanes = access->mask, .step = access->step,
                                                .memory = {access, .grid_syncs = access->warp->cta->grid_arrivals}});
 }
@@ -77,17 +77,19 @@ static inline uint64_t copy_source(uint64_t from, uint64_t to)
 
 /* ---- Pointers in memory (provenance.c) ---- */
 
-/* Between `count` bytes of a datum and those from `at` on in a memory whose origins, or NULL, are given. */
-void datum_take_origins(struct datum *datum, unsigned offset, unsigned count, const origin_id *origins, uint64_t at);
-void datum_give_origins(const struct datum *datum, unsigned offset, unsigned count, origin_id *origins, uint64_t at);
+/* Between `count` bytes of a datum and those from `at` on in a memory whose provenances, or NULL, are given. */
+void datum_take_provenances(struct datum *datum, unsigned offset, unsigned count, const provenance_id *provenances,
+                            uint64_t at);
+void datum_give_provenances(const struct datum *datum, unsigned offset, unsigned count, provenance_id *provenances,
+                            uint64_t at);
 void provenance_to_lane(const struct datum *datum, unsigned offset, unsigned size_bytes, struct reg *reg,
                         unsigned lane);
 /* The register must be rooted. */
 void provenance_from_lane(struct datum *datum, unsigned offset, unsigned size_bytes, const struct reg *reg,
                           unsigned lane);
 /* The allocation that a pointer leads into, if there is one. */
-origin_id provenance_of(struct warp *warp, const struct step *step, uint64_t pointer);
-/* Gives that to each lane in hand which has loaded what may be a pointer, and knows of no origin. */
+provenance_id provenance_of_pointer(struct warp *warp, const struct step *step, uint64_t pointer);
+/* Gives that to each lane in hand which has loaded what may be a pointer, and knows of no provenance. */
 void provenance_of_loaded(struct access *access, struct reg *reg);
 
 /* ---- Global memory in a rehearsal (overlay.c) ---- */

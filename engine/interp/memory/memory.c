@@ -16,14 +16,14 @@ uint8_t *memory_bytes(const struct access *access, uint64_t address)
     if (access->space == PTX_GLOBAL)
         return (uint8_t *)(uintptr_t)address;
     if (access->space == PTX_PARAM)
-        return (uint8_t *)access->warp->unit->world->launch->arguments + address;
+        return (uint8_t *)access->warp->cluster->state->launch->arguments + address;
     const struct plane *plane = plane_of(access, &address);
     return plane->value + address;
 }
 
 bool memory_fetches(const struct access *access)
 {
-    return access->step->fetches || access->warp->unit->group->fetches_all;
+    return access->step->fetches || access->warp->cluster->group->fetches_all;
 }
 
 void datum_take_states(struct access *access, const uint8_t *states, unsigned offset, unsigned count,
@@ -34,7 +34,7 @@ void datum_take_states(struct access *access, const uint8_t *states, unsigned of
             continue;
         datum->unknown |= 1U << (offset + i);
         if (states[i] >= BYTE_SKIPPED)
-            store_set_add(&access->warp->unit->group->wanted, states[i] - BYTE_SKIPPED);
+            store_set_add(&access->warp->cluster->group->wanted, states[i] - BYTE_SKIPPED);
     }
 }
 
@@ -58,7 +58,7 @@ static void get_from_plane(struct access *access, uint64_t address, uint32_t siz
     }
     memcpy(datum->value, plane->value + address, size_bytes);
     datum_take_states(access, plane->state + address, 0, size_bytes, datum);
-    datum_take_origins(datum, 0, size_bytes, plane->origins, address);
+    datum_take_provenances(datum, 0, size_bytes, plane->provenances, address);
     /* Compilers copy local structures whole, padding and all. */
     for (unsigned i = 0; datum->unknown && access->space == PTX_LOCAL && i < size_bytes; i++)
         datum->unknown &= ~((uint32_t)(plane->state[address + i] == BYTE_UNTOUCHED) << i);
@@ -72,16 +72,16 @@ static void get_from_plane(struct access *access, uint64_t address, uint32_t siz
 
 static void get_arguments(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
 {
-    struct world *world = access->warp->unit->world;
-    memcpy(datum->value, world->launch->arguments + address, size_bytes);
+    struct launch_state *state = access->warp->cluster->state;
+    memcpy(datum->value, state->launch->arguments + address, size_bytes);
     for (unsigned i = 0; i < size_bytes; i++)
-        atomic_store_explicit(&world->argument_use[address + i], ARGUMENT_VALUE, memory_order_relaxed);
+        atomic_store_explicit(&state->argument_use[address + i], ARGUMENT_VALUE, memory_order_relaxed);
 }
 
 void memory_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
 {
     datum_clear(datum);
-    if (access->warp->unit->world->executing)
+    if (access->warp->cluster->state->executing)
         memcpy(datum->value, memory_bytes(access, address), size_bytes);
     else if (access->space == PTX_GLOBAL)
         overlay_get(access, address, size_bytes, datum);
@@ -96,9 +96,10 @@ static void put_in_plane(struct access *access, uint64_t address, uint32_t size_
     struct plane *plane = plane_of(access, &address);
     if (!plane->value)
         return;
-    if (datum && datum->rooted && !plane->origins)
-        plane->origins = ARENA_NEW(&access->warp->unit->arena, origin_id, plane->size_bytes / ORIGIN_WORD_BYTES + 1);
-    datum_give_origins(datum, 0, size_bytes, plane->origins, address);
+    if (datum && datum->rooted && !plane->provenances)
+        plane->provenances =
+            ARENA_NEW(&access->warp->cluster->arena, provenance_id, plane->size_bytes / PROVENANCE_WORD_BYTES + 1);
+    datum_give_provenances(datum, 0, size_bytes, plane->provenances, address);
     if (datum)
         memcpy(plane->value + address, datum->value, size_bytes);
     datum_give_states(access, plane->state + address, 0, size_bytes, datum);
@@ -112,7 +113,7 @@ static void put_in_plane(struct access *access, uint64_t address, uint32_t size_
 
 void memory_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
-    if (access->warp->unit->world->executing) {
+    if (access->warp->cluster->state->executing) {
         if (datum)
             memcpy(memory_bytes(access, address), datum->value, size_bytes);
     } else if (access->space != PTX_GLOBAL) {
@@ -127,9 +128,10 @@ void memory_put(struct access *access, uint64_t address, uint32_t size_bytes, co
 static void announce_bytes(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *read,
                            const struct datum *written)
 {
-    const struct unit *unit = access->warp->unit;
-    if (unit->observer && (access->space == PTX_SHARED || (access->space == PTX_GLOBAL && unit->group->shows_global)))
-        unit->observer->on_bytes(unit->observed, access, address, size_bytes, read, written);
+    const struct cluster *cluster = access->warp->cluster;
+    if (cluster->observer &&
+        (access->space == PTX_SHARED || (access->space == PTX_GLOBAL && cluster->group->shows_global)))
+        cluster->observer->on_bytes(cluster->observed, access, address, size_bytes, read, written);
 }
 
 void memory_read(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
@@ -147,10 +149,10 @@ void memory_write(struct access *access, uint64_t address, uint32_t size_bytes, 
 
 void access_touch(struct access *access)
 {
-    const struct unit *unit = access->warp->unit;
-    const struct program *program = unit->program;
-    if (access->space == PTX_SHARED && unit->observer)
-        unit->observer->on_lanes(unit->observed, access);
+    const struct cluster *cluster = access->warp->cluster;
+    const struct program *program = cluster->program;
+    if (access->space == PTX_SHARED && cluster->observer)
+        cluster->observer->on_lanes(cluster->observed, access);
     bool kept = access->space == PTX_SHARED   ? program->reads_shared
                 : access->space == PTX_GLOBAL ? program->reads_global && access->region->tracked
                                               : true;

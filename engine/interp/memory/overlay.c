@@ -8,7 +8,7 @@ enum { LEAF_BYTES = 512 };
 
 struct leaf {
     uint8_t value[LEAF_BYTES], state[LEAF_BYTES], updated[LEAF_BYTES / CHAR_BIT];
-    origin_id *origins; /* as in struct plane */
+    provenance_id *provenances; /* as in struct plane */
 };
 
 static unsigned piece_at(uint64_t offset, uint64_t period, unsigned left)
@@ -19,11 +19,11 @@ static unsigned piece_at(uint64_t offset, uint64_t period, unsigned left)
 
 static const uint8_t *initial_page(struct access *access, uint64_t number)
 {
-    struct worker *worker = access->warp->unit->worker;
+    struct worker *worker = access->warp->cluster->worker;
     if (worker->recent_page.region != access->region || worker->recent_page.number != number) {
         worker->recent_page.region = access->region;
         worker->recent_page.number = number;
-        worker->recent_page.bytes = world_page(access->warp->unit->world, access->region, number);
+        worker->recent_page.bytes = launch_page(access->warp->cluster->state, access->region, number);
     }
     return worker->recent_page.bytes;
 }
@@ -32,7 +32,7 @@ static void get_initial(struct access *access, uint64_t address, unsigned at, un
 {
     const struct region *region = access->region;
     bool knowable =
-        memory_fetches(access) && !(region->tracked && access->warp->unit->group->unsure && !region->own_bytes);
+        memory_fetches(access) && !(region->tracked && access->warp->cluster->group->unsure && !region->own_bytes);
     for (unsigned end = at + count; at < end;) {
         uint64_t offset = address + at - region->allocation.base;
         unsigned piece = piece_at(offset, PAGE_BYTES, end - at);
@@ -47,7 +47,7 @@ static void get_initial(struct access *access, uint64_t address, unsigned at, un
 
 void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
 {
-    const struct group *group = access->warp->unit->group;
+    const struct group *group = access->warp->cluster->group;
     for (unsigned at = 0, piece; at < size_bytes; at += piece) {
         const struct leaf *leaf =
             access->region->tracked ? table_get(&group->overlay, (address + at) / LEAF_BYTES) : NULL;
@@ -62,7 +62,7 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
         }
         memcpy(datum->value + at, leaf->value + first, piece);
         datum_take_states(access, leaf->state + first, at, piece, datum);
-        datum_take_origins(datum, at, piece, leaf->origins, first);
+        datum_take_provenances(datum, at, piece, leaf->provenances, first);
         if (group->unsure && !access->region->own_bytes)
             datum->unknown = UINT32_MAX;
     }
@@ -70,7 +70,7 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
 
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
-    struct group *group = access->warp->unit->group;
+    struct group *group = access->warp->cluster->group;
     if (!access->region->tracked || !group->program->reads_global)
         return;
     for (unsigned at = 0, piece; at < size_bytes; at += piece) {
@@ -83,9 +83,9 @@ void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, c
         if (datum)
             memcpy(leaf->value + first, datum->value + at, piece);
         datum_give_states(access, leaf->state + first, at, piece, datum);
-        if (datum && datum->rooted && !leaf->origins)
-            leaf->origins = ARENA_NEW(&group->arena, origin_id, LEAF_BYTES / ORIGIN_WORD_BYTES);
-        datum_give_origins(datum, at, piece, leaf->origins, first);
+        if (datum && datum->rooted && !leaf->provenances)
+            leaf->provenances = ARENA_NEW(&group->arena, provenance_id, LEAF_BYTES / PROVENANCE_WORD_BYTES);
+        datum_give_provenances(datum, at, piece, leaf->provenances, first);
     }
 }
 
@@ -97,7 +97,7 @@ bool overlay_written(const struct group *group, uint64_t address)
 
 void overlay_note_update(struct access *access, uint64_t address)
 {
-    struct leaf *leaf = table_get(&access->warp->unit->group->overlay, address / LEAF_BYTES);
+    struct leaf *leaf = table_get(&access->warp->cluster->group->overlay, address / LEAF_BYTES);
     if (leaf)
         leaf->updated[address % LEAF_BYTES / CHAR_BIT] |= 1U << address % CHAR_BIT;
 }
@@ -128,17 +128,17 @@ static void raise_flag(atomic_bool *flag)
 
 void overlay_note(struct access *access)
 {
-    struct unit *unit = access->warp->unit;
+    struct cluster *cluster = access->warp->cluster;
     struct region *region = access->region;
     bool writes = access->role >= ROLE_ATOMIC;
-    if (!unit->observer)
+    if (!cluster->observer)
         return;
     if (writes)
         raise_flag(&region->written);
     if (!writes || (access->role == ROLE_ATOMIC && access->step->fetches))
         raise_flag(&region->read);
     /* Without the overlay the slice would go on with stale values, perhaps for ever. The next attempt has it. */
-    unit->halted |= access->step->fetches && region->read && region->written && !region->tracked &&
-                    !unit->follows_taint && unit->program->reads_global;
+    cluster->halted |= access->step->fetches && region->read && region->written && !region->tracked &&
+                       !cluster->follows_taint && cluster->program->reads_global;
     access_announce(access, EVENT_GLOBAL_ACCESS);
 }

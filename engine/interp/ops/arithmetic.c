@@ -6,64 +6,68 @@
 /* Masks that leave an address within its variable: rounding to, or swizzling within, a kilobyte. */
 enum { SHARED_LOW_BITS = 1023 };
 
-static origin_id lose(struct warp *warp, origin_id a, origin_id b)
+static provenance_id lose(struct warp *warp, provenance_id a, provenance_id b)
 {
-    origin_expose(warp->unit, a);
-    origin_expose(warp->unit, b);
-    return a || b ? ORIGIN_WILD : ORIGIN_NONE;
+    provenance_expose(warp->cluster, a);
+    provenance_expose(warp->cluster, b);
+    return a || b ? PROVENANCE_WILD : PROVENANCE_NONE;
 }
 
-static origin_id sum_origin(struct warp *warp, origin_id a, origin_id b)
+static provenance_id sum_provenance(struct warp *warp, provenance_id a, provenance_id b)
 {
     return a && b ? lose(warp, a, b) : a | b;
 }
 
-static origin_id masked_origin(struct warp *warp, const struct step *step, origin_id origin, uint64_t mask)
+static provenance_id masked_provenance(struct warp *warp, const struct step *step, provenance_id provenance,
+                                       uint64_t mask)
 {
-    bool shared = !world_origin(warp->unit->world, origin)->region;
+    bool shared = !launch_provenance(warp->cluster->state, provenance)->region;
     uint64_t low_bits = shared ? SHARED_LOW_BITS : POINTER_LOW_BITS;
     uint64_t width = step->insn->alu.op.result_type == PTX_B64 ? UINT64_MAX : UINT32_MAX;
     if ((mask & width) <= low_bits)
-        return step->insn->variant == FLOW_AND ? ORIGIN_NONE : origin;
-    return step->insn->variant == FLOW_AND && (~mask & width) <= low_bits ? origin : lose(warp, origin, ORIGIN_NONE);
+        return step->insn->variant == FLOW_AND ? PROVENANCE_NONE : provenance;
+    return step->insn->variant == FLOW_AND && (~mask & width) <= low_bits ? provenance
+                                                                          : lose(warp, provenance, PROVENANCE_NONE);
 }
 
-static origin_id result_origin(struct warp *warp, const struct step *step, const struct reg *const in[], unsigned lane)
+static provenance_id result_provenance(struct warp *warp, const struct step *step, const struct reg *const in[],
+                                       unsigned lane)
 {
-    origin_id a = origin_of(in[0], lane), b = step->source_count > 1 ? origin_of(in[1], lane) : ORIGIN_NONE;
+    provenance_id a = provenance_of(in[0], lane),
+                  b = step->source_count > 1 ? provenance_of(in[1], lane) : PROVENANCE_NONE;
     switch (step->insn->variant) {
     case FLOW_MOVE:
         return a;
     case FLOW_SPLIT:
-        origin_expose(warp->unit, a);
+        provenance_expose(warp->cluster, a);
         return a;
     case FLOW_PACK:
         return a == b ? a : lose(warp, a, b);
     case FLOW_ADD:
-        return sum_origin(warp, a, b);
+        return sum_provenance(warp, a, b);
     case FLOW_SUBTRACT:
-        return !b ? a : a == b && a != ORIGIN_WILD ? ORIGIN_NONE : lose(warp, a, b);
+        return !b ? a : a == b && a != PROVENANCE_WILD ? PROVENANCE_NONE : lose(warp, a, b);
     case FLOW_MAD:
-        return sum_origin(warp, lose(warp, a, b), origin_of(in[2], lane));
+        return sum_provenance(warp, lose(warp, a, b), provenance_of(in[2], lane));
     case FLOW_SELECT:
         return in[2]->value.at[lane] & 1 ? a : b;
     case FLOW_COMPARE:
         if (a != b && (a ? b || in[1]->value.at[lane] : in[0]->value.at[lane]))
             lose(warp, a, b);
-        return ORIGIN_NONE;
+        return PROVENANCE_NONE;
     case FLOW_AND:
     case FLOW_FLIP:
         return a && b   ? lose(warp, a, b)
-               : a || b ? masked_origin(warp, step, a | b, in[a != 0]->value.at[lane])
-                        : ORIGIN_NONE;
+               : a || b ? masked_provenance(warp, step, a | b, in[a != 0]->value.at[lane])
+                        : PROVENANCE_NONE;
     default:
         for (unsigned i = 1; i < step->source_count; i++)
-            a = lose(warp, a, origin_of(in[i], lane));
-        return lose(warp, a, ORIGIN_NONE);
+            a = lose(warp, a, provenance_of(in[i], lane));
+        return lose(warp, a, PROVENANCE_NONE);
     }
 }
 
-/* The one source that a sum or a copy takes its origins from, or -1. */
+/* The one source that a sum or a copy takes its provenances from, or -1. */
 static int plain_carrier(const struct step *step, const struct reg *const in[])
 {
     switch (step->insn->variant) {
@@ -78,25 +82,25 @@ static int plain_carrier(const struct step *step, const struct reg *const in[])
     }
 }
 
-static void derive_origins(struct warp *warp, const struct step *step, const struct reg *const in[], struct reg *out,
-                           uint32_t mask, bool uniform)
+static void derive_provenances(struct warp *warp, const struct step *step, const struct reg *const in[],
+                               struct reg *out, uint32_t mask, bool uniform)
 {
     int carrier = plain_carrier(step, in);
     if (carrier >= 0) {
-        memcpy(out->origin, in[carrier]->origin, sizeof out->origin);
+        memcpy(out->provenance, in[carrier]->provenance, sizeof out->provenance);
         out->rooted = true;
         return;
     }
-    reg_fill_origin(out, uniform ? result_origin(warp, step, in, 0) : ORIGIN_NONE);
+    reg_fill_provenance(out, uniform ? result_provenance(warp, step, in, 0) : PROVENANCE_NONE);
     FOR_LANES (lane, uniform ? 0 : mask) {
-        out->origin[lane] = result_origin(warp, step, in, lane);
-        out->rooted |= out->origin[lane] != ORIGIN_NONE;
+        out->provenance[lane] = result_provenance(warp, step, in, lane);
+        out->rooted |= out->provenance[lane] != PROVENANCE_NONE;
     }
 
     bool looks =
         step->insn->variant == FLOW_AND || step->insn->variant == FLOW_FLIP || step->insn->variant == FLOW_OTHER;
     for (unsigned i = 0; looks && i < step->source_count; i++)
-        origin_test(warp->unit, origin_of(in[i], first_lane(mask)));
+        provenance_test(warp->cluster, provenance_of(in[i], first_lane(mask)));
 }
 
 /* A select, or a predicate that settles the result alone, needs less than all its sources. */
@@ -140,10 +144,11 @@ void exec_alu(struct warp *warp, const struct step *step, uint32_t mask)
         exec_announced(warp, step, mask);
 
     bool in_place = mask == warp->live && !step->overlaps && !(suspect & mask);
-    struct reg *out[ALU_MAX_RESULTS] = {warp->unit->worker->scratch};
+    struct reg *out[ALU_MAX_RESULTS] = {warp->cluster->worker->scratch};
     struct lanes *results[ALU_MAX_RESULTS];
     for (unsigned i = 0; i < step->result_count; i++) {
-        out[i] = in_place && step->results[i] != NONE ? &warp->regs[step->results[i]] : &warp->unit->worker->scratch[i];
+        out[i] =
+            in_place && step->results[i] != NONE ? &warp->regs[step->results[i]] : &warp->cluster->worker->scratch[i];
         results[i] = &out[i]->value;
         out[i]->unknown = unknown;
         out[i]->suspect = 0;
@@ -157,7 +162,7 @@ void exec_alu(struct warp *warp, const struct step *step, uint32_t mask)
             spread(results[i]);
     }
     for (unsigned i = 0; rooted && i < (insn->variant == FLOW_SPLIT ? 2U : 1U); i++)
-        derive_origins(warp, step, in, out[i], mask, uniform);
+        derive_provenances(warp, step, in, out[i], mask, uniform);
     if (insn->alu.coarsens && !uniform && mask == ALL_LANES)
         reg_settle(out[0]);
     if (suspect & mask)
@@ -175,7 +180,7 @@ void exec_nothing(struct warp *warp, const struct step *step, uint32_t mask)
 
 void exec_opaque(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    if (!warp->unit->observer)
+    if (!warp->cluster->observer)
         exec_unmodelled(warp, step, mask);
     for (unsigned i = 0; i < step->source_count; i++)
         taint_use_register(warp, step, source_of(warp, step, i), mask, USE_OPERAND);

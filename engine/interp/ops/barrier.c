@@ -6,9 +6,9 @@ static uint32_t warp_bit(const struct warp *warp)
     return 1U << (warp - warp->cta->warps);
 }
 
-static void give_vote(struct warp *warp, const struct strand *strand, const struct barrier_state *barrier)
+static void give_vote(struct warp *warp, const struct lane_group *lane_group, const struct barrier_state *barrier)
 {
-    enum barrier_op op = strand->step->insn->variant;
+    enum barrier_op op = lane_group->step->insn->variant;
     if (op < BARRIER_COUNT)
         return;
     struct reg *out = reg_scratch(warp, 0);
@@ -16,11 +16,11 @@ static void give_vote(struct warp *warp, const struct strand *strand, const stru
              op == BARRIER_COUNT ? barrier->true_count
              : op == BARRIER_AND ? barrier->true_count == barrier->voters
                                  : barrier->true_count != 0,
-             ORIGIN_NONE);
+             PROVENANCE_NONE);
     out->unknown = barrier->vote_unknown ? ALL_LANES : 0;
-    FOR_LANES (lane, barrier->vote_causes ? strand->mask : 0)
+    FOR_LANES (lane, barrier->vote_causes ? lane_group->mask : 0)
         taint_lane(out, lane, UINT64_MAX, barrier->vote_causes);
-    reg_write(warp, strand->step->results[0], out, strand->mask);
+    reg_write(warp, lane_group->step->results[0], out, lane_group->mask);
 }
 
 static void release(struct cta *cta, uint32_t number)
@@ -30,10 +30,10 @@ static void release(struct cta *cta, uint32_t number)
     FOR_LANES (index, barrier->counts.warps) {
         struct warp *warp = &cta->warps[index];
         sites[index] = NONE;
-        for (uint32_t i = 0; i < warp->strand_count; i++)
-            if (warp->strands[i].state == AT_BARRIER && warp->strands[i].subject == number) {
-                give_vote(warp, &warp->strands[i], barrier);
-                sites[index] = warp->strands[i].step->site;
+        for (uint32_t i = 0; i < warp->lane_group_count; i++)
+            if (warp->lane_groups[i].state == AT_BARRIER && warp->lane_groups[i].subject == number) {
+                give_vote(warp, &warp->lane_groups[i], barrier);
+                sites[index] = warp->lane_groups[i].step->site;
             }
         resumed[index] = warp_wake(warp, AT_BARRIER, number);
     }
@@ -54,21 +54,21 @@ static void arrive_if_gathered(struct warp *warp, uint32_t number)
 {
     struct barrier_state *barrier = &warp->cta->barriers[number];
     struct block_barrier *counts = &barrier->counts;
-    const struct strand *first = NULL, *last = NULL;
+    const struct lane_group *first = NULL, *last = NULL;
     uint32_t lanes = 0;
-    for (uint32_t i = 0; i < warp->strand_count; i++) {
-        const struct strand *strand = &warp->strands[i];
-        if (strand->state != AT_BARRIER || strand->subject != number)
+    for (uint32_t i = 0; i < warp->lane_group_count; i++) {
+        const struct lane_group *lane_group = &warp->lane_groups[i];
+        if (lane_group->state != AT_BARRIER || lane_group->subject != number)
             continue;
-        first = first ? first : strand;
-        last = strand;
-        lanes |= strand->mask;
+        first = first ? first : lane_group;
+        last = lane_group;
+        lanes |= lane_group->mask;
     }
     if (!first || lanes != warp->live || barrier->waiting & warp_bit(warp))
         return;
     const struct step *step = first->step;
     uint32_t threads = (uint32_t)source_of(warp, step, 1)->value.at[first_lane(first->mask)];
-    bool is_whole_block = threads == warp->unit->world->block_warps * WARP_LANES;
+    bool is_whole_block = threads == warp->cluster->state->block_warps * WARP_LANES;
     announce(warp, &(struct event){EVENT_BARRIER_ARRIVE, .lanes = lanes, .step = step,
                                    .barrier = {counts, number, is_whole_block ? 0 : threads,
                                                last->step == step ? NULL : last->step, last->mask}});
@@ -79,7 +79,7 @@ static void arrive_if_gathered(struct warp *warp, uint32_t number)
     counts->arrived += WARP_LANES;
     counts->warps |= warp_bit(warp);
     if (step->insn->variant == BARRIER_ARRIVE) {
-        warp->unit->progress++;
+        warp->cluster->progress++;
         warp_wake(warp, AT_BARRIER, number);
     } else {
         barrier->waiting |= warp_bit(warp);
@@ -104,31 +104,31 @@ void exec_barrier(struct warp *warp, const struct step *step, uint32_t mask)
     arrive_if_gathered(warp, number);
 }
 
-static void release_cluster_if_complete(struct unit *unit)
+static void release_cluster_if_complete(struct cluster *cluster)
 {
     bool any = false;
-    for (uint32_t w = 0; w < unit->warp_count; w++) {
-        if (unit->warps[w].live & ~unit->warps[w].cluster_arrived)
+    for (uint32_t w = 0; w < cluster->warp_count; w++) {
+        if (cluster->warps[w].live & ~cluster->warps[w].cluster_arrived)
             return;
-        any |= unit->warps[w].cluster_arrived != 0;
+        any |= cluster->warps[w].cluster_arrived != 0;
     }
     if (!any)
         return;
-    announce(unit->warps, &(struct event){.kind = EVENT_CLUSTER_COMPLETE});
-    unit->cluster_arrivals = 0;
-    unit->progress++;
-    for (uint32_t w = 0; w < unit->warp_count; w++) {
-        unit->warps[w].cluster_arrived = 0;
-        warp_wake(&unit->warps[w], AT_CLUSTER_BARRIER, 0);
+    announce(cluster->warps, &(struct event){.kind = EVENT_CLUSTER_COMPLETE});
+    cluster->cluster_arrivals = 0;
+    cluster->progress++;
+    for (uint32_t w = 0; w < cluster->warp_count; w++) {
+        cluster->warps[w].cluster_arrived = 0;
+        warp_wake(&cluster->warps[w], AT_CLUSTER_BARRIER, 0);
     }
 }
 
 void exec_cluster_arrive(struct warp *warp, const struct step *step, uint32_t mask)
 {
     warp->cluster_arrived |= mask;
-    warp->unit->cluster_arrivals++;
+    warp->cluster->cluster_arrivals++;
     exec_announced(warp, step, mask);
-    release_cluster_if_complete(warp->unit);
+    release_cluster_if_complete(warp->cluster);
 }
 
 void exec_cluster_wait(struct warp *warp, const struct step *step, uint32_t mask)
@@ -144,6 +144,6 @@ void barriers_after_exit(struct warp *warp)
             arrive_if_gathered(warp, number);
         release_if_complete(warp->cta, number);
     }
-    if (warp->unit->cluster_arrivals)
-        release_cluster_if_complete(warp->unit);
+    if (warp->cluster->cluster_arrivals)
+        release_cluster_if_complete(warp->cluster);
 }

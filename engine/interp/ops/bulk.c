@@ -67,7 +67,7 @@ static void put_chunk(struct transfer *transfer, uint64_t to, uint32_t size_byte
 
 static void move_bytes(struct transfer *transfer, uint64_t to, uint64_t from, uint32_t size_bytes)
 {
-    transfer->warp->unit->steps_run += size_bytes / (CHUNK_BYTES * WARP_LANES);
+    transfer->warp->cluster->steps_run += size_bytes / (CHUNK_BYTES * WARP_LANES);
     if (!transfer->step->with_data) {
         memory_read(&transfer->from, from, size_bytes, NULL);
         put_chunk(transfer, to, size_bytes, NULL);
@@ -88,7 +88,7 @@ static void for_each_target(struct transfer *transfer, uint32_t size_bytes, void
                             void *context)
 {
     const struct memory_form *form = &transfer->step->insn->memory;
-    struct unit *unit = transfer->warp->unit;
+    struct cluster *cluster = transfer->warp->cluster;
     if (!form->copy.has_barrier) {
         name_completion(transfer);
         copy(transfer, context);
@@ -97,12 +97,12 @@ static void for_each_target(struct transfer *transfer, uint32_t size_bytes, void
     struct cta *named;
     const struct mbarrier *own = mbarrier_find(transfer->warp, transfer->step, BARRIER, transfer->lane, &named);
     uint32_t ranks = !own ? 0 : form->copy.multicast ? (uint16_t)lane_value(transfer, MULTICAST) : 1U << named->rank;
-    if (ranks >> unit->world->cluster_blocks) {
+    if (ranks >> cluster->state->cluster_blocks) {
         refuse(transfer, "its multicast mask names a block outside the cluster");
-        ranks &= (1U << unit->world->cluster_blocks) - 1;
+        ranks &= (1U << cluster->state->cluster_blocks) - 1;
     }
     FOR_LANES (rank, ranks) {
-        struct cta *target = &unit->ctas[rank];
+        struct cta *target = &cluster->ctas[rank];
         transfer->barrier = mbarrier_at(transfer->warp, transfer->step, 1U << transfer->lane, target, own->address);
         if (!transfer->barrier)
             return;
@@ -137,7 +137,7 @@ void exec_bulk_copy(struct warp *warp, const struct step *step, uint32_t mask)
         exec_announced(warp, step, 1U << lane);
         /* The hardware rounds down. A rehearsal fills the rest too, so that the one cause has no other effects. */
         uint32_t counted = size_bytes & -CHUNK_BYTES;
-        size_bytes = warp->unit->world->executing ? counted : size_bytes;
+        size_bytes = warp->cluster->state->executing ? counted : size_bytes;
         uint32_t checked = size_bytes < MAX_BULK_BYTES ? size_bytes : MAX_BULK_BYTES;
         bool sides[] = {checked && open_side(&transfer, &transfer.to, DESTINATION, checked, CHUNK_BYTES),
                         checked && open_side(&transfer, &transfer.from, SOURCE, checked, CHUNK_BYTES)};
@@ -174,7 +174,7 @@ static void copy_piece(void *context, const struct tensor_piece *piece)
 {
     struct transfer *transfer = context;
     bool loads = transfer->barrier != NULL;
-    if ((uint64_t)piece->shared_address + piece->size_bytes > transfer->warp->unit->world->shared_end)
+    if ((uint64_t)piece->shared_address + piece->size_bytes > transfer->warp->cluster->state->shared_end)
         return;
     transfer->to.source = piece->inside ? copy_source(piece->global_address, piece->shared_address) : 0;
     if (piece->inside && open_piece(transfer, loads ? &transfer->from : &transfer->to, piece))
@@ -182,14 +182,14 @@ static void copy_piece(void *context, const struct tensor_piece *piece)
                    loads ? piece->global_address : piece->shared_address, piece->size_bytes);
     else if (loads)
         fill_outside(transfer, piece);
-    else if (piece->overwritten && transfer->warp->unit->world->executing && transfer->to.region &&
+    else if (piece->overwritten && transfer->warp->cluster->state->executing && transfer->to.region &&
              region_holds(transfer->to.region, piece->global_address, piece->size_bytes))
         move_bytes(transfer, piece->global_address, piece->shared_address, piece->size_bytes);
 }
 
 static void copy_box(struct transfer *transfer, void *copy)
 {
-    transfer->warp->unit->steps_run += tensor_box_bytes(transfer->map) / (CHUNK_BYTES * WARP_LANES);
+    transfer->warp->cluster->steps_run += tensor_box_bytes(transfer->map) / (CHUNK_BYTES * WARP_LANES);
     if (copy && !tensor_copy_walk(transfer->map, copy, copy_piece, transfer))
         warp_abandon(transfer->warp, transfer->step, "this mode of tensor copy is not modelled");
 }
@@ -218,7 +218,7 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
         announce(warp, &(struct event){EVENT_TENSOR_COPY, .lanes = 1U << transfer->lane, .step = step,
                                        .tensor = {map, copy.shared_address}});
     transfer->reduction.keeps_subnormals = !tensor_flushes_subnormals(map);
-    reg_fill(&transfer->tensor_base, map->address, provenance_of(warp, step, map->address));
+    reg_fill(&transfer->tensor_base, map->address, provenance_of_pointer(warp, step, map->address));
     access_begin_at(global, warp, step, &transfer->tensor_base, (struct address_form){.space = PTX_GLOBAL},
                     1U << transfer->lane,
                     loads               ? ROLE_READ

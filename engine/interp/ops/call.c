@@ -9,18 +9,18 @@ struct saved_register {
     uint64_t value;
     uint64_t suspect_bits;
     const struct causes *causes;
-    origin_id origin;
+    provenance_id provenance;
     bool unknown;
 };
 
-void plane_create(struct plane *plane, struct unit *unit, size_t size_bytes)
+void plane_create(struct plane *plane, struct cluster *cluster, size_t size_bytes)
 {
-    *plane = (struct plane){.value = ARENA_NEW(&unit->arena, uint8_t, size_bytes), .size_bytes = size_bytes};
-    if (!unit->world->executing)
-        plane->state = ARENA_NEW(&unit->arena, uint8_t, size_bytes);
-    if (unit->follows_taint) {
-        plane->taint = ARENA_NEW(&unit->arena, uint8_t, size_bytes);
-        plane->causes = ARENA_NEW(&unit->arena, const struct causes *, size_bytes);
+    *plane = (struct plane){.value = ARENA_NEW(&cluster->arena, uint8_t, size_bytes), .size_bytes = size_bytes};
+    if (!cluster->state->executing)
+        plane->state = ARENA_NEW(&cluster->arena, uint8_t, size_bytes);
+    if (cluster->follows_taint) {
+        plane->taint = ARENA_NEW(&cluster->arena, uint8_t, size_bytes);
+        plane->causes = ARENA_NEW(&cluster->arena, const struct causes *, size_bytes);
     }
 }
 
@@ -29,10 +29,10 @@ static void plane_copy(const struct plane *to, size_t at, const struct plane *fr
     memmove(to->value + at, from->value + start, size_bytes);
     if (to->state)
         memmove(to->state + at, from->state + start, size_bytes);
-    bool whole_words = from->origins && !((at | start) % ORIGIN_WORD_BYTES);
-    for (size_t done = 0; to->origins && done < size_bytes; done += ORIGIN_WORD_BYTES)
-        to->origins[(at + done) / ORIGIN_WORD_BYTES] =
-            whole_words ? from->origins[(start + done) / ORIGIN_WORD_BYTES] : ORIGIN_NONE;
+    bool whole_words = from->provenances && !((at | start) % PROVENANCE_WORD_BYTES);
+    for (size_t done = 0; to->provenances && done < size_bytes; done += PROVENANCE_WORD_BYTES)
+        to->provenances[(at + done) / PROVENANCE_WORD_BYTES] =
+            whole_words ? from->provenances[(start + done) / PROVENANCE_WORD_BYTES] : PROVENANCE_NONE;
     if (to->taint) {
         memmove(to->taint + at, from->taint + start, size_bytes);
         memmove((void *)(to->causes + at), (const void *)(from->causes + start), size_bytes * sizeof *to->causes);
@@ -45,18 +45,19 @@ void local_reserve(struct warp *warp, uint32_t size_bytes)
         return;
     const struct plane old = warp->local;
     uint32_t old_stride = warp->local_stride;
-    warp->local_stride =
-        size_bytes > 2 * old_stride ? (size_bytes + ORIGIN_WORD_BYTES - 1) & -ORIGIN_WORD_BYTES : 2 * old_stride;
-    plane_create(&warp->local, warp->unit, (size_t)warp->local_stride * WARP_LANES);
-    if (old.origins)
-        warp->local.origins = ARENA_NEW(&warp->unit->arena, origin_id, warp->local.size_bytes / ORIGIN_WORD_BYTES + 1);
+    warp->local_stride = size_bytes > 2 * old_stride ? (size_bytes + PROVENANCE_WORD_BYTES - 1) & -PROVENANCE_WORD_BYTES
+                                                     : 2 * old_stride;
+    plane_create(&warp->local, warp->cluster, (size_t)warp->local_stride * WARP_LANES);
+    if (old.provenances)
+        warp->local.provenances =
+            ARENA_NEW(&warp->cluster->arena, provenance_id, warp->local.size_bytes / PROVENANCE_WORD_BYTES + 1);
     for (size_t lane = 0; old_stride && lane < WARP_LANES; lane++)
         plane_copy(&warp->local, lane * warp->local_stride, &old, lane * old_stride, old_stride);
 }
 
 static uint32_t function_at(const struct warp *warp, const struct step *step)
 {
-    return warp->unit->program->code->blocks.at[step->insn->block].function;
+    return warp->cluster->program->code->blocks.at[step->insn->block].function;
 }
 
 static uint32_t stack_pointer(const struct warp *warp, unsigned lane)
@@ -66,12 +67,12 @@ static uint32_t stack_pointer(const struct warp *warp, unsigned lane)
 
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane)
 {
-    return stack_pointer(warp, lane) + warp->unit->program->code->functions.at[function_at(warp, step)].frame_bytes;
+    return stack_pointer(warp, lane) + warp->cluster->program->code->functions.at[function_at(warp, step)].frame_bytes;
 }
 
 void local_smear_results(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes)
 {
-    const struct function *function = &warp->unit->program->code->functions.at[function_at(warp, step)];
+    const struct function *function = &warp->cluster->program->code->functions.at[function_at(warp, step)];
     for (uint32_t i = 0; i < function->body->result_count; i++) {
         size_t first = (size_t)lane * warp->local_stride + stack_pointer(warp, lane) + function->results[i].offset;
         for (size_t at = first; at < first + function->results[i].size_bytes; at++) {
@@ -85,7 +86,7 @@ void local_smear_results(struct warp *warp, const struct step *step, unsigned la
 void exec_frame(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct reg *out = reg_scratch(warp, 0);
-    reg_fill(out, step->insn->number, ORIGIN_NONE);
+    reg_fill(out, step->insn->number, PROVENANCE_NONE);
     out->uniform = !warp->stacks;
     FOR_LANES (lane, warp->stacks ? mask : 0)
         out->value.at[lane] += warp->stacks->sp[lane];
@@ -104,7 +105,7 @@ static void pass_slots(struct warp *warp, unsigned lane, const struct frame_slot
 /* In recursion the callee's slots overlap those in use, which are kept with the frame. */
 static uint32_t overlap_of(const struct warp *warp, const struct step *call, uint32_t callee, uint32_t *first)
 {
-    const struct routine *routines = warp->unit->program->routines;
+    const struct routine *routines = warp->cluster->program->routines;
     uint32_t end = routines[function_at(warp, call)].end_slot;
     *first = routines[callee].first_slot;
     return end > *first ? end - *first : 0;
@@ -114,14 +115,14 @@ static void save_registers(struct warp *warp, const struct step *call, unsigned 
 {
     uint32_t first, count = overlap_of(warp, call, frame->callee, &first);
     if (count > frame->saved_capacity) {
-        frame->saved = ARENA_NEW(&warp->unit->arena, struct saved_register, count);
+        frame->saved = ARENA_NEW(&warp->cluster->arena, struct saved_register, count);
         frame->saved_capacity = count;
     }
     for (uint32_t i = 0; i < count; i++) {
         const struct reg *reg = &warp->regs[first + i];
         bool tainted = reg->suspect >> lane & 1;
         frame->saved[i] = (struct saved_register){reg->value.at[lane], tainted ? reg->taint->bits.at[lane] : 0,
-                                                  tainted ? reg->taint->causes[lane] : NULL, origin_of(reg, lane),
+                                                  tainted ? reg->taint->causes[lane] : NULL, provenance_of(reg, lane),
                                                   reg->unknown >> lane & 1};
     }
 }
@@ -131,7 +132,7 @@ static void restore_registers(struct warp *warp, const struct step *call, unsign
     uint32_t first, count = overlap_of(warp, call, frame->callee, &first);
     for (uint32_t i = 0; i < count; i++) {
         struct reg *value = reg_scratch(warp, 0);
-        reg_fill(value, frame->saved[i].value, frame->saved[i].origin);
+        reg_fill(value, frame->saved[i].value, frame->saved[i].provenance);
         value->unknown = frame->saved[i].unknown ? ALL_LANES : 0;
         taint_lane(value, lane, frame->saved[i].suspect_bits, frame->saved[i].causes);
         reg_write(warp, first + i, value, 1U << lane);
@@ -140,7 +141,7 @@ static void restore_registers(struct warp *warp, const struct step *call, unsign
 
 static uint32_t callee_of(const struct warp *warp, const struct step *step, unsigned lane)
 {
-    const struct code *code = warp->unit->program->code;
+    const struct code *code = warp->cluster->program->code;
     uint32_t callee = step->insn->number;
     if (callee == NONE) {
         uint64_t index = (source_of(warp, step, 0)->value.at[lane] - PTX_FUNCTION_BASE) / 16;
@@ -153,15 +154,16 @@ static uint32_t callee_of(const struct warp *warp, const struct step *step, unsi
 
 static bool call_lane(struct warp *warp, const struct step *step, unsigned lane, uint32_t callee)
 {
-    struct unit *unit = warp->unit;
-    const struct function *function = &unit->program->code->functions.at[callee];
+    struct cluster *cluster = warp->cluster;
+    const struct function *function = &cluster->program->code->functions.at[callee];
     struct call_stacks *stacks = warp->stacks;
     uint32_t sp = local_end(warp, step, lane), depth = stacks->top[lane] ? stacks->top[lane]->depth + 1 : 1;
     if (depth > MAX_CALL_DEPTH || sp + function->frame_bytes > MAX_STACK_BYTES)
         return false;
     local_reserve(warp, sp + function->frame_bytes + 1);
-    struct call_frame *frame = unit->spare_frames ? unit->spare_frames : ARENA_NEW(&unit->arena, struct call_frame, 1);
-    unit->spare_frames = frame->caller;
+    struct call_frame *frame =
+        cluster->spare_frames ? cluster->spare_frames : ARENA_NEW(&cluster->arena, struct call_frame, 1);
+    cluster->spare_frames = frame->caller;
     *frame = (struct call_frame){stacks->top[lane], pc_of(warp, step) + 1, stacks->sp[lane], callee, depth,
                                  frame->saved,      frame->saved_capacity};
     save_registers(warp, step, lane, frame);
@@ -177,7 +179,7 @@ void exec_call(struct warp *warp, const struct step *step, uint32_t mask)
     if (!warp_controls_known(warp, step, mask))
         return;
     if (!warp->stacks)
-        warp->stacks = ARENA_NEW(&warp->unit->arena, struct call_stacks, 1);
+        warp->stacks = ARENA_NEW(&warp->cluster->arena, struct call_stacks, 1);
     FOR_LANES (lane, mask) {
         uint32_t callee = callee_of(warp, step, lane);
         if (callee == NONE || !call_lane(warp, step, lane, callee)) {
@@ -186,21 +188,21 @@ void exec_call(struct warp *warp, const struct step *step, uint32_t mask)
                                         : "calls nest deeper than 1024, or 1 MiB of stack");
             return;
         }
-        warp_suspend(warp, 1U << lane, READY, warp->unit->program->routines[callee].entry, NULL, 0);
+        warp_suspend(warp, 1U << lane, READY, warp->cluster->program->routines[callee].entry, NULL, 0);
     }
 }
 
 void exec_return(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    struct unit *unit = warp->unit;
+    struct cluster *cluster = warp->cluster;
     if (function_at(warp, step) == 0) {
         exec_exit(warp, step, mask);
         return;
     }
     FOR_LANES (lane, mask) {
         struct call_frame *frame = warp->stacks->top[lane];
-        const struct step *call = &unit->steps[frame->return_pc - 1];
-        const struct function *function = &unit->program->code->functions.at[frame->callee];
+        const struct step *call = &cluster->steps[frame->return_pc - 1];
+        const struct function *function = &cluster->program->code->functions.at[frame->callee];
         uint32_t count = call->insn->call.result_count;
         pass_slots(warp, lane, call->insn->call.results, frame->caller_sp, function->results, warp->stacks->sp[lane],
                    count < function->body->result_count ? count : function->body->result_count);
@@ -208,7 +210,7 @@ void exec_return(struct warp *warp, const struct step *step, uint32_t mask)
         warp_suspend(warp, 1U << lane, READY, frame->return_pc, NULL, 0);
         warp->stacks->top[lane] = frame->caller;
         warp->stacks->sp[lane] = frame->caller_sp;
-        frame->caller = unit->spare_frames;
-        unit->spare_frames = frame;
+        frame->caller = cluster->spare_frames;
+        cluster->spare_frames = frame;
     }
 }

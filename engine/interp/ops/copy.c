@@ -15,7 +15,7 @@ static uint32_t find_lengths(struct warp *warp, const struct step *step, uint32_
         (uint32_t)limit->value.at[0] == (form->copy.ignores_source ? 0 : form->element_bytes))
         return mask;
     if (limit->unknown & mask)
-        unit_gap(warp->unit, step, "a copy's size depends on unknown data");
+        cluster_gap(warp->cluster, step, "a copy's size depends on unknown data");
     FOR_LANES (lane, mask) {
         uint32_t length = (uint32_t)limit->value.at[lane];
         length = limit->unknown >> lane & 1   ? 0
@@ -59,7 +59,7 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
         memset(data[lane].value, 0, sizeof data[lane].value / 2);
         datum_clear(&data[lane]);
         data[lane].unknown =
-            !warp->unit->world->executing && ((whole | unsure) >> lane & 1 || lengths[lane]) ? UINT32_MAX : 0;
+            !warp->cluster->state->executing && ((whole | unsure) >> lane & 1 || lengths[lane]) ? UINT32_MAX : 0;
     }
     read_sources(warp, step, whole, size_bytes, data);
     FOR_LANES (lane, mask & ~whole)

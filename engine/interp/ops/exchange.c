@@ -19,7 +19,7 @@ struct meeting {
 static void copy_lane(struct reg *to, unsigned lane, const struct reg *from, unsigned source)
 {
     to->value.at[lane] = from->value.at[source];
-    to->origin[lane] = origin_of(from, source);
+    to->provenance[lane] = provenance_of(from, source);
     to->unknown = (to->unknown & ~(1U << lane)) | (from->unknown >> source & 1) << lane;
     if (from->suspect >> source & 1)
         taint_lane(to, lane, from->taint->bits.at[source], from->taint->causes[source]);
@@ -31,13 +31,13 @@ static void gather(struct meeting *meeting, const struct step *step, uint32_t ma
     meeting->parts[0].step = step;
     meeting->present = meeting->parts[0].mask = mask;
     meeting->part_count = 1;
-    for (uint32_t i = 0; i < warp->strand_count; i++) {
-        const struct strand *strand = &warp->strands[i];
-        if (strand->state != GATHERING || strand->step->op != step->op ||
-            strand->step->insn->variant != step->insn->variant)
+    for (uint32_t i = 0; i < warp->lane_group_count; i++) {
+        const struct lane_group *lane_group = &warp->lane_groups[i];
+        if (lane_group->state != GATHERING || lane_group->step->op != step->op ||
+            lane_group->step->insn->variant != step->insn->variant)
             continue;
-        meeting->parts[meeting->part_count].step = strand->step;
-        meeting->present |= meeting->parts[meeting->part_count++].mask = strand->mask;
+        meeting->parts[meeting->part_count].step = lane_group->step;
+        meeting->present |= meeting->parts[meeting->part_count++].mask = lane_group->mask;
     }
     for (unsigned i = 0; i < OPERANDS; i++) {
         meeting->in[i] = source_of(warp, step, i < step->source_count ? i : MEMBERS);
@@ -73,7 +73,7 @@ static void shuffle(struct meeting *meeting, unsigned lane)
     if (meeting->present >> source & 1)
         copy_lane(meeting->out[0], lane, in[VALUE], (unsigned)source);
     else
-        meeting->out[0]->value.at[lane] = meeting->out[0]->origin[lane] = 0;
+        meeting->out[0]->value.at[lane] = meeting->out[0]->provenance[lane] = 0;
     meeting->out[0]->value.at[lane] &= UINT32_MAX;
     meeting->out[1]->value.at[lane] = valid;
     uint32_t unknown = (in[LANE]->unknown | in[CLAMP]->unknown) & 1U << lane;
@@ -189,10 +189,10 @@ static uint32_t serve(struct meeting *meeting, bool wanted)
 /* Lets lanes that waited at another instruction go on from the one after it. */
 static void release_waiting(struct warp *warp, const struct step *step, uint32_t lanes)
 {
-    for (uint32_t i = 0; lanes && i < warp->strand_count; i++) {
-        struct strand *strand = &warp->strands[i];
-        if (strand->state == GATHERING && strand->step == step && !(strand->mask &= ~lanes))
-            *strand = warp->strands[--warp->strand_count];
+    for (uint32_t i = 0; lanes && i < warp->lane_group_count; i++) {
+        struct lane_group *lane_group = &warp->lane_groups[i];
+        if (lane_group->state == GATHERING && lane_group->step == step && !(lane_group->mask &= ~lanes))
+            *lane_group = warp->lane_groups[--warp->lane_group_count];
     }
     warp_suspend(warp, lanes, READY, pc_of(warp, step) + 1, NULL, 0);
 }

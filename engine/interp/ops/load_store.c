@@ -8,23 +8,23 @@ static uint32_t size_of(const struct step *step)
     return step->insn->memory.element_bytes * step->insn->memory.elements;
 }
 
-/* The usual way to read a kernel's arguments: all lanes at once. A pointer among them gets its origin. */
+/* The usual way to read a kernel's arguments: all lanes at once. A pointer among them gets its provenance. */
 static void load_arguments(struct access *access, struct reg *const out[])
 {
-    struct world *world = access->warp->unit->world;
+    struct launch_state *state = access->warp->cluster->state;
     const struct step *step = access->step;
     const struct memory_form *form = &step->insn->memory;
     for (unsigned i = 0; i < step->result_count; i++) {
         uint64_t offset = access->address.at[first_lane(access->mask)] + i * form->element_bytes, value = 0;
-        origin_id origin =
-            form->element_bytes == 8 && offset % 8 == 0 ? world->argument_origins[offset / 8] : ORIGIN_NONE;
-        memcpy(&value, world->launch->arguments + offset, form->element_bytes);
-        reg_fill(out[i], element_extend(form, value), origin);
+        provenance_id provenance =
+            form->element_bytes == 8 && offset % 8 == 0 ? state->argument_provenances[offset / 8] : PROVENANCE_NONE;
+        memcpy(&value, state->launch->arguments + offset, form->element_bytes);
+        reg_fill(out[i], element_extend(form, value), provenance);
         out[i]->unknown = 0;
-        unsigned char use = origin ? ARGUMENT_BASE : ARGUMENT_VALUE;
+        unsigned char use = provenance ? ARGUMENT_BASE : ARGUMENT_VALUE;
         for (unsigned byte = 0; step->results[i] != NONE && byte < form->element_bytes; byte++)
-            for (unsigned char seen = atomic_load_explicit(&world->argument_use[offset + byte], memory_order_relaxed);
-                 seen < use && !atomic_compare_exchange_weak(&world->argument_use[offset + byte], &seen, use);)
+            for (unsigned char seen = atomic_load_explicit(&state->argument_use[offset + byte], memory_order_relaxed);
+                 seen < use && !atomic_compare_exchange_weak(&state->argument_use[offset + byte], &seen, use);)
                 ;
     }
 }
@@ -46,7 +46,7 @@ static void load_lanes(struct access *access, struct reg *const out[])
     const struct step *step = access->step;
     const struct memory_form *form = &step->insn->memory;
     bool plain = access->space == PTX_SHARED || access->space == PTX_GLOBAL;
-    if (access->warp->unit->world->executing && form->element_bytes == 4 && plain) {
+    if (access->warp->cluster->state->executing && form->element_bytes == 4 && plain) {
         load_directly(access, out);
         return;
     }
@@ -75,8 +75,8 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
             access_touch(&access);
         else if (access.space == PTX_PARAM && access.base->uniform)
             load_arguments(&access, out);
-        else if (access.space == PTX_GLOBAL && !memory_fetches(&access) && warp->unit->follows_taint &&
-                 !warp->unit->group->shows_global)
+        else if (access.space == PTX_GLOBAL && !memory_fetches(&access) && warp->cluster->follows_taint &&
+                 !warp->cluster->group->shows_global)
             continue;
         else
             load_lanes(&access, out);
@@ -133,7 +133,7 @@ static uint64_t constant_source(const struct warp *warp, const struct step *step
 /* Whether a thread only hands its block the same word again, as Triton's do in each round of a wait. */
 static bool repeats_word(struct access *access, uint64_t address, const struct datum *datum)
 {
-    if (access->space != PTX_SHARED || !access->step->fetches || !access->warp->unit->program->coupled ||
+    if (access->space != PTX_SHARED || !access->step->fetches || !access->warp->cluster->program->coupled ||
         datum->unknown)
         return false;
     const uint8_t *states = access->cta->shared.state;
@@ -162,7 +162,7 @@ static bool store_lanes(struct access *access)
 static void announce_flag(struct access *access)
 {
     access_announce(access, EVENT_FLAG_ACCESS);
-    if (access->space == PTX_GLOBAL && access->region == access->warp->unit->world->workspace)
+    if (access->space == PTX_GLOBAL && access->region == access->warp->cluster->state->workspace)
         access->warp->cta->grid_arrivals++;
 }
 
@@ -181,11 +181,11 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
         bool changes = store_lanes(&access);
         if (access.space == PTX_LOCAL)
             continue;
-        warp->unit->progress += changes;
+        warp->cluster->progress += changes;
         warp->clock_step = 0;
         if (signals) {
             announce_flag(&access);
-            signal_change(warp->unit);
+            signal_change(warp->cluster);
         }
     }
 }
@@ -222,10 +222,10 @@ static void datum_combine(struct datum *result, const struct datum *old, const s
 bool memory_update(struct access *access, uint64_t address, uint32_t size_bytes, const struct atomic_op *op,
                    const struct datum *operand, const struct datum *second, struct datum *old)
 {
-    struct world *world = access->warp->unit->world;
+    struct launch_state *state = access->warp->cluster->state;
     struct datum result;
-    bool shared_with_threads = world->executing && access->space == PTX_GLOBAL;
-    pthread_spinlock_t *lock = &world->atomic_locks[address / MAX_ACCESS_BYTES % ATOMIC_LOCKS].lock;
+    bool shared_with_threads = state->executing && access->space == PTX_GLOBAL;
+    pthread_spinlock_t *lock = &state->atomic_locks[address / MAX_ACCESS_BYTES % ATOMIC_LOCKS].lock;
     if (shared_with_threads)
         pthread_spin_lock(lock);
     memory_read(access, address, size_bytes, old);
@@ -234,7 +234,7 @@ bool memory_update(struct access *access, uint64_t address, uint32_t size_bytes,
     /* A failed compare-and-swap must not undo another thread's plain store. */
     if (changes || result.suspect || (!shared_with_threads && access->space != PTX_GLOBAL))
         memory_put(access, address, size_bytes, &result);
-    if (changes && access->space == PTX_GLOBAL && !world->executing)
+    if (changes && access->space == PTX_GLOBAL && !state->executing)
         overlay_note_update(access, address);
     if (shared_with_threads)
         pthread_spin_unlock(lock);
@@ -266,7 +266,7 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
     struct reg *out[MAX_ELEMENTS];
     bool changed = false;
     uint64_t polled = 0;
-    if (!loops_only_wait(warp->unit->program->code, step->insn) && signal_is_held_back(warp, step, mask))
+    if (!loops_only_wait(warp->cluster->program->code, step->insn) && signal_is_held_back(warp, step, mask))
         return;
     expose_data(warp, step, mask);
     results_begin(warp, step, out);
@@ -281,7 +281,7 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
     }
     results_commit(warp, step, out, mask);
     if (changed)
-        signal_change(warp->unit);
+        signal_change(warp->cluster);
     else
         signal_polled(warp, step, mask, polled);
 }

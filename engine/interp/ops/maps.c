@@ -31,7 +31,7 @@ static bool move_map(struct warp *warp, const struct step *step, unsigned source
     return !unknown;
 }
 
-static bool decode(struct world *world, const uint8_t opaque[TENSOR_MAP_BYTES], struct tensor_map *map)
+static bool decode(struct launch_state *state, const uint8_t opaque[TENSOR_MAP_BYTES], struct tensor_map *map)
 {
     static const uint8_t zeros[TENSOR_MAP_BYTES];
     if (tensor_map_unpack(opaque, map))
@@ -40,16 +40,16 @@ static bool decode(struct world *world, const uint8_t opaque[TENSOR_MAP_BYTES], 
     *map = (struct tensor_map){0};
     if (memcmp(opaque, zeros, sizeof zeros) == 0)
         return true;
-    pthread_mutex_lock(&world->lock);
-    bool known = world->device->tensor_map && world->device->tensor_map(world->device->context, opaque, map);
-    pthread_mutex_unlock(&world->lock);
+    pthread_mutex_lock(&state->lock);
+    bool known = state->device->tensor_map && state->device->tensor_map(state->device->context, opaque, map);
+    pthread_mutex_unlock(&state->lock);
     return known;
 }
 
 static bool load_map(struct warp *warp, const struct step *step, unsigned source, unsigned lane, struct tensor_map *map)
 {
     uint8_t opaque[TENSOR_MAP_BYTES];
-    bool known = move_map(warp, step, source, lane, ROLE_READ, opaque) && decode(warp->unit->world, opaque, map);
+    bool known = move_map(warp, step, source, lane, ROLE_READ, opaque) && decode(warp->cluster->state, opaque, map);
     if (!known)
         warp_abandon(warp, step, "a tensor map was not seen being encoded");
     return known;

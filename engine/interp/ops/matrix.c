@@ -54,7 +54,7 @@ void exec_ldmatrix(struct warp *warp, const struct step *step, uint32_t mask)
     struct reg *out[MAX_ELEMENTS];
     bool wanted = step_has_results(step);
     for (unsigned lane = 0; wanted && lane < WARP_LANES; lane++)
-        rows[lane] = (struct datum){.unknown = warp->unit->world->executing ? 0 : UINT32_MAX};
+        rows[lane] = (struct datum){.unknown = warp->cluster->state->executing ? 0 : UINT32_MAX};
     access_begin(&access, warp, step, 0, mask & matrix_row_lanes(&step->insn->memory), ROLE_READ, ROW_BYTES, ROW_BYTES);
     while (access_next(&access)) {
         if (!wanted)

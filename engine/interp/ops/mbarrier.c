@@ -11,15 +11,15 @@ static uint64_t subject_of(uint32_t address)
 
 static void wake_waiters(struct cta *cta, uint32_t address)
 {
-    cta->unit->progress++;
-    for (uint32_t w = 0; w < cta->unit->world->block_warps; w++)
+    cta->cluster->progress++;
+    for (uint32_t w = 0; w < cta->cluster->state->block_warps; w++)
         warp_wake(&cta->warps[w], PARKED, subject_of(address));
 }
 
 static void announce_mbarrier(struct warp *warp, enum event_kind kind, const struct step *step, uint32_t lanes,
                               const struct mbarrier *barrier)
 {
-    if (warp->unit->observer)
+    if (warp->cluster->observer)
         announce(warp, &(struct event){kind, .lanes = lanes, .step = step,
                                        .mbarrier = {barrier, barrier->rank, barrier->address}});
 }
@@ -38,7 +38,7 @@ static void mbarrier_complete(struct cta *cta, struct mbarrier *barrier)
 
 static void complete_if_due(struct cta *cta, struct mbarrier *barrier)
 {
-    cta->unit->progress++;
+    cta->cluster->progress++;
     if (!barrier->pending && barrier->promised_bytes == barrier->delivered_bytes)
         mbarrier_complete(cta, barrier);
 }
@@ -62,10 +62,10 @@ static void land(struct cta *cta, struct mbarrier *barrier)
         complete_if_due(cta, barrier);
 }
 
-bool mbarriers_land(struct unit *unit)
+bool mbarriers_land(struct cluster *cluster)
 {
     bool any = false;
-    for (struct cta *cta = unit->ctas; cta < unit->ctas + unit->world->cluster_blocks; cta++) {
+    for (struct cta *cta = cluster->ctas; cta < cluster->ctas + cluster->state->cluster_blocks; cta++) {
         for (struct mbarrier *barrier = cta->copies_in_flight ? cta->first_mbarrier : NULL; barrier;
              barrier = barrier->next)
             if (barrier->bytes_in_flight)
@@ -84,8 +84,8 @@ struct mbarrier *mbarrier_at(struct warp *warp, const struct step *step, uint32_
     if (barrier || !cta->shared_unsure)
         announce(warp, &(struct event){EVENT_MBARRIER_USE, .lanes = lanes, .step = step,
                                        .mbarrier = {barrier, cta->rank, address}});
-    if (!barrier && !warp->unit->observer)
-        unit_fault(warp->unit, step, FAULT_HANG, "a wait on an mbarrier that is not initialised");
+    if (!barrier && !warp->cluster->observer)
+        cluster_fault(warp->cluster, step, FAULT_HANG, "a wait on an mbarrier that is not initialised");
     if (!barrier)
         warp_abandon(warp, step, "an mbarrier is not initialised");
     return warp->abandoned ? NULL : barrier;
@@ -95,7 +95,7 @@ struct mbarrier *mbarrier_at(struct warp *warp, const struct step *step, uint32_
 static bool awaits_init(struct access *access, uint32_t lanes, uint32_t address)
 {
     struct warp *warp = access->warp;
-    if (table_get(&access->cta->mbarriers, address) || warp->unit->idle_rounds > 1)
+    if (table_get(&access->cta->mbarriers, address) || warp->cluster->idle_rounds > 1)
         return false;
     warp_suspend(warp, lanes, PARKED, pc_of(warp, access->step), access->step, subject_of(address));
     return true;
@@ -123,10 +123,12 @@ static void initialise(struct access *access, unsigned lane)
              count = (uint32_t)source_of(warp, access->step, 1)->value.at[lane];
     struct mbarrier *barrier = table_get(&cta->mbarriers, address);
     if (!barrier) {
-        barrier = ARENA_NEW(&warp->unit->arena, struct mbarrier, 1);
-        *barrier = (struct mbarrier){
-            .address = address, .rank = cta->rank, .index = warp->unit->mbarrier_count++, .next = cta->first_mbarrier};
-        table_put(&cta->mbarriers, &warp->unit->arena, address, cta->first_mbarrier = barrier);
+        barrier = ARENA_NEW(&warp->cluster->arena, struct mbarrier, 1);
+        *barrier = (struct mbarrier){.address = address,
+                                     .rank = cta->rank,
+                                     .index = warp->cluster->mbarrier_count++,
+                                     .next = cta->first_mbarrier};
+        table_put(&cta->mbarriers, &warp->cluster->arena, address, cta->first_mbarrier = barrier);
     }
     barrier->valid = !access->step->insn->memory.mbarrier.invalidates;
     barrier->expected = barrier->pending = count;
@@ -220,7 +222,7 @@ static void test(struct access *access, uint32_t lanes, struct mbarrier *barrier
         passed |= (uint32_t)over->value.at[lane] << lane;
     }
     if (passed == warp->live)
-        reg_fill(over, 1, ORIGIN_NONE);
+        reg_fill(over, 1, PROVENANCE_NONE);
     if (passed && barrier->phase) {
         barrier->awaited = barrier->completions;
         warp->clock_step = 0;

@@ -50,7 +50,7 @@ static uint64_t peek(const struct caller *caller, uint64_t address, uint32_t siz
     struct reg *base = reg_scratch(caller->warp, 0);
     struct access access;
     uint64_t value = 0;
-    reg_fill(base, address, ORIGIN_NONE);
+    reg_fill(base, address, PROVENANCE_NONE);
     access_begin_at(&access, caller->warp, caller->step, base, (struct address_form){0}, 1U << caller->lane, ROLE_READ,
                     size_bytes, 1);
     while (access_next(&access))
@@ -147,7 +147,7 @@ static void write_assertion(struct printing *printing)
     const struct warp *warp = caller->warp;
     const uint32_t *block = warp->cta->index;
     uint32_t thread[3];
-    world_thread_index(warp->unit->world, (uint32_t)(warp - warp->cta->warps) * WARP_LANES + caller->lane, thread);
+    launch_thread_index(warp->cluster->state, (uint32_t)(warp - warp->cta->warps) * WARP_LANES + caller->lane, thread);
     char *condition = peek_string(caller, argument(caller, 0)), *file = peek_string(caller, argument(caller, 1));
     char *function = peek_string(caller, argument(caller, 3));
     if (condition && file && function)
@@ -161,32 +161,32 @@ static void write_assertion(struct printing *printing)
 
 static void print(const struct caller *caller, bool assertion)
 {
-    struct world *world = caller->warp->unit->world;
+    struct launch_state *state = caller->warp->cluster->state;
     char *text = NULL;
     size_t length = 0;
     struct printing printing = {.caller = caller, .out = open_memstream(&text, &length)};
     if (!printing.out)
         return;
     (assertion ? write_assertion : write_printf)(&printing);
-    pthread_mutex_lock(&world->lock);
-    if (fclose(printing.out) == 0 && world->device->print)
-        world->device->print(world->device->context, assertion ? STANDARD_ERROR : STANDARD_OUTPUT, text, length);
-    pthread_mutex_unlock(&world->lock);
+    pthread_mutex_lock(&state->lock);
+    if (fclose(printing.out) == 0 && state->device->print)
+        state->device->print(state->device->context, assertion ? STANDARD_ERROR : STANDARD_OUTPUT, text, length);
+    pthread_mutex_unlock(&state->lock);
     free(text);
     set_result(caller, (uint64_t)printing.count, BYTE_KNOWN);
 }
 
 static void use_heap(const struct caller *caller, bool allocates)
 {
-    struct world *world = caller->warp->unit->world;
-    const struct device_view *device = world->device;
-    pthread_mutex_lock(&world->lock);
+    struct launch_state *state = caller->warp->cluster->state;
+    const struct device_view *device = state->device;
+    pthread_mutex_lock(&state->lock);
     if (allocates)
         set_result(caller, device->heap_allocate ? device->heap_allocate(device->context, argument(caller, 0)) : 0,
                    BYTE_KNOWN);
     else if (device->heap_free)
         device->heap_free(device->context, argument(caller, 0));
-    pthread_mutex_unlock(&world->lock);
+    pthread_mutex_unlock(&state->lock);
 }
 
 static void use_local_bytes(const struct caller *caller, size_t first, size_t count, unsigned flags)
@@ -201,15 +201,15 @@ static void use_local_bytes(const struct caller *caller, size_t first, size_t co
 /* One character of a constant string, or -1 if it is not known. */
 static int known_character(const struct caller *caller, uint64_t address)
 {
-    struct world *world = caller->warp->unit->world;
-    struct region *region = world_region(world, address, false);
+    struct launch_state *state = caller->warp->cluster->state;
+    struct region *region = launch_region(state, address, false);
     uint64_t offset = region ? address - region->allocation.base : 0;
     const uint8_t *page =
-        region && region_holds(region, address, 1) ? world_page(world, region, offset / PAGE_BYTES) : NULL;
+        region && region_holds(region, address, 1) ? launch_page(state, region, offset / PAGE_BYTES) : NULL;
     return page ? page[offset % PAGE_BYTES] : -1;
 }
 
-/* In a trace: what printf would print is used. Its values lie in the thread's frame, where the format says. */
+/* In a taint pass: what printf would print is used. Its values lie in the thread's frame, where the format says. */
 static void use_printed(const struct caller *caller)
 {
     const struct warp *warp = caller->warp;
@@ -254,9 +254,9 @@ void exec_service(struct warp *warp, const struct step *step, uint32_t mask)
     FOR_LANES (lane, mask) {
         struct caller caller = {warp, step, lane};
         local_reserve(warp, local_end(warp, step, lane) + 1);
-        if (warp->unit->follows_taint)
+        if (warp->cluster->follows_taint)
             use_arguments(&caller);
-        if (!warp->unit->world->executing)
+        if (!warp->cluster->state->executing)
             set_result(&caller, 0, BYTE_UNKNOWN);
         else if (service == SERVICE_PRINTF || service == SERVICE_ASSERT)
             print(&caller, service == SERVICE_ASSERT);
@@ -264,7 +264,7 @@ void exec_service(struct warp *warp, const struct step *step, uint32_t mask)
             use_heap(&caller, service == SERVICE_MALLOC);
     }
     if (service == SERVICE_ASSERT) {
-        if (!laps_object(warp->unit))
+        if (!iterations_object(warp->cluster))
             announce_fault(warp, &(struct event){EVENT_TRAP, .lanes = mask, .step = step}, FAULT_ASSERT, true);
         warp_abandon(warp, step, "a device assertion fails");
     }

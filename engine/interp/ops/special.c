@@ -6,8 +6,8 @@ enum { WARP_SLOTS = 64, LARGEST_CLOCK_STEP = 1 << 20, CLOCK_JUMP_SHIFT = 16, MAX
 /* Time is made up. It speeds up while a warp does nothing but watch it, and leaps while all threads wait. */
 static uint64_t read_clock(struct warp *warp, const struct step *step)
 {
-    uint32_t rounds = warp->unit->idle_rounds < MAX_JUMPING_ROUNDS ? warp->unit->idle_rounds : MAX_JUMPING_ROUNDS;
-    if (step->in_slice || warp->unit->world->executing) {
+    uint32_t rounds = warp->cluster->idle_rounds < MAX_JUMPING_ROUNDS ? warp->cluster->idle_rounds : MAX_JUMPING_ROUNDS;
+    if (step->in_slice || warp->cluster->state->executing) {
         warp->clock_step += warp->clock_step < LARGEST_CLOCK_STEP ? warp->clock_step / 8 + 1 : 0;
         warp->clock_ticks += warp->clock_step + (rounds > 1 ? UINT64_C(1) << (CLOCK_JUMP_SHIFT + rounds) : 0);
     }
@@ -16,11 +16,11 @@ static uint64_t read_clock(struct warp *warp, const struct step *step)
 
 static uint64_t uniform_special(struct warp *warp, const struct step *step)
 {
-    const struct world *world = warp->unit->world;
-    const struct launch *launch = world->launch;
+    const struct launch_state *state = warp->cluster->state;
+    const struct launch *launch = state->launch;
     const struct cta *cta = warp->cta;
     uint32_t axis = step->insn->number;
-    uint64_t workspace = world->workspace ? world->workspace->allocation.base : 0;
+    uint64_t workspace = state->workspace ? state->workspace->allocation.base : 0;
     switch (step->insn->variant) {
     case SPECIAL_NTID:
         return launch->block[axis];
@@ -31,7 +31,7 @@ static uint64_t uniform_special(struct warp *warp, const struct step *step)
     case SPECIAL_CLUSTERID:
         return cta->index[axis] / launch->cluster[axis];
     case SPECIAL_NCLUSTERID:
-        return world->units[axis];
+        return state->clusters[axis];
     case SPECIAL_CLUSTER_CTAID:
         return cta->index[axis] % launch->cluster[axis];
     case SPECIAL_CLUSTER_NCTAID:
@@ -39,7 +39,7 @@ static uint64_t uniform_special(struct warp *warp, const struct step *step)
     case SPECIAL_CLUSTER_CTARANK:
         return cta->rank;
     case SPECIAL_CLUSTER_NCTARANK:
-        return world->cluster_blocks;
+        return state->cluster_blocks;
     case SPECIAL_EXPLICIT_CLUSTER:
         return launch->explicit_cluster;
     case SPECIAL_WARPID:
@@ -47,7 +47,7 @@ static uint64_t uniform_special(struct warp *warp, const struct step *step)
     case SPECIAL_NWARPID:
         return WARP_SLOTS;
     case SPECIAL_SMID:
-        return (warp->unit->id * world->cluster_blocks + cta->rank) % (launch->sm_count ? launch->sm_count : 1);
+        return (warp->cluster->id * state->cluster_blocks + cta->rank) % (launch->sm_count ? launch->sm_count : 1);
     case SPECIAL_NSMID:
         return launch->sm_count;
     case SPECIAL_CLOCK:
@@ -61,9 +61,9 @@ static uint64_t uniform_special(struct warp *warp, const struct step *step)
     case SPECIAL_DYNAMIC_SHARED:
         return launch->dynamic_shared_bytes;
     case SPECIAL_TOTAL_SHARED:
-        return world->shared_end - world->code->layout.reserved_bytes;
+        return state->shared_end - state->code->layout.reserved_bytes;
     case SPECIAL_RESERVED_SHARED:
-        return world->code->layout.reserved_bytes / 4;
+        return state->code->layout.reserved_bytes / 4;
     default:
         return 0;
     }
@@ -71,9 +71,9 @@ static uint64_t uniform_special(struct warp *warp, const struct step *step)
 
 static void thread_indices(const struct warp *warp, unsigned axis, struct reg *out)
 {
-    const uint32_t *block = warp->unit->world->launch->block;
+    const uint32_t *block = warp->cluster->state->launch->block;
     uint32_t index[3];
-    world_thread_index(warp->unit->world, (uint32_t)(warp - warp->cta->warps) * WARP_LANES, index);
+    launch_thread_index(warp->cluster->state, (uint32_t)(warp - warp->cta->warps) * WARP_LANES, index);
     out->uniform = true;
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
         out->value.at[lane] = index[axis];
@@ -113,7 +113,7 @@ void exec_special(struct warp *warp, const struct step *step, uint32_t mask)
             out->value.at[lane] = lane_special(special, lane);
     } else {
         reg_fill(out, uniform_special(warp, step),
-                 special == SPECIAL_RESERVED_SHARED ? ORIGIN_RESERVED_SHARED : ORIGIN_NONE);
+                 special == SPECIAL_RESERVED_SHARED ? PROVENANCE_RESERVED_SHARED : PROVENANCE_NONE);
     }
     reg_write(warp, step->results[0], out, mask);
 }
@@ -121,7 +121,7 @@ void exec_special(struct warp *warp, const struct step *step, uint32_t mask)
 void exec_active_mask(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct reg *out = reg_scratch(warp, 0);
-    reg_fill(out, mask, ORIGIN_NONE);
+    reg_fill(out, mask, PROVENANCE_NONE);
     reg_write(warp, step->results[0], out, mask);
 }
 
@@ -176,11 +176,11 @@ void exec_window(struct warp *warp, const struct step *step, uint32_t mask)
     bool is_address = insn->variant != WINDOW_TEST && insn->variant != WINDOW_RANK;
     if (address->uniform && rank->uniform) {
         reg_fill(out, convert(warp, insn, address->value.at[0], (uint32_t)rank->value.at[0]),
-                 is_address ? origin_of(address, 0) : ORIGIN_NONE);
+                 is_address ? provenance_of(address, 0) : PROVENANCE_NONE);
     } else {
         for (unsigned lane = 0; lane < WARP_LANES; lane++) {
             out->value.at[lane] = convert(warp, insn, address->value.at[lane], (uint32_t)rank->value.at[lane]);
-            out->origin[lane] = address->origin[lane];
+            out->provenance[lane] = address->provenance[lane];
         }
         out->rooted = is_address && address->rooted;
     }

@@ -17,16 +17,16 @@ struct product {
 
 static void note_chunk(struct product *product, struct access *access, uint32_t address)
 {
-    struct unit *unit = access->warp->unit;
+    struct cluster *cluster = access->warp->cluster;
     struct datum datum;
     memory_read(access, address, WGMMA_CHUNK_BYTES, &datum);
     product->unknown |= datum.unknown;
-    if (!unit->follows_taint)
+    if (!cluster->follows_taint)
         return;
-    if (!unit->operand_taint)
-        unit->operand_taint = ARENA_NEW(&unit->arena, uint8_t, unit->world->shared_end);
+    if (!cluster->operand_taint)
+        cluster->operand_taint = ARENA_NEW(&cluster->arena, uint8_t, cluster->state->shared_end);
     for (unsigned i = 0; i < WGMMA_CHUNK_BYTES; i++)
-        unit->operand_taint[address + i] = datum.suspect >> i & 1 ? datum.taint[i] : 0;
+        cluster->operand_taint[address + i] = datum.suspect >> i & 1 ? datum.taint[i] : 0;
     product->causes = causes_pool(product->causes, datum.causes);
 }
 
@@ -38,16 +38,16 @@ static void read_chunks(struct product *product, struct warp *warp, enum perform
     uint32_t highest = 0;
     for (size_t i = 0; i < count; i++)
         highest = chunks[i] > highest ? chunks[i] : highest;
-    reg_fill(base, highest, ORIGIN_NONE);
+    reg_fill(base, highest, PROVENANCE_NONE);
     access_begin_at(&access, warp, product->step, base, (struct address_form){.space = PTX_SHARED}, 1, ROLE_READ,
                     WGMMA_CHUNK_BYTES, 1);
     access.performer = performer;
-    if (!count || !access_next(&access) || !warp->unit->observer)
+    if (!count || !access_next(&access) || !warp->cluster->observer)
         return;
     access_lane(&access, 0);
-    warp->unit->steps_run += count / WARP_LANES;
+    warp->cluster->steps_run += count / WARP_LANES;
     if (!product->step->with_data) {
-        warp->unit->observer->on_chunks(warp->unit->observed, &access, chunks, count);
+        warp->cluster->observer->on_chunks(warp->cluster->observed, &access, chunks, count);
         return;
     }
     for (size_t i = 0; i < count; i++)
@@ -90,10 +90,10 @@ static void gather_registers(struct product *product)
 static void spread_taint(struct product *product)
 {
     const struct step *step = product->step;
-    struct unit *unit = product->warps->unit;
+    struct cluster *cluster = product->warps->cluster;
     struct wgmma_operands masks = product->operands;
     struct lanes a_masks[WARPGROUP_WARPS][4], clean = {0};
-    masks.shared = unit->operand_taint;
+    masks.shared = cluster->operand_taint;
     masks.shared_bytes = masks.shared ? masks.shared_bytes : 0;
     for (unsigned w = 0; w < WARPGROUP_WARPS; w++) {
         for (unsigned i = 0; i < product->op->a_register_count; i++) {
@@ -103,7 +103,7 @@ static void spread_taint(struct product *product)
         masks.metadata[w] = &clean;
         for (unsigned i = 0; i < step->result_count; i++) {
             struct reg *reg = &product->warps[w].regs[step->results[i]];
-            reg->taint = reg->taint ? reg->taint : ARENA_NEW(&unit->arena, struct taint, 1);
+            reg->taint = reg->taint ? reg->taint : ARENA_NEW(&cluster->arena, struct taint, 1);
             FOR_LANES (lane, ~reg->suspect)
                 reg->taint->bits.at[lane] = 0;
             masks.accumulators[w][i] = &reg->taint->bits;
@@ -117,7 +117,7 @@ static void spread_taint(struct product *product)
 
 static void multiply(struct warp *warps, const struct step *step)
 {
-    struct unit *unit = warps->unit;
+    struct cluster *cluster = warps->cluster;
     struct product product;
     product.warps = warps;
     product.step = step;
@@ -126,7 +126,7 @@ static void multiply(struct warp *warps, const struct step *step)
     product.unknown = step->with_data ? 0 : ALL_LANES;
     product.causes = NULL;
     product.operands.shared = warps->cta->shared.value;
-    product.operands.shared_bytes = unit->world->shared_end;
+    product.operands.shared_bytes = cluster->state->shared_end;
     product.operands.a_descriptor = source_of(warps, step, A_DESCRIPTOR)->value.at[0];
     product.operands.b_descriptor = source_of(warps, step, B_DESCRIPTOR)->value.at[0];
     product.operands.scale_d = source_of(warps, step, SCALE_D)->value.at[0] & 1;
@@ -159,7 +159,7 @@ void exec_wgmma(struct warp *warp, const struct step *step, uint32_t mask)
     warp->wgmma_site = step->site;
     warp_suspend(warp, mask, AT_WARPGROUP, warp->pc, step, step->site);
     for (uint32_t w = first; w < first + WARPGROUP_WARPS; w++)
-        if (w >= warp->unit->world->block_warps || !warp_lanes_in(&cta->warps[w], AT_WARPGROUP) ||
+        if (w >= warp->cluster->state->block_warps || !warp_lanes_in(&cta->warps[w], AT_WARPGROUP) ||
             cta->warps[w].wgmma_site != step->site)
             return;
     multiply(&cta->warps[first], step);

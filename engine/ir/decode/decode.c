@@ -133,7 +133,7 @@ static uint32_t *number_blocks(struct decoder *decoder)
 }
 
 static void decode_branch(struct decoder *decoder, const struct ptx_insn *ptx, const struct ptx_operand *labels,
-                          uint32_t label_count, const uint32_t *block_at, struct block *block)
+                          uint32_t label_count, const uint32_t *block_at, struct basic_block *block)
 {
     uint32_t following = block->successors[0];
     block->successors = ARENA_NEW(decoder->arena, uint32_t, (size_t)label_count + 2);
@@ -161,15 +161,15 @@ static void decode_blocks(struct decoder *decoder)
     const struct ptx_body *body = in_hand(decoder)->body;
     const uint32_t *block_at = number_blocks(decoder);
     const struct ptx_insn *last_return = body->insn_count ? &body->insns[body->insn_count - 1] : NULL;
-    struct block *block = NULL;
+    struct basic_block *block = NULL;
     for (uint32_t i = 0; i <= body->insn_count; i++) {
         if (!block || block_at[i] != NONE) {
             block = LIST_PUSH(decoder->arena, code->blocks);
             uint32_t following = (uint32_t)code->blocks.count;
-            *block = (struct block){.first = (uint32_t)code->insns.count,
-                                    .successors = arena_copy(decoder->arena, &following, sizeof following),
-                                    .successor_count = i < body->insn_count,
-                                    .function = decoder->function};
+            *block = (struct basic_block){.first = (uint32_t)code->insns.count,
+                                          .successors = arena_copy(decoder->arena, &following, sizeof following),
+                                          .successor_count = i < body->insn_count,
+                                          .function = decoder->function};
         }
         const struct ptx_operand *labels = NULL;
         uint32_t label_count;

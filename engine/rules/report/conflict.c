@@ -14,16 +14,16 @@ static size_t executions_before(const struct warp_record *warp, uint32_t site, s
 }
 
 /* Warps that run the same code say by their own order which fill a read was meant to see, whoever ran first. */
-static bool reader_issued_it_too(const struct unit_record *unit, const struct cause *cause)
+static bool reader_issued_it_too(const struct cluster_record *cluster, const struct cause *cause)
 {
-    const struct warp_record *reader = &unit->warps[cause->read.thread / WARP_LANES],
-                             *writer = &unit->warps[cause->write.thread / WARP_LANES];
-    return executions_before(reader, cause->write.site, conflict_moment(unit, cause->read)) >
-           executions_before(writer, cause->write.site, conflict_moment(unit, cause->write));
+    const struct warp_record *reader = &cluster->warps[cause->read.thread / WARP_LANES],
+                             *writer = &cluster->warps[cause->write.thread / WARP_LANES];
+    return executions_before(reader, cause->write.site, conflict_moment(cluster, cause->read)) >
+           executions_before(writer, cause->write.site, conflict_moment(cluster, cause->write));
 }
 
 /* The rule that a misused read falls under. */
-static enum rule_id conflict_rule(const struct unit_record *unit, const struct cause *cause)
+static enum rule_id conflict_rule(const struct cluster_record *cluster, const struct cause *cause)
 {
     switch (cause->kind) {
     case CAUSE_UNWRITTEN:
@@ -40,26 +40,27 @@ static enum rule_id conflict_rule(const struct unit_record *unit, const struct c
     }
     default:
         if (stamp_is_async(cause->write))
-            return cause->write_begun || !cause->had_value || reader_issued_it_too(unit, cause)
+            return cause->write_begun || !cause->had_value || reader_issued_it_too(cluster, cause)
                        ? RULE_READ_BEFORE_WAIT
                        : RULE_OVERWRITE_IN_FLIGHT;
         return stamp_is_async(cause->read) && cause->had_value ? RULE_OVERWRITE_IN_FLIGHT : RULE_SHARED_RACE;
     }
 }
 
-struct draft *conflict_begin(struct unit_record *unit, const struct cause *cause, enum rule_id rule)
+struct pending_finding *conflict_begin(struct cluster_record *cluster, const struct cause *cause, enum rule_id rule)
 {
-    if (conflict_rule(unit, cause) != rule)
+    if (conflict_rule(cluster, cause) != rule)
         return NULL;
     bool one_warp = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
     uint64_t detail = hash_mix(hash_mix(cause->suspect->key + one_warp, cause->read.site), cause->write.site);
-    return draft_begin(unit, rule, (uintptr_t)world_variable_at(unit->world, cause->address), detail, cause->count);
+    return finding_begin(cluster, rule, (uintptr_t)launch_variable_at(cluster->state, cause->address), detail,
+                         cause->count);
 }
 
-size_t conflict_moment(const struct unit_record *unit, struct stamp stamp)
+size_t conflict_moment(const struct cluster_record *cluster, struct stamp stamp)
 {
-    const struct warp_record *warp = &unit->warps[stamp.thread / WARP_LANES];
-    bool copy = insn_of(unit->world, stamp.site)->op == OP_COPY;
+    const struct warp_record *warp = &cluster->warps[stamp.thread / WARP_LANES];
+    bool copy = insn_of(cluster->state, stamp.site)->op == OP_COPY;
     size_t i = 0;
     for (; i < warp->history.count; i++) {
         const struct moment *moment = &warp->history.at[i];
@@ -69,56 +70,59 @@ size_t conflict_moment(const struct unit_record *unit, struct stamp stamp)
     return i;
 }
 
-static void add_moments(struct draft *draft, const struct warp_record *warp, size_t first_blamed, size_t last_blamed)
+static void add_moments(struct pending_finding *finding, const struct warp_record *warp, size_t first_blamed,
+                        size_t last_blamed)
 {
-    const char *actor = arena_format(draft->arena, "warp %u", (unsigned)(warp - warp->cta->warps));
+    const char *actor = arena_format(finding->arena, "warp %u", (unsigned)(warp - warp->cta->warps));
     size_t shown = 0, after = 0, start = first_blamed;
-    if (warp->unit->world->cluster_blocks > 1)
-        actor = arena_format(draft->arena, "%s of block %u", actor, warp->cta->shared.rank);
+    if (warp->cluster->state->cluster_blocks > 1)
+        actor = arena_format(finding->arena, "%s of block %u", actor, warp->cta->shared.rank);
     if (last_blamed >= warp->history.count)
         return;
     for (size_t kinds = 0; start && kinds < MOMENTS_BEFORE; start--)
-        kinds += insn_of(draft->world, warp->history.at[start - 1].site)->op !=
-                 insn_of(draft->world, warp->history.at[start].site)->op;
+        kinds += insn_of(finding->state, warp->history.at[start - 1].site)->op !=
+                 insn_of(finding->state, warp->history.at[start].site)->op;
     for (size_t i = start; i < warp->history.count && after < MOMENTS_AFTER; i++) {
-        const struct insn *insn = insn_of(draft->world, warp->history.at[i].site);
+        const struct insn *insn = insn_of(finding->state, warp->history.at[i].site);
         bool blamed = i == first_blamed || i == last_blamed;
-        bool repeats = i > start && insn->op == insn_of(draft->world, warp->history.at[i - 1].site)->op;
+        bool repeats = i > start && insn->op == insn_of(finding->state, warp->history.at[i - 1].site)->op;
         if (!blamed && (repeats || (shown >= MAX_MOMENTS && i < last_blamed)))
             continue;
         const struct ptx_location *frame = source_user_frame(insn);
         bool leaves_groups = insn->op == OP_COPY_WAIT || insn->op == OP_BULK_WAIT || insn->op == OP_WGMMA_WAIT;
-        const char *text = leaves_groups ? arena_format(draft->arena, "%s %u", insn->ptx->mnemonic->text, insn->number)
-                                         : insn->ptx->mnemonic->text;
-        *LIST_PUSH(draft->arena, draft->timeline) =
+        const char *text = leaves_groups
+                               ? arena_format(finding->arena, "%s %u", insn->ptx->mnemonic->text, insn->number)
+                               : insn->ptx->mnemonic->text;
+        *LIST_PUSH(finding->arena, finding->timeline) =
             (struct timeline_event){actor, op_shown_as(insn->op), text, frame ? frame->line : 0, blamed};
         shown++;
         after += i > last_blamed;
     }
 }
 
-static void add_timeline(struct draft *draft, const struct unit_record *unit, struct stamp a, struct stamp b)
+static void add_timeline(struct pending_finding *finding, const struct cluster_record *cluster, struct stamp a,
+                         struct stamp b)
 {
-    const struct warp_record *first = &unit->warps[a.thread / WARP_LANES],
-                             *second = &unit->warps[b.thread / WARP_LANES];
-    size_t at_a = conflict_moment(unit, a), at_b = conflict_moment(unit, b);
+    const struct warp_record *first = &cluster->warps[a.thread / WARP_LANES],
+                             *second = &cluster->warps[b.thread / WARP_LANES];
+    size_t at_a = conflict_moment(cluster, a), at_b = conflict_moment(cluster, b);
     if (first == second) {
-        add_moments(draft, first, at_a < at_b ? at_a : at_b, at_a < at_b ? at_b : at_a);
+        add_moments(finding, first, at_a < at_b ? at_a : at_b, at_a < at_b ? at_b : at_a);
         return;
     }
-    add_moments(draft, first, at_a, at_a);
-    add_moments(draft, second, at_b, at_b);
+    add_moments(finding, first, at_a, at_a);
+    add_moments(finding, second, at_b, at_b);
 }
 
-void conflict_finish(struct draft *draft, const struct unit_record *unit, const struct cause *cause)
+void conflict_finish(struct pending_finding *finding, const struct cluster_record *cluster, const struct cause *cause)
 {
     if (cause->kind == CAUSE_CLASH)
-        draft_site(draft, cause->read, "read");
+        finding_site(finding, cause->read, "read");
     if (cause->kind != CAUSE_UNWRITTEN &&
-        strcmp(words_line(draft, cause->use.site), words_line(draft, cause->read.site)) != 0)
-        draft_note(draft, "the value read is used on %s", words_line(draft, cause->use.site));
-    draft_note(draft, "%u bytes at %s", cause->size_bytes, words_shared_place(draft, cause->address));
-    draft_picture(draft, world_variable_at(draft->world, cause->address), cause->address, cause->size_bytes, 1);
-    add_timeline(draft, unit, cause->kind == CAUSE_UNWRITTEN ? cause->read : cause->write,
+        strcmp(words_line(finding, cause->use.site), words_line(finding, cause->read.site)) != 0)
+        finding_note(finding, "the value read is used on %s", words_line(finding, cause->use.site));
+    finding_note(finding, "%u bytes at %s", cause->size_bytes, words_shared_place(finding, cause->address));
+    finding_picture(finding, launch_variable_at(finding->state, cause->address), cause->address, cause->size_bytes, 1);
+    add_timeline(finding, cluster, cause->kind == CAUSE_UNWRITTEN ? cause->read : cause->write,
                  cause->kind == CAUSE_CLASH ? cause->earlier_write : cause->read);
 }

@@ -13,42 +13,42 @@ static const struct rule *const rules[RULE_COUNT] = {
 };
 #undef RULE
 
-struct notebook notebook_new(uint32_t disabled_rules, struct arena *arena)
+struct findings findings_new(uint32_t disabled_rules, struct arena *arena)
 {
     _Static_assert(RULE_COUNT <= 32 && EVENT_KINDS <= 32, "each has a bit in a word");
-    struct notebook notebook = {.disabled_rules = disabled_rules, .arena = arena};
+    struct findings findings = {.disabled_rules = disabled_rules, .arena = arena};
     for (enum rule_id id = 0; id < RULE_COUNT; id++)
         FOR_LANES (kind, rules[id]->events)
-            notebook.listeners[kind] |= 1U << id;
-    return notebook;
+            findings.listeners[kind] |= 1U << id;
+    return findings;
 }
 
 /* Rules hear of an event first, and so find the analyses as they were before it. */
 static void on_event(void *context, const struct event *event)
 {
-    struct unit_record *unit = context;
-    FOR_LANES (id, unit->group->notebook->listeners[event->kind])
-        /* A trace repeats its scan, so it adds only the uses of bad reads. */
-        if (!unit->trace || rules[id]->hears_traces)
-            rules[id]->on_event(unit, event);
-    analysis_event(unit, event);
+    struct cluster_record *cluster = context;
+    FOR_LANES (id, cluster->group->findings->listeners[event->kind])
+        /* A taint pass repeats its detect pass, so it adds only the uses of bad reads. */
+        if (!cluster->taint_pass || rules[id]->hears_taint_passes)
+            rules[id]->on_event(cluster, event);
+    analysis_event(cluster, event);
 }
 
-void rules_on_misuse(struct unit_record *unit, const struct cause *cause)
+void rules_on_misuse(struct cluster_record *cluster, const struct cause *cause)
 {
     for (enum rule_id id = 0; id < RULE_COUNT; id++)
         if (rules[id]->on_misuse)
-            rules[id]->on_misuse(unit, cause);
+            rules[id]->on_misuse(cluster, cause);
 }
 
 const struct observer all_rules = {analysis_start, on_event,      analysis_lanes, analysis_chunks,
                                    analysis_bytes, analysis_step, analysis_use};
 
-void *rule_state(struct unit_record *unit, enum rule_id rule, size_t size_bytes)
+void *rule_state(struct cluster_record *cluster, enum rule_id rule, size_t size_bytes)
 {
-    if (!unit->rule_state)
-        unit->rule_state = ARENA_NEW(unit->arena, void *, RULE_COUNT);
-    if (!unit->rule_state[rule])
-        unit->rule_state[rule] = arena_array(unit->arena, 1, size_bytes);
-    return unit->rule_state[rule];
+    if (!cluster->rule_state)
+        cluster->rule_state = ARENA_NEW(cluster->arena, void *, RULE_COUNT);
+    if (!cluster->rule_state[rule])
+        cluster->rule_state[rule] = arena_array(cluster->arena, 1, size_bytes);
+    return cluster->rule_state[rule];
 }

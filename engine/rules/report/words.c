@@ -5,65 +5,65 @@
 
 #include "base/demangle.h"
 
-const char *words_line(struct draft *draft, uint32_t site)
+const char *words_line(struct pending_finding *finding, uint32_t site)
 {
-    const struct insn *insn = insn_of(draft->world, site);
+    const struct insn *insn = insn_of(finding->state, site);
     const struct ptx_location *frame = source_user_frame(insn);
     if (frame)
-        return arena_format(draft->arena, "line %u", frame->line);
-    return arena_format(draft->arena, "PTX line %u", insn->ptx ? insn->ptx->line : 0);
+        return arena_format(finding->arena, "line %u", frame->line);
+    return arena_format(finding->arena, "PTX line %u", insn->ptx ? insn->ptx->line : 0);
 }
 
-const char *words_variable(struct draft *draft, const struct shared_variable *variable)
+const char *words_variable(struct pending_finding *finding, const struct shared_variable *variable)
 {
-    return variable ? arena_format(draft->arena, "`%s`", variable->name) : "shared memory";
+    return variable ? arena_format(finding->arena, "`%s`", variable->name) : "shared memory";
 }
 
-const char *words_shared_place(struct draft *draft, uint32_t address)
+const char *words_shared_place(struct pending_finding *finding, uint32_t address)
 {
-    const struct shared_variable *variable = world_variable_at(draft->world, address);
-    return arena_format(draft->arena, "offset %u of %s", address - (variable ? variable->offset : 0),
-                        words_variable(draft, variable));
+    const struct shared_variable *variable = launch_variable_at(finding->state, address);
+    return arena_format(finding->arena, "offset %u of %s", address - (variable ? variable->offset : 0),
+                        words_variable(finding, variable));
 }
 
-const char *words_origin(struct draft *draft, const struct origin *origin)
+const char *words_provenance(struct pending_finding *finding, const struct provenance *provenance)
 {
-    const struct ptx_body *body = draft->world->code->functions.at[0].body;
-    if (origin->variable)
-        return words_variable(draft, origin->variable);
-    if (origin->is_loaded)
+    const struct ptx_body *body = finding->state->code->functions.at[0].body;
+    if (provenance->variable)
+        return words_variable(finding, provenance->variable);
+    if (provenance->is_loaded)
         return "a pointer loaded from memory";
-    if (origin->symbol)
-        return arena_format(draft->arena, "`%s`", demangle(draft->arena, origin->symbol->name));
-    for (uint32_t i = 0; origin->region && i < body->param_count; i++) {
+    if (provenance->symbol)
+        return arena_format(finding->arena, "`%s`", demangle(finding->arena, provenance->symbol->name));
+    for (uint32_t i = 0; provenance->region && i < body->param_count; i++) {
         const struct ptx_variable *param = body->params[i].variable;
-        uint32_t within = param ? origin->argument_offset - param->param_offset : NONE;
+        uint32_t within = param ? provenance->argument_offset - param->param_offset : NONE;
         if (param && within < param->size_bytes)
             return param->size_bytes == sizeof(uint64_t)
-                       ? arena_format(draft->arena, "pointer argument %u", i + 1)
-                       : arena_format(draft->arena, "the pointer at byte %u of argument %u", within, i + 1);
+                       ? arena_format(finding->arena, "pointer argument %u", i + 1)
+                       : arena_format(finding->arena, "the pointer at byte %u of argument %u", within, i + 1);
     }
     return "a computed pointer";
 }
 
-const char *words_thread(struct draft *draft, uint32_t thread)
+const char *words_thread(struct pending_finding *finding, uint32_t thread)
 {
     uint32_t index[3];
-    world_thread_index(draft->world, thread % (draft->world->block_warps * WARP_LANES), index);
-    return arena_format(draft->arena, "thread (%u,%u,%u)", index[0], index[1], index[2]);
+    launch_thread_index(finding->state, thread % (finding->state->block_warps * WARP_LANES), index);
+    return arena_format(finding->arena, "thread (%u,%u,%u)", index[0], index[1], index[2]);
 }
 
-const char *words_instruction(struct draft *draft, const struct insn *insn)
+const char *words_instruction(struct pending_finding *finding, const struct insn *insn)
 {
     const char *name = source_api_name(insn);
     bool vowel = strchr("aeiou", name[0]) || strncmp(name, "ld", 2) == 0 || strncmp(name, "mb", 2) == 0 ||
                  strncmp(name, "stm", 3) == 0;
-    return arena_format(draft->arena, "%s %s", vowel ? "an" : "a", name);
+    return arena_format(finding->arena, "%s %s", vowel ? "an" : "a", name);
 }
 
-const struct origin *event_origin(const struct unit_record *unit, const struct event *event)
+const struct provenance *event_provenance(const struct cluster_record *cluster, const struct event *event)
 {
-    return world_origin(unit->world, origin_of(event->memory.access->base, first_lane(event->lanes)));
+    return launch_provenance(cluster->state, provenance_of(event->memory.access->base, first_lane(event->lanes)));
 }
 
 uint64_t event_address(const struct event *event)

@@ -1,13 +1,13 @@
-/* Laps that repeat are cut. A rehearsal must come to the same as one that runs every lap. */
+/* Iterations that repeat are cut. A rehearsal must come to the same as one that runs every iteration. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "tests/engine/scene.h"
 
-enum { THREADS = 64, LAPS = 14, LATE_LAP = 9, WORDS = THREADS * LAPS, MAX_PIECES = 6 };
+enum { THREADS = 64, ITERATIONS = 14, LATE_ITERATION = 9, WORDS = THREADS * ITERATIONS, MAX_PIECES = 6 };
 
 /*
- * %r0 is the thread's own word and %r1 one of the other warp's. %r2 counts laps, and %rd0 and %rd1 move with it.
+ * %r0 is the thread's own word and %r1 one of the other warp's. %r2 counts iterations, and %rd0 and %rd1 move with it.
  * Data goes through %r4, which no address may use: the slice would take in all its definitions.
  */
 #define START                                                                                                \
@@ -20,7 +20,7 @@ enum { THREADS = 64, LAPS = 14, LATE_LAP = 9, WORDS = THREADS * LAPS, MAX_PIECES
 #define WRITE "mad.lo.u32 %r4, %r2, 64, %t; st.shared.u32 [%r0], %r4;\n"
 #define READ "ld.shared.u32 %r4, [%r1]; st.global.u32 [%rd1], %r4;\n"
 #define SYNC "bar.sync 0;\n"
-#define IN_LATE_LAP "setp.eq.u32 %p1, %r2, %m;"
+#define IN_LATE_ITERATION "setp.eq.u32 %p1, %r2, %m;"
 
 static struct scene *open_loop(const char *body)
 {
@@ -29,7 +29,7 @@ static struct scene *open_loop(const char *body)
     for (uint32_t i = 0; i < WORDS + THREADS; i++)
         source->words[i] = ~i;
     scene->arguments = (struct arguments){source->allocation.base, scene_range(scene, WORDS + THREADS)->allocation.base,
-                                          LAPS, LATE_LAP};
+                                          ITERATIONS, LATE_ITERATION};
     return scene;
 }
 
@@ -52,18 +52,19 @@ static void print_piece(FILE *out, bool in_loop)
         "{ and.b32 %r7, %r2, 3; setp.lt.u32 %p4, %t, %r7; @%p4 bra OVER; ld.global.u32 %r4, [%rd0]; OVER: }\n",
         "add.u32 %r8, %r8, %r2;\n",
     };
-    static const char *const by_lap[] = {
-        IN_LATE_LAP "@%p1 st.shared.u32 [%r1], %t;\n",
-        IN_LATE_LAP "@!%p1 bar.sync 0;\n",
-        IN_LATE_LAP "@%p1 ld.global.u32 %r4, [%rd0+4096];\n",
-        IN_LATE_LAP "selp.u32 %r10, 512, 0, %p1; add.u32 %r10, %r10, %r0; ld.shared.u32 %r4, [%r10];\n",
-        IN_LATE_LAP
+    static const char *const by_iteration[] = {
+        IN_LATE_ITERATION "@%p1 st.shared.u32 [%r1], %t;\n",
+        IN_LATE_ITERATION "@!%p1 bar.sync 0;\n",
+        IN_LATE_ITERATION "@%p1 ld.global.u32 %r4, [%rd0+4096];\n",
+        IN_LATE_ITERATION "selp.u32 %r10, 512, 0, %p1; add.u32 %r10, %r10, %r0; ld.shared.u32 %r4, [%r10];\n",
+        IN_LATE_ITERATION
         "selp.u64 %rd2, 2, 0, %p1; add.u64 %rd2, %rd2, %rd0; cp.async.ca.shared.global [%r0+256], [%rd2], 4;"
         "cp.async.wait_all;\n",
         "mov.u32 %r11, %r0; mov.u32 %r0, %r1; mov.u32 %r1, %r11;\n",
     };
     bool varies = in_loop && one_in(8);
-    fputs(varies ? by_lap[random_below(COUNT_OF(by_lap))] : anywhere[random_below(COUNT_OF(anywhere))], out);
+    fputs(varies ? by_iteration[random_below(COUNT_OF(by_iteration))] : anywhere[random_below(COUNT_OF(anywhere))],
+          out);
     fputs(one_in(6) ? "" : SYNC, out);
 }
 
@@ -103,7 +104,7 @@ static bool alike(const struct rehearsal *a, const struct rehearsal *b)
     return same;
 }
 
-static void cutting_laps_changes_no_verdict(void **state)
+static void cutting_iterations_changes_no_verdict(void **state)
 {
     unsigned cut_and_clean = 0, cut_and_faulty = 0;
     (void)state;
@@ -111,7 +112,7 @@ static void cutting_laps_changes_no_verdict(void **state)
         struct scene *scene = random_loop();
         scene->options.schedule_seed = seed % 3;
         struct rehearsal quick = scene_rehearse(scene);
-        scene->options.every_lap = true;
+        scene->options.every_iteration = true;
         struct rehearsal plain = scene_rehearse(scene);
         if (!alike(&quick, &plain)) {
             scene_show(scene, &quick);
@@ -126,24 +127,24 @@ static void cutting_laps_changes_no_verdict(void **state)
 
 #define FOUR(text) text text text text
 
-static void a_long_loop_fits_the_budget_and_its_last_lap_is_still_checked(void **state)
+static void a_long_loop_fits_the_budget_and_its_last_iteration_is_still_checked(void **state)
 {
-    enum { MANY_LAPS = 1000 };
+    enum { MANY_ITERATIONS = 1000 };
     struct scene *scene = open_loop(START "LOOP: ld.global.u32 %r4, [%rd0];\n" FOUR(
         FOUR(WRITE SYNC "ld.shared.u32 %r4, [%r1];\n" SYNC)) ADVANCE TEST "@%p0 bra LOOP;");
     (void)state;
-    scene->arguments.a = scene_range(scene, MANY_LAPS * THREADS)->allocation.base;
-    scene->arguments.n = MANY_LAPS;
-    scene->options.budget_steps = 20 * MANY_LAPS;
+    scene->arguments.a = scene_range(scene, MANY_ITERATIONS * THREADS)->allocation.base;
+    scene->arguments.n = MANY_ITERATIONS;
+    scene->options.budget_steps = 20 * MANY_ITERATIONS;
     expect_clean(scene);
     scene->arguments.n++;
     expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
-    scene->options.every_lap = true;
+    scene->options.every_iteration = true;
     expect_partial(scene, "budget");
 }
 
-/* The few laps that are run in full commit too few groups to cover the copy. */
-static void a_wait_that_needs_many_laps_is_no_false_alarm(void **state)
+/* The few iterations that are run in full commit too few groups to cover the copy. */
+static void a_wait_that_needs_many_iterations_is_no_false_alarm(void **state)
 {
     struct scene *scene = open_loop(START "cp.async.ca.shared.global [%r0+256], [%rd0], 4;\n"
                                           "LOOP: cp.async.commit_group; cp.async.wait_group 8;\n" ADVANCE TEST
@@ -157,9 +158,9 @@ static void a_wait_that_needs_many_laps_is_no_false_alarm(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(cutting_laps_changes_no_verdict),
-        cmocka_unit_test(a_long_loop_fits_the_budget_and_its_last_lap_is_still_checked),
-        cmocka_unit_test(a_wait_that_needs_many_laps_is_no_false_alarm),
+        cmocka_unit_test(cutting_iterations_changes_no_verdict),
+        cmocka_unit_test(a_long_loop_fits_the_budget_and_its_last_iteration_is_still_checked),
+        cmocka_unit_test(a_wait_that_needs_many_iterations_is_no_false_alarm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

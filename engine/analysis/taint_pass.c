@@ -1,5 +1,5 @@
-/* Turns the shadow's conflicts into notes in a scan, and into causes in a trace. */
-#include "engine/analysis/trace.h"
+/* Turns the shadow's conflicts into notes in a detect pass, and into causes in a taint pass. */
+#include "engine/analysis/taint_pass.h"
 
 #include <string.h>
 
@@ -16,9 +16,9 @@ static bool is_strong(const struct insn *insn)
 }
 
 /* Flags and atomics are meant to race. Two volatile accesses that steer nothing are ordinary ones. */
-static bool are_meant_to_race(const struct unit_record *unit, struct stamp a, struct stamp b, bool polls)
+static bool are_meant_to_race(const struct cluster_record *cluster, struct stamp a, struct stamp b, bool polls)
 {
-    const struct insn *first = insn_of(unit->world, a.site), *second = insn_of(unit->world, b.site);
+    const struct insn *first = insn_of(cluster->state, a.site), *second = insn_of(cluster->state, b.site);
     return is_strong(first) && is_strong(second) &&
            (first->memory.strength == STRONG || second->memory.strength == STRONG || polls);
 }
@@ -41,10 +41,10 @@ static bool warps_are_in_order(const struct actor *actor, struct stamp earlier)
 }
 
 /* Cooperative groups finds its scratch filled, and within a warp orders its use of it by shuffles. */
-static bool is_orderly_scratch(const struct unit_record *unit, const struct actor *actor,
+static bool is_orderly_scratch(const struct cluster_record *cluster, const struct actor *actor,
                                const struct conflict *conflict)
 {
-    const struct code *code = unit->program->code;
+    const struct code *code = cluster->program->code;
     if (!code->uses_reserved_shared || conflict->address >= code->layout.reserved_bytes)
         return false;
     /* What the writers of a clash knew is no longer known by warp. */
@@ -52,23 +52,23 @@ static bool is_orderly_scratch(const struct unit_record *unit, const struct acto
            in_one_warp(actor->stamp, conflict->earlier) || warps_are_in_order(actor, conflict->earlier);
 }
 
-static bool is_excused(const struct unit_record *unit, const struct actor *actor, const struct conflict *conflict)
+static bool is_excused(const struct cluster_record *cluster, const struct actor *actor, const struct conflict *conflict)
 {
     bool polls = conflict->role == ROLE_POLL || conflict->earlier_role == ROLE_POLL;
     switch (conflict->kind) {
     case CONFLICT_AFTER_WRITE:
     case CONFLICT_AFTER_READ:
-        if (are_meant_to_race(unit, actor->stamp, conflict->earlier, polls))
+        if (are_meant_to_race(cluster, actor->stamp, conflict->earlier, polls))
             return true;
         break;
     case CONFLICT_CLASHED:
-        if (are_meant_to_race(unit, conflict->rival, conflict->earlier, false))
+        if (are_meant_to_race(cluster, conflict->rival, conflict->earlier, false))
             return true;
         break;
     default:
         break;
     }
-    return exempt(EXEMPT_LIBRARY_SCRATCH, is_orderly_scratch(unit, actor, conflict));
+    return exempt(EXEMPT_LIBRARY_SCRATCH, is_orderly_scratch(cluster, actor, conflict));
 }
 
 static bool runs_in_step(const struct code *code, struct stamp a, struct stamp b)
@@ -83,15 +83,15 @@ struct site_pair {
     struct cause *newest;
 };
 
-static struct suspect *suspect_for(struct unit_record *unit, const struct cause *cause, uint64_t traits)
+static struct suspect *suspect_for(struct cluster_record *cluster, const struct cause *cause, uint64_t traits)
 {
-    struct analysis *group = unit->group;
-    const struct world *world = unit->world;
-    uint64_t key = hash_mix(traits, source_place(insn_of(world, cause->read.site)));
+    struct analysis *group = cluster->group;
+    const struct launch_state *state = cluster->state;
+    uint64_t key = hash_mix(traits, source_place(insn_of(state, cause->read.site)));
     if (cause->write.time)
-        key = hash_mix(key, source_place(insn_of(world, cause->write.site)));
+        key = hash_mix(key, source_place(insn_of(state, cause->write.site)));
     if (cause->earlier_write.time)
-        key = hash_mix(key, source_place(insn_of(world, cause->earlier_write.site)));
+        key = hash_mix(key, source_place(insn_of(state, cause->earlier_write.site)));
     struct suspect *suspect = table_get(&group->suspects.by_key, key);
     if (suspect)
         return suspect;
@@ -101,88 +101,88 @@ static struct suspect *suspect_for(struct unit_record *unit, const struct cause 
     return *LIST_PUSH(group->notes, group->suspects.all) = suspect;
 }
 
-static struct site_pair *site_pair_for(struct unit_record *unit, const struct cause *cause, unsigned flags)
+static struct site_pair *site_pair_for(struct cluster_record *cluster, const struct cause *cause, unsigned flags)
 {
     const void *subject = cause->sighting ? (const void *)cause->sighting->region
-                                          : (const void *)world_variable_at(unit->world, cause->address);
+                                          : (const void *)launch_variable_at(cluster->state, cause->address);
     bool is_refill = cause->had_value && !cause->write_begun && stamp_is_async(cause->write);
     uint64_t traits =
         hash_mix((uintptr_t)subject, cause->kind << 8 | (flags & CAUSE_MOVED) << 2 | cause->in_step << 1 | is_refill);
     uint64_t key = hash_mix(hash_mix(traits, (uint64_t)cause->read.site << 32 | cause->write.site),
                             (uint64_t)cause->earlier_write.site << 2 | cause->had_value << 1 |
                                 in_one_warp(cause->read, cause->write));
-    struct site_pair *pair = table_get(&unit->trace->by_sites, key);
+    struct site_pair *pair = table_get(&cluster->taint_pass->by_sites, key);
     if (!pair) {
-        pair = ARENA_NEW(unit->arena, struct site_pair, 1);
-        pair->suspect = suspect_for(unit, cause, traits);
-        table_put(&unit->trace->by_sites, unit->arena, key, pair);
+        pair = ARENA_NEW(cluster->arena, struct site_pair, 1);
+        pair->suspect = suspect_for(cluster, cause, traits);
+        table_put(&cluster->taint_pass->by_sites, cluster->arena, key, pair);
     }
     return pair;
 }
 
-void trace_taint(struct unit_record *unit, struct datum *datum, uint64_t first, uint64_t count, struct cause cause,
-                 unsigned flags)
+void taint_bytes_read(struct cluster_record *cluster, struct datum *datum, uint64_t first, uint64_t count,
+                      struct cause cause, unsigned flags)
 {
-    struct trace *trace = unit->trace;
-    struct site_pair *pair = site_pair_for(unit, &cause, flags);
+    struct taint_pass *taint_pass = cluster->taint_pass;
+    struct site_pair *pair = site_pair_for(cluster, &cause, flags);
     if (!pair->suspect->is_followed)
         return;
-    if (!pair->newest || trace->causes.count < CAUSES_WITH_OWN_WITNESS || flags & CAUSE_GUESS) {
+    if (!pair->newest || taint_pass->causes.count < CAUSES_WITH_OWN_WITNESS || flags & CAUSE_GUESS) {
         cause.suspect = pair->suspect;
         cause.label = (struct label){pair->suspect->key, pair->suspect->number, cause.address, false};
-        pair->newest = arena_copy(unit->arena, &cause, sizeof cause);
-        *LIST_PUSH(unit->arena, trace->causes) = pair->newest;
+        pair->newest = arena_copy(cluster->arena, &cause, sizeof cause);
+        *LIST_PUSH(cluster->arena, taint_pass->causes) = pair->newest;
     }
     pair->newest->count++;
     uint32_t bytes = datum_bytes(first, count);
     datum->causes = (bytes == datum->suspect ? causes_join : causes_pool)(
-        datum->causes, causes_of(&trace->lists, &pair->newest->label, flags));
+        datum->causes, causes_of(&taint_pass->lists, &pair->newest->label, flags));
     datum->suspect |= bytes;
     memset(datum->taint + first, UINT8_MAX, count);
 }
 
-static void taint_race(struct unit_record *unit, struct cause cause, bool in_doubt)
+static void taint_race(struct cluster_record *cluster, struct cause cause, bool in_doubt)
 {
-    const struct code *code = unit->program->code;
+    const struct code *code = cluster->program->code;
     bool clash = cause.kind == CAUSE_CLASH;
     cause.in_step = runs_in_step(code, clash ? cause.earlier_write : cause.read, cause.write);
     bool peeks = exempt(EXEMPT_PEEK, !clash && code_peeks(code, cause.read.site, cause.write.site));
-    trace_taint(unit, unit->trace->incoming, cause.address - unit->trace->address, cause.size_bytes, cause,
-                (in_doubt ? CAUSE_UNSURE : 0) | (peeks ? CAUSE_GUESS : 0));
+    taint_bytes_read(cluster, cluster->taint_pass->incoming, cause.address - cluster->taint_pass->address,
+                     cause.size_bytes, cause, (in_doubt ? CAUSE_UNSURE : 0) | (peeks ? CAUSE_GUESS : 0));
 }
 
 /* A copy that was issued over another still in flight clashes with it, and no wait before the read would cure that. */
-static void taint_unordered(struct unit_record *unit, struct cause cause, struct stamp seen, bool concurrent,
+static void taint_unordered(struct cluster_record *cluster, struct cause cause, struct stamp seen, bool concurrent,
                             bool in_doubt)
 {
     if (cause.had_value && concurrent && stamp_is_async(seen) && stamp_is_async(cause.write)) {
         cause.kind = CAUSE_CLASH;
         cause.earlier_write = seen;
     }
-    taint_race(unit, cause, in_doubt);
+    taint_race(cluster, cause, in_doubt);
 }
 
 static void taint_unwritten(struct address_space *space, struct cause cause)
 {
-    struct unit_record *unit = space->unit;
-    uint64_t first = cause.address - unit->trace->address;
+    struct cluster_record *cluster = space->cluster;
+    uint64_t first = cause.address - cluster->taint_pass->address;
     /* The shadow does not count an atomic as a write. What one left is as suspect as what it made it from. */
-    if (!unit_is_untouched(unit->running, space->rank, cause.address))
+    if (!cluster_is_untouched(cluster->running, space->rank, cause.address))
         return;
     /* That a read which races with the first write finds nothing there is part of that race. */
-    if (!(datum_bytes(first, cause.size_bytes) & ~unit->trace->awaited))
+    if (!(datum_bytes(first, cause.size_bytes) & ~cluster->taint_pass->awaited))
         return;
-    const struct shared_variable *variable = world_variable_at(unit->world, cause.address);
+    const struct shared_variable *variable = launch_variable_at(cluster->state, cause.address);
     bool padding =
-        variable && padding_is_at(&space->shadow, unit->program->code, variable,
-                                  world_variable_bytes(unit->world, variable), cause.address, cause.read.site);
-    trace_taint(unit, unit->trace->incoming, first, cause.size_bytes, cause,
-                exempt(EXEMPT_PADDING, padding) ? CAUSE_MOVED : 0);
+        variable && padding_is_at(&space->shadow, cluster->program->code, variable,
+                                  launch_variable_bytes(cluster->state, variable), cause.address, cause.read.site);
+    taint_bytes_read(cluster, cluster->taint_pass->incoming, first, cause.size_bytes, cause,
+                     exempt(EXEMPT_PADDING, padding) ? CAUSE_MOVED : 0);
 }
 
-static void trace_read(struct address_space *space, const struct actor *actor, const struct conflict *conflict)
+static void taint_pass_read(struct address_space *space, const struct actor *actor, const struct conflict *conflict)
 {
-    struct unit_record *unit = space->unit;
+    struct cluster_record *cluster = space->cluster;
     struct cause cause = {.read = actor->stamp,
                           .write = conflict->earlier,
                           .rank = space->rank,
@@ -194,27 +194,28 @@ static void trace_read(struct address_space *space, const struct actor *actor, c
         taint_unwritten(space, cause);
     } else if (conflict->kind == CONFLICT_UNFENCED_WRITE) {
         cause.kind = CAUSE_UNFENCED;
-        trace_taint(unit, unit->trace->incoming, cause.address - unit->trace->address, cause.size_bytes, cause, 0);
+        taint_bytes_read(cluster, cluster->taint_pass->incoming, cause.address - cluster->taint_pass->address,
+                         cause.size_bytes, cause, 0);
     } else if (conflict->kind == CONFLICT_CLASHED) {
         cause.kind = CAUSE_CLASH;
         cause.write = conflict->rival;
         cause.earlier_write = conflict->earlier;
-        taint_race(unit, cause, conflict->in_doubt);
+        taint_race(cluster, cause, conflict->in_doubt);
     } else {
         cause.kind = CAUSE_UNORDERED;
         cause.write_begun = actor_sees(actor, cause.write.thread, cause.write.issued);
-        taint_unordered(unit, cause, conflict->rival, conflict->concurrent, conflict->in_doubt);
+        taint_unordered(cluster, cause, conflict->rival, conflict->concurrent, conflict->in_doubt);
     }
 }
 
 static void note_conflict(struct address_space *space, const struct actor *actor, const struct conflict *conflict)
 {
-    struct unit_record *unit = space->unit;
-    struct analysis *group = unit->group;
-    if (!unit->suspicion) {
-        unit->suspicion = ARENA_NEW(group->notes, struct suspicion, 1);
-        table_put(&group->suspicions, group->notes, unit->id, unit->suspicion);
-        unit_keep_laps(unit->running, true);
+    struct cluster_record *cluster = space->cluster;
+    struct analysis *group = cluster->group;
+    if (!cluster->suspicion) {
+        cluster->suspicion = ARENA_NEW(group->notes, struct suspicion, 1);
+        table_put(&group->suspicions, group->notes, cluster->id, cluster->suspicion);
+        cluster_keep_iterations(cluster->running, true);
     }
     uint64_t key = hash_mix(hash_mix(conflict->kind, actor->stamp.site), conflict->earlier.site);
     if (!table_get(&group->conflicts, key)) {
@@ -222,45 +223,45 @@ static void note_conflict(struct address_space *space, const struct actor *actor
         group->signature += key;
     }
     if (conflict->kind == CONFLICT_AFTER_READ)
-        late_writes_note(&unit->suspicion->late_writes, space, actor, conflict);
+        late_writes_note(&cluster->suspicion->late_writes, space, actor, conflict);
 }
 
-void trace_conflict(void *context, const struct actor *actor, const struct conflict *conflict)
+void taint_pass_conflict(void *context, const struct actor *actor, const struct conflict *conflict)
 {
     struct address_space *space = context;
-    struct unit_record *unit = space->unit;
-    if (unit->group->watched || is_excused(unit, actor, conflict))
+    struct cluster_record *cluster = space->cluster;
+    if (cluster->group->watched || is_excused(cluster, actor, conflict))
         return;
     if (conflict->role == ROLE_WRITE && conflict->kind != CONFLICT_AFTER_READ) {
-        if (!unit->trace)
-            unit->group->on_unfenced_reuse(unit, actor->stamp, conflict->earlier, conflict->address);
+        if (!cluster->taint_pass)
+            cluster->group->on_unfenced_reuse(cluster, actor->stamp, conflict->earlier, conflict->address);
         return;
     }
     /* One access to a word that all threads race on has thousands of conflicts. */
-    unit_charge(unit->running, 1);
-    if (!unit->trace)
+    cluster_charge(cluster->running, 1);
+    if (!cluster->taint_pass)
         note_conflict(space, actor, conflict);
-    else if (conflict->kind == CONFLICT_AFTER_READ && unit->suspicion && !unit->group->suspects.knows_late_values)
-        late_writes_fill(&unit->suspicion->late_writes, space, actor, conflict);
-    else if (conflict->kind != CONFLICT_AFTER_READ && unit->trace->incoming)
-        trace_read(space, actor, conflict);
+    else if (conflict->kind == CONFLICT_AFTER_READ && cluster->suspicion && !cluster->group->suspects.knows_late_values)
+        late_writes_fill(&cluster->suspicion->late_writes, space, actor, conflict);
+    else if (conflict->kind != CONFLICT_AFTER_READ && cluster->taint_pass->incoming)
+        taint_pass_read(space, actor, conflict);
 }
 
 /* Whether the read in hand would get another value if the late write came first. */
 static enum likeness compare_late(const struct address_space *space, enum role role, const struct late_write *late,
                                   const struct cause *cause)
 {
-    const struct unit_record *unit = space->unit;
+    const struct cluster_record *cluster = space->cluster;
     const struct shadow *shadow = &space->shadow;
-    if (!unit->group->suspects.knows_late_values || !cause->had_value || role == ROLE_ATOMIC || late->varies)
+    if (!cluster->group->suspects.knows_late_values || !cause->had_value || role == ROLE_ATOMIC || late->varies)
         return DIFFERENT;
-    if (late->filled_in_pass != unit->group->pass)
+    if (late->filled_in_pass != cluster->group->pass)
         return NOT_KNOWN;
-    const struct datum *datum = unit->trace->incoming;
+    const struct datum *datum = cluster->taint_pass->incoming;
     struct contents read = {.source = shadow_last_source(shadow, cause->address)};
     for (uint32_t at = cause->address; at < cause->address + cause->size_bytes; at++) {
-        read.bytes[at % GROUP_BYTES] = datum->value[at - unit->trace->address];
-        read.known |= (~datum->unknown >> (at - unit->trace->address) & 1) << at % GROUP_BYTES;
+        read.bytes[at % GROUP_BYTES] = datum->value[at - cluster->taint_pass->address];
+        read.known |= (~datum->unknown >> (at - cluster->taint_pass->address) & 1) << at % GROUP_BYTES;
     }
     /* Equal data is luck, unless the threads are all writing the one value. */
     return contents_compare(shadow, &read, &late->contents, cause->address, cause->size_bytes,
@@ -270,9 +271,9 @@ static enum likeness compare_late(const struct address_space *space, enum role r
 static void taint_late(struct address_space *space, const struct actor *actor, enum role role,
                        const struct late_write *late, uint32_t from, uint32_t end)
 {
-    struct unit_record *unit = space->unit;
+    struct cluster_record *cluster = space->cluster;
 
-    if (are_meant_to_race(unit, actor->stamp, late->write, role == ROLE_POLL))
+    if (are_meant_to_race(cluster, actor->stamp, late->write, role == ROLE_POLL))
         return;
     struct stamp last = shadow_last_write(&space->shadow, from);
     struct cause cause = {.kind = CAUSE_UNORDERED,
@@ -282,28 +283,29 @@ static void taint_late(struct address_space *space, const struct actor *actor, e
                           .address = from,
                           .size_bytes = end - from,
                           .had_value = last.time && actor_sees(actor, last.agent, last.time)};
-    if (!runs_in_step(unit->program->code, cause.read, cause.write))
-        unit->trace->awaited |= datum_bytes(from - unit->trace->address, end - from);
+    if (!runs_in_step(cluster->program->code, cause.read, cause.write))
+        cluster->taint_pass->awaited |= datum_bytes(from - cluster->taint_pass->address, end - from);
     enum likeness likeness = compare_late(space, role, late, &cause);
     if (likeness != SAME)
-        taint_unordered(unit, cause, last, late->concurrent, likeness == NOT_KNOWN);
+        taint_unordered(cluster, cause, last, late->concurrent, likeness == NOT_KNOWN);
 }
 
-void trace_late_writes(struct address_space *space, const struct actor *actor, enum role role, uint32_t size_bytes)
+void taint_pass_late_writes(struct address_space *space, const struct actor *actor, enum role role, uint32_t size_bytes)
 {
-    struct unit_record *unit = space->unit;
+    struct cluster_record *cluster = space->cluster;
     const struct stamp read = actor->stamp;
-    const uint32_t first = (uint32_t)unit->trace->address, last_end = first + size_bytes;
-    unit->trace->awaited = 0;
-    if (!unit->suspicion || !unit->suspicion->late_writes.count)
+    const uint32_t first = (uint32_t)cluster->taint_pass->address, last_end = first + size_bytes;
+    cluster->taint_pass->awaited = 0;
+    if (!cluster->suspicion || !cluster->suspicion->late_writes.count)
         return;
     for (uint32_t group = first & -GROUP_BYTES; group < last_end; group += GROUP_BYTES) {
-        const struct late_write *late = late_writes_from_now(&unit->suspicion->late_writes, space, group, read.agent);
+        const struct late_write *late =
+            late_writes_from_now(&cluster->suspicion->late_writes, space, group, read.agent);
         for (; late && late->least_floor < read.time; late = late->later) {
             uint32_t from = late->address > first ? late->address : first, end = late->address + late->size_bytes;
             end = end < last_end ? end : last_end;
             space->shadow.effort++;
-            if (late->serial != unit->write_serial && from < end && read.time > late->floor)
+            if (late->serial != cluster->write_serial && from < end && read.time > late->floor)
                 taint_late(space, actor, role, late, from, end);
         }
     }
