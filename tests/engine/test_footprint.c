@@ -250,7 +250,7 @@ static void overlaps_are_races_and_cover_them_all(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_cluster_test(horizons_are_exact), cmocka_cluster_test(compaction_keeps_exactly_the_bytes_touched),
-        cmocka_cluster_test(a_strided_store_is_one_run), cmocka_cluster_test(overlaps_are_races_and_cover_them_all)};
+        cmocka_unit_test(horizons_are_exact), cmocka_unit_test(compaction_keeps_exactly_the_bytes_touched),
+        cmocka_unit_test(a_strided_store_is_one_run), cmocka_unit_test(overlaps_are_races_and_cover_them_all)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

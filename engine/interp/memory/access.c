@@ -127,7 +127,7 @@ static void refuse(struct access *access, enum bad_address problem, uint32_t lan
     if (lanes)
         announce_fault(access->warp,
                        &(struct event){EVENT_BAD_ADDRESS, .lanes = lanes, .step = access->step,
-                                       .memory = {access, problem, region}},
+                                       .memory = {access, problem, .region = region}},
                        fault_of(access, problem, lanes, region), problem != ADDRESS_PAST_ALLOCATION);
 }
 

@@ -71,7 +71,7 @@ static void arrive_if_gathered(struct warp *warp, uint32_t number)
     bool is_whole_block = threads == warp->cluster->state->block_warps * WARP_LANES;
     announce(warp, &(struct event){EVENT_BARRIER_ARRIVE, .lanes = lanes, .step = step,
                                    .barrier = {counts, number, is_whole_block ? 0 : threads,
-                                               last->step == step ? NULL : last->step, last->mask}});
+                                               last->step == step ? NULL : last->step, .other_lanes = last->mask}});
     if (!counts->arrived) {
         counts->expected = is_whole_block ? 0 : threads;
         counts->site = step->site;

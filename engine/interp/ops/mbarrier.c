@@ -21,7 +21,7 @@ static void announce_mbarrier(struct warp *warp, enum event_kind kind, const str
 {
     if (warp->cluster->observer)
         announce(warp, &(struct event){kind, .lanes = lanes, .step = step,
-                                       .mbarrier = {barrier, barrier->rank, barrier->address}});
+                                       .mbarrier = {barrier, barrier->rank, .address = barrier->address}});
 }
 
 static void mbarrier_complete(struct cta *cta, struct mbarrier *barrier)
@@ -83,7 +83,7 @@ struct mbarrier *mbarrier_at(struct warp *warp, const struct step *step, uint32_
     barrier = barrier && barrier->valid ? barrier : NULL;
     if (barrier || !cta->shared_unsure)
         announce(warp, &(struct event){EVENT_MBARRIER_USE, .lanes = lanes, .step = step,
-                                       .mbarrier = {barrier, cta->rank, address}});
+                                       .mbarrier = {barrier, cta->rank, .address = address}});
     if (!barrier && !warp->cluster->observer)
         cluster_fault(warp->cluster, step, FAULT_HANG, "a wait on an mbarrier that is not initialised");
     if (!barrier)
