@@ -1,8 +1,8 @@
 /* Hands each access to the shadow of its address space, or to its cluster's footprint, with the agent that makes it. */
 #include "engine/analysis/watch.h"
 
-static inline struct actor access_actor(const struct cluster_record *cluster, const struct access *access,
-                                        unsigned lane)
+static inline __attribute__((always_inline)) struct actor access_actor(const struct cluster_record *cluster,
+                                                                       const struct access *access, unsigned lane)
 {
     struct warp_record *warp = &cluster->warps[access->warp_index];
     struct actor actor = lane_actor(warp, access->step->site, lane);
@@ -37,6 +37,12 @@ void accesses_note_shared(struct cluster_record *cluster, const struct access *a
     if (access->performer != BY_WGMMA_WARPGROUP || !warp->order)
         return;
     /* Every warp reads all of these bytes, so only what all four know counts. */
+    uint64_t versions = 0;
+    for (unsigned w = 0; w < WARPGROUP_WARPS; w++)
+        versions = hash_mix(versions, warp[w].order->clock[0]->version);
+    if (cluster->warpgroup_common && versions == cluster->warpgroup_versions)
+        return;
+    cluster->warpgroup_versions = versions;
     clock_drop(&cluster->clocks, cluster->warpgroup_common);
     cluster->warpgroup_common = clock_copy(&cluster->clocks, warp->order->clock[0]);
     for (unsigned w = 1; w < WARPGROUP_WARPS; w++)
@@ -127,9 +133,7 @@ enum touch access_touch_kind(const struct access *access)
 void accesses_note_global(struct cluster_record *cluster, const struct access *access)
 {
     const struct region *region = access->region;
-    bool writes = access->role >= ROLE_ATOMIC;
-    if (cluster->group->pass != PASS_DETECT || cluster->state->cluster_count == 1 || !(writes || region->tracked) ||
-        region == cluster->state->workspace)
+    if (cluster->group->pass != PASS_DETECT || region == cluster->state->workspace)
         return;
     struct run run = {.touch = access_touch_kind(access)};
     FOR_LANES (lane, access->mask) {

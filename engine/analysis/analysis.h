@@ -124,6 +124,7 @@ struct cluster_record {
     struct clocks clocks;
     struct clock *cluster_gathered, *cluster_released;
     struct clock *warpgroup_common; /* what all four warps of the wgmma in hand know */
+    uint64_t warpgroup_versions;    /* a digest of the clocks that it was made from */
     LIST(struct mbarrier_record) mbarriers;
     struct table flags; /* see signals.c */
     bool has_narrow_flags, has_fenced;

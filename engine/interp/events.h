@@ -100,7 +100,7 @@ enum event_kind {
      */
     EVENT_INSTRUCTION,
     EVENT_SHARED_ACCESS, /* memory: it is about to be made */
-    EVENT_GLOBAL_ACCESS, /* memory */
+    EVENT_GLOBAL_ACCESS, /* memory: in an allocation that the launch writes, if it has several clusters */
     EVENT_FLAG_ACCESS,   /* memory: an atomic, or a volatile or scoped load or store, has been made */
     EVENT_BAD_ADDRESS,   /* memory: it is dropped, unless it is only unaligned */
     EVENT_FRAGMENT,      /* memory: a wmma load or store, whose first row and stride are aligned */
