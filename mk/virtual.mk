@@ -18,7 +18,7 @@ $(foreach part,driver runtime blas generated,$(BUILD)/obj/virtual/$(part)/%.o): 
 virtual_generate = mkdir -p $(@D) && python3 virtual/generate.py $(1) $(filter %.o,$^) --cc '$(CC)' --toolkit $(CUDA_HOME) \
 	--real $(firstword $(wildcard $(CUDA_HOME)/lib64/$(2) $(CUDA_HOME)/lib/$(2)) $(2)) $(addprefix --forwarded ,$(filter %.txt,$^)) > $@
 
-$(VIRTUAL_GENERATED)/cuda.c: virtual/generate.py $(VIRTUAL_DRIVER)
+$(VIRTUAL_GENERATED)/cuda.c: virtual/generate.py virtual/driver/forwarded.txt $(VIRTUAL_DRIVER)
 	$(call virtual_generate,cuda,stubs/libcuda.so)
 $(VIRTUAL_GENERATED)/cudart%.c: virtual/generate.py virtual/runtime/forwarded.txt $(VIRTUAL_RUNTIME) $(BUILD)/obj/virtual/runtime/version%.o
 	$(call virtual_generate,cudart,libcudart.so.13)

@@ -1,8 +1,11 @@
 #!/usr/bin/env python3
 """Writes the C that completes a stand-in library, from the toolkit's headers and the real library's symbols.
 
-In order of preference, a symbol that the hand-written objects lack becomes: a call of its equivalent in the driver, if
---forwarded lists it; a call of its plain form on the per-thread stream, if it ends in _ptsz or _ptds; or a refusal.
+In order of preference, a symbol that the hand-written objects lack becomes: what its row in --forwarded says; a call of
+its plain form on the per-thread stream, if it ends in _ptsz or _ptds; or a refusal.
+
+A row is `NAME OTHER`, which passes all arguments on to OTHER, or `NAME(a, b) = EXPRESSION`, which names them for an
+expression in C. On either side, `...` stands for all the arguments.
 """
 
 import argparse
@@ -15,7 +18,7 @@ from pathlib import Path
 PER_THREAD = re.compile(r"_pt(sz|ds)$")
 NOT_SUPPORTED = {"cuda": "CUDA_ERROR_NOT_SUPPORTED", "cudart": "runtime_end(cudaErrorNotSupported)"}
 HEADERS = {
-    "cuda": ["cuda.h"],
+    "cuda": ["cuda.h", "cudaProfiler.h", "virtual/driver/modules/module.h"],
     "cudart": ["cuda_runtime_api.h", "cuda_profiler_api.h", "cudaProfiler.h", "virtual/runtime/runtime.h"],
     "cublas": ["cublas_v2.h"],
 }
@@ -47,9 +50,16 @@ def prototypes_in(header: str) -> dict[str, Prototype]:
     return {name: Prototype(result, [" ".join(p.split()) for p in params.split(",")]) for result, name, params in found}
 
 
-def forward(name: str, driver_name: str, prototype: Prototype) -> str:
-    call = f"{driver_name}({', '.join(prototype.arguments)})"
-    return prototype.define(name, f"runtime_end(runtime_begin() ?: (cudaError_t){call})")
+def forward(row: str, prototype: Prototype) -> str:
+    name, named, rest = re.findall(r"^(\w+)(?:\(([^)]*)\))?(?: =)? *(.*)", row)[0]
+    arguments = prototype.arguments if named in ("", "...") else named.split(", ")
+    call = rest if "(" in rest else f"{rest or name.replace('cuda', 'cu', 1)}(...)"
+    call = call.replace("...", ", ".join(arguments))
+    if name.startswith("cuda"):
+        call = f"KERNEL_CALL(given, {call})" if "kernel" in named else f"RUNTIME_CALL({call})"
+        arguments = ["given" if named and argument == "kernel" else argument for argument in arguments]
+    params = [re.sub(r"\w+$", argument, param) for param, argument in zip(prototype.params, arguments, strict=False)]
+    return Prototype(prototype.result, params or ["void"]).define(name, call)
 
 
 def per_thread(name: str, plain: str, prototype: Prototype) -> str:
@@ -99,13 +109,12 @@ def generate(options: argparse.Namespace) -> Iterator[str]:
     written = functions_in(*options.objects)
     real = functions_in("-D", options.real)
     lines = options.forwarded.read_text().splitlines() if options.forwarded else []
-    forwarded = {words[0]: words[-1] for words in map(str.split, lines) if words and words[0] != "#"}
+    forwarded = {match[0]: row for row in lines if (match := re.match(r"\w+", row))}
     yield includes
     for name in sorted(real - written):
         plain = PER_THREAD.sub("", name)
         if name in forwarded:
-            driver_name = forwarded[name] if forwarded[name] != name else name.replace("cuda", "cu", 1)
-            yield forward(name, driver_name, prototypes[name])
+            yield forward(forwarded[name], prototypes[name])
         elif plain != name and plain in prototypes and (plain in written or plain in forwarded):
             yield per_thread(name, plain, prototypes[plain])
         else:

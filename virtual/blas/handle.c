@@ -60,11 +60,6 @@ const char *cublasGetStatusName(cublasStatus_t status)
     return error_name(status) ?: "<unknown>";
 }
 
-const char *cublasGetStatusString(cublasStatus_t status)
-{
-    return cublasGetStatusName(status);
-}
-
 cublasStatus_t cublasSetMatrixAsync(int rows, int columns, int size_bytes, const void *from, int from_leading, void *to,
                                     int to_leading, cudaStream_t stream)
 {
@@ -102,8 +97,9 @@ cublasStatus_t cublasSetVector(int count, int size_bytes, const void *from, int 
     return cublasSetMatrix(1, count, size_bytes, from, from_step, to, to_step);
 }
 
-/* With one address space, the direction makes no difference. */
 #define SAME_AS(twin, name) __typeof__(twin)(name) __attribute__((alias(#twin)))
+SAME_AS(cublasGetStatusName, cublasGetStatusString);
+/* With one address space, the direction makes no difference. */
 SAME_AS(cublasSetMatrixAsync, cublasGetMatrixAsync);
 SAME_AS(cublasSetMatrix, cublasGetMatrix);
 SAME_AS(cublasSetVectorAsync, cublasGetVectorAsync);

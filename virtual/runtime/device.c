@@ -77,11 +77,6 @@ cudaError_t cudaRuntimeGetVersion(int *version)
     return runtime_end(require(version) ?: (*version = runtime_version, 0));
 }
 
-cudaError_t cudaGetDevice(int *device)
-{
-    return RUNTIME_CALL(cuCtxGetDevice(device));
-}
-
 cudaError_t cudaSetDevice(int ordinal)
 {
     return RUNTIME_CALL(cuDeviceGet(&(CUdevice){0}, ordinal) ?: cuCtxSetCurrent(primary));
@@ -99,11 +94,6 @@ cudaError_t cudaInitDevice(int ordinal, unsigned device_flags, unsigned flags)
                                                                    : CUDA_SUCCESS);
 }
 
-cudaError_t cudaSetDeviceFlags(unsigned flags)
-{
-    return cudaInitDevice(0, flags, cudaInitDeviceFlagsAreValid);
-}
-
 cudaError_t cudaGetDeviceFlags(unsigned *flags)
 {
     return RUNTIME_CALL(cuCtxGetFlags(flags) ?: (*flags |= cudaDeviceMapHost, 0));
@@ -115,34 +105,11 @@ cudaError_t cudaDeviceReset(void)
     return RUNTIME_CALL(cuDevicePrimaryCtxReset(0));
 }
 
-cudaError_t cudaStreamCreate(cudaStream_t *stream)
-{
-    return cudaStreamCreateWithFlags(stream, cudaStreamDefault);
-}
-
-cudaError_t cudaEventCreate(cudaEvent_t *event)
-{
-    return cudaEventCreateWithFlags(event, cudaEventDefault);
-}
-
-cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
-                                             unsigned long long flags, enum cudaDriverEntryPointQueryResult *result)
-{
-    return RUNTIME_CALL(
-        cuGetProcAddress(name, function, (int)version, flags, (CUdriverProcAddressQueryResult *)result));
-}
-
 cudaError_t cudaGetDriverEntryPointByVersion_ptsz(const char *name, void **function, unsigned version,
                                                   unsigned long long flags,
                                                   enum cudaDriverEntryPointQueryResult *result)
 {
     return cudaGetDriverEntryPointByVersion(name, function, version, flags ?: cudaEnablePerThreadDefaultStream, result);
-}
-
-cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
-                                    enum cudaDriverEntryPointQueryResult *result)
-{
-    return cudaGetDriverEntryPointByVersion(name, function, runtime_version, flags, result);
 }
 
 cudaError_t cudaGetDriverEntryPoint_ptsz(const char *name, void **function, unsigned long long flags,

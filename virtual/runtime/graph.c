@@ -17,32 +17,11 @@ static int kernel_params(CUDA_KERNEL_NODE_PARAMS *out, const struct cudaKernelNo
     return registry_kernel(params->func, &out->kern);
 }
 
-static CUcontext current(void)
+CUcontext current_context(void)
 {
     CUcontext context = NULL;
     cuCtxGetCurrent(&context);
     return context;
-}
-
-cudaError_t cudaGraphAddKernelNode(ADDING, const struct cudaKernelNodeParams *params)
-{
-    CUDA_KERNEL_NODE_PARAMS kernel;
-    return RUNTIME_CALL(kernel_params(&kernel, params)
-                            ?: (int)cuGraphAddKernelNode(node, graph, after, count, &kernel));
-}
-
-cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const struct cudaKernelNodeParams *params)
-{
-    CUDA_KERNEL_NODE_PARAMS kernel;
-    return RUNTIME_CALL(kernel_params(&kernel, params) ?: (int)cuGraphKernelNodeSetParams(node, &kernel));
-}
-
-cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
-                                             const struct cudaKernelNodeParams *params)
-{
-    CUDA_KERNEL_NODE_PARAMS kernel;
-    return RUNTIME_CALL(kernel_params(&kernel, params)
-                            ?: (int)cuGraphExecKernelNodeSetParams(executable, node, &kernel));
 }
 
 cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, struct cudaKernelNodeParams *params)
@@ -60,33 +39,37 @@ cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, struct cudaKernel
     return status;
 }
 
-/* The calls that add a copy node of one form, and that set it in a graph and in an executable graph. */
-#define COPY_NODES(form, params, describe)                                                                         \
-    cudaError_t cudaGraphAddMemcpyNode##form(ADDING, SPREAD params)                                                \
-    {                                                                                                              \
-        CUDA_MEMCPY3D copy;                                                                                        \
-        return RUNTIME_CALL((describe) ?: (int)cuGraphAddMemcpyNode(node, graph, after, count, &copy, current())); \
-    }                                                                                                              \
-    cudaError_t cudaGraphMemcpyNodeSetParams##form(cudaGraphNode_t node, SPREAD params)                            \
-    {                                                                                                              \
-        CUDA_MEMCPY3D copy;                                                                                        \
-        return RUNTIME_CALL((describe) ?: (int)cuGraphMemcpyNodeSetParams(node, &copy));                           \
-    }                                                                                                              \
-    cudaError_t cudaGraphExecMemcpyNodeSetParams##form(cudaGraphExec_t exec, cudaGraphNode_t node, SPREAD params)  \
-    {                                                                                                              \
-        CUDA_MEMCPY3D copy;                                                                                        \
-        return RUNTIME_CALL((describe) ?: (int)cuGraphExecMemcpyNodeSetParams(exec, node, &copy, current()));      \
+/* The calls that add a node, and that set it in a graph and in an executable graph. `describe` fills in `out`. */
+#define NODE_CALLS(kind, form, type, params, describe, ...)                                                         \
+    cudaError_t cudaGraphAdd##kind##Node##form(ADDING, SPREAD params)                                               \
+    {                                                                                                               \
+        type out;                                                                                                   \
+        return RUNTIME_CALL((describe)                                                                              \
+                                ?: (int)cuGraphAdd##kind##Node(node, graph, after, count, &out, ##__VA_ARGS__));    \
+    }                                                                                                               \
+    cudaError_t cudaGraph##kind##NodeSetParams##form(cudaGraphNode_t node, SPREAD params)                           \
+    {                                                                                                               \
+        type out;                                                                                                   \
+        return RUNTIME_CALL((describe) ?: (int)cuGraph##kind##NodeSetParams(node, &out));                           \
+    }                                                                                                               \
+    cudaError_t cudaGraphExec##kind##NodeSetParams##form(cudaGraphExec_t exec, cudaGraphNode_t node, SPREAD params) \
+    {                                                                                                               \
+        type out;                                                                                                   \
+        return RUNTIME_CALL((describe) ?: (int)cuGraphExec##kind##NodeSetParams(exec, node, &out, ##__VA_ARGS__));  \
     }
+#define COPY_NODES(form, params, describe) NODE_CALLS(Memcpy, form, CUDA_MEMCPY3D, params, describe, current_context())
 
 /* clang-format off */
+NODE_CALLS(Kernel, , CUDA_KERNEL_NODE_PARAMS, (const struct cudaKernelNodeParams *params),
+           kernel_params(&out, params))
 COPY_NODES(, (const struct cudaMemcpy3DParms *parms),
-           copy_from_parms(&copy, parms))
+           copy_from_parms(&out, parms))
 COPY_NODES(1D, (void *to, const void *from, size_t size_bytes, enum cudaMemcpyKind kind),
-           copy_linear(&copy, to, from, size_bytes, kind))
+           copy_linear(&out, to, from, size_bytes, kind))
 COPY_NODES(ToSymbol, (const void *symbol, const void *from, size_t size_bytes, size_t offset, enum cudaMemcpyKind kind),
-           copy_to_symbol(&copy, symbol, from, size_bytes, offset, kind))
+           copy_to_symbol(&out, symbol, from, size_bytes, offset, kind))
 COPY_NODES(FromSymbol, (void *to, const void *symbol, size_t size_bytes, size_t offset, enum cudaMemcpyKind kind),
-           copy_from_symbol(&copy, to, symbol, size_bytes, offset, kind))
+           copy_from_symbol(&out, to, symbol, size_bytes, offset, kind))
 /* clang-format on */
 
 cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, struct cudaMemcpy3DParms *parms)
@@ -106,17 +89,6 @@ cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, struct cudaMemcpy
     return status;
 }
 
-cudaError_t cudaGraphAddMemsetNode(ADDING, const struct cudaMemsetParams *params)
-{
-    return RUNTIME_CALL(cuGraphAddMemsetNode(node, graph, after, count, (const void *)params, current()));
-}
-
-cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
-                                             const struct cudaMemsetParams *params)
-{
-    return RUNTIME_CALL(cuGraphExecMemsetNodeSetParams(executable, node, (const void *)params, current()));
-}
-
 static int node_params(CUgraphNodeParams *out, const struct cudaGraphNodeParams *params)
 {
     _Static_assert(sizeof *out == sizeof *params, "the APIs share the layout");
@@ -128,19 +100,18 @@ static int node_params(CUgraphNodeParams *out, const struct cudaGraphNodeParams 
         return registry_kernel(params->kernel.func, &out->kernel.kern);
     }
     if (params->type == cudaGraphNodeTypeMemcpy) {
-        out->memcpy.copyCtx = current();
+        out->memcpy.copyCtx = current_context();
         return copy_from_parms(&out->memcpy.copyParams, &params->memcpy.copyParams);
     }
     return cudaSuccess;
 }
 
-cudaError_t graph_add_node(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after,
-                           const cudaGraphEdgeData *edge_data, size_t count, struct cudaGraphNodeParams *params)
+int graph_add_node(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after,
+                   const cudaGraphEdgeData *edge_data, size_t count, struct cudaGraphNodeParams *params)
 {
     CUgraphNodeParams converted = {0};
-    cudaError_t status =
-        RUNTIME_CALL(node_params(&converted, params)
-                         ?: (int)cuGraphAddNode(node, graph, after, (const void *)edge_data, count, &converted));
+    int status = node_params(&converted, params)
+                     ?: (int)cuGraphAddNode(node, graph, after, (const void *)edge_data, count, &converted);
     if (!status && converted.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
         params->alloc.dptr = (void *)converted.alloc.dptr;
     return status;

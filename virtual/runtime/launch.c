@@ -3,12 +3,6 @@
 
 #include "virtual/runtime/runtime.h"
 
-/* The body of a call about `function`, in which `kernel` is the driver's handle for it. */
-#define KERNEL_CALL(function, status)                                      \
-    __extension__({                                                        \
-        CUkernel kernel;                                                   \
-        RUNTIME_CALL(registry_kernel(function, &kernel) ?: (int)(status)); \
-    })
 #define XYZ(dimensions) (dimensions).x, (dimensions).y, (dimensions).z
 
 /* The arguments of a <<<>>> launch may themselves launch kernels. */
@@ -134,66 +128,10 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
     return KERNEL_CALL(function, require(attributes) ?: (int)get_attributes(attributes, kernel));
 }
 
-cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t function, enum cudaFuncAttribute attribute, int value,
-                                            int device)
-{
-    return KERNEL_CALL(function, cuKernelSetAttribute((CUfunction_attribute)attribute, value, kernel, device));
-}
-
-cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute attribute, int value)
-{
-    return cudaKernelSetAttributeForDevice((cudaKernel_t)function, attribute, value, 0);
-}
-
-cudaError_t cudaFuncSetCacheConfig(const void *function, enum cudaFuncCache config)
-{
-    return KERNEL_CALL(function, cuKernelSetCacheConfig(kernel, (CUfunc_cache)config, 0));
-}
-
-cudaError_t cudaFuncSetSharedMemConfig(const void *function, enum cudaSharedMemConfig config)
-{
-    return KERNEL_CALL(function, cuFuncSetSharedMemConfig((CUfunction)kernel, (CUsharedconfig)config));
-}
-
-cudaError_t cudaFuncGetName(const char **name, const void *function)
-{
-    return KERNEL_CALL(function, cuKernelGetName(name, kernel));
-}
-
-cudaError_t cudaFuncGetParamInfo(const void *function, size_t index, size_t *offset, size_t *size_bytes)
-{
-    return KERNEL_CALL(function, cuKernelGetParamInfo(kernel, index, offset, size_bytes));
-}
-
-cudaError_t cudaGetFuncBySymbol(cudaFunction_t *found, const void *function)
-{
-    return KERNEL_CALL(function, cuKernelGetFunction(found, kernel));
-}
-
 cudaError_t cudaGetKernel(cudaKernel_t *found, const void *function)
 {
     return KERNEL_CALL(function,
                        require(found) ?: (*found = kernel, (int)cuKernelGetName(&(const char *){NULL}, kernel)));
-}
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *function, int threads,
-                                                                   size_t shared_bytes, unsigned flags)
-{
-    return KERNEL_CALL(function, cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, (CUfunction)kernel,
-                                                                                      threads, shared_bytes, flags));
-}
-
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int threads,
-                                                          size_t shared_bytes)
-{
-    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared_bytes, 0);
-}
-
-cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *shared_bytes, const void *function, int blocks,
-                                                      int threads)
-{
-    return KERNEL_CALL(function,
-                       cuOccupancyAvailableDynamicSMemPerBlock(shared_bytes, (CUfunction)kernel, blocks, threads));
 }
 
 static cudaError_t ask_clusters(CUresult (*ask)(int *, CUfunction, const CUlaunchConfig *), int *answer,

@@ -51,16 +51,6 @@ cudaError_t cudaMemset3D(struct cudaPitchedPtr to, int value, struct cudaExtent 
     return cudaMemset3DAsync(to, value, extent, NULL);
 }
 
-cudaError_t cudaGetSymbolAddress(void **pointer, const void *symbol)
-{
-    return RUNTIME_CALL(registry_variable(symbol, (CUdeviceptr *)pointer, NULL));
-}
-
-cudaError_t cudaGetSymbolSize(size_t *size_bytes, const void *symbol)
-{
-    return RUNTIME_CALL(registry_variable(symbol, NULL, size_bytes));
-}
-
 static CUresult describe_pointer(struct cudaPointerAttributes *out, const void *pointer)
 {
     CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,

@@ -15,8 +15,10 @@ static const struct field {
 #include "virtual/runtime/properties.def"
 };
 
-static CUresult fill(struct cudaDeviceProp *properties, CUdevice device, int major_version)
+CUresult properties_fill(struct cudaDeviceProp *properties, CUdevice device, int major_version)
 {
+    if (!properties)
+        return CUDA_ERROR_INVALID_VALUE;
     /* It is no smaller in CUDA 12, and the same up to totalGlobalMem. */
     memset(properties, 0, sizeof *properties);
     CUresult status = cuDeviceGetName(properties->name, sizeof properties->name, device)
@@ -32,9 +34,4 @@ static CUresult fill(struct cudaDeviceProp *properties, CUdevice device, int maj
         offset += field->size_bytes;
     }
     return status;
-}
-
-cudaError_t properties_fill(void *properties, int device, int major_version)
-{
-    return RUNTIME_CALL(require(properties) ?: (int)fill(properties, device, major_version));
 }

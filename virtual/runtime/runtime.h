@@ -11,10 +11,18 @@
 
 /* Gives the calling thread a context, if it has none. */
 cudaError_t runtime_begin(void);
+CUcontext current_context(void);
 /* Notes a failure as the thread's last error. Returns it. */
 cudaError_t runtime_end(int status);
 /* The body of a call that needs a context. `status` may be of either API. */
 #define RUNTIME_CALL(status) runtime_end((int)runtime_begin() ?: (int)(status))
+
+/* The body of a call about `function`, in which `kernel` is the driver's handle for it. */
+#define KERNEL_CALL(function, status)                                      \
+    __extension__({                                                        \
+        CUkernel kernel;                                                   \
+        RUNTIME_CALL(registry_kernel(function, &kernel) ?: (int)(status)); \
+    })
 
 /* Takes the brackets off a list of parameters that a macro was given. */
 #define SPREAD(...) __VA_ARGS__
@@ -43,9 +51,9 @@ int copy_from_symbol(CUDA_MEMCPY3D *copy, void *to, const void *symbol, size_t s
                      enum cudaMemcpyKind kind);
 
 /* cudaDeviceProp has a layout for each major version. */
-cudaError_t properties_fill(void *properties, int device, int major_version);
-cudaError_t graph_add_node(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after,
-                           const cudaGraphEdgeData *edge_data, size_t count, struct cudaGraphNodeParams *params);
+CUresult properties_fill(struct cudaDeviceProp *properties, CUdevice device, int major_version);
+int graph_add_node(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNode_t *after,
+                   const cudaGraphEdgeData *edge_data, size_t count, struct cudaGraphNodeParams *params);
 
 /* Each version's library defines this: 13000. */
 extern const int runtime_version;

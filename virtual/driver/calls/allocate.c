@@ -1,5 +1,5 @@
 /* Allocating and freeing device, managed and host memory, and asking about pointers. */
-#include "virtual/driver/calls/pools.h"
+#include "virtual/driver/memory/regions.h"
 #include "virtual/driver/streams/stream.h"
 
 enum { PITCH_ALIGN_BYTES = 512, HOST_FLAGS = 0xf };
@@ -45,11 +45,6 @@ CUresult cuMemHostAlloc(void **pointer, size_t size_bytes, unsigned flags)
     return require(pointer && !(flags & ~HOST_FLAGS))
                ?: (size_bytes ? allocate(&address, REGION_PINNED, size_bytes, flags) : CUDA_SUCCESS)
                ?: ANSWER(pointer, (void *)address);
-}
-
-CUresult cuMemAllocHost(void **pointer, size_t size_bytes)
-{
-    return cuMemHostAlloc(pointer, size_bytes, 0);
 }
 
 static CUresult release(CUdeviceptr address, bool on_host)

@@ -56,46 +56,6 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, 
     return copy_bytes(CU_MEMORYTYPE_DEVICE, to, CU_MEMORYTYPE_DEVICE, from, size_bytes, stream);
 }
 
-static CUresult then_wait(CUresult status)
-{
-    return status ?: cuStreamSynchronize(NULL);
-}
-
-CUresult cuMemcpy3D(const CUDA_MEMCPY3D *copy)
-{
-    return then_wait(cuMemcpy3DAsync(copy, NULL));
-}
-
-CUresult cuMemcpy2D(const CUDA_MEMCPY2D *copy)
-{
-    return then_wait(cuMemcpy2DAsync(copy, NULL));
-}
-
-CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *copy)
-{
-    return cuMemcpy2D(copy);
-}
-
-CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size_bytes)
-{
-    return then_wait(cuMemcpyAsync(to, from, size_bytes, NULL));
-}
-
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size_bytes)
-{
-    return then_wait(cuMemcpyHtoDAsync(to, from, size_bytes, NULL));
-}
-
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size_bytes)
-{
-    return then_wait(cuMemcpyDtoHAsync(to, from, size_bytes, NULL));
-}
-
-CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size_bytes)
-{
-    return cuMemcpyDtoDAsync(to, from, size_bytes, NULL);
-}
-
 static CUresult submit_memset(CUDA_MEMSET_NODE_PARAMS params, CUstream stream)
 {
     LOCKED;
@@ -103,26 +63,12 @@ static CUresult submit_memset(CUDA_MEMSET_NODE_PARAMS params, CUstream stream)
                ?: (stream->capture ? CUDA_SUCCESS : memset_check(&params)) ?: stream_submit(stream, &(struct work){CU_GRAPH_NODE_TYPE_MEMSET, .memset = params});
 }
 
-/* The four memsets of one element size. None of them waits. */
-#define MEMSETS(bits, type, plain_1d, plain_2d)                                                                 \
-    CUresult cuMemsetD2D##bits##Async(CUdeviceptr to, size_t pitch, type value, size_t width, size_t height,    \
-                                      CUstream stream)                                                          \
+#define MEMSET(name, type)                                                                                      \
+    CUresult name(CUdeviceptr to, size_t pitch, type value, size_t width, size_t height, CUstream stream)       \
     {                                                                                                           \
         return submit_memset((CUDA_MEMSET_NODE_PARAMS){to, pitch, value, sizeof value, width, height}, stream); \
-    }                                                                                                           \
-    CUresult cuMemsetD##bits##Async(CUdeviceptr to, type value, size_t count, CUstream stream)                  \
-    {                                                                                                           \
-        return cuMemsetD2D##bits##Async(to, 0, value, count, 1, stream);                                        \
-    }                                                                                                           \
-    CUresult plain_2d(CUdeviceptr to, size_t pitch, type value, size_t width, size_t height)                    \
-    {                                                                                                           \
-        return cuMemsetD2D##bits##Async(to, pitch, value, width, height, NULL);                                 \
-    }                                                                                                           \
-    CUresult plain_1d(CUdeviceptr to, type value, size_t count)                                                 \
-    {                                                                                                           \
-        return cuMemsetD##bits##Async(to, value, count, NULL);                                                  \
     }
 
-MEMSETS(8, unsigned char, cuMemsetD8, cuMemsetD2D8)
-MEMSETS(16, unsigned short, cuMemsetD16, cuMemsetD2D16)
-MEMSETS(32, unsigned, cuMemsetD32, cuMemsetD2D32)
+MEMSET(cuMemsetD2D8Async, unsigned char)
+MEMSET(cuMemsetD2D16Async, unsigned short)
+MEMSET(cuMemsetD2D32Async, unsigned)

@@ -1,6 +1,5 @@
 /* Memory pools. They keep accounts but no memory: each allocation is a region of its own. */
-#include "virtual/driver/calls/pools.h"
-
+#include "virtual/driver/memory/regions.h"
 #include "virtual/driver/streams/stream.h"
 
 struct CUmemPoolHandle_st {

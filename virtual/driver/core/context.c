@@ -104,11 +104,6 @@ CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context)
     return context_valid(context ?: context_current()) ?: ANSWER(device, 0);
 }
 
-CUresult cuCtxGetDevice(CUdevice *device)
-{
-    return cuCtxGetDevice_v2(device, NULL);
-}
-
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
 {
     LOCKED;
@@ -173,12 +168,6 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
 
 /* The calls below have no effect that a program can see on these GPUs either. */
 
-CUresult cuCtxResetPersistingL2Cache(void)
-{
-    LOCKED;
-    return context_check();
-}
-
 CUresult cuCtxGetSharedMemConfig(CUsharedconfig *config)
 {
     LOCKED;
@@ -195,9 +184,4 @@ CUresult cuProfilerStart(void)
 {
     LOCKED;
     return context_check();
-}
-
-CUresult cuProfilerStop(void)
-{
-    return cuProfilerStart();
 }

@@ -9,12 +9,6 @@
 
 enum { KHZ_PER_MHZ = 1000, MIB = 1 << 20 };
 
-static const int common_attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
-#define ATTRIBUTE(name, value) [A(name)] = (value),
-#include "virtual/driver/core/attributes.def"
-#undef ATTRIBUTE
-};
-
 CUresult device_check(CUdevice device)
 {
     LOCKED;
@@ -30,51 +24,12 @@ int device_attribute(CUdevice_attribute attribute)
 {
     const struct device_model *model = settings.model;
     const struct architecture *architecture = model->architecture;
-    switch (attribute) {
-    case A(COMPUTE_CAPABILITY_MAJOR):
-        return architecture->number / 10;
-    case A(COMPUTE_CAPABILITY_MINOR):
-        return architecture->number % 10;
-    case A(MULTIPROCESSOR_COUNT):
-        return model->sm_count;
-    case A(MAX_THREADS_PER_MULTIPROCESSOR):
-        return architecture->threads_per_sm;
-    case A(MAX_BLOCKS_PER_MULTIPROCESSOR):
-        return architecture->blocks_per_sm;
-    case A(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR):
-        return architecture->shared_per_sm_bytes;
-    case A(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN):
-        return architecture->shared_per_sm_bytes - architecture->reserved_shared_bytes;
-    case A(RESERVED_SHARED_MEMORY_PER_BLOCK):
-        return architecture->reserved_shared_bytes;
-    case A(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO):
-        return architecture->double_precision_ratio;
-    case A(CLOCK_RATE):
-        return model->clock_mhz * KHZ_PER_MHZ;
-    case A(MEMORY_CLOCK_RATE):
-        return model->memory_clock_mhz * KHZ_PER_MHZ;
-    case A(GLOBAL_MEMORY_BUS_WIDTH):
-        return model->bus_bits;
-    case A(L2_CACHE_SIZE):
-        return model->l2_mib * MIB;
-    case A(MAX_PERSISTING_L2_CACHE_SIZE):
-        return architecture->number >= 80 ? model->l2_mib * MIB / 8 * 5 : 0;
-    case A(MAX_ACCESS_POLICY_WINDOW_SIZE):
-        return architecture->number >= 80 ? common_attributes[attribute] : 0;
-    case A(ECC_ENABLED):
-        return model->has_ecc;
-    case A(GENERIC_COMPRESSION_SUPPORTED):
-        return architecture->number >= 80;
-    case A(CLUSTER_LAUNCH):
-    case A(HANDLE_TYPE_FABRIC_SUPPORTED):
-    case A(TENSOR_MAP_ACCESS_SUPPORTED):
-    case A(UNIFIED_FUNCTION_POINTERS):
-        return architecture->number >= 90;
-    case A(MEM_SYNC_DOMAIN_COUNT):
-        return architecture->number >= 90 ? 4 : 1;
-    default:
-        return common_attributes[attribute];
-    }
+#define ATTRIBUTE(name, value) \
+    if (attribute == A(name))  \
+        return (value);
+#include "virtual/driver/core/attributes.def"
+#undef ATTRIBUTE
+    return 0;
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)

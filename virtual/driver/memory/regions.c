@@ -148,32 +148,26 @@ bool regions_shared_with_host(void)
 
 struct search {
     CUcontext owner;
-    struct arena arena;
-    LIST(struct region *) found;
+    struct region **tail;
 };
 
 static void collect(const void *entry, VISIT order, void *closure)
 {
     struct region *region = *(struct region *const *)entry;
     struct search *search = closure;
-    if ((order == postorder || order == leaf) && region->owner == search->owner && !region->freed)
-        *LIST_PUSH(&search->arena, search->found) = region;
-}
-
-static void collect_all(struct search *search)
-{
-    jmp_buf escape;
-    search->arena.escape = &escape;
-    if (!setjmp(escape))
-        twalk_r(tree, collect, search);
-    search->arena.escape = NULL;
+    if ((order == postorder || order == leaf) && region->owner == search->owner && !region->freed) {
+        *search->tail = region;
+        search->tail = &region->next_dropped;
+    }
 }
 
 void regions_drop(CUcontext owner)
 {
-    struct search search = {.owner = owner};
-    collect_all(&search);
-    for (size_t i = 0; i < search.found.count; i++)
-        region_free(search.found.at[i]);
-    arena_release(&search.arena);
+    /* The tree cannot be changed while it is walked. */
+    struct region *first = NULL;
+    twalk_r(tree, collect, &(struct search){owner, &first});
+    for (struct region *region = first, *next; region; region = next) {
+        next = region->next_dropped;
+        region_free(region);
+    }
 }

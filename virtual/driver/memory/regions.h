@@ -24,6 +24,7 @@ struct region {
     uint64_t reserved_base, reserved_bytes; /* what it was mapped into, or else itself */
     unsigned long long id;
     bool freed;
+    struct region *next_dropped; /* during regions_drop */
     /* Under --check-only: skipped work may have written it, apart from the bytes [known_start, known_end). */
     bool unknown;
     uint64_t known_start, known_end;
@@ -45,6 +46,8 @@ struct region *region_allocate(enum region_kind kind, uint64_t size_bytes, CUcon
 /* Memory that exists already. NULL if it overlaps a region. */
 struct region *region_adopt(enum region_kind kind, uint64_t base, uint64_t size_bytes, CUcontext owner);
 void region_free(struct region *region);
+/* The same for one that may have come from a pool. It is in calls/pools.c. */
+void pool_free(struct region *region);
 void regions_drop(CUcontext owner);
 uint64_t regions_device_bytes(void);
 bool regions_shared_with_host(void); /* whether any is */

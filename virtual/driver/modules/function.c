@@ -216,28 +216,3 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel handle)
     LOCKED;
     return handle_check(handle, HANDLE_KERNEL) ?: ANSWER(function, (CUfunction)&function_find(handle)->as_function);
 }
-
-CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device)
-{
-    return device_check(device) ?: cuFuncGetAttribute(value, attribute, (CUfunction)kernel);
-}
-
-CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device)
-{
-    return device_check(device) ?: cuFuncSetAttribute((CUfunction)kernel, attribute, value);
-}
-
-CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice device)
-{
-    return device_check(device) ?: cuFuncSetCacheConfig((CUfunction)kernel, config);
-}
-
-CUresult cuKernelGetName(const char **name, CUkernel kernel)
-{
-    return cuFuncGetName(name, (CUfunction)kernel);
-}
-
-CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size_bytes)
-{
-    return cuFuncGetParamInfo((CUfunction)kernel, index, offset, size_bytes);
-}

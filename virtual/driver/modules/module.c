@@ -110,8 +110,7 @@ static void unload(struct module *module)
     }
     handle_close(&module->as_module);
     handle_close(&module->as_library);
-    if (module->image)
-        image_close(module->image);
+    image_close(module->image);
     free(module);
 }
 
@@ -226,11 +225,6 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     return load(module, NULL, image, IMAGE_SIZE_UNKNOWN);
 }
 
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)
-{
-    return cuModuleLoadData(module, image);
-}
-
 /* Nothing is compiled, so the compiler's logs are empty. */
 static CUresult clear_logs(unsigned count, const CUjit_option *options, void **values)
 {
@@ -292,7 +286,7 @@ static void *handle_of(struct function *function, enum handle_kind holder)
     return holder == HANDLE_LIBRARY ? &function->as_kernel : &function->as_function;
 }
 
-static CUresult get_function(void **out, const void *module, enum handle_kind kind, const char *name)
+CUresult module_get_function(enum handle_kind kind, void **out, const void *module, const char *name)
 {
     LOCKED;
     CUresult status = module_check(module, kind) ?: require(name);
@@ -303,13 +297,13 @@ static CUresult get_function(void **out, const void *module, enum handle_kind ki
     return function ? ANSWER(out, handle_of(function, kind)) : CUDA_ERROR_NOT_FOUND;
 }
 
-static CUresult count_functions(unsigned *count, const void *module, enum handle_kind kind)
+CUresult module_count_functions(enum handle_kind kind, unsigned *count, const void *module)
 {
     LOCKED;
     return module_check(module, kind) ?: ANSWER(count, HASH_COUNT(module_find(module)->functions));
 }
 
-static CUresult list_functions(void **out, unsigned room, const void *module, enum handle_kind kind)
+CUresult module_list_functions(enum handle_kind kind, void **out, unsigned room, const void *module)
 {
     LOCKED;
     CUresult status = module_check(module, kind) ?: require(out);
@@ -320,7 +314,7 @@ static CUresult list_functions(void **out, unsigned room, const void *module, en
     return CUDA_SUCCESS;
 }
 
-static CUresult get_variable(CUdeviceptr *address, size_t *size_bytes, const void *handle, enum handle_kind kind,
+CUresult module_get_variable(enum handle_kind kind, CUdeviceptr *address, size_t *size_bytes, const void *handle,
                              const char *name)
 {
     LOCKED;
@@ -334,49 +328,4 @@ static CUresult get_variable(CUdeviceptr *address, size_t *size_bytes, const voi
             return CUDA_SUCCESS;
         }
     return CUDA_ERROR_NOT_FOUND;
-}
-
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
-{
-    return get_function((void **)function, module, HANDLE_MODULE, name);
-}
-
-CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
-{
-    return get_function((void **)kernel, library, HANDLE_LIBRARY, name);
-}
-
-CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module)
-{
-    return count_functions(count, module, HANDLE_MODULE);
-}
-
-CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library)
-{
-    return count_functions(count, library, HANDLE_LIBRARY);
-}
-
-CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned room, CUmodule module)
-{
-    return list_functions((void **)functions, room, module, HANDLE_MODULE);
-}
-
-CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned room, CUlibrary library)
-{
-    return list_functions((void **)kernels, room, library, HANDLE_LIBRARY);
-}
-
-CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size_bytes, CUmodule module, const char *name)
-{
-    return get_variable(address, size_bytes, module, HANDLE_MODULE, name);
-}
-
-CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size_bytes, CUlibrary library, const char *name)
-{
-    return get_variable(address, size_bytes, library, HANDLE_LIBRARY, name);
-}
-
-CUresult cuLibraryGetManaged(CUdeviceptr *address, size_t *size_bytes, CUlibrary library, const char *name)
-{
-    return cuLibraryGetGlobal(address, size_bytes, library, name);
 }

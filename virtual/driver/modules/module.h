@@ -42,6 +42,13 @@ struct region *module_variable(struct module *module, const struct ptx_variable 
 /* Unloads a context's modules. With `reset_libraries`, libraries become as they were when loaded. */
 void modules_drop(CUcontext owner, bool reset_libraries);
 
+/* The calls that a module and a library have alike. `kind` says which the handle must be. */
+CUresult module_get_function(enum handle_kind kind, void **out, const void *module, const char *name);
+CUresult module_count_functions(enum handle_kind kind, unsigned *count, const void *module);
+CUresult module_list_functions(enum handle_kind kind, void **out, unsigned room, const void *module);
+CUresult module_get_variable(enum handle_kind kind, CUdeviceptr *address, size_t *size_bytes, const void *handle,
+                             const char *name);
+
 /* By a CUfunction or a CUkernel. NULL if it is neither. */
 struct function *function_find(const void *handle);
 /* Finds a function, and decodes it if that has not been done. */

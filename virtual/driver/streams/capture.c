@@ -238,11 +238,6 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *state, c
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *state)
-{
-    return cuStreamGetCaptureInfo(stream, state, NULL, NULL, NULL, NULL, NULL);
-}
-
 CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode *nodes, const CUgraphEdgeData *edge_data,
                                            size_t count, unsigned flags)
 {

@@ -58,11 +58,6 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
     return stream_submit(stream, &(struct work){CU_GRAPH_NODE_TYPE_EVENT_RECORD, .event = event});
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream)
-{
-    return cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_DEFAULT);
-}
-
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 {
     LOCKED;
@@ -85,11 +80,6 @@ CUresult cuEventQuery(CUevent event)
 {
     LOCKED;
     return event_check(event) ?: captures_forbid_event_use(event) ?: captures_forbid_unsafe_call() ?: context_wait();
-}
-
-CUresult cuEventSynchronize(CUevent event)
-{
-    return cuEventQuery(event);
 }
 
 static CUresult timed_check(CUevent event)

@@ -113,28 +113,6 @@ static CUgraphNodeParams *widen(CUgraphNodeParams *wide, CUgraphNodeType type, c
 #define ADDING CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
 #define ADD(type, params) cuGraphAddNode(node, graph, after, NULL, count, WIDE(type, params))
 
-CUresult cuGraphAddKernelNode(ADDING, const CUDA_KERNEL_NODE_PARAMS *params)
-{
-    return ADD(KERNEL, params);
-}
-
-CUresult cuGraphAddMemcpyNode(ADDING, const CUDA_MEMCPY3D *params, CUcontext context)
-{
-    (void)context;
-    return ADD(MEMCPY, params);
-}
-
-CUresult cuGraphAddMemsetNode(ADDING, const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
-{
-    (void)context;
-    return ADD(MEMSET, params);
-}
-
-CUresult cuGraphAddHostNode(ADDING, const CUDA_HOST_NODE_PARAMS *params)
-{
-    return ADD(HOST, params);
-}
-
 CUresult cuGraphAddChildGraphNode(ADDING, CUgraph child)
 {
     return ADD(GRAPH, &child);
@@ -143,16 +121,6 @@ CUresult cuGraphAddChildGraphNode(ADDING, CUgraph child)
 CUresult cuGraphAddEmptyNode(ADDING)
 {
     return cuGraphAddNode(node, graph, after, NULL, count, &(CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_EMPTY});
-}
-
-CUresult cuGraphAddEventRecordNode(ADDING, CUevent event)
-{
-    return ADD(EVENT_RECORD, &event);
-}
-
-CUresult cuGraphAddEventWaitNode(ADDING, CUevent event)
-{
-    return ADD(WAIT_EVENT, &event);
 }
 
 CUresult cuGraphAddMemFreeNode(ADDING, CUdeviceptr address)
@@ -166,27 +134,28 @@ CUresult cuGraphAddMemAllocNode(ADDING, CUDA_MEM_ALLOC_NODE_PARAMS *params)
     return cuGraphAddNode(node, graph, after, NULL, count, wide) ?: (params->dptr = wide->alloc.dptr, CUDA_SUCCESS);
 }
 
-/* The calls that set one type's parameters in a graph, and in an executable graph. */
-#define SETTERS(name, exec_name, type, declaration, params, ...)                             \
-    CUresult name(CUgraphNode node, declaration)                                             \
-    {                                                                                        \
-        return cuGraphNodeSetParams(node, WIDE(type, params));                               \
-    }                                                                                        \
-    CUresult exec_name(CUgraphExec executable, CUgraphNode node, declaration, ##__VA_ARGS__) \
-    {                                                                                        \
-        return cuGraphExecNodeSetParams(executable, node, WIDE(type, params));               \
+/* The calls that add a node of one type, and that set its parameters in a graph and in an executable graph. */
+#define NODE_CALLS(name, setting, type, declaration, params, ...)                                                \
+    CUresult cuGraphAdd##name##Node(ADDING, declaration, ##__VA_ARGS__)                                          \
+    {                                                                                                            \
+        return ADD(type, params);                                                                                \
+    }                                                                                                            \
+    CUresult cuGraph##name##NodeSet##setting(CUgraphNode node, declaration)                                      \
+    {                                                                                                            \
+        return cuGraphNodeSetParams(node, WIDE(type, params));                                                   \
+    }                                                                                                            \
+    CUresult cuGraphExec##name##NodeSet##setting(CUgraphExec exec, CUgraphNode node, declaration, ##__VA_ARGS__) \
+    {                                                                                                            \
+        return cuGraphExecNodeSetParams(exec, node, WIDE(type, params));                                         \
     }
 #define ANY_CONTEXT CUcontext context __attribute__((unused))
 
-/* clang-format off */
-SETTERS(cuGraphKernelNodeSetParams, cuGraphExecKernelNodeSetParams, KERNEL, const CUDA_KERNEL_NODE_PARAMS *p, p)
-SETTERS(cuGraphMemcpyNodeSetParams, cuGraphExecMemcpyNodeSetParams, MEMCPY, const CUDA_MEMCPY3D *p, p, ANY_CONTEXT)
-SETTERS(cuGraphMemsetNodeSetParams, cuGraphExecMemsetNodeSetParams, MEMSET, const CUDA_MEMSET_NODE_PARAMS *p, p,
-        ANY_CONTEXT)
-SETTERS(cuGraphHostNodeSetParams, cuGraphExecHostNodeSetParams, HOST, const CUDA_HOST_NODE_PARAMS *p, p)
-SETTERS(cuGraphEventRecordNodeSetEvent, cuGraphExecEventRecordNodeSetEvent, EVENT_RECORD, CUevent event, &event)
-SETTERS(cuGraphEventWaitNodeSetEvent, cuGraphExecEventWaitNodeSetEvent, WAIT_EVENT, CUevent event, &event)
-/* clang-format on */
+NODE_CALLS(Kernel, Params, KERNEL, const CUDA_KERNEL_NODE_PARAMS *params, params)
+NODE_CALLS(Memcpy, Params, MEMCPY, const CUDA_MEMCPY3D *params, params, ANY_CONTEXT)
+NODE_CALLS(Memset, Params, MEMSET, const CUDA_MEMSET_NODE_PARAMS *params, params, ANY_CONTEXT)
+NODE_CALLS(Host, Params, HOST, const CUDA_HOST_NODE_PARAMS *params, params)
+NODE_CALLS(EventRecord, Event, EVENT_RECORD, CUevent event, &event)
+NODE_CALLS(EventWait, Event, WAIT_EVENT, CUevent event, &event)
 
 CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode node, CUgraph child)
 {

@@ -50,11 +50,6 @@ CUresult cuStreamCreateWithPriority(CUstream *out, unsigned flags, int priority)
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned flags)
-{
-    return cuStreamCreateWithPriority(stream, flags, 0);
-}
-
 static void destroy(CUstream stream)
 {
     capture_abandon(stream);
@@ -91,40 +86,20 @@ CUresult cuStreamQuery(CUstream stream)
     return stream_resolve(&stream) ?: captures_forbid_stream_use(stream) ?: captures_forbid_unsafe_call() ?: context_wait();
 }
 
-CUresult cuStreamSynchronize(CUstream stream)
-{
-    return cuStreamQuery(stream);
-}
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
+#define GETTER(name, type, value)                             \
+    CUresult name(CUstream stream, type *out)                 \
+    {                                                         \
+        LOCKED;                                               \
+        return stream_resolve(&stream) ?: ANSWER(out, value); \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-CUresult cuStreamGetFlags(CUstream stream, unsigned *flags)
-{
-    LOCKED;
-    return stream_resolve(&stream) ?: ANSWER(flags, stream->flags);
-}
-
-CUresult cuStreamGetPriority(CUstream stream, int *priority)
-{
-    LOCKED;
-    return stream_resolve(&stream) ?: ANSWER(priority, stream->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority);
-}
-
-CUresult cuStreamGetId(CUstream stream, unsigned long long *id)
-{
-    LOCKED;
-    return stream_resolve(&stream) ?: ANSWER(id, stream->id);
-}
-
-CUresult cuStreamGetDevice(CUstream stream, CUdevice *device)
-{
-    LOCKED;
-    return stream_resolve(&stream) ?: ANSWER(device, 0);
-}
-
-CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
-{
-    LOCKED;
-    return stream_resolve(&stream) ?: ANSWER(context, stream->owner ?: context_current());
-}
+GETTER(cuStreamGetFlags, unsigned, stream->flags)
+GETTER(cuStreamGetPriority, int, stream->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority)
+GETTER(cuStreamGetId, unsigned long long, stream->id)
+GETTER(cuStreamGetDevice, CUdevice, 0)
+GETTER(cuStreamGetCtx, CUcontext, stream->owner ?: context_current())
 
 CUresult cuStreamGetAttribute(CUstream stream, CUstreamAttrID id, CUstreamAttrValue *value)
 {

@@ -82,12 +82,6 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfun
                ?: ANSWER(blocks, occupancy_blocks_per_sm(function, threads, dynamic_shared_bytes));
 }
 
-CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
-                                                     size_t dynamic_shared_bytes)
-{
-    return cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, dynamic_shared_bytes, 0);
-}
-
 CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid, int *threads, CUfunction handle,
                                                    CUoccupancyB2DSize shared_bytes_for, size_t dynamic_shared_bytes,
                                                    int most_threads, unsigned flags)
@@ -105,14 +99,6 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int *grid, int *threads, CUfu
         calculator.kernel.maxThreadsPerBlock = most_threads;
     return require(!cudaOccMaxPotentialOccupancyBlockSize(grid, threads, INPUTS(calculator), shared_bytes_for,
                                                           dynamic_shared_bytes));
-}
-
-CUresult cuOccupancyMaxPotentialBlockSize(int *grid, int *threads, CUfunction function,
-                                          CUoccupancyB2DSize shared_bytes_for, size_t dynamic_shared_bytes,
-                                          int most_threads)
-{
-    return cuOccupancyMaxPotentialBlockSizeWithFlags(grid, threads, function, shared_bytes_for, dynamic_shared_bytes,
-                                                     most_threads, 0);
 }
 
 CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *size_bytes, CUfunction handle, int blocks, int threads)
