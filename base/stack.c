@@ -1,15 +1,10 @@
 #include "base/stack.h"
 
-#include <pthread.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdint.h>
 
 enum { NEEDED_BYTES = 2 << 20, OWN_STACK_BYTES = 8 << 20 };
-
-struct call {
-    void (*work)(void *context);
-    void *context;
-};
 
 static bool has_room(void)
 {
@@ -29,11 +24,28 @@ static bool has_room(void)
     return room >= NEEDED_BYTES && room < stack.size_bytes;
 }
 
-static void *run_call(void *argument)
+void *stack_work_run(void *argument)
 {
-    const struct call *call = argument;
+    const struct stack_work *call = argument;
     call->work(call->context);
     return NULL;
+}
+
+bool stack_spawn(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+    int saved_errno = errno;
+    pthread_attr_t attributes;
+    sigset_t all, hosts;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, OWN_STACK_BYTES);
+    /* The program's signals must go to its own threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &hosts);
+    bool started = pthread_create(thread, &attributes, run, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &hosts, NULL);
+    pthread_attr_destroy(&attributes);
+    errno = saved_errno;
+    return started;
 }
 
 bool stack_call(void (*work)(void *context), void *context)
@@ -42,19 +54,7 @@ bool stack_call(void (*work)(void *context), void *context)
         work(context);
         return true;
     }
-    struct call call = {work, context};
-    pthread_attr_t attributes;
+    struct stack_work call = {work, context};
     pthread_t thread;
-    sigset_t all, hosts;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, OWN_STACK_BYTES);
-    /* The program's signals must go to its own threads. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &hosts);
-    bool started = pthread_create(&thread, &attributes, run_call, &call) == 0;
-    pthread_sigmask(SIG_SETMASK, &hosts, NULL);
-    pthread_attr_destroy(&attributes);
-    if (started)
-        pthread_join(thread, NULL);
-    return started;
+    return stack_spawn(&thread, stack_work_run, &call) && pthread_join(thread, NULL) == 0;
 }

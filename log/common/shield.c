@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <time.h>
 
-enum { STACK_BYTES = 8 << 20, NS_PER_MS = 1000000, MS_PER_S = 1000 };
+enum { NS_PER_MS = 1000000, MS_PER_S = 1000 };
 /* The longest that a wait keeps a handler waiting, and that a new handler goes unnoticed. */
 enum { PERIOD_MS = 20 };
 
@@ -161,37 +161,14 @@ bool shield_has_handlers(void)
 
 bool shield_spawn(pthread_t *thread, void *(*run)(void *context), void *context)
 {
-    int saved_errno = errno;
-    pthread_attr_t attributes;
-    sigset_t all, before;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, &attributes, run, context) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    errno = saved_errno;
-    return started;
-}
-
-struct call {
-    void (*work)(void *context);
-    void *context;
-};
-
-static void *run_call(void *argument)
-{
-    const struct call *call = argument;
-    call->work(call->context);
-    return NULL;
+    return stack_spawn(thread, run, context);
 }
 
 bool shield_call(void (*work)(void *context), void *context)
 {
-    struct call call = {work, context};
+    struct stack_work call = {work, context};
     pthread_t thread;
-    if (!shield_has_handlers() || !shield_spawn(&thread, run_call, &call))
+    if (!shield_has_handlers() || !stack_spawn(&thread, stack_work_run, &call))
         return stack_call(work, context);
     shield_join(thread);
     return true;
