@@ -14,11 +14,6 @@ struct dedup_entry {
     UT_hash_handle hh;
 };
 
-struct dedup_shape {
-    uint64_t launch;
-    const struct launch_record *kernel;
-};
-
 static struct dedup_entry *find(const struct dedup *dedup, uint64_t key)
 {
     struct dedup_entry *entry;
@@ -68,21 +63,16 @@ static const struct launch_record *copy_kernel(struct arena *arena, const struct
 
 void dedup_note_launch(struct dedup *dedup, const struct launch_record *launch)
 {
-    struct dedup_entry *entry = find_or_add(dedup, hash_text(launch->parameter_count, launch->kernel));
-    struct dedup_shape *shapes =
-        arena_grow(&dedup->arena, dedup->shapes, dedup->shape_count, &dedup->shape_capacity, sizeof *shapes);
-    if (!shapes)
-        return;
-    dedup->shapes = shapes;
-    if (entry && !entry->kernel)
-        entry->kernel = copy_kernel(&dedup->arena, launch);
-    shapes[dedup->shape_count++] = (struct dedup_shape){launch->id, entry ? entry->kernel : NULL};
+    struct dedup_entry *named = find_or_add(dedup, hash_text(launch->parameter_count, launch->kernel));
+    struct dedup_entry *numbered = find_or_add(dedup, hash_number(0, launch->id));
+    if (named && !named->kernel)
+        named->kernel = copy_kernel(&dedup->arena, launch);
+    if (named && numbered)
+        numbered->kernel = named->kernel;
 }
 
 const struct launch_record *dedup_kernel_of(const struct dedup *dedup, uint64_t launch)
 {
-    for (size_t i = dedup->shape_count; i--;)
-        if (dedup->shapes[i].launch == launch)
-            return dedup->shapes[i].kernel;
-    return NULL;
+    const struct dedup_entry *numbered = find(dedup, hash_number(0, launch));
+    return numbered ? numbered->kernel : NULL;
 }

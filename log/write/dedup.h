@@ -9,8 +9,6 @@
 struct dedup {
     struct arena arena;
     struct dedup_entry *entries;
-    struct dedup_shape *shapes;
-    size_t shape_count, shape_capacity;
 };
 
 enum { SHAPES_SAID_FOR_A_CAUSE = 16 };

@@ -97,10 +97,7 @@ void log_commit(struct log *log)
 
 void log_launch(struct log *log, const struct launch_record *launch)
 {
-    if (log_start(log, "launch")) {
-        encode_launch(&log->json, launch);
-        log_commit(log);
-    }
+    LOG_RECORD(log, "launch", encode_launch, launch);
 }
 
 void log_flight(struct log *log, const struct flight_entry *entries, size_t count)

@@ -28,6 +28,9 @@ void log_close(struct log *log);
 /* If true, add the record's members to log->json, and then call log_commit. */
 bool log_start(struct log *log, const char *type);
 void log_commit(struct log *log);
+/* A whole record, whose members `encode` writes. */
+#define LOG_RECORD(log, type, encode, subject) \
+    (log_start(log, type) ? (encode(&(log)->json, subject), log_commit(log)) : (void)0)
 
 void log_launch(struct log *log, const struct launch_record *launch);
 /* The last of these launches, as `flight` records. */

@@ -50,21 +50,31 @@ struct reporter {
     struct process_state state;
 };
 
-/* Takes the lock, and returns errno for `leave` to put back. */
-static int enter(struct reporter *reporter)
+struct guard {
+    struct reporter *reporter;
+    int saved_errno;
+};
+
+static struct guard enter(struct reporter *reporter)
 {
-    int saved_errno = errno;
+    struct guard guard = {reporter, errno};
     shield_raise();
     pthread_mutex_lock(&reporter->lock);
-    return saved_errno;
+    return guard;
 }
 
-static void leave(struct reporter *reporter, int saved_errno)
+static void leave(const struct guard *guard)
 {
-    pthread_mutex_unlock(&reporter->lock);
+    pthread_mutex_unlock(&guard->reporter->lock);
     shield_lower();
-    errno = saved_errno;
+    errno = guard->saved_errno;
 }
+
+/* Each holds the lock until the enclosing block ends, and then puts errno back. */
+#define LOCKED(reporter) const struct guard guard __attribute__((cleanup(leave), unused)) = enter(reporter)
+#define LOCKED_AND_BEGUN(reporter) \
+    LOCKED(reporter);              \
+    begin(reporter)
 
 static void count(struct reporter *reporter, enum tally_count kind)
 {
@@ -72,12 +82,11 @@ static void count(struct reporter *reporter, enum tally_count kind)
     reporter->state.tally->counts[kind]++;
 }
 
-static int enter_begun(struct reporter *reporter)
+static void begin(struct reporter *reporter)
 {
-    int saved_errno = enter(reporter);
     struct process_state *state = &reporter->state;
     if (state->begun)
-        return saved_errno;
+        return;
     process_files_open(&reporter->files, &reporter->options);
     state->flight = reporter->files.flight ? reporter->files.flight : &reporter->memory->flight;
     state->tally = tally_join();
@@ -86,7 +95,6 @@ static int enter_begun(struct reporter *reporter)
         state->tally = &reporter->memory->tally;
     count(reporter, COUNT_PROCESSES);
     state->begun = true;
-    return saved_errno;
 }
 
 struct reporter *reporter_create(void)
@@ -121,8 +129,9 @@ const struct options *reporter_options(const struct reporter *reporter)
 
 void reporter_begin(struct reporter *reporter)
 {
-    if (!reporter->state.begun)
-        leave(reporter, enter_begun(reporter));
+    if (reporter->state.begun)
+        return;
+    LOCKED_AND_BEGUN(reporter);
 }
 
 static struct totals own_totals(const struct reporter *reporter)
@@ -148,10 +157,7 @@ static void write_summary(struct reporter *reporter, struct totals *totals)
 {
     struct log *log = &reporter->files.log;
     totals->outcomes[VERDICT_PARTIAL] += log_cut_rehearsals(log, reporter->state.flight);
-    if (log_start(log, "summary")) {
-        encode_totals(&log->json, totals);
-        log_commit(log);
-    }
+    LOG_RECORD(log, "summary", encode_totals, totals);
     if (reporter->files.flight)
         unlink(reporter->files.flight_path);
     struct memstream buffer;
@@ -174,12 +180,11 @@ int reporter_end(struct reporter *reporter)
 {
     if (!reporter->state.begun)
         return 0;
-    int saved_errno = enter(reporter);
+    LOCKED(reporter);
     struct totals totals = own_totals(reporter);
     if (!reporter->state.ended)
         write_summary(reporter, &totals);
     reporter->state.ended = true;
-    leave(reporter, saved_errno);
     return status_for(reporter, &totals);
 }
 
@@ -219,28 +224,25 @@ bool reporter_selects(const struct reporter *reporter, const char *kernel)
 
 bool reporter_suppresses(struct reporter *reporter, const char *kernel, const struct finding *finding)
 {
-    int saved_errno = enter_begun(reporter);
-    bool suppressed = suppressions_match(&reporter->suppressions, kernel, finding);
-    leave(reporter, saved_errno);
-    return suppressed;
+    LOCKED_AND_BEGUN(reporter);
+    return suppressions_match(&reporter->suppressions, kernel, finding);
 }
 
 bool reporter_silences(struct reporter *reporter, const char *kernel, const struct finding *finding)
 {
     if (reporter->options.disabled_rules >> finding->rule & 1)
         return true;
-    int saved_errno = enter_begun(reporter);
+    LOCKED_AND_BEGUN(reporter);
     bool suppressed = suppressions_match(&reporter->suppressions, kernel, finding);
     struct diagnostic diagnostic = {.finding = *finding, .rule = rule_name(finding->rule), .kernel = kernel};
     if (suppressed && dedup_note_once(&reporter->state.dedup, diagnostic_cause(&diagnostic)))
         count(reporter, COUNT_SUPPRESSED);
-    leave(reporter, saved_errno);
     return suppressed;
 }
 
 void reporter_launch(struct reporter *reporter, const struct launch_record *launch)
 {
-    int saved_errno = enter_begun(reporter);
+    LOCKED_AND_BEGUN(reporter);
     log_launch(&reporter->files.log, launch);
     dedup_note_launch(&reporter->state.dedup, launch);
     if (launch->blocks_rehearsed)
@@ -249,15 +251,11 @@ void reporter_launch(struct reporter *reporter, const struct launch_record *laun
         count(reporter, COUNT_SAMPLED_SHAPES);
     if (launch->reason && !launch->excluded)
         tally_add_gap(reporter->state.tally, launch->reason, launch->kernel);
-    leave(reporter, saved_errno);
 }
 
 static void write_finding(struct reporter *reporter, const struct diagnostic *diagnostic, enum novelty novelty)
 {
-    if (log_start(&reporter->files.log, "finding")) {
-        encode_finding(&reporter->files.log.json, diagnostic);
-        log_commit(&reporter->files.log);
-    }
+    LOG_RECORD(&reporter->files.log, "finding", encode_finding, diagnostic);
     struct memstream buffer;
     struct terminal terminal;
     if (!open_terminal(reporter, &buffer, &terminal))
@@ -274,7 +272,7 @@ void reporter_finding(struct reporter *reporter, uint64_t launch, const char *ke
                       bool rejected)
 {
     char label[LABEL_BYTES];
-    int saved_errno = enter_begun(reporter);
+    LOCKED_AND_BEGUN(reporter);
     memcpy(label, reporter->label, sizeof label);
     struct diagnostic diagnostic = {*finding, rule_name(finding->rule), launch,
                                     kernel,   *label ? label : NULL,    .rejected = rejected};
@@ -292,29 +290,23 @@ void reporter_finding(struct reporter *reporter, uint64_t launch, const char *ke
         write_finding(reporter, &diagnostic, novelty);
         arena_release(&arena);
     }
-    leave(reporter, saved_errno);
 }
 
 void reporter_source(struct reporter *reporter, const char *path, const char *text)
 {
-    int saved_errno = enter(reporter);
+    LOCKED(reporter);
     sources_remember(&reporter->sources, path, text);
-    leave(reporter, saved_errno);
 }
 
 void reporter_cupti(struct reporter *reporter, const struct cupti_record *cupti)
 {
-    int saved_errno = enter_begun(reporter);
-    if (log_start(&reporter->files.log, "cupti")) {
-        encode_cupti(&reporter->files.log.json, cupti);
-        log_commit(&reporter->files.log);
-    }
-    leave(reporter, saved_errno);
+    LOCKED_AND_BEGUN(reporter);
+    LOG_RECORD(&reporter->files.log, "cupti", encode_cupti, cupti);
 }
 
 void reporter_note(struct reporter *reporter, const char *format, ...)
 {
-    int saved_errno = enter(reporter);
+    LOCKED(reporter);
     char text[LABEL_BYTES];
     va_list arguments;
     va_start(arguments, format);
@@ -326,7 +318,6 @@ void reporter_note(struct reporter *reporter, const char *format, ...)
     }
     progress_clear(&reporter->state.progress);
     say("%s", text);
-    leave(reporter, saved_errno);
 }
 
 static void put_suspects(FILE *out, const struct dedup *dedup, const struct flight_entry *suspects, size_t count)
@@ -347,7 +338,7 @@ static void put_suspects(FILE *out, const struct dedup *dedup, const struct flig
 void reporter_fault(struct reporter *reporter, const char *call, const char *error, const struct flight_entry *suspects,
                     size_t suspect_count)
 {
-    int saved_errno = enter_begun(reporter);
+    LOCKED_AND_BEGUN(reporter);
     count(reporter, COUNT_FAULTS);
     if (log_start(&reporter->files.log, "fault")) {
         json_put_text(&reporter->files.log.json, "call", call);
@@ -363,22 +354,19 @@ void reporter_fault(struct reporter *reporter, const char *call, const char *err
         put_suspects(buffer.stream, &reporter->state.dedup, suspects, suspect_count);
         memstream_print(&buffer);
     }
-    leave(reporter, saved_errno);
 }
 
 const char *reporter_kernel_of(struct reporter *reporter, uint64_t launch)
 {
-    int saved_errno = enter(reporter);
+    LOCKED(reporter);
     const struct launch_record *record = dedup_kernel_of(&reporter->state.dedup, launch);
-    leave(reporter, saved_errno);
     return record ? record->kernel : NULL;
 }
 
 void reporter_progress(struct reporter *reporter, const char *kernel, uint64_t blocks_done, uint64_t blocks_planned)
 {
-    int saved_errno = enter(reporter);
+    LOCKED(reporter);
     progress_update(&reporter->state.progress, kernel, blocks_done, blocks_planned);
-    leave(reporter, saved_errno);
 }
 
 struct flight_writer reporter_flight_writer(struct reporter *reporter)
@@ -397,9 +385,8 @@ const struct flight *reporter_flight(struct reporter *reporter)
 
 void reporter_set_label(struct reporter *reporter, const char *label)
 {
-    int saved_errno = enter(reporter);
+    LOCKED(reporter);
     copy_shortened(reporter->label, sizeof reporter->label, label ? label : "");
-    leave(reporter, saved_errno);
 }
 
 uint64_t reporter_error_count(const struct reporter *reporter)
