@@ -90,6 +90,11 @@ char *arena_string(struct arena *arena, const char *text, size_t length)
     return copy && length ? memcpy(copy, text, length) : copy;
 }
 
+char *arena_text(struct arena *arena, const char *text)
+{
+    return text ? arena_string(arena, text, strlen(text)) : NULL;
+}
+
 char *arena_format(struct arena *arena, const char *format, ...)
 {
     va_list arguments;

@@ -22,6 +22,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size_bytes);
 void *arena_copy(struct arena *arena, const void *bytes, size_t size_bytes);
 /* A NUL-terminated copy of `length` bytes. */
 char *arena_string(struct arena *arena, const char *text, size_t length);
+char *arena_text(struct arena *arena, const char *text); /* as strdup, but NULL gives NULL */
 char *arena_format(struct arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Returns `items`, or a larger copy of it, with room for one more than `count`. Start with NULL and 0. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size_bytes);

@@ -10,8 +10,7 @@ char *demangle(struct arena *arena, const char *name)
 {
     /* Without the prefix, a kernel called `f` would be read as the type `float`. */
     char *plain = strncmp(name, "_Z", 2) == 0 ? cxa_demangle(name, NULL, NULL, NULL) : NULL;
-    const char *text = plain ? plain : name;
-    char *copy = arena_string(arena, text, strlen(text));
+    char *copy = arena_text(arena, plain ? plain : name);
     free(plain);
     return copy;
 }

@@ -37,12 +37,6 @@ bool path_has_suffix(const char *path, const char *suffix)
     return length >= suffix_length && strcmp(path + length - suffix_length, suffix) == 0;
 }
 
-const char *path_file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 const char *file_map(const char *path, struct span *contents)
 {
     /* Non-blocking, because opening a pipe would wait for a writer. */

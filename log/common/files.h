@@ -11,7 +11,6 @@ bool path_format(char *path, const char *format, ...) __attribute__((format(prin
 /* Makes the folders that lead to `path`, or returns false with errno set. */
 bool path_make_parents(const char *path, unsigned mode);
 bool path_has_suffix(const char *path, const char *suffix);
-const char *path_file_name(const char *path);
 
 /* Maps a file for reading. Returns what is wrong, or NULL. */
 const char *file_map(const char *path, struct span *contents);

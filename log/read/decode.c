@@ -4,7 +4,7 @@
 
 static const char *keep(const struct decoder *decoder, const char *text)
 {
-    return text && !decoder->borrows ? arena_string(decoder->arena, text, strlen(text)) : text;
+    return text && !decoder->borrows ? arena_text(decoder->arena, text) : text;
 }
 
 const char *decode_text(const struct decoder *decoder, const struct json *object, const char *key)

@@ -29,15 +29,7 @@ bool merge_is_new(struct merge *merge, uint64_t key)
     return !find(merge, key) && put(merge, key, merge);
 }
 
-static const char *keep(struct merge *merge, const char *text)
-{
-    return arena_string(&merge->arena, text, strlen(text));
-}
-
-static struct decoder keeping(struct merge *merge)
-{
-    return (struct decoder){&merge->arena, false};
-}
+#define KEEPING(merge) (&(struct decoder){&(merge)->arena, .borrows = false})
 
 /* Whether a remark is new, and there is room for it. */
 static bool admits_remark(struct merge *merge, uint64_t key, size_t held, size_t most)
@@ -56,7 +48,7 @@ void merge_problem(struct merge *merge, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     if (admits_remark(merge, hash_text(KEY_REMARK, text), merge->history.problems.count, HISTORY_MOST_REMARKS))
-        *LIST_PUSH(&merge->arena, merge->history.problems) = keep(merge, text);
+        *LIST_PUSH(&merge->arena, merge->history.problems) = arena_text(&merge->arena, text);
 }
 
 void merge_begin_log(struct merge *merge, const char *name)
@@ -113,11 +105,10 @@ static struct process *process_of(struct merge *merge, const struct json *record
 
 static void on_run(struct merge *merge, const struct json *record)
 {
-    struct decoder decoder = keeping(merge);
     struct process *process = add_process(merge, json_integer(json_member(record, "pid")));
-    process->command = decode_texts(&decoder, json_member(record, "command"), &process->word_count);
-    process->started = decode_text(&decoder, record, "started");
-    process->flight_path = decode_text(&decoder, record, "flight");
+    process->command = decode_texts(KEEPING(merge), json_member(record, "command"), &process->word_count);
+    process->started = decode_text(KEEPING(merge), record, "started");
+    process->flight_path = decode_text(KEEPING(merge), record, "flight");
     merge->history.strict |= json_flag(json_member(record, "strict"));
     uint64_t format = json_count(json_member(record, "format"));
     if (format > LOG_FORMAT)
@@ -139,9 +130,8 @@ static struct kernel_history *kernel_of(struct merge *merge, const char *name, c
         merge->history.launches_past_limit += selected;
         return NULL;
     }
-    struct decoder decoder = keeping(merge);
     kernel = put(merge, key, ARENA_NEW(&merge->arena, struct kernel_history, 1));
-    kernel->others = (struct shape){.launch = decode_launch(&decoder, record), .kernel = kernel};
+    kernel->others = (struct shape){.launch = decode_launch(KEEPING(merge), record), .kernel = kernel};
     kernel->name = kernel->others.launch.kernel;
     kernel->selected = selected;
     if (selected)
@@ -176,9 +166,8 @@ static struct shape *shape_of(struct merge *merge, struct kernel_history *kernel
         return &kernel->others;
     ++*kept;
     merge->shape_count++;
-    struct decoder decoder = keeping(merge);
     shape = put(merge, key, ARENA_NEW(&merge->arena, struct shape, 1));
-    *shape = (struct shape){.launch = decode_launch(&decoder, record), .kernel = kernel};
+    *shape = (struct shape){.launch = decode_launch(KEEPING(merge), record), .kernel = kernel};
     return *LIST_PUSH(&merge->arena, kernel->shapes) = shape;
 }
 
@@ -187,7 +176,7 @@ static void add_name(struct merge *merge, struct name_list *names, const char *n
     if (!merge_is_new(merge, hash_text((uintptr_t)names, name)))
         return;
     if (names->count < HISTORY_MOST_NAMES)
-        names->at[names->count] = keep(merge, name);
+        names->at[names->count] = arena_text(&merge->arena, name);
     names->count++;
 }
 
@@ -203,7 +192,7 @@ static void note_gap(struct merge *merge, const struct launch_record *launch)
     struct history_gap *gap = find(merge, key);
     if (!gap && admits_remark(merge, hash_number(KEY_REMARK, key), merge->history.gaps.count, HISTORY_MOST_GAPS)) {
         gap = put(merge, key, ARENA_NEW(&merge->arena, struct history_gap, 1));
-        *gap = (struct history_gap){keep(merge, reason), .excluded = launch->excluded};
+        *gap = (struct history_gap){arena_text(&merge->arena, reason), .excluded = launch->excluded};
         *LIST_PUSH(&merge->arena, merge->history.gaps) = gap;
     }
     if (gap)
@@ -227,7 +216,7 @@ static void on_launch(struct merge *merge, struct process *process, const struct
     if (!kernel->selected || (!launch.reason && launch.verdict < VERDICT_PARTIAL))
         return;
     if (!kernel->reason)
-        kernel->reason = keep(merge, reason_of(&launch));
+        kernel->reason = arena_text(&merge->arena, reason_of(&launch));
     note_gap(merge, &launch);
 }
 
@@ -260,9 +249,9 @@ static struct cause *cause_of(struct merge *merge, const struct diagnostic *seen
     if (cause || *kept == HISTORY_MOST_CAUSES)
         return cause;
     ++*kept;
-    struct decoder decoder = keeping(merge);
     cause = put(merge, hash, ARENA_NEW(&merge->arena, struct cause, 1));
-    *cause = (struct cause){diagnostic_of(&decoder, record, shape), shape, .position = merge->history.causes.count};
+    *cause =
+        (struct cause){diagnostic_of(KEEPING(merge), record, shape), shape, .position = merge->history.causes.count};
     cause->diagnostic.finding.count = 0;
     return *LIST_PUSH(&merge->arena, merge->history.causes) = cause;
 }
@@ -322,11 +311,10 @@ static void on_unfinished(struct merge *merge, struct process *process, const st
 
 static void on_fault(struct merge *merge, struct process *process, const struct json *record)
 {
-    struct decoder decoder = keeping(merge);
     merge->history.totals.counts[COUNT_FAULTS]++;
     if (!process->fault_error) {
-        process->fault_call = decode_text(&decoder, record, "call");
-        process->fault_error = decode_text(&decoder, record, "error");
+        process->fault_call = decode_text(KEEPING(merge), record, "call");
+        process->fault_error = decode_text(KEEPING(merge), record, "error");
     }
 }
 
@@ -339,9 +327,8 @@ static void add_last_launch(struct merge *merge, struct process *process, struct
 
 static void on_flight(struct merge *merge, struct process *process, const struct json *record)
 {
-    struct decoder decoder = keeping(merge);
     if (merge->flight_count < HISTORY_MOST_FLIGHTS)
-        add_last_launch(merge, process, decode_flight(&decoder, record));
+        add_last_launch(merge, process, decode_flight(KEEPING(merge), record));
     else
         process->last_launches_past_limit++;
 }
@@ -379,7 +366,7 @@ static void on_note(struct merge *merge, struct process *process, const struct j
     (void)process;
     const char *text = json_text(json_member(record, "message"));
     if (text && admits_remark(merge, hash_text(KEY_REMARK, text), merge->history.notes.count, HISTORY_MOST_REMARKS))
-        *LIST_PUSH(&merge->arena, merge->history.notes) = keep(merge, text);
+        *LIST_PUSH(&merge->arena, merge->history.notes) = arena_text(&merge->arena, text);
 }
 
 bool merge_record(struct merge *merge, const struct json *record)

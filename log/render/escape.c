@@ -21,6 +21,13 @@ void put_markup(FILE *out, const char *text)
     }
 }
 
+void put_between(FILE *out, const char *before, const char *text, const char *after)
+{
+    fputs(before, out);
+    put_markup(out, text);
+    fputs(after, out);
+}
+
 /* Reports are rendered by the command only, never inside a checked program. */
 static void require(bool succeeded)
 {
@@ -36,10 +43,10 @@ FILE *escape_begin(struct memstream *buffer)
     return buffer->stream;
 }
 
-void escape_as_markup(struct memstream *buffer, FILE *out)
+void escape_as_markup(struct memstream *buffer, FILE *out, const char *before, const char *after)
 {
     require(memstream_close(buffer));
-    put_markup(out, buffer->text);
+    put_between(out, before, buffer->text, after);
     free(buffer->text);
 }
 

@@ -5,6 +5,12 @@
 #include "log/render/wording.h"
 #include "log/settings/suppressions.h"
 
+#define PUT_EACH(json, key, list, put)        \
+    json_open_array(json, key);               \
+    for (size_t i = 0; i < (list).count; i++) \
+        put(json, (list).at[i]);              \
+    json_close_array(json)
+
 static void put_cause_object(json_writer *json, const struct cause *cause)
 {
     struct memstream buffer;
@@ -92,22 +98,10 @@ void render_json(FILE *out, const struct history *history)
     json_put_count(json, "format", LOG_FORMAT);
     json_put_text(json, "version", ASYNCCHECK_VERSION);
     put_summary(json, history);
-    json_open_array(json, "findings");
-    for (size_t i = 0; i < history->causes.count; i++)
-        put_cause_object(json, history->causes.at[i]);
-    json_close_array(json);
-    json_open_array(json, "kernels");
-    for (size_t i = 0; i < history->kernels.count; i++)
-        put_kernel(json, history->kernels.at[i]);
-    json_close_array(json);
-    json_open_array(json, "not_checked");
-    for (size_t i = 0; i < history->gaps.count; i++)
-        put_gap(json, history->gaps.at[i]);
-    json_close_array(json);
-    json_open_array(json, "processes");
-    for (size_t i = 0; i < history->processes.count; i++)
-        put_process(json, history->processes.at[i]);
-    json_close_array(json);
+    PUT_EACH(json, "findings", history->causes, put_cause_object);
+    PUT_EACH(json, "kernels", history->kernels, put_kernel);
+    PUT_EACH(json, "not_checked", history->gaps, put_gap);
+    PUT_EACH(json, "processes", history->processes, put_process);
     json_put_texts(json, "notes", history->notes.at, history->notes.count);
     json_put_texts(json, "problems", history->problems.at, history->problems.count);
     json_close_object(json);

@@ -26,13 +26,6 @@ struct test_case {
     const struct process *process;
 };
 
-static void put_attribute(FILE *out, const char *name, const char *value)
-{
-    fprintf(out, " %s=\"", name);
-    put_markup(out, value);
-    fputc('"', out);
-}
-
 static void put_details(FILE *text, const struct test_case *test)
 {
     if (test->cause)
@@ -48,13 +41,10 @@ static void put_identity(FILE *out, const struct test_case *test)
 {
     fprintf(out, " classname=\"asynccheck.%s\" name=\"", test->group);
     put_markup(out, test->name);
-    if (test->subject) {
-        fputs(": ", out);
-        put_markup(out, test->subject);
-    }
+    if (test->subject)
+        put_between(out, ": ", test->subject, "");
     if (test->place) {
-        fputs(" at ", out);
-        put_markup(out, path_file_name(test->place->file));
+        put_between(out, " at ", basename(test->place->file), "");
         fprintf(out, ":%u", test->place->line);
     }
     fputc('"', out);
@@ -75,11 +65,10 @@ static void add_case(struct suite *suite, const struct test_case *test)
     }
     fprintf(out, ">\n      <%s", elements[test->result]);
     if (test->result != RESULT_PASSED)
-        put_attribute(out, "message", test->message);
+        put_between(out, " message=\"", test->message, "\"");
     if (test->result == RESULT_FAILURE || test->result == RESULT_ERROR)
-        put_attribute(out, "type", test->type);
-    fputc('>', out);
-    PUT_AS_MARKUP(out, put_details, test);
+        put_between(out, " type=\"", test->type, "\"");
+    PUT_BETWEEN(out, ">", "", put_details, test);
     fprintf(out, "</%s>\n    </testcase>\n", elements[test->result]);
 }
 

@@ -185,9 +185,9 @@ void suppression_write(FILE *out, const struct diagnostic *diagnostic)
         fputs(" kernel=", out);
         put_pattern(out, kernel_short_name(diagnostic->kernel).text);
     }
-    if (finding->site_count && finding->sites[0].frame_count && *path_file_name(finding->sites[0].frames[0].file)) {
+    if (finding->site_count && finding->sites[0].frame_count && *basename(finding->sites[0].frames[0].file)) {
         fputs(" file=", out);
-        put_pattern(out, path_file_name(finding->sites[0].frames[0].file));
+        put_pattern(out, basename(finding->sites[0].frames[0].file));
         /* Without it, the line would silence this rule's other faults in the kernel too. */
         if (site_line(&finding->sites[0]))
             fprintf(out, " line=%u", site_line(&finding->sites[0]));

@@ -227,14 +227,14 @@ void put_host_frame(FILE *out, const struct host_frame *frame)
         put_frame(out, &(struct frame){.file = frame->file, .line = frame->line});
     } else if (frame->object) {
         fputs(" in ", out);
-        put_visible(out, path_file_name(frame->object));
+        put_visible(out, basename(frame->object));
     }
 }
 
 bool host_frame_is_users(const struct host_frame *frame, const char *kernel)
 {
     static const char *const plumbing[] = {"_", "cudaLaunch", "libcudart_", "cudart::", "cuLaunch", "std::"};
-    const char *object = frame->object ? path_file_name(frame->object) : "";
+    const char *object = frame->object ? basename(frame->object) : "";
     if (!frame->function || strncmp(object, "libcuda", strlen("libcuda")) == 0 ||
         (kernel && strcmp(frame->function, kernel) == 0))
         return false;

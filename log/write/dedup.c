@@ -55,7 +55,7 @@ enum novelty dedup_note_finding(struct dedup *dedup, const struct diagnostic *di
 static const struct launch_record *copy_kernel(struct arena *arena, const struct launch_record *launch)
 {
     struct launch_record kernel = {
-        .kernel = arena_string(arena, launch->kernel, strlen(launch->kernel)),
+        .kernel = arena_text(arena, launch->kernel),
         .parameters = arena_copy(arena, launch->parameters, launch->parameter_count * sizeof *launch->parameters),
         .parameter_count = launch->parameter_count};
     return kernel.kernel && kernel.parameters ? arena_copy(arena, &kernel, sizeof kernel) : NULL;

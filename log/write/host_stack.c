@@ -61,11 +61,6 @@ static void symbolizer_open(struct symbolizer *dw)
     }
 }
 
-static const char *keep(struct arena *arena, const char *text)
-{
-    return text ? arena_string(arena, text, strlen(text)) : NULL;
-}
-
 static const char *symbol_at(const struct elf *elf, uint64_t address)
 {
     struct section symbols = elf_section(elf, elf_find(elf, ".symtab", ""));
@@ -125,7 +120,7 @@ static void add_line(const struct symbolizer *dw, uintptr_t address, struct host
     int line = 0;
     const char *file = dw->dwfl_lineinfo(row, NULL, &line, NULL, NULL, NULL);
     leave_inlined_code(dw, module, address, &file, &line);
-    frame->file = keep(arena, file);
+    frame->file = arena_text(arena, file);
     frame->line = (uint32_t)line;
 }
 
@@ -150,7 +145,7 @@ static void describe_calls(void *context)
         struct host_frame *frame = &calls->frames[i];
         frame->function = info->dli_sname ? demangle(calls->arena, info->dli_sname)
                                           : function_at(calls->at[i].object, calls->at[i].address, calls->arena);
-        frame->object = keep(calls->arena, info->dli_fname);
+        frame->object = arena_text(calls->arena, info->dli_fname);
         add_line(&calls->dw, calls->at[i].address, frame, calls->arena);
     }
 }

@@ -18,8 +18,7 @@ void sources_remember(struct sources *sources, const char *path, const char *tex
 {
     struct arena *arena = &sources->arena;
     arena->cap_bytes = MOST_REMEMBERED_BYTES;
-    struct remembered_source source = {arena_string(arena, path, strlen(path)), arena_string(arena, text, strlen(text)),
-                                       sources->newest};
+    struct remembered_source source = {arena_text(arena, path), arena_text(arena, text), sources->newest};
     struct remembered_source *kept = source.path && source.text ? arena_copy(arena, &source, sizeof source) : NULL;
     if (kept)
         sources->newest = kept;
@@ -30,7 +29,7 @@ static char *remembered_text(const struct sources *sources, const char *path)
 {
     char *text = NULL;
     for (const struct remembered_source *source = sources->newest; source; source = source->older) {
-        if (strcmp(path_file_name(source->path), path_file_name(path)) != 0)
+        if (strcmp(basename(source->path), basename(path)) != 0)
             continue;
         if (text && strcmp(text, source->text) != 0)
             return NULL;
@@ -64,7 +63,7 @@ static struct excerpt read_excerpt(const struct sources *sources, const struct f
             continue;
         line[strcspn(line, "\r\n")] = '\0';
         copy_shortened(shortened, sizeof shortened, line);
-        if (!(lines[excerpt.line_count] = arena_string(arena, shortened, strlen(shortened))))
+        if (!(lines[excerpt.line_count] = arena_text(arena, shortened)))
             break;
         excerpt.line_count++;
     }

@@ -2,7 +2,6 @@
 
 #include "log/common/files.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 
 /* NVIDIA's libraries that need a real device. Those that only compile or annotate work anywhere. */
@@ -89,7 +88,7 @@ static bool find_in(struct preflight *preflight, const char *folders, const char
                       path))
             continue;
         if (!among(path, preflight->files.at, preflight->files.count, false))
-            *LIST_PUSH(preflight->arena, preflight->files) = arena_string(preflight->arena, path, strlen(path));
+            *LIST_PUSH(preflight->arena, preflight->files) = arena_text(preflight->arena, path);
         return true;
     }
     return false;
@@ -121,7 +120,7 @@ static bool imports(const struct elf *elf, const char *prefix)
 
 static void follow_libraries(struct preflight *preflight, const struct elf *elf, const char *path)
 {
-    const char *origin = dirname(arena_string(preflight->arena, path, strlen(path)));
+    const char *origin = arena_string(preflight->arena, path, (size_t)(strrchr(path, '/') - path));
     const char *folders[] = {dynamic_text(elf, DT_RPATH, &(uint64_t){0}), getenv("LD_LIBRARY_PATH"),
                              dynamic_text(elf, DT_RUNPATH, &(uint64_t){0})};
     uint64_t offset = 0;
@@ -147,7 +146,7 @@ static void examine_file(struct preflight *preflight, const char *path, struct s
     struct reason why;
     if (!is_elf(bytes) || !elf_open(bytes, &elf, &why))
         return;
-    preflight->name = path_file_name(path);
+    preflight->name = basename(path);
     preflight->file_has_kernels = false;
     /* A corrupt image is left for the driver to refuse, if the program ever loads it. */
     host_each_image(bytes.at, bytes.size_bytes, try_models, preflight, &why);

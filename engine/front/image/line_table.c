@@ -92,7 +92,7 @@ static void read_files(struct reader *reader, struct span *rest)
         take_leb(rest, false); /* its size */
         const char *path = folder < folders.count && name[0] != '/'
                                ? arena_format(reader->kept, "%.*s/%s", MAX_PATH_BYTES, folders.at[folder], name)
-                               : arena_string(reader->kept, name, strlen(name));
+                               : arena_text(reader->kept, name);
         *LIST_PUSH(reader->scratch, reader->files) = source_file_new(reader->scratch, path);
     }
 }

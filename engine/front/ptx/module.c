@@ -143,7 +143,7 @@ const struct ptx_body *ptx_body(struct ptx_module *module, const struct ptx_func
     if (function->failure)
         reason_set(why, "%s", function->failure);
     else if (!function->body && !parser_run(module, parse_function, function, why))
-        function->failure = arena_string(&module->arena, why->text, strlen(why->text));
+        function->failure = arena_text(&module->arena, why->text);
     const struct ptx_body *body = function->body;
     pthread_mutex_unlock(&module->lock);
     return body;

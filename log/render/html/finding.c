@@ -60,12 +60,11 @@ static void put_label(FILE *out, const struct finding *finding, size_t index)
 {
     const struct site *site = &finding->sites[index];
     fprintf(out, "<tr class=\"label %s\"><th></th><td><b>", index ? "other" : "blamed");
-    PUT_AS_MARKUP(out, put_site_label, finding, site);
-    fputs("</b>", out);
+    PUT_BETWEEN(out, "", "</b>", put_site_label, finding, site);
     if (site->ptx && site->frame_count)
-        html_wrap(out, " <span class=\"ptx\">", site->ptx, "</span>");
+        put_between(out, " <span class=\"ptx\">", site->ptx, "</span>");
     for (size_t i = 1; i < site->frame_count; i++) {
-        html_wrap(out, "<br>inlined at ", site->frames[i].file, "");
+        put_between(out, "<br>inlined at ", site->frames[i].file, "");
         fprintf(out, ":%u", site->frames[i].line);
     }
     fputs("</td></tr>\n", out);
@@ -77,7 +76,7 @@ static void put_row(FILE *out, const struct finding *finding, size_t site_count,
     while (first < site_count && !is_at(&finding->sites[first], row))
         first++;
     fprintf(out, "<tr class=\"%s\"><th>%u</th>", first == site_count ? "" : first ? "other" : "blamed", row->line);
-    html_wrap(out, "<td><code>", row->code, "</code></td></tr>\n");
+    put_between(out, "<td><code>", row->code, "</code></td></tr>\n");
     for (size_t i = first; i < site_count; i++)
         if (is_at(&finding->sites[i], row))
             put_label(out, finding, i);
@@ -92,8 +91,8 @@ static void put_listing(FILE *out, const struct diagnostic *diagnostic)
     for (size_t i = 0; i < listing.count; i++) {
         const struct row *row = &listing.rows[i];
         if (!i || row->file_rank != row[-1].file_rank)
-            html_wrap(out, "<div class=\"source\"><div class=\"file\">",
-                      row->file ? row->file : "PTX (build with -lineinfo to see source lines)", "</div><table>\n");
+            put_between(out, "<div class=\"source\"><div class=\"file\">",
+                        row->file ? row->file : "PTX (build with -lineinfo to see source lines)", "</div><table>\n");
         else if (row->line != row[-1].line + 1)
             fputs("<tr><th>&#8942;</th><td></td></tr>\n", out);
         put_row(out, &diagnostic->finding, site_count, row);
@@ -107,33 +106,28 @@ static void put_facts(FILE *out, const struct cause *cause)
     const struct diagnostic *diagnostic = &cause->diagnostic;
     fputs("<dl>", out);
     if (diagnostic->kernel)
-        html_wrap(out, "<dt>Kernel</dt><dd><code>", diagnostic->kernel, "</code></dd>\n");
+        put_between(out, "<dt>Kernel</dt><dd><code>", diagnostic->kernel, "</code></dd>\n");
     if (cause->shape && cause->shape != &cause->shape->kernel->others) {
         fputs("<dt>Launch</dt><dd>", out);
         put_geometry(out, &cause->shape->launch, ", ");
         fputs("</dd>\n", out);
     }
     if (launch_frame(diagnostic)) {
-        fputs("<dt>From</dt><dd><code>", out);
-        PUT_AS_MARKUP(out, put_host_frame, launch_frame(diagnostic));
-        fputs("</code></dd>\n", out);
+        PUT_BETWEEN(out, "<dt>From</dt><dd><code>", "</code></dd>\n", put_host_frame, launch_frame(diagnostic));
     }
     if (cause->process) {
-        fputs("<dt>Process</dt><dd><code>", out);
-        PUT_AS_MARKUP(out, put_command, cause->process);
-        fputs("</code></dd>\n", out);
+        PUT_BETWEEN(out, "<dt>Process</dt><dd><code>", "</code></dd>\n", put_command, cause->process);
     }
     if (diagnostic->finding.site_count)
         fprintf(out, "<dt>Seen</dt><dd>%s, first in block %s</dd>\n",
                 counted(diagnostic->finding.count, "time", "times").text,
                 dimensions(diagnostic->finding.sites[0].block).text);
     for (size_t i = 0; i < name_list_held(&cause->tests); i++)
-        html_wrap(out, i ? "<dd><code>" : "<dt>Test</dt><dd><code>", cause->tests.at[i], "</code></dd>\n");
+        put_between(out, i ? "<dd><code>" : "<dt>Test</dt><dd><code>", cause->tests.at[i], "</code></dd>\n");
     if (cause->tests.count > HISTORY_MOST_NAMES)
         fprintf(out, "<dd>and %" PRIu64 " more</dd>\n", cause->tests.count - HISTORY_MOST_NAMES);
-    fputs("<dt>Suppress</dt><dd><code class=\"paste\">", out);
-    PUT_AS_MARKUP(out, suppression_write, diagnostic);
-    fputs("</code></dd></dl>\n", out);
+    PUT_BETWEEN(out, "<dt>Suppress</dt><dd><code class=\"paste\">", "</code></dd></dl>\n", suppression_write,
+                diagnostic);
 }
 
 static void put_stack(FILE *out, const struct diagnostic *diagnostic)
@@ -143,8 +137,7 @@ static void put_stack(FILE *out, const struct diagnostic *diagnostic)
     fputs("<details><summary>Host call stack</summary><ol class=\"stack\">\n", out);
     for (size_t i = 0; i < diagnostic->stack_depth; i++) {
         fputs(host_frame_is_users(&diagnostic->stack[i], diagnostic->kernel) ? "<li>" : "<li class=\"faint\">", out);
-        PUT_AS_MARKUP(out, put_host_frame, &diagnostic->stack[i]);
-        fputs("</li>\n", out);
+        PUT_BETWEEN(out, "", "</li>\n", put_host_frame, &diagnostic->stack[i]);
     }
     fputs("</ol></details>\n", out);
 }
@@ -163,8 +156,8 @@ void html_cause(FILE *out, const struct cause *cause, size_t number)
     const char *severity = severity_name(finding->severity);
     fprintf(out, "<article class=\"finding %s\" id=\"finding-%zu\"><p class=\"tags\"><span class=\"tag %s\">%s</span> ",
             severity, number, severity, severity);
-    html_wrap(out, "<span class=\"tag rule\">", diagnostic->rule,
-              diagnostic->rejected ? "</span> <span class=\"tag\">launch refused</span>" : "</span>");
+    put_between(out, "<span class=\"tag rule\">", diagnostic->rule,
+                diagnostic->rejected ? "</span> <span class=\"tag\">launch refused</span>" : "</span>");
     fputs("</p><h3>", out);
     html_prose(out, finding->message);
     fputs("</h3>\n", out);

@@ -13,21 +13,12 @@
 extern const char page_style[];
 __asm__(".pushsection .rodata\npage_style: .incbin \"log/render/html/page.css\"\n.byte 0\n.popsection");
 
-void html_wrap(FILE *out, const char *before, const char *text, const char *after)
-{
-    fputs(before, out);
-    put_markup(out, text);
-    fputs(after, out);
-}
-
 void html_prose(FILE *out, const char *text)
 {
     for (const char *opening, *closing; (opening = strchr(text, '`')) && (closing = strchr(opening + 1, '`'));
          text = closing + 1) {
-        PUT_AS_MARKUP(out, fprintf, "%.*s", (int)(opening - text), text);
-        fputs("<code>", out);
-        PUT_AS_MARKUP(out, fprintf, "%.*s", (int)(closing - opening - 1), opening + 1);
-        fputs("</code>", out);
+        PUT_BETWEEN(out, "", "", fprintf, "%.*s", (int)(opening - text), text);
+        PUT_BETWEEN(out, "<code>", "</code>", fprintf, "%.*s", (int)(closing - opening - 1), opening + 1);
     }
     put_markup(out, text);
 }
@@ -94,15 +85,13 @@ static void put_header(FILE *out, const struct history *history)
     put_verdict(out, history);
     if (history->processes.count) {
         const struct process *first = history->processes.at[0];
-        fputs("<p class=\"faint\"><code>", out);
-        PUT_AS_MARKUP(out, put_command, first);
-        fputs("</code>", out);
+        PUT_BETWEEN(out, "<p class=\"faint\"><code>", "</code>", put_command, first);
         if (history->processes.count > 1)
             fprintf(out, " and %s", counted(history->processes.count - 1, "more process", "more processes").text);
         if (history->kernels.count && history->kernels.at[0]->others.launch.device)
-            html_wrap(out, " on ", history->kernels.at[0]->others.launch.device, "");
+            put_between(out, " on ", history->kernels.at[0]->others.launch.device, "");
         if (first->started)
-            html_wrap(out, ", started <time>", first->started, "</time>");
+            put_between(out, ", started <time>", first->started, "</time>");
         fputs("</p>\n", out);
     }
     put_outcomes(out, &history->totals);
@@ -122,14 +111,15 @@ static void put_index_row(FILE *out, const struct diagnostic *diagnostic, size_t
 {
     const struct finding *finding = &diagnostic->finding;
     fprintf(out, "<tr><td><a class=\"%s\" href=\"#finding-%zu\">", severity_name(finding->severity), number);
-    html_wrap(out, "", diagnostic->rule, "</a></td><td>");
-    html_wrap(out, "<code>", diagnostic->kernel ? kernel_short_name(diagnostic->kernel).text : "", "</code></td><td>");
+    put_between(out, "", diagnostic->rule, "</a></td><td>");
+    put_between(out, "<code>", diagnostic->kernel ? kernel_short_name(diagnostic->kernel).text : "",
+                "</code></td><td>");
     const struct host_frame *host = launch_frame(diagnostic);
     if (finding->site_count && finding->sites[0].frame_count) {
-        put_markup(out, path_file_name(finding->sites[0].frames[0].file));
+        put_markup(out, basename(finding->sites[0].frames[0].file));
         fprintf(out, ":%u", finding->sites[0].frames[0].line);
     } else if (host) {
-        html_wrap(out, "launched in <code>", kernel_short_name(host->function).text, "</code>");
+        put_between(out, "launched in <code>", kernel_short_name(host->function).text, "</code>");
     }
     fputs("</td></tr>\n", out);
 }
@@ -154,7 +144,7 @@ static void put_shared(FILE *out, const struct launch_record *launch)
     for (size_t i = 0; i < launch->variable_count; i++) {
         const struct logged_variable *variable = &launch->variables[i];
         fprintf(out, "<br><i class=\"colour%zu\"></i>", i % PICTURE_COLOURS);
-        html_wrap(out, "<code>", variable->name, "</code>");
+        put_between(out, "<code>", variable->name, "</code>");
         fprintf(out, " <span class=\"faint\">at %u, %u B</span>", variable->offset,
                 variable->size_bytes ? variable->size_bytes : launch->dynamic_shared_bytes);
     }
@@ -169,9 +159,7 @@ static void put_shape(FILE *out, const struct shape *shape)
     put_geometry(out, launch, "\n");
     fputs("</td><td>", out);
     put_coverage(out, launch);
-    fputs("</td><td>", out);
-    PUT_AS_MARKUP(out, put_occupancy, launch, "\n");
-    fputs("</td><td>", out);
+    PUT_BETWEEN(out, "</td><td>", "</td><td>", put_occupancy, launch, "\n");
     put_shared(out, launch);
     fprintf(out, "</td><td>%s</td></tr>\n",
             shape->timed_count ? duration(shape->total_ns / shape->timed_count).text : "&ndash;");
@@ -187,7 +175,7 @@ static void put_kernels(FILE *out, const struct history *history)
           out);
     for (size_t i = 0; i < history->kernels.count; i++) {
         const struct kernel_history *kernel = history->kernels.at[i];
-        html_wrap(out, "<tr class=\"name\"><td colspan=\"6\"><code>", kernel->name, "</code></td></tr>\n");
+        put_between(out, "<tr class=\"name\"><td colspan=\"6\"><code>", kernel->name, "</code></td></tr>\n");
         for (size_t shape = 0; shape < kernel->shapes.count; shape++)
             put_shape(out, kernel->shapes.at[shape]);
         if (kernel->others.record_count)
@@ -207,7 +195,7 @@ static void put_gaps(FILE *out, const struct history *history)
         html_prose(out, gap->reason);
         fputs("</p><p class=\"faint\">", out);
         for (size_t name = 0; name < name_list_held(&gap->kernels); name++)
-            html_wrap(out, name ? ", <code>" : "<code>", kernel_short_name(gap->kernels.at[name]).text, "</code>");
+            put_between(out, name ? ", <code>" : "<code>", kernel_short_name(gap->kernels.at[name]).text, "</code>");
         if (gap->kernels.count > HISTORY_MOST_NAMES)
             fprintf(out, " and %" PRIu64 " more", gap->kernels.count - HISTORY_MOST_NAMES);
         fputs("</p></div>\n", out);
@@ -224,11 +212,8 @@ static void put_endings(FILE *out, const struct history *history)
         const struct process *process = history->processes.at[i];
         if (!process_is_notable(process))
             continue;
-        fputs("<div class=\"panel\"><p>", out);
-        PUT_AS_MARKUP(out, put_process_fate, process);
-        fputs("</p><pre>", out);
-        PUT_AS_MARKUP(out, put_last_launches, process, FLIGHT_SLOTS);
-        fputs("</pre></div>\n", out);
+        PUT_BETWEEN(out, "<div class=\"panel\"><p>", "</p><pre>", put_process_fate, process);
+        PUT_BETWEEN(out, "", "</pre></div>\n", put_last_launches, process, FLIGHT_SLOTS);
     }
 }
 

@@ -8,8 +8,6 @@
 
 /* One of our sentences, escaped, with what is in `backquotes` set as code. */
 void html_prose(FILE *out, const char *text);
-/* `before`, users' text escaped, and `after`. */
-void html_wrap(FILE *out, const char *before, const char *text, const char *after);
 void html_cause(FILE *out, const struct cause *cause, size_t number);
 
 #endif

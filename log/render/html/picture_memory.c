@@ -179,7 +179,7 @@ void picture_memory(FILE *out, const struct memory_picture *access, const struct
               "Shared memory, with the faulty access on its alignment grid");
     draw_map(&scene);
     draw_zoom(&scene, excess);
-    svg_begin_caption(out);
+    fputs(BEGIN_CAPTION, out);
     put_caption(&scene, access->variable, excess);
-    svg_end_caption(out);
+    fputs(END_CAPTION, out);
 }

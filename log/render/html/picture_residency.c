@@ -64,10 +64,10 @@ void picture_residency(FILE *out, const struct residency_picture *residency)
     draw_bars(out, asked, resident);
     if (drawable)
         draw_device(out, residency, cells, asked - resident);
-    svg_begin_caption(out);
+    fputs(BEGIN_CAPTION, out);
     fprintf(out,
             "Blocks that wait for each other must all be resident at once. The device holds %" PRIu64
             " of this kernel's blocks, and the grid has %" PRIu64 ".",
             residency->blocks_resident, residency->blocks_asked);
-    svg_end_caption(out);
+    fputs(END_CAPTION, out);
 }

@@ -112,7 +112,7 @@ void picture_timeline(FILE *out, const struct timeline_event *events, size_t cou
         draw_conflict(out, &layout, blamed[0], blamed[1]);
     for (size_t i = 0; i < layout.event_count; i++)
         draw_card(out, &layout, &layout.events[i]);
-    svg_begin_caption(out);
+    fputs(BEGIN_CAPTION, out);
     fputs(layout.actor_count > 1
               ? "Each column runs downwards in its own program order; only synchronisation orders one column against "
                 "another."
@@ -120,5 +120,5 @@ void picture_timeline(FILE *out, const struct timeline_event *events, size_t cou
           out);
     if (layout.event_count < count)
         fprintf(out, " %zu more events are in the log.", count - layout.event_count);
-    svg_end_caption(out);
+    fputs(END_CAPTION, out);
 }

@@ -22,9 +22,8 @@ void picture_residency(FILE *out, const struct residency_picture *residency);
 
 /* What the pictures are drawn with. `style` is a list of CSS classes. */
 void svg_begin(FILE *out, const char *kind, double height, const char *title);
-/* Leaves the figure's caption open. */
-void svg_begin_caption(FILE *out);
-void svg_end_caption(FILE *out);
+#define BEGIN_CAPTION "</svg><figcaption>"
+#define END_CAPTION "</figcaption></figure>\n"
 void svg_box(FILE *out, const char *style, double x, double y, double width, double height);
 void svg_line(FILE *out, const char *style, double x1, double y1, double x2, double y2);
 /* Escaped, and shortened to fit `room`, with the whole of it as a tooltip. */

@@ -15,16 +15,6 @@ void svg_begin(FILE *out, const char *kind, double height, const char *title)
             PICTURE_WIDTH, height, title);
 }
 
-void svg_begin_caption(FILE *out)
-{
-    fputs("</svg><figcaption>", out);
-}
-
-void svg_end_caption(FILE *out)
-{
-    fputs("</figcaption></figure>\n", out);
-}
-
 void svg_box(FILE *out, const char *style, double x, double y, double width, double height)
 {
     fprintf(out, "<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>\n", style, x, y,
@@ -49,11 +39,8 @@ void svg_text(FILE *out, const char *style, double x, double y, double room, con
     copy_shortened(shown, fitting + 1, whole);
     fprintf(out, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">", style, x, y);
     put_markup(out, shown);
-    if (fitting < strlen(whole)) {
-        fputs("<title>", out);
-        put_markup(out, whole);
-        fputs("</title>", out);
-    }
+    if (fitting < strlen(whole))
+        put_between(out, "<title>", whole, "</title>");
     fputs("</text>\n", out);
 }
 
