@@ -1,4 +1,5 @@
-#include "log/write/host_stack.h"
+/* The host's call stack at a launch. */
+#include "log/write/parts.h"
 
 #include "base/demangle.h"
 #include "base/stack.h"

@@ -1,4 +1,5 @@
-#include "log/write/process_files.h"
+/* The files of one checked process: its log, which starts with the `run` record, and its flight ring. */
+#include "log/write/parts.h"
 
 #include "log/records/records.h"
 #include "log/settings/places.h"

@@ -1,4 +1,5 @@
-#include "log/write/progress.h"
+/* The line on a terminal that shows how far a long rehearsal has come. One thread at a time. */
+#include "log/write/parts.h"
 
 #include "log/common/output.h"
 #include "log/common/text.h"

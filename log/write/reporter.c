@@ -6,10 +6,7 @@
 #include "log/settings/suppressions.h"
 #include "log/terminal/terminal.h"
 #include "log/write/dedup.h"
-#include "log/write/host_stack.h"
-#include "log/write/process_files.h"
-#include "log/write/progress.h"
-#include "log/write/sources.h"
+#include "log/write/parts.h"
 
 #include <errno.h>
 #include <pthread.h>

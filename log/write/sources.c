@@ -1,4 +1,5 @@
-#include "log/write/sources.h"
+/* The source lines round a finding's sites. One thread at a time. */
+#include "log/write/parts.h"
 
 #include "log/common/files.h"
 #include "log/common/text.h"

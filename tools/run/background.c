@@ -1,4 +1,5 @@
-#include "tools/run/background.h"
+/* The processes that the program leaves in the background. Their errors count, so the wrapper waits for them. */
+#include "tools/run/run.h"
 
 #include "base/arena.h"
 #include "log/common/files.h"

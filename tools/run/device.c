@@ -1,10 +1,10 @@
-#include "tools/run/device.h"
+/* --device: chooses between the GPU and a virtual device, and prepares the latter. */
+#include "tools/run/run.h"
 
 #include "log/common/files.h"
 #include "log/common/output.h"
 #include "tools/cli/child.h"
 #include "tools/cli/usage.h"
-#include "tools/run/preflight.h"
 #include "virtual/protocol.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,5 @@
-#include "tools/run/installation.h"
+/* Finds the libraries that belong to this command: beside it in a build, and under ../lib/asynccheck in a prefix. */
+#include "tools/run/run.h"
 
 #include "base/arena.h"
 #include "log/common/text.h"

@@ -1,4 +1,5 @@
-#include "tools/run/postmortem.h"
+/* What the wrapper does with its run's folder once the program has ended. */
+#include "tools/run/run.h"
 
 #include "log/records/flight.h"
 #include "log/settings/places.h"

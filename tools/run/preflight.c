@@ -1,4 +1,5 @@
-#include "tools/run/preflight.h"
+/* Reads a program and its own libraries, without running them, for what keeps them off a virtual device. */
+#include "tools/run/run.h"
 
 #include "log/common/files.h"
 

@@ -4,10 +4,7 @@
 #include "log/settings/suppressions.h"
 #include "log/terminal/terminal.h"
 #include "tools/cli/usage.h"
-#include "tools/run/background.h"
-#include "tools/run/device.h"
-#include "tools/run/installation.h"
-#include "tools/run/postmortem.h"
+#include "tools/run/run.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,7 +1,9 @@
-/* One line table leads from code addresses to lines of the PTX, and another from the same addresses to the source. */
-#include "engine/front/image/embedded.h"
-
+/*
+ * The PTX inside a cubin, with the source lines that its .loc directives held before the assembler blanked them.
+ * One line table leads from code addresses to lines of the PTX, and another from the same addresses to the source.
+ */
 #include "engine/front/image/line_table.h"
+#include "engine/front/image/selection.h"
 #include "engine/front/ptx/names.h"
 
 struct unit {
@@ -11,8 +13,10 @@ struct unit {
 };
 
 /* The section has a NUL for each newline. */
-static struct unit *read_unit(struct span data, struct sources *sources, struct arena *kept, struct arena *scratch)
+static struct unit *read_unit(struct selection *selection, struct section section)
 {
+    struct arena *scratch = selection->scratch;
+    struct span data = section.data;
     char *text = arena_string(scratch, (const char *)data.at, data.size_bytes);
     LIST(const char *) lines = {0};
     *LIST_PUSH(scratch, lines) = "\n";
@@ -21,8 +25,10 @@ static struct unit *read_unit(struct span data, struct sources *sources, struct 
         end = line + strlen(line);
         *end = '\n';
     }
-    struct unit unit = {lines.at, ARENA_NEW(kept, const struct ptx_location *, lines.count), lines.count};
-    *LIST_PUSH(scratch, sources->list) = (struct ptx_source){text, data.size_bytes, unit.locations, lines.count, false};
+    struct unit unit = {lines.at, ARENA_NEW(selection->kept, const struct ptx_location *, lines.count), lines.count};
+    *LIST_PUSH(scratch, selection->sources) =
+        (struct ptx_source){text, data.size_bytes, unit.locations, lines.count,
+                            .relocatable = strcmp(section.name, CUBIN_PTX_SECTION) != 0};
     return arena_copy(scratch, &unit, sizeof unit);
 }
 
@@ -65,14 +71,14 @@ static void fill_gaps(struct unit *unit)
     }
 }
 
-void embedded_ptx(const struct elf *cubin, struct sources *sources, struct arena *kept, struct arena *scratch)
+void select_embedded(struct selection *selection, const struct elf *cubin)
 {
+    struct arena *kept = selection->kept, *scratch = selection->scratch;
     struct names *by_name = NULL;
     LIST(struct unit *) units = {0};
     for (size_t index = 0; (index = cubin_next_ptx(cubin, index));) {
         struct section section = elf_section(cubin, index);
-        struct unit *unit = read_unit(section.data, sources, kept, scratch);
-        sources->list.at[sources->list.count - 1].relocatable = strcmp(section.name, CUBIN_PTX_SECTION) != 0;
+        struct unit *unit = read_unit(selection, section);
         *LIST_PUSH(scratch, units) = unit;
         *names_slot(&by_name, scratch, section.name, strlen(section.name)) = unit;
     }

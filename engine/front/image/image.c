@@ -147,7 +147,7 @@ static enum image_state select_units(const struct image *image, struct selection
     for (size_t i = 0; i < image->prelinked.count; i++)
         if (select_ptx(selection, &image->prelinked.at[i]) == IMAGE_CORRUPT)
             return IMAGE_CORRUPT;
-    return selection->sources.list.count ? IMAGE_HAS_PTX : select_ptx(selection, &image->main);
+    return selection->sources.count ? IMAGE_HAS_PTX : select_ptx(selection, &image->main);
 }
 
 static void seek_ptx(struct image *image, struct view *view, struct arena *scratch)
@@ -161,8 +161,8 @@ static void seek_ptx(struct image *image, struct view *view, struct arena *scrat
     view->state = select_units(image, &selection);
     if (view->state != IMAGE_HAS_PTX)
         return;
-    selection.sources.list.at[0].relocatable |= image->prelinked.count || selection.sources.list.count > 1;
-    view->module = ptx_link(selection.sources.list.at, selection.sources.list.count, &view->why);
+    selection.sources.at[0].relocatable |= image->prelinked.count || selection.sources.count > 1;
+    view->module = ptx_link(selection.sources.at, selection.sources.count, &view->why);
     if (!view->module) {
         view->state = IMAGE_CORRUPT;
         return;

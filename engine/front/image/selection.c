@@ -12,7 +12,7 @@ static enum image_state add_entries(struct selection *selection, const struct fa
             continue;
         if (!entry_unpack(entry, selection->scratch, &text, selection->why))
             return IMAGE_CORRUPT;
-        *LIST_PUSH(selection->scratch, selection->sources.list) =
+        *LIST_PUSH(selection->scratch, selection->sources) =
             (struct ptx_source){.text = (const char *)text.at, .length = text.size_bytes};
         state = IMAGE_HAS_PTX;
     }
@@ -39,7 +39,7 @@ static enum image_state add_from_cubin(struct selection *selection, const struct
     enum image_state state = add_source_of(selection, fatbin, entry, cubin_ptx_arch(&cubin));
     if (state != IMAGE_NO_PTX || !cubin_next_ptx(&cubin, 0))
         return state;
-    embedded_ptx(&cubin, &selection->sources, selection->kept, selection->scratch);
+    select_embedded(selection, &cubin);
     return IMAGE_HAS_PTX;
 }
 

@@ -1,4 +1,5 @@
-#include "engine/front/layout/reach.h"
+/* What a kernel can reach: the functions that it may call, and the shared variables that they mention. */
+#include "engine/front/layout/placement.h"
 
 #include <string.h>
 

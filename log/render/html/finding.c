@@ -1,8 +1,6 @@
 /* One cause in the HTML report: headline, source, pictures, notes and help. */
 #include "log/common/text.h"
-#include "log/render/escape.h"
 #include "log/render/html/html.h"
-#include "log/render/html/pictures.h"
 #include "log/render/wording.h"
 #include "log/settings/suppressions.h"
 

@@ -3,8 +3,6 @@
 
 #include "log/common/files.h"
 #include "log/common/text.h"
-#include "log/render/escape.h"
-#include "log/render/html/pictures.h"
 #include "log/render/render.h"
 #include "log/render/wording.h"
 

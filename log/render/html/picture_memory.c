@@ -1,6 +1,5 @@
 /* A bad shared access: the block's whole shared memory above, and the bytes round the access below. */
-#include "log/render/escape.h"
-#include "log/render/html/pictures.h"
+#include "log/render/html/html.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* A grid that does not fit: a column of blocks for each SM, and the blocks left over in columns of the same size. */
-#include "log/render/html/pictures.h"
+#include "log/render/html/html.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* An ordering fault: what each thread or warp did, downwards in its program order. */
 #include "base/arena.h"
-#include "log/render/html/pictures.h"
+#include "log/render/html/html.h"
 
 #include <string.h>
 

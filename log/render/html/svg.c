@@ -1,7 +1,6 @@
 /* The few SVG shapes that the pictures need. */
 #include "log/common/text.h"
-#include "log/render/escape.h"
-#include "log/render/html/pictures.h"
+#include "log/render/html/html.h"
 
 #include <math.h>
 #include <stdarg.h>
