@@ -97,7 +97,7 @@ static const struct modifier_row *find_modifier(const char *text)
 
 static bool is_signed(const struct ptx_mnemonic *mnemonic, enum ptx_type type)
 {
-    return type == PTX_OTHER_TYPE ? ptx_has(mnemonic, "s2") : ptx_type_is_signed(type) || type == PTX_S16X2;
+    return type == PTX_OTHER_TYPE ? ptx_has(mnemonic, "s2") : ptx_type_is_signed(type);
 }
 
 /* False if a modifier is neither a type nor known. */
@@ -187,11 +187,6 @@ static enum ptx_type operand_type(char letter, const struct ptx_mnemonic *mnemon
     }
 }
 
-static unsigned lane_bits(enum ptx_type type)
-{
-    return type == PTX_PRED ? 1 : ptx_type_bits(type);
-}
-
 static void adopt(const struct form *form, const struct ptx_mnemonic *mnemonic, struct alu_op *op)
 {
     op->run = form->run;
@@ -203,8 +198,8 @@ static void adopt(const struct form *form, const struct ptx_mnemonic *mnemonic, 
     op->result_type = operand_type(form->operands[0], mnemonic);
     for (unsigned i = 0; i < op->source_count; i++)
         op->source_types[i] = operand_type(sources[i], mnemonic);
-    op->result_bits = lane_bits(op->result_type);
-    op->source_bits = lane_bits(op->source_types[0]);
+    op->result_bits = ptx_type_bits(op->result_type);
+    op->source_bits = ptx_type_bits(op->source_types[0]);
 }
 
 static bool has_selector(const struct ptx_insn *insn)

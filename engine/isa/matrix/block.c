@@ -2,10 +2,9 @@
 #include "engine/isa/matrix/block.h"
 
 #include <fenv.h>
-#include <math.h>
 #include <string.h>
 
-#include "engine/isa/alu/formats.h"
+#include "engine/isa/alu/floats.h"
 
 enum { BLOCK_ELEMENTS = BLOCK_LINES * BLOCK_LINES };
 
@@ -169,9 +168,7 @@ static double double_at(const struct strip *strip, unsigned k, unsigned line)
 /* Which NaN comes out is the GPU's choice, and not left to the host's. */
 static double fused(double a, double b, double c)
 {
-    const uint64_t quiet = UINT64_C(1) << 51, invalid = UINT64_C(0xfff8) << 48;
-    double sum = fma(a, b, c), passed = isnan(b) ? b : isnan(c) ? c : a;
-    return isnan(sum) ? f64_from_bits(isnan(passed) ? f64_to_bits(passed) | quiet : invalid) : sum;
+    return f64_from_bits(f64_result(fma(a, b, c), f64_to_bits(b), f64_to_bits(c), f64_to_bits(a)));
 }
 
 /* Not inlined, so that no arithmetic is moved across a change of the rounding mode. */
