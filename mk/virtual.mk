@@ -16,11 +16,12 @@ $(foreach part,driver runtime blas generated,$(BUILD)/obj/virtual/$(part)/%.o): 
 
 # virtual_generate(LIBRARY, the toolkit's file of it)
 virtual_generate = mkdir -p $(@D) && python3 virtual/generate.py $(1) $(filter %.o,$^) --cc '$(CC)' --toolkit $(CUDA_HOME) \
-	--real $(firstword $(wildcard $(CUDA_HOME)/lib64/$(2) $(CUDA_HOME)/lib/$(2)) $(2)) $(addprefix --forwarded ,$(filter %.txt,$^)) > $@
+	--real $(firstword $(wildcard $(CUDA_HOME)/lib64/$(2) $(CUDA_HOME)/lib/$(2)) $(2)) $(addprefix --forwarded ,$(filter %.txt,$^)) \
+	$(addprefix --driver ,$(filter %.c,$^)) > $@
 
 $(VIRTUAL_GENERATED)/cuda.c: virtual/generate.py virtual/driver/forwarded.txt $(VIRTUAL_DRIVER)
 	$(call virtual_generate,cuda,stubs/libcuda.so)
-$(VIRTUAL_GENERATED)/cudart%.c: virtual/generate.py virtual/runtime/forwarded.txt $(VIRTUAL_RUNTIME) $(BUILD)/obj/virtual/runtime/version%.o
+$(VIRTUAL_GENERATED)/cudart%.c: virtual/generate.py virtual/runtime/forwarded.txt $(VIRTUAL_GENERATED)/cuda.c $(VIRTUAL_RUNTIME) $(BUILD)/obj/virtual/runtime/version%.o
 	$(call virtual_generate,cudart,libcudart.so.13)
 $(VIRTUAL_GENERATED)/cublas.c: virtual/generate.py $(VIRTUAL_BLAS)
 	$(call virtual_generate,cublas,libcublas.so.13)

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Writes the C that completes a stand-in library, from the toolkit's headers and the real library's symbols.
 
-In order of preference, a symbol that the hand-written objects lack becomes: what its row in --forwarded says; a call of
-its plain form on the per-thread stream, if it ends in _ptsz or _ptds; or a refusal.
+In order of preference, a symbol that the hand-written objects lack becomes: what its row in --forwarded says; in the
+runtime, a call of its twin in --driver; a call of its plain form on the per-thread stream, if it ends in _ptsz or
+_ptds; or a refusal.
 
 A row is `NAME OTHER`, which passes all arguments on to OTHER, or `NAME(a, b) = EXPRESSION`, which names them for an
 expression in C. On either side, `...` stands for all the arguments.
@@ -62,6 +63,13 @@ def forward(row: str, prototype: Prototype) -> str:
     return Prototype(prototype.result, params or ["void"]).define(name, call)
 
 
+def twins_in(driver: Path) -> set[str]:
+    """The runtime's names for the calls that the driver's generated C does not refuse, but for one refused by hand."""
+    text = driver.read_text()
+    served = set(re.findall(r"void entry_(\w+)", text)) - set(re.findall(r"refuse_(\w+)", text))
+    return {re.sub(r"^cu(\w+?)(_v\d)?$", r"cuda\1", name) for name in served - {"cuGetExportTable"}}
+
+
 def per_thread(name: str, plain: str, prototype: Prototype) -> str:
     arguments = [
         f"{argument} ?: CU_STREAM_PER_THREAD" if re.match(r"(CUstream|cudaStream_t) \w", param) else argument
@@ -109,7 +117,8 @@ def generate(options: argparse.Namespace) -> Iterator[str]:
     written = functions_in(*options.objects)
     real = functions_in("-D", options.real)
     lines = options.forwarded.read_text().splitlines() if options.forwarded else []
-    forwarded = {match[0]: row for row in lines if (match := re.match(r"\w+", row))}
+    twins = sorted(twins_in(options.driver) & prototypes.keys()) if options.driver else []
+    forwarded = {match[0]: row for row in twins + lines if (match := re.match(r"\w+", row))}
     yield includes
     for name in sorted(real - written):
         plain = PER_THREAD.sub("", name)
@@ -134,6 +143,7 @@ def main() -> None:
     parser.add_argument("--toolkit", required=True, type=Path)
     parser.add_argument("--real", required=True, type=Path, help="NVIDIA's library, or its stub")
     parser.add_argument("--forwarded", type=Path)
+    parser.add_argument("--driver", type=Path, help="the C that was generated for the driver")
     print("\n".join(generate(parser.parse_args())))
 
 

@@ -82,11 +82,6 @@ cudaError_t cudaSetDevice(int ordinal)
     return RUNTIME_CALL(cuDeviceGet(&(CUdevice){0}, ordinal) ?: cuCtxSetCurrent(primary));
 }
 
-cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *wanted)
-{
-    return RUNTIME_CALL(require(wanted) ?: (int)cuDeviceGet(device, 0));
-}
-
 cudaError_t cudaInitDevice(int ordinal, unsigned device_flags, unsigned flags)
 {
     return RUNTIME_CALL(cuDeviceGet(&(CUdevice){0}, ordinal)

@@ -46,11 +46,6 @@ cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr to, int value, struct cudaEx
     return status;
 }
 
-cudaError_t cudaMemset3D(struct cudaPitchedPtr to, int value, struct cudaExtent extent)
-{
-    return cudaMemset3DAsync(to, value, extent, NULL);
-}
-
 static CUresult describe_pointer(struct cudaPointerAttributes *out, const void *pointer)
 {
     CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,

@@ -39,16 +39,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
                ?: ANSWER(value, device_attribute(attribute));
 }
 
-CUresult cuDeviceGet(CUdevice *device, int ordinal)
-{
-    return device_check(ordinal) ?: ANSWER(device, ordinal);
-}
-
-CUresult cuDeviceGetCount(int *count)
-{
-    return device_check(0) ?: ANSWER(count, 1);
-}
-
 static CUresult answer_text(char *out, int size_bytes, const char *text)
 {
     return require(out && size_bytes > 0) ?: (snprintf(out, size_bytes, "%s", text), CUDA_SUCCESS);
@@ -69,23 +59,8 @@ CUresult cuDeviceGetByPCIBusId(CUdevice *device, const char *id)
     return require(id) ?: cuDeviceGet(device, strcasecmp(id, PCI_BUS_ID) != 0);
 }
 
-CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
-{
-    return device_check(device) ?: ANSWER(uuid, (CUuuid){"asynccheck"});
-}
-
-CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
-{
-    return device_check(device) ?: ANSWER(bytes, device_memory_bytes());
-}
-
 CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device)
 {
     return cuDeviceGetAttribute(major, A(COMPUTE_CAPABILITY_MAJOR), device)
                ?: cuDeviceGetAttribute(minor, A(COMPUTE_CAPABILITY_MINOR), device);
-}
-
-CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
-{
-    return device_check(device) ?: device_check(peer) ?: ANSWER(can, 0);
 }

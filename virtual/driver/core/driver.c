@@ -70,11 +70,6 @@ CUresult cuInit(unsigned flags)
     return CUDA_SUCCESS;
 }
 
-CUresult cuDriverGetVersion(int *version)
-{
-    return ANSWER(version, DRIVER_VERSION);
-}
-
 /* NVIDIA's private interfaces. Some callers, such as NVRTC, do without; the runtime, in any library, cannot. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id)
 {

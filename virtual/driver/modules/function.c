@@ -174,11 +174,6 @@ CUresult cuFuncSetSharedMemConfig(CUfunction handle, CUsharedconfig config)
     return cuFuncLoad(handle) ?: require(config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
 }
 
-CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction handle)
-{
-    return cuFuncLoad(handle) ?: ANSWER(state, CU_FUNCTION_LOADING_STATE_LOADED);
-}
-
 CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *size_bytes)
 {
     LOCKED;

@@ -269,11 +269,6 @@ CUresult cuLibraryUnload(CUlibrary library)
     return module_check(library, HANDLE_LIBRARY) ?: (unload(module_find(library)), CUDA_SUCCESS);
 }
 
-CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
-{
-    return ANSWER(mode, CU_MODULE_LAZY_LOADING);
-}
-
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library)
 {
     LOCKED;
