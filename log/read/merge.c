@@ -4,7 +4,6 @@
 #include "log/read/decode.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 /* One table finds everything. Each kind of key starts from its own seed. */
@@ -43,10 +42,7 @@ static bool admits_remark(struct merge *merge, uint64_t key, size_t held, size_t
 void merge_problem(struct merge *merge, const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     if (admits_remark(merge, hash_text(KEY_REMARK, text), merge->history.problems.count, HISTORY_MOST_REMARKS))
         *LIST_PUSH(&merge->arena, merge->history.problems) = arena_text(&merge->arena, text);
 }

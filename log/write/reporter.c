@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -305,10 +304,7 @@ void reporter_note(struct reporter *reporter, const char *format, ...)
 {
     LOCKED(reporter);
     char text[LABEL_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     if (log_start(&reporter->files.log, "note")) {
         json_put_text(&reporter->files.log.json, "message", text);
         log_commit(&reporter->files.log);

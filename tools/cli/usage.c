@@ -5,7 +5,6 @@
 #include "virtual/models.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,10 +116,7 @@ static void put_help(FILE *out, enum command_id id)
 void usage_fail(enum command_id id, const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     say("%s", text);
     const char *name = command_at(id).name;
     fprintf(stderr, "Try `asynccheck %s%s--help`.\n", name ? name : "", name ? " " : "");

@@ -1,8 +1,6 @@
 #include "engine/front/ptx/lexer.h"
 
 #include <locale.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { SHOWN_TOKEN_BYTES = 60, SINGLE_DIGITS = 8, DOUBLE_DIGITS = 16, NOT_A_DIGIT = 99, WARP_SIZE = 32 };
@@ -19,10 +17,7 @@ int token_shown(struct token token)
 void lexer_fail(struct lexer *lexer, const char *format, ...)
 {
     struct reason detail;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(detail.text, sizeof detail.text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(detail.text, format);
     reason_set(lexer->why, "cannot parse the PTX at line %u: %s", lexer->token.line, detail.text);
     longjmp(*lexer->escape, ESCAPE_SYNTAX);
 }

@@ -3,7 +3,6 @@
 #include "log/render/html/html.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 static const double CHARACTER_WIDTH = 7.3; /* of the 12-pixel monospaced type */
@@ -28,10 +27,7 @@ void svg_line(FILE *out, const char *style, double x1, double y1, double x2, dou
 void svg_text(FILE *out, const char *style, double x, double y, double room, const char *format, ...)
 {
     char whole[512], shown[sizeof whole];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(whole, sizeof whole, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(whole, format);
     size_t fitting = (size_t)fmin(fmax(room / CHARACTER_WIDTH, 0), sizeof shown - 1);
     if (fitting < strlen(whole) && fitting < sizeof "a...")
         return;

@@ -128,17 +128,17 @@ void *handle_find(const void *pointer, enum handle_kind kind)
     return found && found->kind == kind ? found : NULL;
 }
 
-void handle_each(enum handle_kind kind, void (*visit)(void *handle, void *argument), void *argument)
+void handle_each(enum handle_kind kind, CUcontext owner, void (*visit)(void *handle))
 {
     /* A visit may close other kinds of handle too, so the next one is chosen among its own kind. */
     struct handle *due = NULL;
     for (struct handle *handle = handles; handle; handle = handle->hh.next) {
-        if (handle->kind != kind)
+        if (handle->kind != kind || handle->owner != owner)
             continue;
         if (due)
-            visit(due, argument);
+            visit(due);
         due = handle;
     }
     if (due)
-        visit(due, argument);
+        visit(due);
 }

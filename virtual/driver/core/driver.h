@@ -76,6 +76,7 @@ enum handle_kind {
 struct handle {
     const void *self;
     enum handle_kind kind;
+    CUcontext owner; /* the context that it goes with, or NULL */
     UT_hash_handle hh;
 };
 
@@ -87,8 +88,8 @@ void handle_destroy(struct handle *handle);
 CUresult handle_check(const void *pointer, enum handle_kind kind);
 /* `pointer` if it is a live handle of that kind, else NULL. */
 void *handle_find(const void *pointer, enum handle_kind kind);
-/* Visits the handles of a kind. `visit` may close the one that it is given. */
-void handle_each(enum handle_kind kind, void (*visit)(void *handle, void *argument), void *argument);
+/* Visits the handles of a kind and an owner. `visit` may close the one that it is given. */
+void handle_each(enum handle_kind kind, CUcontext owner, void (*visit)(void *handle));
 
 enum { HEAP_SIZE_CLASSES = 64 };
 

@@ -28,7 +28,7 @@ void function_notice(const struct function *function, bool cannot_run, const cha
     if (cannot_run)
         notice_failure("the virtual device cannot run `%.400s`: %s", name, text);
     else
-        notice("`%.400s` failed on the virtual device: %s", name, text);
+        notice(false, "`%.400s` failed on the virtual device: %s", name, text);
     arena_release(&arena);
 }
 

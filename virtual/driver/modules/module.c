@@ -119,8 +119,8 @@ static CUresult refuse(const struct module *module, const struct reason *why)
     enum image_state state = image_state(module->image, settings.model->architecture->number);
     /* A program that loads modules itself may be trying which one the device takes, and a GPU would refuse too. */
     bool expected = module->owner && state != IMAGE_NO_PTX;
-    (expected ? notice : notice_failure)("the virtual %s cannot run a module of %s: %s", settings.model->name,
-                                         program_invocation_short_name, why->text);
+    notice(!expected, "the virtual %s cannot run a module of %s: %s", settings.model->name,
+           program_invocation_short_name, why->text);
     return state == IMAGE_CORRUPT ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
@@ -129,7 +129,7 @@ static CUresult read_image(struct module *module, const void *bytes, size_t size
     struct reason why;
     module->image = image_open(bytes, size_bytes, false, &why);
     if (!module->image) {
-        notice("the virtual device cannot load a module: %s", why.text);
+        notice(false, "the virtual device cannot load a module: %s", why.text);
         return CUDA_ERROR_INVALID_IMAGE;
     }
     module->ptx = image_ptx(module->image, settings.model->architecture->number, &why);
@@ -161,6 +161,7 @@ static CUresult load(CUmodule *as_module, CUlibrary *as_library, const void *byt
         return status;
     }
     handle_open(&module->as_module, HANDLE_MODULE);
+    module->as_module.owner = module->owner;
     if (as_module)
         return ANSWER(as_module, (CUmodule)&module->as_module);
     handle_open(&module->as_library, HANDLE_LIBRARY);
@@ -179,16 +180,13 @@ static CUresult load_file(CUmodule *as_module, CUlibrary *as_library, const char
     return status;
 }
 
-static void drop(void *handle, void *owner)
+static void drop(void *handle)
 {
-    struct module *module = CONTAINER_OF(handle, struct module, as_module);
-    if (module->owner == owner)
-        unload(module);
+    unload(CONTAINER_OF(handle, struct module, as_module));
 }
 
-static void reset(void *handle, void *unused)
+static void reset(void *handle)
 {
-    (void)unused;
     struct module *module = CONTAINER_OF(handle, struct module, as_library);
     initialise_all(module);
     for (struct function *function = module->functions; function; function = function->hh.next)
@@ -198,9 +196,9 @@ static void reset(void *handle, void *unused)
 void modules_drop(CUcontext owner, bool reset_libraries)
 {
     device_output_flush();
-    handle_each(HANDLE_MODULE, drop, owner);
+    handle_each(HANDLE_MODULE, owner, drop);
     if (reset_libraries)
-        handle_each(HANDLE_LIBRARY, reset, NULL);
+        handle_each(HANDLE_LIBRARY, NULL, reset);
 }
 
 static struct module *module_find(const void *handle)

@@ -20,10 +20,10 @@ void event_stamp(CUevent event)
     event->capture_id = 0;
 }
 
-void event_destroy(CUevent event)
+void event_destroy(void *event)
 {
-    node_set_clear(&event->dependencies);
-    handle_destroy(&event->handle);
+    node_set_clear(&((CUevent)event)->dependencies);
+    handle_destroy(event);
 }
 
 CUresult cuEventCreate(CUevent *out, unsigned flags)
@@ -35,7 +35,7 @@ CUresult cuEventCreate(CUevent *out, unsigned flags)
     CUevent event = handle_create(HANDLE_EVENT, sizeof *event);
     if (!event)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    event->owner = context_current();
+    event->handle.owner = context_current();
     event->flags = flags;
     *out = event;
     return CUDA_SUCCESS;
@@ -61,7 +61,7 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 {
     LOCKED;
-    CUresult status = event_check(event) ?: event->owner == context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    CUresult status = event_check(event) ?: event->handle.owner == context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
     return status ?: captures_forbid_context_wait() ?: cuEventRecord(event, CU_STREAM_LEGACY);
 }
 

@@ -40,7 +40,7 @@ CUresult cuStreamCreateWithPriority(CUstream *out, unsigned flags, int priority)
     CUstream stream = handle_create(HANDLE_STREAM, sizeof *stream);
     if (!stream)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    stream->owner = context_current();
+    stream->handle.owner = context_current();
     stream->flags = flags;
     stream->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority = priority > 0 ? 0
                                                                 : priority < GREATEST_STREAM_PRIORITY
@@ -50,10 +50,10 @@ CUresult cuStreamCreateWithPriority(CUstream *out, unsigned flags, int priority)
     return CUDA_SUCCESS;
 }
 
-static void destroy(CUstream stream)
+static void destroy(void *stream)
 {
     capture_abandon(stream);
-    handle_destroy(&stream->handle);
+    handle_destroy(stream);
 }
 
 CUresult cuStreamDestroy(CUstream stream)
@@ -62,22 +62,10 @@ CUresult cuStreamDestroy(CUstream stream)
     return context_check() ?: handle_check(stream, HANDLE_STREAM) ?: (destroy(stream), CUDA_SUCCESS);
 }
 
-static void drop_stream(void *stream, void *owner)
-{
-    if (((CUstream)stream)->owner == owner)
-        destroy(stream);
-}
-
-static void drop_event(void *event, void *owner)
-{
-    if (((CUevent)event)->owner == owner)
-        event_destroy(event);
-}
-
 void streams_drop(CUcontext owner)
 {
-    handle_each(HANDLE_STREAM, drop_stream, owner);
-    handle_each(HANDLE_EVENT, drop_event, owner);
+    handle_each(HANDLE_STREAM, owner, destroy);
+    handle_each(HANDLE_EVENT, owner, event_destroy);
 }
 
 CUresult cuStreamQuery(CUstream stream)
@@ -99,7 +87,7 @@ GETTER(cuStreamGetFlags, unsigned, stream->flags)
 GETTER(cuStreamGetPriority, int, stream->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority)
 GETTER(cuStreamGetId, unsigned long long, stream->id)
 GETTER(cuStreamGetDevice, CUdevice, 0)
-GETTER(cuStreamGetCtx, CUcontext, stream->owner ?: context_current())
+GETTER(cuStreamGetCtx, CUcontext, stream->handle.owner ?: context_current())
 
 CUresult cuStreamGetAttribute(CUstream stream, CUstreamAttrID id, CUstreamAttrValue *value)
 {

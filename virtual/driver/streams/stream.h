@@ -6,7 +6,6 @@
 
 struct CUstream_st {
     struct handle handle;
-    CUcontext owner;
     unsigned flags;
     unsigned long long id;
     CUstreamAttrValue attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN + 1];
@@ -17,7 +16,6 @@ struct CUstream_st {
 
 struct CUevent_st {
     struct handle handle;
-    CUcontext owner;
     unsigned flags;
     double recorded_ms; /* 0: never */
     /* If it was last recorded during a capture: that capture, and its stream's dependencies at that time. */
@@ -34,7 +32,7 @@ CUresult stream_submit(CUstream stream, const struct work *work);
 /* Destroys a context's streams and events. */
 void streams_drop(CUcontext owner);
 void event_stamp(CUevent event);
-void event_destroy(CUevent event);
+void event_destroy(void *event);
 
 CUresult capture_add(CUstream stream, const struct work *work);
 CUresult capture_record(CUstream stream, CUevent event);
