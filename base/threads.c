@@ -1,7 +1,6 @@
 #include "base/threads.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include "base/stack.h"
 
 struct job {
     pthread_t thread;
@@ -21,17 +20,10 @@ void threads_run(unsigned jobs, void (*work)(void *context, unsigned index), voi
 {
     struct job others[MAX_JOBS];
     unsigned started = 0;
-    if (jobs > 1) {
-        /* The host's signals must not land on our threads. */
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        for (; started + 1 < jobs && started + 1 < MAX_JOBS; started++) {
-            others[started] = (struct job){.work = work, .context = context, .index = started + 1};
-            if (pthread_create(&others[started].thread, NULL, run_job, &others[started]) != 0)
-                break;
-        }
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    for (; started + 1 < jobs && started + 1 < MAX_JOBS; started++) {
+        others[started] = (struct job){.work = work, .context = context, .index = started + 1};
+        if (!stack_spawn(&others[started].thread, run_job, &others[started]))
+            break;
     }
     work(context, 0);
     while (started--)
