@@ -1,4 +1,5 @@
-#include "log/read/decode.h"
+/* Turns parsed records back into data. A member that is missing or of the wrong kind counts as absent. */
+#include "log/read/parts.h"
 
 #include <stdlib.h>
 

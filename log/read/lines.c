@@ -1,5 +1,8 @@
-/* Each thread reads the next batch of lines, parses it while others do the same, and waits its turn to hand it over. */
-#include "log/read/lines.h"
+/*
+ * Splits a stream into lines and parses them, on several threads if it is long.
+ * Each thread reads the next batch of lines, parses it while others do the same, and waits its turn to hand it over.
+ */
+#include "log/read/parts.h"
 
 #include "base/threads.h"
 #include "log/common/text.h"

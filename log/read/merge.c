@@ -1,7 +1,7 @@
-#include "log/read/merge.h"
+/* Folds records into a history. */
+#include "log/read/parts.h"
 
 #include "log/common/text.h"
-#include "log/read/decode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,7 @@
 #include "log/read/reader.h"
 
 #include "log/common/text.h"
-#include "log/read/lines.h"
-#include "log/read/merge.h"
+#include "log/read/parts.h"
 #include "log/settings/places.h"
 
 #include <errno.h>
