@@ -1,10 +1,11 @@
-#include "log/read/decode.h"
+/* Turns parsed records back into data. A member that is missing or of the wrong kind counts as absent. */
+#include "log/read/parts.h"
 
 #include <stdlib.h>
 
 static const char *keep(const struct decoder *decoder, const char *text)
 {
-    return text && !decoder->borrows ? arena_string(decoder->arena, text, strlen(text)) : text;
+    return text && !decoder->borrows ? arena_text(decoder->arena, text) : text;
 }
 
 const char *decode_text(const struct decoder *decoder, const struct json *object, const char *key)

@@ -1,10 +1,8 @@
 /* The few SVG shapes that the pictures need. */
 #include "log/common/text.h"
-#include "log/render/escape.h"
-#include "log/render/html/pictures.h"
+#include "log/render/html/html.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 
 static const double CHARACTER_WIDTH = 7.3; /* of the 12-pixel monospaced type */
@@ -13,16 +11,6 @@ void svg_begin(FILE *out, const char *kind, double height, const char *title)
 {
     fprintf(out, "<figure class=\"%s\"><svg viewBox=\"0 0 %d %.0f\" role=\"img\" aria-label=\"%s\">\n", kind,
             PICTURE_WIDTH, height, title);
-}
-
-void svg_begin_caption(FILE *out)
-{
-    fputs("</svg><figcaption>", out);
-}
-
-void svg_end_caption(FILE *out)
-{
-    fputs("</figcaption></figure>\n", out);
 }
 
 void svg_box(FILE *out, const char *style, double x, double y, double width, double height)
@@ -39,21 +27,15 @@ void svg_line(FILE *out, const char *style, double x1, double y1, double x2, dou
 void svg_text(FILE *out, const char *style, double x, double y, double room, const char *format, ...)
 {
     char whole[512], shown[sizeof whole];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(whole, sizeof whole, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(whole, format);
     size_t fitting = (size_t)fmin(fmax(room / CHARACTER_WIDTH, 0), sizeof shown - 1);
     if (fitting < strlen(whole) && fitting < sizeof "a...")
         return;
     copy_shortened(shown, fitting + 1, whole);
     fprintf(out, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">", style, x, y);
     put_markup(out, shown);
-    if (fitting < strlen(whole)) {
-        fputs("<title>", out);
-        put_markup(out, whole);
-        fputs("</title>", out);
-    }
+    if (fitting < strlen(whole))
+        put_between(out, "<title>", whole, "</title>");
     fputs("</text>\n", out);
 }
 

@@ -28,7 +28,7 @@ void function_notice(const struct function *function, bool cannot_run, const cha
     if (cannot_run)
         notice_failure("the virtual device cannot run `%.400s`: %s", name, text);
     else
-        notice("`%.400s` failed on the virtual device: %s", name, text);
+        notice(false, "`%.400s` failed on the virtual device: %s", name, text);
     arena_release(&arena);
 }
 
@@ -174,11 +174,6 @@ CUresult cuFuncSetSharedMemConfig(CUfunction handle, CUsharedconfig config)
     return cuFuncLoad(handle) ?: require(config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
 }
 
-CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction handle)
-{
-    return cuFuncLoad(handle) ?: ANSWER(state, CU_FUNCTION_LOADING_STATE_LOADED);
-}
-
 CUresult cuFuncGetParamInfo(CUfunction handle, size_t index, size_t *offset, size_t *size_bytes)
 {
     LOCKED;
@@ -215,29 +210,4 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel handle)
 {
     LOCKED;
     return handle_check(handle, HANDLE_KERNEL) ?: ANSWER(function, (CUfunction)&function_find(handle)->as_function);
-}
-
-CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device)
-{
-    return device_check(device) ?: cuFuncGetAttribute(value, attribute, (CUfunction)kernel);
-}
-
-CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device)
-{
-    return device_check(device) ?: cuFuncSetAttribute((CUfunction)kernel, attribute, value);
-}
-
-CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice device)
-{
-    return device_check(device) ?: cuFuncSetCacheConfig((CUfunction)kernel, config);
-}
-
-CUresult cuKernelGetName(const char **name, CUkernel kernel)
-{
-    return cuFuncGetName(name, (CUfunction)kernel);
-}
-
-CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *size_bytes)
-{
-    return cuFuncGetParamInfo((CUfunction)kernel, index, offset, size_bytes);
 }

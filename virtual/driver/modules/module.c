@@ -110,8 +110,7 @@ static void unload(struct module *module)
     }
     handle_close(&module->as_module);
     handle_close(&module->as_library);
-    if (module->image)
-        image_close(module->image);
+    image_close(module->image);
     free(module);
 }
 
@@ -120,8 +119,8 @@ static CUresult refuse(const struct module *module, const struct reason *why)
     enum image_state state = image_state(module->image, settings.model->architecture->number);
     /* A program that loads modules itself may be trying which one the device takes, and a GPU would refuse too. */
     bool expected = module->owner && state != IMAGE_NO_PTX;
-    (expected ? notice : notice_failure)("the virtual %s cannot run a module of %s: %s", settings.model->name,
-                                         program_invocation_short_name, why->text);
+    notice(!expected, "the virtual %s cannot run a module of %s: %s", settings.model->name,
+           program_invocation_short_name, why->text);
     return state == IMAGE_CORRUPT ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
@@ -130,7 +129,7 @@ static CUresult read_image(struct module *module, const void *bytes, size_t size
     struct reason why;
     module->image = image_open(bytes, size_bytes, false, &why);
     if (!module->image) {
-        notice("the virtual device cannot load a module: %s", why.text);
+        notice(false, "the virtual device cannot load a module: %s", why.text);
         return CUDA_ERROR_INVALID_IMAGE;
     }
     module->ptx = image_ptx(module->image, settings.model->architecture->number, &why);
@@ -162,6 +161,7 @@ static CUresult load(CUmodule *as_module, CUlibrary *as_library, const void *byt
         return status;
     }
     handle_open(&module->as_module, HANDLE_MODULE);
+    module->as_module.owner = module->owner;
     if (as_module)
         return ANSWER(as_module, (CUmodule)&module->as_module);
     handle_open(&module->as_library, HANDLE_LIBRARY);
@@ -180,16 +180,13 @@ static CUresult load_file(CUmodule *as_module, CUlibrary *as_library, const char
     return status;
 }
 
-static void drop(void *handle, void *owner)
+static void drop(void *handle)
 {
-    struct module *module = CONTAINER_OF(handle, struct module, as_module);
-    if (module->owner == owner)
-        unload(module);
+    unload(CONTAINER_OF(handle, struct module, as_module));
 }
 
-static void reset(void *handle, void *unused)
+static void reset(void *handle)
 {
-    (void)unused;
     struct module *module = CONTAINER_OF(handle, struct module, as_library);
     initialise_all(module);
     for (struct function *function = module->functions; function; function = function->hh.next)
@@ -199,9 +196,9 @@ static void reset(void *handle, void *unused)
 void modules_drop(CUcontext owner, bool reset_libraries)
 {
     device_output_flush();
-    handle_each(HANDLE_MODULE, drop, owner);
+    handle_each(HANDLE_MODULE, owner, drop);
     if (reset_libraries)
-        handle_each(HANDLE_LIBRARY, reset, NULL);
+        handle_each(HANDLE_LIBRARY, NULL, reset);
 }
 
 static struct module *module_find(const void *handle)
@@ -224,11 +221,6 @@ CUresult cuModuleLoad(CUmodule *module, const char *path)
 CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     return load(module, NULL, image, IMAGE_SIZE_UNKNOWN);
-}
-
-CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image)
-{
-    return cuModuleLoadData(module, image);
 }
 
 /* Nothing is compiled, so the compiler's logs are empty. */
@@ -275,11 +267,6 @@ CUresult cuLibraryUnload(CUlibrary library)
     return module_check(library, HANDLE_LIBRARY) ?: (unload(module_find(library)), CUDA_SUCCESS);
 }
 
-CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
-{
-    return ANSWER(mode, CU_MODULE_LAZY_LOADING);
-}
-
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library)
 {
     LOCKED;
@@ -292,7 +279,7 @@ static void *handle_of(struct function *function, enum handle_kind holder)
     return holder == HANDLE_LIBRARY ? &function->as_kernel : &function->as_function;
 }
 
-static CUresult get_function(void **out, const void *module, enum handle_kind kind, const char *name)
+CUresult module_get_function(enum handle_kind kind, void **out, const void *module, const char *name)
 {
     LOCKED;
     CUresult status = module_check(module, kind) ?: require(name);
@@ -303,13 +290,13 @@ static CUresult get_function(void **out, const void *module, enum handle_kind ki
     return function ? ANSWER(out, handle_of(function, kind)) : CUDA_ERROR_NOT_FOUND;
 }
 
-static CUresult count_functions(unsigned *count, const void *module, enum handle_kind kind)
+CUresult module_count_functions(enum handle_kind kind, unsigned *count, const void *module)
 {
     LOCKED;
     return module_check(module, kind) ?: ANSWER(count, HASH_COUNT(module_find(module)->functions));
 }
 
-static CUresult list_functions(void **out, unsigned room, const void *module, enum handle_kind kind)
+CUresult module_list_functions(enum handle_kind kind, void **out, unsigned room, const void *module)
 {
     LOCKED;
     CUresult status = module_check(module, kind) ?: require(out);
@@ -320,7 +307,7 @@ static CUresult list_functions(void **out, unsigned room, const void *module, en
     return CUDA_SUCCESS;
 }
 
-static CUresult get_variable(CUdeviceptr *address, size_t *size_bytes, const void *handle, enum handle_kind kind,
+CUresult module_get_variable(enum handle_kind kind, CUdeviceptr *address, size_t *size_bytes, const void *handle,
                              const char *name)
 {
     LOCKED;
@@ -334,49 +321,4 @@ static CUresult get_variable(CUdeviceptr *address, size_t *size_bytes, const voi
             return CUDA_SUCCESS;
         }
     return CUDA_ERROR_NOT_FOUND;
-}
-
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
-{
-    return get_function((void **)function, module, HANDLE_MODULE, name);
-}
-
-CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name)
-{
-    return get_function((void **)kernel, library, HANDLE_LIBRARY, name);
-}
-
-CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module)
-{
-    return count_functions(count, module, HANDLE_MODULE);
-}
-
-CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library)
-{
-    return count_functions(count, library, HANDLE_LIBRARY);
-}
-
-CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned room, CUmodule module)
-{
-    return list_functions((void **)functions, room, module, HANDLE_MODULE);
-}
-
-CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned room, CUlibrary library)
-{
-    return list_functions((void **)kernels, room, library, HANDLE_LIBRARY);
-}
-
-CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size_bytes, CUmodule module, const char *name)
-{
-    return get_variable(address, size_bytes, module, HANDLE_MODULE, name);
-}
-
-CUresult cuLibraryGetGlobal(CUdeviceptr *address, size_t *size_bytes, CUlibrary library, const char *name)
-{
-    return get_variable(address, size_bytes, library, HANDLE_LIBRARY, name);
-}
-
-CUresult cuLibraryGetManaged(CUdeviceptr *address, size_t *size_bytes, CUlibrary library, const char *name)
-{
-    return cuLibraryGetGlobal(address, size_bytes, library, name);
 }
