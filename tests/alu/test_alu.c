@@ -59,7 +59,7 @@ static void refuses_what_it_does_not_model(void **state)
         "add.rn.f32x2 %r0, %r1, %r2",
         "mul.s32 %r0, %r1, %r2",
         "mul.wide.s64 %r0, %r1, %r2",
-        "min.f32 %r0, %r1, %r2, %r3",
+        "min.f64 %r0, %r1, %r2, %r3",
         "setp.s32 %p0, %r1, %r2",
         "setp.lt.s32 %p0, %r1, %r2, %p1",
         "cvt.rs.f16x2.f32 %r0, %r1, %r2, %r3",
@@ -97,6 +97,25 @@ static void describes_operands(void **state)
     assert_true(decode("mov.b64 {_, %r0}, %r1", &op));
     assert_int_equal(op.result_count, 2);
     assert_int_equal(op.result_type, PTX_B32);
+}
+
+/* No GPU at hand has these, so the ISA's text is the reference: a NaN loses to any number, and +0 is above -0. */
+static void extremes_of_three(void **state)
+{
+    (void)state;
+    enum { ONE = 0x3f800000, TWO = 0x40000000, QUIET = 0x7fc00000, CANONICAL = 0x7fffffff };
+    static const uint32_t rows[][5] = {{ONE, TWO, 0, 0, TWO},
+                                       {QUIET, TWO, ONE, ONE, TWO},
+                                       {0, QUIET, 0x80000000, 0x80000000, 0},
+                                       {QUIET, QUIET, QUIET, CANONICAL, CANONICAL}};
+    for (size_t i = 0; i < 2 * sizeof rows / sizeof *rows; i++) {
+        const uint32_t *row = rows[i / 2];
+        struct lanes in[] = {{{row[0]}}, {{row[1]}}, {{row[2]}}}, out;
+        struct alu_op op = {0};
+        assert_true(decode(i % 2 ? "max.f32 %r0, %r1, %r2, %r3" : "min.f32 %r0, %r1, %r2, %r3", &op));
+        op.run(&op, (struct lanes *[]){&out}, (const struct lanes *[]){in, in + 1, in + 2}, 1);
+        assert_int_equal(out.at[0], row[3 + i % 2]);
+    }
 }
 
 static uint64_t next_random(uint64_t *seed)
@@ -263,7 +282,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refuses_what_it_does_not_model),
-        cmocka_unit_test(describes_operands),
+        cmocka_unit_test(describes_operands), cmocka_unit_test(extremes_of_three),
         cmocka_unit_test(every_row_is_reached_and_keeps_the_contract),
         cmocka_unit_test(atomics_take_their_type_from_the_caller),
         cmocka_unit_test(every_narrow_number_survives_widening),

@@ -45,8 +45,20 @@ static inline int32_t f32_key(uint32_t bits, int32_t nan_key)
     return magnitude > (int32_t)F32_INFINITY ? nan_key : magnitude ^ ((int32_t)bits >> 31);
 }
 
-WORD_LOOP(alu_min_f32, 2, f32_result(F(f32_key(a, INT32_MAX) < f32_key(b, INT32_MAX) ? a : b)))
-WORD_LOOP(alu_max_f32, 2, f32_result(F(f32_key(a, INT32_MIN) > f32_key(b, INT32_MIN) ? a : b)))
+static inline uint32_t lesser(uint32_t a, uint32_t b)
+{
+    return f32_key(a, INT32_MAX) < f32_key(b, INT32_MAX) ? a : b;
+}
+
+static inline uint32_t greater(uint32_t a, uint32_t b)
+{
+    return f32_key(a, INT32_MIN) > f32_key(b, INT32_MIN) ? a : b;
+}
+
+WORD_LOOP(alu_min_f32, 2, f32_result(F(lesser(a, b))))
+WORD_LOOP(alu_max_f32, 2, f32_result(F(greater(a, b))))
+WORD_LOOP(alu_min_of_three, 3, f32_result(F(lesser(lesser(a, b), c))))
+WORD_LOOP(alu_max_of_three, 3, f32_result(F(greater(greater(a, b), c))))
 PLAIN_LOOP(alu_copy_sign, 2, low_bits(b, op->result_bits - 1) | (a & UINT64_C(1) << (op->result_bits - 1)))
 
 uint64_t float_write(enum ptx_type type, double value, enum rounding rounding, uint32_t flags)
