@@ -21,7 +21,7 @@ struct kernel *kernel_open(struct ptx_module *module, const char *name, unsigned
 void kernel_close(struct kernel *kernel);
 /*
  * Frees the decoded code of a kernel that no thread is using, and that no finding points into. Until it is restored,
- * it can only be closed, or asked for its body, its size and whether it may poll.
+ * it can only be closed, or asked for its body, its size and whether it may poll or print.
  */
 void kernel_shed(struct kernel *kernel);
 /* Decodes it again if it was shed. One thread at a time. */
@@ -36,6 +36,9 @@ const char *kernel_unmodelled(const struct kernel *kernel);
 bool kernel_dump(struct kernel *kernel, void (*line)(void *context, const char *text), void *context);
 /* Whether it has an instruction by which it could wait for another writer of memory. */
 bool kernel_may_poll(const struct kernel *kernel);
+
+/* Whether it calls printf. */
+bool kernel_prints(const struct kernel *kernel);
 
 enum { DEFAULT_BUDGET_STEPS = 32000000 };
 

@@ -42,7 +42,7 @@ struct poll_memory {
     uint64_t value;
 };
 
-/* How a loop's last iterations compared: see laps.c. */
+/* How a loop's last iterations compared: see iterations.c. */
 struct iteration_watch {
     uint64_t digest;
     uint32_t iterations, steady_iterations;
@@ -227,7 +227,7 @@ typedef void handler(struct warp *warp, const struct step *step, uint32_t mask);
 #include "engine/ir/ops.def"
 #undef OP
 
-/* ---- Iterations that repeat (laps.c) ---- */
+/* ---- Iterations that repeat (iterations.c) ---- */
 
 /* At a cluster's end: objects unless all its warps cut the same iterations and met no conflict. */
 void iterations_confirm(struct cluster *cluster);
@@ -295,7 +295,7 @@ void local_smear_results(struct warp *warp, const struct step *step, unsigned la
 void local_reserve(struct warp *warp, uint32_t size_bytes);
 void plane_create(struct plane *plane, struct cluster *cluster, size_t size_bytes);
 
-/* ---- Clusters (unit.c) ---- */
+/* ---- Clusters (cluster.c) ---- */
 
 struct cluster *cluster_start(struct group *group, struct worker *worker, uint64_t id, uint64_t step_limit);
 /* Runs until the cluster is over (true) or all of it waits. Failed polls are let through `patience` times a warp. */

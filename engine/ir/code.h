@@ -215,7 +215,7 @@ struct code {
     uint32_t *definition_start, *definitions;
     struct shared_layout layout;
     bool uses[OP_COUNT];
-    bool reads_workspace, uses_reserved_shared, debug;
+    bool reads_workspace, uses_reserved_shared, prints, debug;
     const char *unmodelled;
 };
 

@@ -118,7 +118,7 @@ void conflicts_between_blocks(struct attempt *attempt, struct roster coupled, co
         !judge(&(struct overlap_check){attempt, coupled, overlaps->list.at, overlaps->list.count, are_many}))
         attempt_gap(attempt, 0,
                     attempt->has_error
-                        ? "more blocks touch the same global bytes, and not all were traced"
+                        ? "more blocks touch the same global bytes, and not all were followed"
                         : "two blocks touch the same global bytes, and whether that matters could not be worked out");
     else if (overlaps->gave_up)
         attempt_gap(attempt, 0, "too many blocks touch the same global bytes for all pairs to be compared");

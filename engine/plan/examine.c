@@ -169,7 +169,7 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
     const uint64_t signature = group->analysis.signature;
     if (examine_has_seen_enough(attempt) && was_followed(attempt, signature)) {
         attempt_gap(attempt, UINT64_MAX,
-                    "more blocks have conflicts between the same instructions, and were not traced");
+                    "more blocks have conflicts between the same instructions, and were not followed");
         return;
     }
     roster.budget_steps = examine_taint_steps(attempt, group->run.steps_run);

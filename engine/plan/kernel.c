@@ -11,7 +11,7 @@ struct kernel {
     const struct ptx_function *function;
     unsigned device_arch;
     const struct ptx_body *body;
-    bool may_poll, is_decoded;
+    bool may_poll, prints, is_decoded;
     struct code code;
     pthread_mutex_t lock; /* over the rest */
     struct arena arena;
@@ -72,6 +72,7 @@ struct kernel *kernel_open(struct ptx_module *module, const char *name, unsigned
     }
     kernel->body = kernel->code.functions.at[0].body;
     kernel->may_poll = kernel->code.uses[OP_POLL] || kernel->code.uses[OP_ATOMIC];
+    kernel->prints = kernel->code.prints;
     return kernel;
 }
 
@@ -107,6 +108,11 @@ const char *kernel_unmodelled(const struct kernel *kernel)
 bool kernel_may_poll(const struct kernel *kernel)
 {
     return kernel->may_poll;
+}
+
+bool kernel_prints(const struct kernel *kernel)
+{
+    return kernel->prints;
 }
 
 static const struct program *find_or_build(struct kernel *kernel, enum program_kind kind,

@@ -100,7 +100,7 @@ size_t sample_choose(const struct launch_state *state, const struct program *pro
 void races_search(struct attempt *attempt, struct roster coupled);
 
 bool finding_is_silenced(const struct attempt *attempt, const struct pending_finding *finding);
-/* Ranks the findings of all findings, and folds each cause into one finding, in `arena`. */
+/* Ranks the findings of all workers, and folds each cause into one finding, in `arena`. */
 void findings_merge(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
 
 #endif

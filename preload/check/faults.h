@@ -15,6 +15,8 @@ void faults_forget(void);
 
 /* The context has had a launch, so it is queried for a fault before it ends. */
 void faults_note_launch(CUcontext context);
+/* A kernel calls printf. A query would flush what the program itself leaves unprinted, so none is made at exit. */
+void faults_note_printf(void);
 /* Before the driver's call that destroys or resets the context. */
 void faults_query_context(CUcontext context);
 /* At exit, before the runtime's handlers. */

@@ -13,6 +13,7 @@
 enum { MOST_CONTEXTS = 256, WAIT_MS = 1000, STUCK_MS = 1500, NAP_NS = 200000 };
 
 static _Atomic(CUcontext) contexts[MOST_CONTEXTS];
+static _Atomic bool may_print;
 
 void faults_note_launch(CUcontext context)
 {
@@ -24,6 +25,11 @@ void faults_note_launch(CUcontext context)
         if (atomic_compare_exchange_strong(&contexts[i], &held, context) || held == context)
             return;
     }
+}
+
+void faults_note_printf(void)
+{
+    may_print = true;
 }
 
 void faults_after_fork(void)
@@ -126,7 +132,7 @@ void faults_query_context(CUcontext context)
 
 void faults_query_all(void)
 {
-    for (size_t i = 0; i < MOST_CONTEXTS; i++) {
+    for (size_t i = 0; i < MOST_CONTEXTS && !may_print; i++) {
         CUcontext context = atomic_exchange(&contexts[i], NULL);
         if (context)
             query_for_fault(context, "a query at exit");

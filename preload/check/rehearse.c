@@ -25,6 +25,8 @@ bool check_gather_facts(struct check *check)
         memcpy(facts->kernel.required_block, body->required_threads, sizeof facts->kernel.required_block);
         facts->kernel.max_cluster_blocks = body->max_cluster_blocks;
         facts->kernel.grid_counts_clusters = body->blocks_are_clusters;
+        if (kernel_prints(function->kernel))
+            faults_note_printf();
     }
     launch_apply_directives(facts);
     function->limits = facts->kernel;

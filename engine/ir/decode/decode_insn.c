@@ -148,6 +148,7 @@ static bool decode_service(struct decoder *decoder, const char *name)
         if (strcmp(name, services[i].name) == 0) {
             insn->op = OP_SERVICE;
             insn->variant = (uint8_t)i;
+            decoder->code->prints |= i == SERVICE_PRINTF;
             return insn->call.argument_count == services[i].argument_count &&
                    insn->call.result_count <= services[i].result_count;
         }

@@ -135,7 +135,7 @@ struct block_race {
     const struct overlap *overlap;
 };
 
-/* Findings the races of one overlap. Returns whether nothing of it is left in doubt. */
+/* Reports the races of one overlap. Returns whether nothing of it is left in doubt. */
 bool global_race_judge(const struct block_race *race);
 
 #endif
