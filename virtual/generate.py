@@ -19,7 +19,7 @@ from pathlib import Path
 PER_THREAD = re.compile(r"_pt(sz|ds)$")
 NOT_SUPPORTED = {"cuda": "CUDA_ERROR_NOT_SUPPORTED", "cudart": "runtime_end(cudaErrorNotSupported)"}
 HEADERS = {
-    "cuda": ["cuda.h", "cudaProfiler.h", "virtual/driver/modules/module.h"],
+    "cuda": ["cuda.h", "cudaProfiler.h", "virtual/driver/work/work.h"],
     "cudart": ["cuda_runtime_api.h", "cuda_profiler_api.h", "cudaProfiler.h", "virtual/runtime/runtime.h"],
     "cublas": ["cublas_v2.h"],
 }

@@ -17,7 +17,7 @@ static int kernel_params(CUDA_KERNEL_NODE_PARAMS *out, const struct cudaKernelNo
     return registry_kernel(params->func, &out->kern);
 }
 
-CUcontext current_context(void)
+CUcontext runtime_context(void)
 {
     CUcontext context = NULL;
     cuCtxGetCurrent(&context);
@@ -57,7 +57,7 @@ cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node, struct cudaKernel
         type out;                                                                                                   \
         return RUNTIME_CALL((describe) ?: (int)cuGraphExec##kind##NodeSetParams(exec, node, &out, ##__VA_ARGS__));  \
     }
-#define COPY_NODES(form, params, describe) NODE_CALLS(Memcpy, form, CUDA_MEMCPY3D, params, describe, current_context())
+#define COPY_NODES(form, params, describe) NODE_CALLS(Memcpy, form, CUDA_MEMCPY3D, params, describe, runtime_context())
 
 /* clang-format off */
 NODE_CALLS(Kernel, , CUDA_KERNEL_NODE_PARAMS, (const struct cudaKernelNodeParams *params),
@@ -100,7 +100,7 @@ static int node_params(CUgraphNodeParams *out, const struct cudaGraphNodeParams 
         return registry_kernel(params->kernel.func, &out->kernel.kern);
     }
     if (params->type == cudaGraphNodeTypeMemcpy) {
-        out->memcpy.copyCtx = current_context();
+        out->memcpy.copyCtx = runtime_context();
         return copy_from_parms(&out->memcpy.copyParams, &params->memcpy.copyParams);
     }
     return cudaSuccess;

@@ -11,7 +11,7 @@
 
 /* Gives the calling thread a context, if it has none. */
 cudaError_t runtime_begin(void);
-CUcontext current_context(void);
+CUcontext runtime_context(void);
 /* Notes a failure as the thread's last error. Returns it. */
 cudaError_t runtime_end(int status);
 /* The body of a call that needs a context. `status` may be of either API. */

@@ -21,8 +21,8 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream)
                       stream);
 }
 
-static CUresult copy_bytes(CUmemorytype to_type, CUdeviceptr to, CUmemorytype from_type, CUdeviceptr from,
-                           size_t size_bytes, CUstream stream)
+CUresult copy_bytes(CUmemorytype from_type, CUmemorytype to_type, CUdeviceptr to, CUdeviceptr from, size_t size_bytes,
+                    CUstream stream)
 {
     CUDA_MEMCPY3D copy = {.srcMemoryType = from_type,
                           .srcHost = (void *)from,
@@ -34,26 +34,6 @@ static CUresult copy_bytes(CUmemorytype to_type, CUdeviceptr to, CUmemorytype fr
                           .Height = 1,
                           .Depth = 1};
     return cuMemcpy3DAsync(&copy, stream);
-}
-
-CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream)
-{
-    return copy_bytes(CU_MEMORYTYPE_UNIFIED, to, CU_MEMORYTYPE_UNIFIED, from, size_bytes, stream);
-}
-
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size_bytes, CUstream stream)
-{
-    return copy_bytes(CU_MEMORYTYPE_DEVICE, to, CU_MEMORYTYPE_HOST, (uintptr_t)from, size_bytes, stream);
-}
-
-CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size_bytes, CUstream stream)
-{
-    return copy_bytes(CU_MEMORYTYPE_HOST, (uintptr_t)to, CU_MEMORYTYPE_DEVICE, from, size_bytes, stream);
-}
-
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream)
-{
-    return copy_bytes(CU_MEMORYTYPE_DEVICE, to, CU_MEMORYTYPE_DEVICE, from, size_bytes, stream);
 }
 
 static CUresult submit_memset(CUDA_MEMSET_NODE_PARAMS params, CUstream stream)

@@ -93,6 +93,11 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec *out, CUgraph graph, CUDA_GRAP
     return CUDA_SUCCESS;
 }
 
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags)
+{
+    return cuGraphInstantiateWithParams(executable, graph, &(CUDA_GRAPH_INSTANTIATE_PARAMS){.flags = flags});
+}
+
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
     LOCKED;

@@ -30,6 +30,9 @@ struct work {
 
 CUresult copy_check(const CUDA_MEMCPY3D *copy);
 CUresult copy_run(const CUDA_MEMCPY3D *copy);
+/* Issues a copy of one row. It is in calls/memcpy.c. */
+CUresult copy_bytes(CUmemorytype from_type, CUmemorytype to_type, CUdeviceptr to, CUdeviceptr from, size_t size_bytes,
+                    CUstream stream);
 CUresult memset_check(const CUDA_MEMSET_NODE_PARAMS *params);
 CUresult memset_run(const CUDA_MEMSET_NODE_PARAMS *params);
 
