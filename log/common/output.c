@@ -95,9 +95,7 @@ void say(const char *format, ...)
         return;
     struct memstream buffer;
     if (memstream_open(&buffer)) {
-        fputs("asynccheck: ", buffer.stream);
-        put_visible(buffer.stream, line);
-        fputc('\n', buffer.stream);
+        put_within(buffer.stream, "asynccheck: ", line, "\n");
         memstream_print(&buffer);
     }
     free(line);

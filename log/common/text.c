@@ -56,6 +56,13 @@ void put_visible(FILE *out, const char *text)
     }
 }
 
+void put_within(FILE *out, const char *before, const char *text, const char *after)
+{
+    fputs(before, out);
+    put_visible(out, text);
+    fputs(after, out);
+}
+
 int put_code(FILE *out, const char *code, size_t offset)
 {
     int cells = 0;

@@ -13,7 +13,9 @@ size_t utf8_length(const char *text);
 size_t printable_length(const char *text);
 /* Writes text on one line, with \xNN for each byte that is not printable. */
 void put_visible(FILE *out, const char *text);
-/* The same with tabs as spaces, unless `out` is NULL. Returns how many cells come before the byte at `offset`. */
+/* The same, within a sentence of ours. */
+void put_within(FILE *out, const char *before, const char *text, const char *after);
+/* As put_visible with tabs as spaces, unless `out` is NULL. Returns how many cells come before the byte at `offset`. */
 int put_code(FILE *out, const char *code, size_t offset);
 /* Copies as many whole characters as fit, ending with "..." if not all do. */
 void copy_shortened(char *out, size_t size_bytes, const char *text);

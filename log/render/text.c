@@ -21,8 +21,7 @@ static void put_shared(FILE *out, const struct launch_record *launch)
             launch->dynamic_shared_bytes);
     for (size_t i = 0; i < launch->variable_count; i++) {
         const struct logged_variable *variable = &launch->variables[i];
-        fputs("               `", out);
-        put_visible(out, variable->name);
+        put_within(out, "               `", variable->name, "");
         fprintf(out, "` at %u: %u bytes, aligned to %u\n", variable->offset, variable->size_bytes, variable->align);
     }
 }
@@ -81,15 +80,12 @@ static void put_gaps(const struct terminal *terminal, const struct history *hist
     if (history->gaps.count || history->notes.count)
         put_heading(terminal, "NOT FULLY CHECKED");
     for (size_t i = 0; i < history->gaps.count; i++) {
-        put_visible(out, history->gaps.at[i]->reason);
-        fputs("\n  ", out);
+        put_within(out, "", history->gaps.at[i]->reason, "\n  ");
         put_names(out, &history->gaps.at[i]->kernels, true);
         fputs("\n\n", out);
     }
-    for (size_t i = 0; i < history->notes.count; i++) {
-        put_visible(out, history->notes.at[i]);
-        fputs("\n\n", out);
-    }
+    for (size_t i = 0; i < history->notes.count; i++)
+        put_within(out, "", history->notes.at[i], "\n\n");
 }
 
 static void put_endings(const struct terminal *terminal, const struct history *history)
@@ -130,10 +126,8 @@ void render_text(const struct terminal *terminal, const struct history *history)
     put_endings(terminal, history);
     put_heading(terminal, "SUMMARY");
     put_command(out, history->processes.at[0]);
-    if (history->processes.at[0]->started) {
-        fputs(", started ", out);
-        put_visible(out, history->processes.at[0]->started);
-    }
+    if (history->processes.at[0]->started)
+        put_within(out, ", started ", history->processes.at[0]->started, "");
     fputc('\n', out);
     put_omissions(out, history);
     put_totals(out, &history->totals);

@@ -35,9 +35,7 @@ void put_process_fate(FILE *out, const struct process *process)
     put_command(out, process);
     fputs(") ", out);
     if (process->fault_error) {
-        fputs("met a GPU fault: ", out);
-        put_visible(out, process->fault_call ? process->fault_call : "a call");
-        fputs(" returned ", out);
+        put_within(out, "met a GPU fault: ", process->fault_call ? process->fault_call : "a call", " returned ");
         put_visible(out, process->fault_error);
         if (process->end == END_SUMMARY)
             return;
@@ -77,8 +75,7 @@ void put_names(FILE *out, const struct name_list *names, bool are_kernels)
     size_t held = name_list_held(names);
     for (size_t i = 0; i < held; i++) {
         fputs(i ? ", `" : "`", out);
-        put_visible(out, are_kernels ? kernel_short_name(names->at[i]).text : names->at[i]);
-        fputc('`', out);
+        put_within(out, "", are_kernels ? kernel_short_name(names->at[i]).text : names->at[i], "`");
     }
     if (names->count > held)
         fprintf(out, " and %" PRIu64 " more", names->count - held);

@@ -43,8 +43,7 @@ static void put_headline(const struct terminal *terminal, const struct diagnosti
     const struct finding *finding = &diagnostic->finding;
     begin_style(terminal, style_of(finding));
     fprintf(terminal->out, "%s[", severity_name(finding->severity));
-    put_visible(terminal->out, diagnostic->rule);
-    fputc(']', terminal->out);
+    put_within(terminal->out, "", diagnostic->rule, "]");
     end_style(terminal);
     fputs(": ", terminal->out);
     terminal_put(terminal, STYLE_STRONG, finding->message ? finding->message : "");
@@ -207,9 +206,7 @@ static void put_origin(const struct page *page)
     char kernel[2 * MOST_FUNCTION_BYTES];
     copy_shortened(kernel, sizeof kernel, diagnostic->kernel);
     FILE *out = begin_remark(page, "note");
-    fputs("kernel `", out);
-    put_visible(out, kernel);
-    fputc('`', out);
+    put_within(out, "kernel `", kernel, "`");
     if (finding->site_count && !spans_blocks(finding))
         fprintf(out, ", block %s", dimensions(finding->sites[0].block).text);
     if (finding->count > 1)
@@ -226,8 +223,7 @@ void put_host_frame(FILE *out, const struct host_frame *frame)
         fputs(" at ", out);
         put_frame(out, &(struct frame){.file = frame->file, .line = frame->line});
     } else if (frame->object) {
-        fputs(" in ", out);
-        put_visible(out, basename(frame->object));
+        put_within(out, " in ", basename(frame->object), "");
     }
 }
 

@@ -31,8 +31,7 @@ static bool has_lines(const struct ptx_body *body)
 static void put_refusal(struct listing *listing, const char *why)
 {
     listing->not_at_all++;
-    fputs("cannot be rehearsed: ", stdout);
-    put_visible(stdout, why);
+    put_within(stdout, "cannot be rehearsed: ", why, "");
 }
 
 /* Returns the kernel, open, or NULL if it cannot be rehearsed. */
@@ -55,9 +54,7 @@ static struct kernel *put_readiness(struct listing *listing, const char *name)
     const char *unmodelled = kernel_unmodelled(kernel);
     if (unmodelled) {
         listing->partly++;
-        fputs("can be rehearsed in part: `", stdout);
-        put_visible(stdout, unmodelled);
-        fputs("` is not modelled", stdout);
+        put_within(stdout, "can be rehearsed in part: `", unmodelled, "` is not modelled");
     } else {
         listing->whole++;
         fputs("can be rehearsed", stdout);

@@ -110,12 +110,10 @@ static void put_facts(FILE *out, const struct cause *cause)
         put_geometry(out, &cause->shape->launch, ", ");
         fputs("</dd>\n", out);
     }
-    if (launch_frame(diagnostic)) {
+    if (launch_frame(diagnostic))
         PUT_BETWEEN(out, "<dt>From</dt><dd><code>", "</code></dd>\n", put_host_frame, launch_frame(diagnostic));
-    }
-    if (cause->process) {
+    if (cause->process)
         PUT_BETWEEN(out, "<dt>Process</dt><dd><code>", "</code></dd>\n", put_command, cause->process);
-    }
     if (diagnostic->finding.site_count)
         fprintf(out, "<dt>Seen</dt><dd>%s, first in block %s</dd>\n",
                 counted(diagnostic->finding.count, "time", "times").text,
@@ -143,8 +141,7 @@ static void put_stack(FILE *out, const struct diagnostic *diagnostic)
 static void put_paragraph(FILE *out, const char *kind, const char *text)
 {
     fprintf(out, "<p class=\"%s\"><b>%s</b> ", kind, kind);
-    html_prose(out, text);
-    fputs("</p>\n", out);
+    html_prose(out, "", text, "</p>\n");
 }
 
 void html_cause(FILE *out, const struct cause *cause, size_t number)
@@ -156,9 +153,7 @@ void html_cause(FILE *out, const struct cause *cause, size_t number)
             severity, number, severity, severity);
     put_between(out, "<span class=\"tag rule\">", diagnostic->rule,
                 diagnostic->rejected ? "</span> <span class=\"tag\">launch refused</span>" : "</span>");
-    fputs("</p><h3>", out);
-    html_prose(out, finding->message);
-    fputs("</h3>\n", out);
+    html_prose(out, "</p><h3>", finding->message, "</h3>\n");
     put_listing(out, diagnostic);
     picture_timeline(out, finding->timeline, finding->timeline_count);
     if (finding->memory)

@@ -11,21 +11,20 @@
 extern const char page_style[];
 __asm__(".pushsection .rodata\npage_style: .incbin \"log/render/html/page.css\"\n.byte 0\n.popsection");
 
-void html_prose(FILE *out, const char *text)
+void html_prose(FILE *out, const char *before, const char *text, const char *after)
 {
+    fputs(before, out);
     for (const char *opening, *closing; (opening = strchr(text, '`')) && (closing = strchr(opening + 1, '`'));
          text = closing + 1) {
         PUT_BETWEEN(out, "", "", fprintf, "%.*s", (int)(opening - text), text);
         PUT_BETWEEN(out, "<code>", "</code>", fprintf, "%.*s", (int)(closing - opening - 1), opening + 1);
     }
-    put_markup(out, text);
+    put_between(out, "", text, after);
 }
 
 static void put_notice(FILE *out, const char *text)
 {
-    fputs("<p class=\"notice\">", out);
-    html_prose(out, text);
-    fputs("</p>\n", out);
+    html_prose(out, "<p class=\"notice\">", text, "</p>\n");
 }
 
 static size_t notable_processes(const struct history *history)
@@ -189,9 +188,7 @@ static void put_gaps(FILE *out, const struct history *history)
         fputs("<h2 id=\"not-checked\">Not fully checked</h2>\n", out);
     for (size_t i = 0; i < history->gaps.count; i++) {
         const struct history_gap *gap = history->gaps.at[i];
-        fputs("<div class=\"panel\"><p>", out);
-        html_prose(out, gap->reason);
-        fputs("</p><p class=\"faint\">", out);
+        html_prose(out, "<div class=\"panel\"><p>", gap->reason, "</p><p class=\"faint\">");
         for (size_t name = 0; name < name_list_held(&gap->kernels); name++)
             put_between(out, name ? ", <code>" : "<code>", kernel_short_name(gap->kernels.at[name]).text, "</code>");
         if (gap->kernels.count > HISTORY_MOST_NAMES)

@@ -5,8 +5,8 @@
 #include "log/read/history.h"
 #include "log/render/escape.h"
 
-/* One of our sentences, escaped, with what is in `backquotes` set as code. */
-void html_prose(FILE *out, const char *text);
+/* As put_between for one of our sentences, with what is in `backquotes` set as code. */
+void html_prose(FILE *out, const char *before, const char *text, const char *after);
 void html_cause(FILE *out, const struct cause *cause, size_t number);
 
 /* The pictures of the HTML report, each a <figure> of inline SVG. Their colours come from page.css. */

@@ -139,7 +139,8 @@ static void draw_zoom(const struct scene *scene, double excess)
 static void put_caption(const struct scene *scene, const char *variable, double excess)
 {
     FILE *out = scene->out;
-    fprintf(out, "The access covers bytes %.0f to %.0f", scene->address, scene->address + scene->size - 1);
+    fprintf(out, BEGIN_CAPTION "The access covers bytes %.0f to %.0f", scene->address,
+            scene->address + scene->size - 1);
     for (const struct region *region = scene->regions; variable && region < scene->regions + scene->region_count;
          region++) {
         if (strcmp(region->name, variable) != 0)
@@ -151,7 +152,7 @@ static void put_caption(const struct scene *scene, const char *variable, double 
     }
     if (excess)
         fprintf(out, ". It must start on a line of the %.0f-byte grid, and starts %.0f past one", scene->align, excess);
-    fputc('.', out);
+    fputs("." END_CAPTION, out);
 }
 
 void picture_memory(FILE *out, const struct memory_picture *access, const struct launch_record *launch)
@@ -178,7 +179,5 @@ void picture_memory(FILE *out, const struct memory_picture *access, const struct
               "Shared memory, with the faulty access on its alignment grid");
     draw_map(&scene);
     draw_zoom(&scene, excess);
-    fputs(BEGIN_CAPTION, out);
     put_caption(&scene, access->variable, excess);
-    fputs(END_CAPTION, out);
 }

@@ -64,10 +64,8 @@ void picture_residency(FILE *out, const struct residency_picture *residency)
     draw_bars(out, asked, resident);
     if (drawable)
         draw_device(out, residency, cells, asked - resident);
-    fputs(BEGIN_CAPTION, out);
     fprintf(out,
-            "Blocks that wait for each other must all be resident at once. The device holds %" PRIu64
-            " of this kernel's blocks, and the grid has %" PRIu64 ".",
+            BEGIN_CAPTION "Blocks that wait for each other must all be resident at once. The device holds %" PRIu64
+                          " of this kernel's blocks, and the grid has %" PRIu64 "." END_CAPTION,
             residency->blocks_resident, residency->blocks_asked);
-    fputs(END_CAPTION, out);
 }
