@@ -76,8 +76,8 @@ void flight_rehearsal_begin(const struct flight_writer *writer, enum rehearsing_
 
 void flight_rehearsal_end(const struct flight_writer *writer)
 {
-    rehearsing_end(&writer->lane->rehearsing);
-    rehearsing_end(&writer->tally_lane->rehearsing);
+    atomic_store_explicit(&writer->lane->rehearsing.extent, REHEARSING_NOTHING, memory_order_release);
+    atomic_store_explicit(&writer->tally_lane->rehearsing.extent, REHEARSING_NOTHING, memory_order_release);
 }
 
 size_t flight_cut_rehearsals(const struct flight *flight, struct cut_rehearsal cuts[FLIGHT_LANES])

@@ -20,11 +20,6 @@ void rehearsing_begin(struct rehearsing *note, enum rehearsing_extent extent, co
     atomic_store_explicit(&note->extent, extent, memory_order_release);
 }
 
-void rehearsing_end(struct rehearsing *note)
-{
-    atomic_store_explicit(&note->extent, REHEARSING_NOTHING, memory_order_release);
-}
-
 bool rehearsing_read(const struct rehearsing *note, struct cut_rehearsal *cut)
 {
     static const char *const reasons[] = {

@@ -22,7 +22,6 @@ struct rehearsing {
 
 void rehearsing_begin(struct rehearsing *note, enum rehearsing_extent extent, const char *kernel,
                       const uint32_t grid[3], const uint32_t block[3]);
-void rehearsing_end(struct rehearsing *note);
 
 struct cut_rehearsal {
     struct launch_record launch; /* with no id */

@@ -3,6 +3,7 @@
 
 #include "log/common/files.h"
 #include "log/common/output.h"
+#include "log/common/text.h"
 #include "tools/cli/child.h"
 #include "tools/cli/usage.h"
 #include "virtual/protocol.h"
@@ -141,33 +142,24 @@ void device_say_if_absent(const struct device_choice *choice)
         say("no GPU was found; leave out --device gpu to run on a virtual one");
 }
 
-static bool is_among(const char *line, char *const *lines, size_t count)
-{
-    while (count && strcmp(lines[count - 1], line) != 0)
-        count--;
-    return count;
-}
-
 bool device_failed(const struct device_choice *choice)
 {
-    char *shown[MOST_FAILURES_SHOWN], *line = NULL;
+    uint64_t shown[MOST_FAILURES_SHOWN] = {0};
+    char *line = NULL;
     size_t capacity = 0, count = 0;
     while (choice->failures && count < MOST_FAILURES_SHOWN && getline(&line, &capacity, choice->failures) > 0) {
         line[strcspn(line, "\n")] = '\0';
-        if (is_among(line, shown, count))
+        uint64_t hash = hash_text(0, line);
+        if (memmem(shown, sizeof shown, &hash, sizeof hash))
             continue;
+        shown[count++] = hash;
         say("the run failed: %s", line);
-        shown[count++] = line;
-        line = NULL;
+        FILE *outer = *choice->outer_failures ? fopen(choice->outer_failures, "ae") : NULL;
+        if (outer) {
+            fprintf(outer, "%s\n", line);
+            fclose(outer);
+        }
     }
     free(line);
-    FILE *outer = count && *choice->outer_failures ? fopen(choice->outer_failures, "ae") : NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (outer)
-            fprintf(outer, "%s\n", shown[i]);
-        free(shown[i]);
-    }
-    if (outer)
-        fclose(outer);
     return count;
 }

@@ -28,10 +28,8 @@ struct preflight {
     bool file_has_kernels;
 };
 
-static void add_obstacle(struct preflight *preflight, const char *text)
-{
-    *LIST_PUSH(preflight->arena, preflight->result.obstacles) = text;
-}
+#define ADD_OBSTACLE(preflight, ...) \
+    (*LIST_PUSH((preflight)->arena, (preflight)->result.obstacles) = arena_format((preflight)->arena, __VA_ARGS__))
 
 static void note_kernel(void *found, const char *name)
 {
@@ -131,10 +129,8 @@ static void follow_libraries(struct preflight *preflight, const struct elf *elf,
         if (idle || among(library, stand_ins, COUNT_OF(stand_ins), false))
             continue;
         if (among(library, device_libraries, COUNT_OF(device_libraries), true))
-            add_obstacle(preflight,
-                         arena_format(preflight->arena,
-                                      "%s needs %s, which the virtual device lacks: build without it, or use a GPU",
-                                      preflight->name, library));
+            ADD_OBSTACLE(preflight, "%s needs %s, which the virtual device lacks: build without it, or use a GPU",
+                         preflight->name, library);
         else
             for (size_t i = 0; i < COUNT_OF(folders) && !find_in(preflight, folders[i], origin, library);)
                 i++;
@@ -154,11 +150,10 @@ static void examine_file(struct preflight *preflight, const char *path, struct s
     /* nvcc also links the runtime into programs that use only the driver, where it lies idle. */
     bool uses_runtime = preflight->file_has_kernels || (elf_find(&elf, ".nv_fatbin", "") && !imports(&elf, "cuInit"));
     if (uses_runtime && !imports(&elf, "__cudaRegisterFatBinary"))
-        add_obstacle(preflight,
-                     arena_format(preflight->arena,
-                                  "%s has the CUDA runtime linked statically: relink it with `-cudart shared` "
-                                  "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)",
-                                  preflight->name));
+        ADD_OBSTACLE(preflight,
+                     "%s has the CUDA runtime linked statically: relink it with `-cudart shared` "
+                     "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)",
+                     preflight->name);
     follow_libraries(preflight, &elf, path);
 }
 
@@ -190,7 +185,7 @@ struct preflight_result preflight_check(const char *path, const struct device_mo
     const struct fit *fit = best_fit(&preflight);
     /* If some kernels can run, the others may never be launched. */
     if (!fit->runnable && fit->trouble)
-        add_obstacle(&preflight, fit->trouble);
+        ADD_OBSTACLE(&preflight, "%s", fit->trouble);
     preflight.result.model = fit->model;
     return preflight.result;
 }

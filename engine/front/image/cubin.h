@@ -1,4 +1,4 @@
-/* Cubins: the PTX that -lineinfo leaves in them, and what the assembler recorded about each kernel. */
+/* Cubins: the PTX and line tables that -lineinfo leaves in them, and what the assembler recorded about each kernel. */
 #ifndef ENGINE_FRONT_IMAGE_CUBIN_H
 #define ENGINE_FRONT_IMAGE_CUBIN_H
 
@@ -17,5 +17,19 @@ unsigned cubin_ptx_arch(const struct elf *cubin);
 size_t cubin_next_ptx(const struct elf *cubin, size_t after);
 bool cubin_resources(const struct elf *cubin, const char *kernel, struct kernel_resources *out);
 void cubin_each_kernel(const struct elf *cubin, void (*visit)(void *context, const char *name), void *context);
+
+struct line_row {
+    uint64_t address; /* the index of the code's section in the high half, the offset within it in the low */
+    uint32_t number;  /* its place in the table */
+    const struct ptx_location *location;
+};
+
+struct line_table {
+    LIST(struct line_row) rows; /* by address, then number */
+};
+
+/* What is corrupt is left out. Locations are put in `kept` and all else in `scratch`; both must have an escape. */
+struct line_table line_table_read(const struct elf *cubin, const char *section, struct arena *kept,
+                                  struct arena *scratch);
 
 #endif

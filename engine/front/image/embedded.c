@@ -2,7 +2,6 @@
  * The PTX inside a cubin, with the source lines that its .loc directives held before the assembler blanked them.
  * One line table leads from code addresses to lines of the PTX, and another from the same addresses to the source.
  */
-#include "engine/front/image/line_table.h"
 #include "engine/front/image/selection.h"
 #include "engine/front/ptx/names.h"
 

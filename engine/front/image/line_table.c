@@ -1,9 +1,10 @@
 /*
+ * A cubin's DWARF line tables, with NVIDIA's rows for inlined calls.
  * The line programs of DWARF 2 and 3 (section 6.2), which is what the assembler writes. libdw does not serve: in a
  * cubin every sequence starts at 0 until relocated, which it sorts into one; it counts an inlined row's caller from the
  * start of the table, where NVIDIA counts from that of the sequence; and it does not read .nv_debug_line_sass.
  */
-#include "engine/front/image/line_table.h"
+#include "engine/front/image/cubin.h"
 
 #include <stdlib.h>
 
