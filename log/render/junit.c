@@ -3,7 +3,6 @@
  * badly, and for each problem with a log. What was not fully checked is skipped, or under --strict fails.
  * It has only the attributes that the schema of Jenkins's xUnit plugin allows.
  */
-#include "log/common/files.h"
 #include "log/common/text.h"
 #include "log/render/escape.h"
 #include "log/render/render.h"

@@ -1,6 +1,5 @@
 #include "log/settings/suppressions.h"
 
-#include "log/common/files.h"
 #include "log/common/output.h"
 #include "log/common/text.h"
 #include "log/records/records.h"

@@ -1,7 +1,6 @@
 /* The shape of a diagnostic: a headline, labelled source, what was observed, and advice. */
 #include "log/terminal/terminal.h"
 
-#include "log/common/files.h"
 #include "log/common/text.h"
 #include "log/settings/suppressions.h"
 

@@ -2,8 +2,6 @@
 
 #include "log/common/text.h"
 
-#include <string.h>
-
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 

@@ -12,7 +12,6 @@
 #include <execinfo.h>
 #include <link.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { MOST_RETURNS = 48, MOST_FRAMES = 24 };

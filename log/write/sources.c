@@ -1,7 +1,6 @@
 /* The source lines round a finding's sites. One thread at a time. */
 #include "log/write/parts.h"
 
-#include "log/common/files.h"
 #include "log/common/text.h"
 
 #include <stdlib.h>

@@ -4,6 +4,7 @@
  * 16 whatever they declare, and past the variables of every kernel that is tied to this one through them.
  */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "engine/front/layout/placement.h"
 #include "engine/front/ptx/names.h"
@@ -138,11 +139,6 @@ static bool fits(const struct slot *slot, const struct item *item)
     return true;
 }
 
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 static void assign_slots(struct link *link, struct item **common, size_t count)
 {
     struct slot *slots = ARENA_NEW(link->arena, struct slot, count + 1);
@@ -154,8 +150,8 @@ static void assign_slots(struct link *link, struct item **common, size_t count)
             slot->taken = ARENA_NEW(link->arena, bool, link->users.count);
         for (size_t u = 0; u < common[i]->users.count; u++)
             slot->taken[common[i]->users.at[u]] = true;
-        slot->size_bytes = larger(slot->size_bytes, common[i]->variable->size_bytes);
-        slot->align = larger(slot->align, common[i]->variable->align);
+        slot->size_bytes = MAX(slot->size_bytes, common[i]->variable->size_bytes);
+        slot->align = MAX(slot->align, common[i]->variable->align);
         common[i]->slot = slot;
     }
     uint64_t end = 0;
@@ -181,7 +177,7 @@ static void place_common(struct link *link, struct placement *placement)
         const struct item *item = common.at[i];
         for (size_t u = 0; u < item->users.count; u++) {
             struct user *user = &link->users.at[item->users.at[u]];
-            user->end = larger(user->end, item->slot->offset + item->variable->size_bytes);
+            user->end = MAX(user->end, item->slot->offset + item->variable->size_bytes);
         }
         if (item->users.count && item->users.at[0] == 0)
             *LIST_PUSH(link->arena, placement->places) = (struct place){item->variable, item->slot->offset};
@@ -225,7 +221,7 @@ static uint64_t dynamic_offset(struct link *link, bool debug)
                 continue;
             meet_ties(link, &user->reach, debug, &ties, true);
             user->is_tied = grew = true;
-            end = larger(end, user->end);
+            end = MAX(end, user->end);
         }
     }
     return round_up(end, DYNAMIC_ALIGN_BYTES);

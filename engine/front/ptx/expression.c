@@ -1,5 +1,4 @@
 /* Constant expressions, with C's precedence and the types of PTX ISA 4.5.5. */
-#include "base/arena.h"
 #include "engine/front/ptx/lexer.h"
 
 /* clang-format off */

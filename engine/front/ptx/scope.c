@@ -2,7 +2,6 @@
  * Names inside a function. Each has a stack of bindings, innermost first; those of closed scopes are dropped when the
  * name is next met. A family such as `%r<9000>` is one binding, and a member gets its own when it is first mentioned.
  */
-#include <stdlib.h>
 
 #include "engine/front/ptx/parser.h"
 

@@ -1,7 +1,6 @@
 /* The report as one self-contained page. It has no script, and its policy forbids scripts and loads. */
 #include "log/render/html/html.h"
 
-#include "log/common/files.h"
 #include "log/common/text.h"
 #include "log/render/render.h"
 #include "log/render/wording.h"

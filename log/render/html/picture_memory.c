@@ -1,7 +1,6 @@
 /* A bad shared access: the block's whole shared memory above, and the bytes round the access below. */
 #include "log/render/html/html.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
