@@ -384,9 +384,3 @@ bool merge_record(struct merge *merge, const struct json *record)
     on_run(merge, record);
     return true;
 }
-
-void merge_release(struct merge *merge)
-{
-    arena_release(&merge->scratch);
-    arena_release(&merge->arena);
-}

@@ -62,6 +62,5 @@ void merge_problem(struct merge *merge, const char *format, ...) __attribute__((
 bool merge_is_new(struct merge *merge, uint64_t key);
 /* For a process that wrote no summary. */
 void merge_flight_ring(struct merge *merge, struct process *process, const struct flight *flight);
-void merge_release(struct merge *merge);
 
 #endif

@@ -243,7 +243,8 @@ const struct history *reader_finish(struct reader *reader)
 
 void reader_free(struct reader *reader)
 {
-    merge_release(&reader->merge);
+    arena_release(&reader->merge.scratch);
+    arena_release(&reader->merge.arena);
     free(reader->ring);
     free(reader);
 }

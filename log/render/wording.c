@@ -73,10 +73,8 @@ void put_last_launches(FILE *out, const struct process *process, size_t most)
 void put_names(FILE *out, const struct name_list *names, bool are_kernels)
 {
     size_t held = name_list_held(names);
-    for (size_t i = 0; i < held; i++) {
-        fputs(i ? ", `" : "`", out);
-        put_within(out, "", are_kernels ? kernel_short_name(names->at[i]).text : names->at[i], "`");
-    }
+    for (size_t i = 0; i < held; i++)
+        put_within(out, i ? ", `" : "`", are_kernels ? kernel_short_name(names->at[i]).text : names->at[i], "`");
     if (names->count > held)
         fprintf(out, " and %" PRIu64 " more", names->count - held);
 }

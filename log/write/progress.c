@@ -27,9 +27,8 @@ static void show(struct progress *progress, const char *kernel, uint64_t blocks_
         return;
     char name[NAME_BYTES];
     copy_shortened(name, sizeof name, kernel_short_name(kernel).text);
-    fputs(ERASE_LINE "asynccheck: rehearsing `", buffer.stream);
-    put_visible(buffer.stream, name);
-    fprintf(buffer.stream, "`: block %" PRIu64 " of %" PRIu64, blocks_done, blocks_planned);
+    put_within(buffer.stream, ERASE_LINE "asynccheck: rehearsing `", name, "`");
+    fprintf(buffer.stream, ": block %" PRIu64 " of %" PRIu64, blocks_done, blocks_planned);
     memstream_print(&buffer);
     progress->shown = true;
 }

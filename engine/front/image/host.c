@@ -46,6 +46,8 @@ static bool is_linked(struct search *search, struct span bytes)
 
 static bool search_sections(struct search *search, const struct elf *host)
 {
+    if (setjmp(*search->arena.escape))
+        return reason_set(search->why, "out of memory");
     struct span fatbin, rest = elf_section_named(host, "__nv_relfatbin", "").data;
     while (has_more(&rest)) {
         if (!take_fatbin(&rest, &fatbin, search->why))
@@ -72,13 +74,6 @@ static bool search_sections(struct search *search, const struct elf *host)
     return true;
 }
 
-static bool search_guarded(struct search *search, const struct elf *host)
-{
-    if (setjmp(*search->arena.escape))
-        return reason_set(search->why, "out of memory");
-    return search_sections(search, host);
-}
-
 bool host_each_image(const void *bytes, size_t size_bytes, image_visitor *visit, void *context, struct reason *why)
 {
     jmp_buf escape;
@@ -91,7 +86,7 @@ bool host_each_image(const void *bytes, size_t size_bytes, image_visitor *visit,
         return false;
     if (host.header.e_machine == EM_CUDA)
         return visit_image(&search, bytes, size_bytes);
-    bool searched = search_guarded(&search, &host);
+    bool searched = search_sections(&search, &host);
     arena_release(&search.arena);
     return searched;
 }

@@ -6,10 +6,6 @@ static inline bool holds_for(const struct alu_op *op, uint32_t relation)
     return (op->variant & relation) != 0;
 }
 
-/* How two numbers relate, found without a branch. `type` is as wide as they are, as a vector's masks are. */
-#define RELATION(type, x, y) \
-    ((-(type)((x) < (y)) & LESS) | (-(type)((x) == (y)) & EQUAL) | (-(type)((x) > (y)) & GREATER))
-
 static inline uint32_t relate_32(const struct alu_op *op, uint32_t a, uint32_t b)
 {
     uint32_t bias = ~signed_type(op, 0) << 31;

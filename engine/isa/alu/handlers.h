@@ -81,10 +81,9 @@ static inline int64_t saturate(int64_t value, unsigned bits, bool is_signed)
     return value < lowest ? lowest : value > highest ? highest : value;
 }
 
-static inline enum relation relate(int64_t a, int64_t b)
-{
-    return a < b ? LESS : a > b ? GREATER : EQUAL;
-}
+/* How two numbers relate, found without a branch. `type` is as wide as they are, as a vector's masks are. */
+#define RELATION(type, x, y) \
+    ((-(type)((x) < (y)) & LESS) | (-(type)((x) == (y)) & EQUAL) | (-(type)((x) > (y)) & GREATER))
 
 /* 1 or 0. As a bool it would keep loops from being vectorised. */
 static inline uint32_t signed_type(const struct alu_op *op, unsigned position)

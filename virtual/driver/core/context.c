@@ -117,11 +117,18 @@ CUresult cuCtxGetApiVersion(CUcontext context, unsigned *version)
     return context_valid(context ?: context_current()) ?: ANSWER(version, API_VERSION);
 }
 
-CUresult cuCtxGetFlags(unsigned *flags)
-{
-    LOCKED;
-    return context_check() ?: ANSWER(flags, context_current()->flags);
-}
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
+#define GETTER(name, type, value)                     \
+    CUresult name(type *out)                          \
+    {                                                 \
+        LOCKED;                                       \
+        return context_check() ?: ANSWER(out, value); \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+GETTER(cuCtxGetFlags, unsigned, context_current()->flags)
+GETTER(cuCtxGetCacheConfig, CUfunc_cache, context_current()->cache_config)
+GETTER(cuCtxGetSharedMemConfig, CUsharedconfig, CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE)
 
 static CUresult limit_check(CUlimit limit)
 {
@@ -140,12 +147,6 @@ CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
 {
     LOCKED;
     return limit_check(limit) ?: ANSWER(value, context_current()->limits[limit]);
-}
-
-CUresult cuCtxGetCacheConfig(CUfunc_cache *config)
-{
-    LOCKED;
-    return context_check() ?: ANSWER(config, context_current()->cache_config);
 }
 
 CUresult cuCtxSetCacheConfig(CUfunc_cache config)
@@ -167,12 +168,6 @@ CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
 }
 
 /* The calls below have no effect that a program can see on these GPUs either. */
-
-CUresult cuCtxGetSharedMemConfig(CUsharedconfig *config)
-{
-    LOCKED;
-    return context_check() ?: ANSWER(config, CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE);
-}
 
 CUresult cuCtxSetSharedMemConfig(CUsharedconfig config)
 {
