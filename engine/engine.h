@@ -42,8 +42,14 @@ bool kernel_prints(const struct kernel *kernel);
 
 enum { DEFAULT_BUDGET_STEPS = 32000000 };
 
+enum rehearsed_blocks {
+    REHEARSE_CLASSES, /* a leader of each class, which covers them all */
+    REHEARSE_SAMPLE,
+    REHEARSE_ALL, /* each one, with no budget */
+};
+
 struct rehearsal_options {
-    bool all_blocks;       /* also lifts the budget */
+    enum rehearsed_blocks blocks;
     uint64_t budget_steps; /* warp instructions */
     unsigned jobs;
     bool pedantic;
@@ -60,9 +66,9 @@ struct rehearsal_options {
 };
 
 /*
- * The bytes [pointer + lowest, pointer + end) hold every access made through a base pointer. If the grid was sampled,
- * they are the whole of its allocation. Two pointers whose spans overlap must keep their distance, and two whose spans
- * do not must stay apart.
+ * The bytes [pointer + lowest, pointer + end) hold every access made through a base pointer. If not all blocks were
+ * covered, they are the whole of its allocation. Two pointers whose spans overlap must keep their distance, and two
+ * whose spans do not must stay apart.
  */
 struct pointer_use {
     uint32_t argument_offset;
@@ -74,6 +80,7 @@ struct rehearsal {
     const char *reason;             /* what was left unchecked, also beside VERDICT_HAZARD; or NULL */
     const struct finding *findings; /* ranked, one for each cause */
     size_t finding_count;
+    uint64_t blocks_covered;          /* that the verdict speaks for */
     uint64_t blocks_rehearsed, steps; /* the latter of all passes */
 
     /* What the verdict rests on, for the cache. */

@@ -106,15 +106,20 @@ void analysis_bytes(void *context, const struct access *access, uint64_t address
     settle_with(cluster, &space->shadow);
 }
 
-static uint32_t current_segment(struct warp_record *warp, unsigned lane)
+static uint32_t current_segment(struct cluster_record *cluster, const struct event *event, unsigned lane)
 {
-    struct cluster_record *cluster = warp->cluster;
+    struct warp_record *warp = &cluster->warps[event->warp];
     struct footprint *footprint = &cluster->footprint;
     if (!cluster->program->coupled)
-        return 0;
-    struct segment now = {warp->order->clock[lane]->horizon, warp->index, warp->order->now};
+        return cluster->replay ? replay_address(cluster->replay, event->memory.access, lane) : 0;
+    struct segment now = {warp->order->clock[lane]->horizon,
+                          warp->index,
+                          warp->order->now,
+                          event->memory.grid_syncs,
+                          (uint32_t)footprint->releases.count,
+                          cluster->group->releases};
     const struct segment *last = warp->segment ? &footprint->segments.at[warp->segment - 1] : NULL;
-    if (!last || last->horizon != now.horizon || last->time != now.time) {
+    if (!last || last->horizon != now.horizon || last->time != now.time || last->epoch != now.epoch) {
         *LIST_PUSH(cluster->arena, footprint->segments) = now;
         warp->segment = (uint32_t)footprint->segments.count;
     }
@@ -130,15 +135,17 @@ enum touch access_touch_kind(const struct access *access)
     return (access->role >= ROLE_ATOMIC ? TOUCH_WRITE : TOUCH_READ) + (strong ? TOUCH_STRONG_READ : 0);
 }
 
-void accesses_note_global(struct cluster_record *cluster, const struct access *access)
+void accesses_note_global(struct cluster_record *cluster, const struct event *event)
 {
+    const struct access *access = event->memory.access;
     const struct region *region = access->region;
-    if (cluster->group->pass != PASS_DETECT || region == cluster->state->workspace)
+    if (cluster->group->pass != PASS_DETECT || region == cluster->state->workspace ||
+        (access->role < ROLE_ATOMIC && !region->tracked))
         return;
     struct run run = {.touch = access_touch_kind(access)};
     FOR_LANES (lane, access->mask) {
         uint64_t address = access->address.at[lane];
-        uint32_t segment = current_segment(&cluster->warps[access->warp_index], lane);
+        uint32_t segment = current_segment(cluster, event, lane);
         if (run.size_bytes && address == run.address + run.size_bytes && segment == run.segment) {
             run.size_bytes += access->size_bytes;
             continue;

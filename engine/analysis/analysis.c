@@ -58,6 +58,9 @@ void *analysis_start(void *analysis, struct cluster *running, uint64_t id, struc
         cluster->taint_pass = ARENA_NEW(arena, struct taint_pass, 1);
         cluster->taint_pass->lists.arena = arena;
     }
+    if (group->class && !group->class->is_dissolved)
+        cluster->replay =
+            replay_start(group->class, running, group->program, group->pass == PASS_TAINT_WITH_DATA, arena);
     struct clock *start = start_clocks(cluster);
     for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++)
         start_block(cluster, rank, start);
@@ -78,6 +81,8 @@ uint32_t analysis_new_agent(struct cluster_record *cluster)
 static void keep_footprint(struct cluster_record *cluster, struct arena *arena)
 {
     struct footprint *footprint = &cluster->footprint;
+    if (cluster->group->class)
+        class_unite_drifts(cluster->group->class, footprint);
     footprint_close(footprint);
     struct footprint *kept = arena_copy(arena, footprint, sizeof *footprint);
     kept->runs.at = arena_copy(arena, footprint->runs.at, footprint->runs.count * sizeof *footprint->runs.at);
@@ -87,14 +92,20 @@ static void keep_footprint(struct cluster_record *cluster, struct arena *arena)
         arena_copy(arena, footprint->releases.at, footprint->releases.count * sizeof *footprint->releases.at);
     kept->next = cluster->group->footprints;
     cluster->group->footprints = kept;
+    if (cluster->group->class)
+        cluster->group->class->footprint = kept;
 }
 
 static void end(struct cluster_record *cluster)
 {
     if (cluster->taint_pass)
         taint_pass_finish(cluster);
-    for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++)
-        cluster->group->found_conflict |= cluster->ctas[rank].shared.shadow.is_incomplete;
+    for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++) {
+        const struct shadow *shadow = &cluster->ctas[rank].shared.shadow;
+        cluster->group->found_conflict |= shadow->is_incomplete;
+        if (cluster->replay && shadow->saw_unordered_writes)
+            replay_keep_sources_together(cluster->replay);
+    }
     if (cluster->footprint.runs.count)
         keep_footprint(cluster, cluster->group->lasting);
 }
@@ -125,7 +136,14 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
         accesses_note_shared(cluster, event->memory.access);
         break;
     case EVENT_GLOBAL_ACCESS:
-        accesses_note_global(cluster, event->memory.access);
+        if (cluster->replay)
+            replay_event(cluster->replay, event);
+        accesses_note_global(cluster, event);
+        break;
+    case EVENT_BAD_ADDRESS:
+    case EVENT_TENSOR_COPY:
+        if (cluster->replay)
+            replay_event(cluster->replay, event);
         break;
     case EVENT_FLAG_ACCESS:
         signal_flag(cluster, event);
@@ -144,4 +162,19 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
         if (cluster->warps->order)
             barriers_event(cluster, event);
     }
+}
+
+void analysis_guard(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes)
+{
+    replay_guard(((struct cluster_record *)cluster)->replay, warp, step, lanes);
+}
+
+void analysis_run(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes)
+{
+    replay_step(((struct cluster_record *)cluster)->replay, warp, step, lanes);
+}
+
+uint64_t analysis_digest(void *cluster, uint32_t warp, const uint32_t *slots, size_t count)
+{
+    return replay_digest(((struct cluster_record *)cluster)->replay, warp, slots, count);
 }

@@ -6,7 +6,7 @@
 #define ENGINE_ANALYSIS_ANALYSIS_H
 
 #include "engine/analysis/exemptions.h"
-#include "engine/analysis/order/footprint.h"
+#include "engine/analysis/replay/replay.h"
 #include "engine/analysis/suspects.h"
 
 enum pass { PASS_DETECT, PASS_TAINT, PASS_TAINT_WITH_DATA };
@@ -21,13 +21,14 @@ struct analysis {
     enum pass pass;
     uint32_t pass_number;
     bool pedantic;
-    bool is_repeat;          /* the same events have been counted before */
-    uint32_t extra_agents;   /* room in each block's clocks */
-    bool *in_conflict;       /* for its shadows; a worker keeps it, so that later blocks need no second detect pass */
-    struct arena *arena;     /* lasts for this pass */
-    struct arena *notes;     /* for all passes over the group */
-    struct arena *lasting;   /* for footprints, and all that they point to */
-    struct watches *watched; /* set if the pass looks into overlaps between blocks */
+    bool is_repeat;            /* the same events have been counted before */
+    uint32_t extra_agents;     /* room in each block's clocks */
+    bool *in_conflict;         /* for its shadows; a worker keeps it, so that later blocks need no second detect pass */
+    struct arena *arena;       /* lasts for this pass */
+    struct arena *notes;       /* for all passes over the group */
+    struct arena *lasting;     /* for footprints, and all that they point to */
+    struct block_class *class; /* that the group's one cluster leads, or NULL */
+    struct watches *watched;   /* set if the pass looks into overlaps between blocks */
 
     /* A bad read was used; or, in a detect pass, bytes are refilled through the async proxy with no fence after their
      * use. */
@@ -38,11 +39,11 @@ struct analysis {
     struct table suspicions; /* by cluster, in `notes` */
     struct suspects suspects;
     struct table chains, conflicts;
+    uint32_t releases; /* made so far between blocks */
 
     /* What it came to. */
     uint64_t signature;  /* of the pairs of sites that conflict */
     bool found_conflict; /* the detect pass must be made again: see shadow/shadow.h */
-    bool talks;          /* its slice read atomics or flags in global memory */
     bool order_unsure;   /* it made more releases than are followed */
     bool needs_agents;
     struct footprint *footprints;
@@ -133,7 +134,8 @@ struct cluster_record {
     struct footprint footprint;
     struct taint_pass *taint_pass; /* NULL in a detect pass */
     struct suspicion *suspicion;
-    void **rule_state; /* the rules' */
+    struct replay *replay; /* NULL unless it leads a class */
+    void **rule_state;     /* the rules' */
 };
 
 /* What `lane` does at `site`, now. */
@@ -174,6 +176,9 @@ void analysis_lanes(void *cluster, const struct access *access);
 void analysis_chunks(void *cluster, const struct access *access, const uint32_t *addresses, size_t count);
 void analysis_bytes(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                     struct datum *read, const struct datum *written);
+void analysis_guard(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
+void analysis_run(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
+uint64_t analysis_digest(void *cluster, uint32_t warp, const uint32_t *slots, size_t count);
 void analysis_step(void *cluster, uint32_t warp, const struct step *step);
 void analysis_use(void *cluster, uint32_t thread, const struct step *step, const struct causes *causes, enum use use);
 
@@ -184,7 +189,7 @@ uint32_t analysis_new_agent(struct cluster_record *cluster);
 struct warpgroup *warpgroup_of(struct warp_record *warp);
 enum touch access_touch_kind(const struct access *access);
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access);
-void accesses_note_global(struct cluster_record *cluster, const struct access *access);
+void accesses_note_global(struct cluster_record *cluster, const struct event *event);
 /* Barriers and mbarriers. The warps must have an order. */
 void barriers_event(struct cluster_record *cluster, const struct event *event);
 /* Commits, waits and the operations that they cover. */

@@ -7,7 +7,7 @@
  */
 #include "engine/analysis/analysis.h"
 
-enum { MAX_RELEASES = 1024 };
+enum { MAX_RELEASES = 1 << 20 };
 
 struct chain {
     struct chain_mark last;
@@ -157,6 +157,7 @@ static void extend_chain(const struct signal *signal, uint64_t address, unsigned
     chain->horizon = horizon_join(group->lasting, chain->horizon, signal->warp->order->clock[lane]->horizon);
     chain->horizon = horizon_with(group->lasting, chain->horizon, chain->last);
     release.mark = chain->last;
+    release.serial = group->releases++;
     *LIST_PUSH(cluster->arena, cluster->footprint.releases) = release;
 }
 
@@ -224,8 +225,6 @@ static void signal_acquire(const struct signal *signal)
             acquire_glimpsed(signal);
         return;
     }
-    /* grid.sync() tells a block nothing of the others, so a sample of such blocks stands for them like any other. */
-    cluster->group->talks |= global && signal->access->region != cluster->state->workspace;
     for (uint32_t left = signal->access->mask; left;) {
         uint64_t address;
         uint32_t lanes = access_take_alike(signal->access, &left, &address);

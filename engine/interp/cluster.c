@@ -85,6 +85,7 @@ struct cluster *cluster_start(struct group *group, struct worker *worker, uint64
     cluster->steps = group->program->steps.at;
     cluster->observer = group->observer;
     cluster->follows_taint = group->follows_taint;
+    cluster->shows_steps = group->shows_steps;
     cluster->id = id;
     cluster->live_warps = cluster->warp_count = state->block_warps * state->cluster_blocks;
     cluster->steps_run = (uint64_t)cluster->warp_count * STEPS_TO_START_A_WARP;

@@ -92,3 +92,24 @@ void cluster_keep_iterations(struct cluster *cluster, bool spoils)
     cluster->keeps_iterations = true;
     cluster->spoils_cuts |= spoils;
 }
+
+const struct reg *cluster_register(const struct cluster *cluster, uint32_t warp, uint32_t slot)
+{
+    return operand(&cluster->warps[warp], slot);
+}
+
+void cluster_hide_steps(struct cluster *cluster)
+{
+    cluster->shows_steps = false;
+}
+
+void cluster_widen_span(const struct access *access, unsigned lane, uint64_t lowest, uint64_t end)
+{
+    const struct cluster *cluster = access->warp->cluster;
+    const provenance_id id = provenance_of(access->base, lane);
+    if (id >= cluster->state->named_provenances || launch_provenance(cluster->state, id)->region != access->region)
+        return;
+    struct provenance_use *use = &cluster->worker->provenance_uses[id];
+    use->lowest = lowest < use->lowest ? lowest : use->lowest;
+    use->end = end > use->end ? end : use->end;
+}

@@ -100,7 +100,7 @@ enum event_kind {
      */
     EVENT_INSTRUCTION,
     EVENT_SHARED_ACCESS, /* memory: it is about to be made */
-    EVENT_GLOBAL_ACCESS, /* memory: in an allocation that the launch writes, if it has several clusters */
+    EVENT_GLOBAL_ACCESS, /* memory: in an allocation that the launch writes; in any, if the group shows its steps */
     EVENT_FLAG_ACCESS,   /* memory: an atomic, or a volatile or scoped load or store, has been made */
     EVENT_BAD_ADDRESS,   /* memory: it is dropped, unless it is only unaligned */
     EVENT_FRAGMENT,      /* memory: a wmma load or store, whose first row and stride are aligned */
@@ -191,6 +191,11 @@ struct observer {
     /* One lane reads or writes. Either datum may be NULL; the one that is read may be tainted. */
     void (*on_bytes)(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                      struct datum *read, const struct datum *written);
+    /* Only if the group shows its steps: a guard is about to be looked at, or a step to be run, in these lanes. */
+    void (*on_guard)(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
+    void (*on_run)(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
+    /* A digest of what it holds beside these registers. Iterations repeat only if that does too. */
+    uint64_t (*digest)(void *cluster, uint32_t warp, const uint32_t *slots, size_t count);
     /* Only while taint is followed. */
     void (*on_step)(void *cluster, uint32_t warp, const struct step *step);
     void (*on_use)(void *cluster, uint32_t thread, const struct step *step, const struct causes *causes, enum use use);
@@ -200,6 +205,7 @@ struct observer {
 
 const struct reg *cluster_operand(const struct cluster *cluster, uint32_t warp, const struct step *step,
                                   unsigned source);
+const struct reg *cluster_register(const struct cluster *cluster, uint32_t warp, uint32_t slot);
 /* The sites of the calls that a thread is in, innermost first. Returns how many. */
 unsigned cluster_callers(const struct cluster *cluster, uint32_t thread, uint32_t *sites, unsigned most);
 /* Whether it is certain that nothing has stored to a shared byte, not even an atomic. Only while taint is followed. */
@@ -214,6 +220,10 @@ void cluster_gap(struct cluster *cluster, const struct step *step, const char *w
 /* These do so too, and stop following the warp, or the whole cluster. */
 void cluster_abandon(struct cluster *cluster, uint32_t warp, const struct step *step, const char *what);
 void cluster_halt(struct cluster *cluster, const char *what);
+/* Says that other clusters, for which this one stands, reach these bytes through the base of a lane's access. */
+void cluster_widen_span(const struct access *access, unsigned lane, uint64_t lowest, uint64_t end);
+/* It has no more use for on_guard and on_run. */
+void cluster_hide_steps(struct cluster *cluster);
 /* Counts the observer's own work towards the budget. */
 void cluster_charge(struct cluster *cluster, uint64_t steps);
 /* Something was seen that need not repeat from iteration to iteration. If it `spoils` them, iterations that were cut

@@ -13,7 +13,10 @@ enum { STEADY_ITERATIONS = 2, MOST_ITERATIONS_TO_SETTLE = 8 };
 
 static uint64_t digest_inputs(const struct warp *warp, const struct iteration *iteration)
 {
-    uint64_t digest = 1;
+    const struct cluster *cluster = warp->cluster;
+    uint64_t digest = cluster->shows_steps ? cluster->observer->digest(cluster->observed, warp->index,
+                                                                       iteration->inputs.at, iteration->inputs.count)
+                                           : 1;
     for (size_t i = 0; i < iteration->inputs.count; i++) {
         const struct reg *reg = &warp->regs[iteration->inputs.at[i]];
         digest = hash_mix(digest, reg->unknown & warp->live);

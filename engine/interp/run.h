@@ -44,6 +44,7 @@ struct group {
     bool follows_taint;
     bool fetches_all;  /* every load reads device data, and not only those of the slice */
     bool shows_global; /* on_bytes is called for global memory too */
+    bool shows_steps;  /* on_guard and on_run are called */
     enum cuts cuts;
     struct arena arena;
 

@@ -108,6 +108,14 @@ static bool pick_lane_group(struct warp *warp)
     return true;
 }
 
+static inline void run_step(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    const struct cluster *cluster = warp->cluster;
+    if (cluster->shows_steps)
+        cluster->observer->on_run(cluster->observed, warp->index, step, mask);
+    handlers[step->op](warp, step, mask);
+}
+
 /* Runs an instruction that only computes, whose results depend on its tainted guard whether or not it lets it run. */
 static void run_under_taint(struct warp *warp, const struct step *step, const struct reg *guard, uint32_t mask)
 {
@@ -119,7 +127,7 @@ static void run_under_taint(struct warp *warp, const struct step *step, const st
         exec_smear(warp, step, unknown);
     if (mask) {
         taint_step(warp, step, mask);
-        handlers[step->op](warp, step, mask);
+        run_step(warp, step, mask);
     }
     FOR_LANES (lane, tainted)
         for (uint32_t i = 0; i < step->result_count; i++)
@@ -133,6 +141,8 @@ static uint32_t guarded_lanes(struct warp *warp, const struct step *step)
     uint32_t unknown = guard->unknown & warp->running, truth = reg_truth(guard);
     uint32_t mask = warp->running & ~unknown & (step->insn->negate_guard ? ~truth : truth);
     bool effect = op_has(step->op, EFFECT) || step->blocks;
+    if (warp->cluster->shows_steps)
+        warp->cluster->observer->on_guard(warp->cluster->observed, warp->index, step, warp->running & ~unknown);
     if (guard->suspect & warp->running && !effect && step->op != OP_ARGUMENT_STORE) {
         run_under_taint(warp, step, guard, mask);
         return 0;
@@ -190,7 +200,7 @@ static void run_lane_group(struct warp *warp)
             taint_step(warp, step, mask);
         if (step->carries_accumulators)
             announce_accumulators(warp, step, mask);
-        handlers[step->op](warp, step, mask);
+        run_step(warp, step, mask);
     }
     warp_suspend(warp, warp->running, READY, warp->pc, NULL, 0);
 }
@@ -209,7 +219,7 @@ void warp_force(struct warp *warp, struct lane_group *lane_group)
     warp->running = waiting.mask;
     warp->pc = waiting.pc + 1;
     warp->forced = true;
-    handlers[waiting.step->op](warp, waiting.step, waiting.mask);
+    run_step(warp, waiting.step, waiting.mask);
     warp->forced = false;
     warp_suspend(warp, warp->running, READY, warp->pc, NULL, 0);
 }

@@ -73,6 +73,27 @@ enum flow {
     FLOW_PACK,
 };
 
+/* The algebra of an arithmetic instruction, if it is plain: see engine/analysis/replay/arithmetic.c. */
+enum shape {
+    SHAPE_OTHER,
+    SHAPE_COPY,
+    SHAPE_SUM,
+    SHAPE_DIFFERENCE,
+    SHAPE_NEGATION,
+    SHAPE_PRODUCT,
+
+    SHAPE_SHIFT_LEFT,
+    SHAPE_SHIFT_RIGHT,
+    SHAPE_QUOTIENT,
+    SHAPE_REMAINDER,
+    SHAPE_MASK,
+    SHAPE_LOW_BITS,
+    SHAPE_COMPARISON,
+    SHAPE_EXTREME,
+    SHAPE_SELECTION,
+};
+enum ordering { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4 };
+
 enum window_op { WINDOW_TO_GENERIC, WINDOW_FROM_GENERIC, WINDOW_TEST, WINDOW_MAP, WINDOW_RANK };
 enum barrier_op { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_COUNT, BARRIER_AND, BARRIER_OR };
 enum service { SERVICE_PRINTF, SERVICE_ASSERT, SERVICE_MALLOC, SERVICE_FREE };
@@ -158,6 +179,8 @@ struct insn {
             bool ands, ors;           /* a known 0, or 1, decides a bit of its result */
             bool moves_bits;          /* run on masks of suspect bits, it gives the suspect bits of its result */
             uint8_t steering_sources; /* a bit for each source that says which bits move, and so keeps its value */
+            uint8_t shape;
+            uint8_t holds_for; /* enum ordering: of a comparison, or of an extreme that takes its first source */
         } alu;
         struct memory_form memory;
         struct mma_op mma;

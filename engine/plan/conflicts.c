@@ -34,7 +34,9 @@ static bool follow_clusters(const struct overlap_check *check, struct examinatio
     for (size_t i = 0; i < watches->stretches.count; i++) {
         if (i && stretches[i].cluster == stretches[i - 1].cluster)
             continue;
-        if (group->run.out_of_steps || (check->is_optional && examine_has_seen_enough(attempt)))
+        if (group->run.out_of_steps ||
+            (attempt_has_budget(attempt) && group->steps > examine_taint_steps(attempt, UINT64_MAX)) ||
+            (check->is_optional && examine_has_seen_enough(attempt)))
             return false;
         following.roster = (struct roster){&stretches[i].cluster, 1, following.roster.budget_steps};
         group->analysis.suspects = (struct suspects){0};
@@ -120,6 +122,7 @@ void conflicts_between_blocks(struct attempt *attempt, struct roster coupled, co
                     attempt->has_error
                         ? "more blocks touch the same global bytes, and not all were followed"
                         : "two blocks touch the same global bytes, and whether that matters could not be worked out");
-    else if (overlaps->gave_up)
-        attempt_gap(attempt, 0, "too many blocks touch the same global bytes for all pairs to be compared");
+    else if (overlaps->gave_up || overlaps->is_incomplete)
+        attempt_gap(attempt, 0,
+                    "the blocks' global accesses are too many, or too entangled, for all pairs to be compared");
 }

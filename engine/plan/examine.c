@@ -54,6 +54,7 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
                                 .follows_taint = pass != PASS_DETECT,
                                 .fetches_all = pass == PASS_TAINT_WITH_DATA,
                                 .shows_global = last.watched,
+                                .shows_steps = last.class && !last.class->is_dissolved,
                                 .cuts = pass == PASS_DETECT ? group->run.cuts : CUTS_BARRED,
                                 .arena = {.cap_bytes = MAX_GROUP_BYTES, .escape = &examiner->worker->escape}};
     group->analysis = (struct analysis){.state = attempt->state,
@@ -67,6 +68,7 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
                                         .arena = &group->run.arena,
                                         .notes = last.notes,
                                         .lasting = &examiner->worker->arena,
+                                        .class = last.class,
                                         .watched = last.watched,
                                         .on_misuse = rules_on_misuse,
                                         .on_unfenced_reuse = rules_on_unfenced_reuse,
@@ -80,6 +82,8 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
     arena_release(&group->run.arena);
     if (pass != PASS_DETECT)
         attempt->taint_steps += group->run.steps_run;
+    group->steps += group->run.steps_run;
+    group->has_gap |= !program || group->run.out_of_memory || group->run.out_of_steps || group->run.gap.text[0];
 }
 
 /* Returns whether its conflicts are worth a taint pass, which they are not if the attempt is void. */
@@ -90,6 +94,7 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
     pthread_mutex_lock(&attempt->lock);
     attempt->steps += detect->run.steps_run;
     attempt->clusters_run += detect->run.clusters_started;
+    attempt->clusters_done += detect->run.clusters_started;
     if (detect->run.steps_run / roster.count > attempt->costliest_cluster)
         attempt->costliest_cluster = detect->run.steps_run / roster.count;
     bool narrow = detect->run.gap.text[0] && store_set_join(&detect->run.wanted, &(struct store_set){0});
@@ -98,7 +103,7 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
     attempt->needs_agents |= detect->analysis.needs_agents;
     attempt->out_of_steps = attempt->out_of_steps || detect->run.out_of_steps;
     attempt->stalled |= detect->run.stalled;
-    attempt->talks |= detect->analysis.talks;
+
     attempt->cut_iterations |= detect->run.cuts == CUTS_MADE;
     attempt->order_unsure |= detect->analysis.order_unsure;
     for (struct footprint *footprint = detect->analysis.footprints, *next; footprint; footprint = next) {
@@ -108,7 +113,7 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
     }
 
     if (attempt->options->progress)
-        attempt->options->progress(attempt->options->context, attempt->clusters_run * attempt->state->cluster_blocks,
+        attempt->options->progress(attempt->options->context, attempt->clusters_done * attempt->state->cluster_blocks,
                                    attempt->clusters_planned * attempt->state->cluster_blocks);
     pthread_mutex_unlock(&attempt->lock);
     return !narrow && detect->analysis.suspicions.count;
@@ -118,7 +123,7 @@ uint64_t examine_taint_steps(const struct attempt *attempt, uint64_t detect_step
 {
     const struct rehearsal_options *options = attempt->options;
     uint64_t budget = options->budget_steps > DEFAULT_BUDGET_STEPS ? options->budget_steps : DEFAULT_BUDGET_STEPS;
-    uint64_t most = options->all_blocks ? UINT64_MAX : budget / SERIAL_SHARE;
+    uint64_t most = attempt_has_budget(attempt) ? budget / SERIAL_SHARE : UINT64_MAX;
     return detect_steps < most / TAINT_STEPS_PER_DETECT_STEP ? detect_steps * TAINT_STEPS_PER_DETECT_STEP : most;
 }
 
@@ -170,19 +175,21 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
     if (examine_has_seen_enough(attempt) && was_followed(attempt, signature)) {
         attempt_gap(attempt, UINT64_MAX,
                     "more blocks have conflicts between the same instructions, and were not followed");
+        group->has_gap = true;
         return;
     }
     roster.budget_steps = examine_taint_steps(attempt, group->run.steps_run);
     if (group->run.out_of_steps && roster.budget_steps > 2 * group->run.steps_run)
         roster.budget_steps = 2 * group->run.steps_run;
     struct following following = {attempt, examiner, roster, group, follow_once, false};
-    if (!suspects_follow(&following, PASS_TAINT) && !suspects_follow(&following, PASS_TAINT_WITH_DATA))
+    if (!suspects_follow(&following, PASS_TAINT) && !suspects_follow(&following, PASS_TAINT_WITH_DATA)) {
         attempt_gap(attempt, first_cluster(roster),
                     "whether a suspect read of shared memory matters depends on unknown data");
+        group->has_gap = true;
+    }
     if (following.is_cut_short)
         attempt->out_of_steps = true;
     note_followed(attempt, signature);
-    examine_note_errors(attempt, examiner);
 }
 
 /* A detect pass is made again if it cut iterations that it should not have, or met conflicted bytes that it had no
@@ -190,37 +197,52 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
 static void detect(struct attempt *attempt, struct examiner *examiner, struct roster roster, struct examination *group)
 {
     struct arena *notes = group->analysis.notes;
+    struct block_class *class = group->analysis.class;
     bool may_cut = HAS_FAST_PATHS && !attempt->options->every_iteration, is_repeat = false;
     do {
         *group = (struct examination){.run.cuts = may_cut ? CUTS_ALLOWED : CUTS_BARRED,
-                                      .analysis = {.notes = notes, .is_repeat = is_repeat}};
+                                      .analysis = {.notes = notes, .class = class, .is_repeat = is_repeat}};
         arena_reset(notes);
+        if (class)
+            class->footprint = NULL;
         examine_pass(attempt, examiner, roster, group, PASS_DETECT);
         may_cut &= group->run.cuts != CUTS_FAILED;
         is_repeat |= group->run.cuts != CUTS_FAILED;
     } while (group->run.cuts == CUTS_FAILED || (group->analysis.found_conflict && !group->run.out_of_memory));
 }
 
-static bool examine(struct attempt *attempt, struct examiner *examiner, struct roster roster, bool must_finish)
+/* With `must_finish`, a run that needs more steps is forgotten, and has taken none. */
+static struct examined examine(struct attempt *attempt, struct examiner *examiner, struct roster roster,
+                               struct block_class *class, bool must_finish)
 {
     struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &examiner->worker->escape};
-    struct examination group = {.analysis.notes = &notes};
+    struct examination group = {.analysis = {.notes = &notes, .class = class}};
     detect(attempt, examiner, roster, &group);
     bool counts = !(must_finish && group.run.out_of_steps);
     if (counts && record_detection(attempt, roster, &group) && !group.analysis.needs_agents)
         follow_suspects(attempt, examiner, roster, &group);
+    examine_note_errors(attempt, examiner);
     arena_release(&notes);
-    return counts;
+    return (struct examined){counts ? group.steps : 0, !group.has_gap};
+}
+
+struct examined examine_class(struct attempt *attempt, struct examiner *examiner, struct roster roster,
+                              struct block_class *class)
+{
+    return examine(attempt, examiner, roster, class, false);
 }
 
 void examine_together(struct attempt *attempt, struct examiner *examiner, struct roster roster)
 {
-    examine(attempt, examiner, roster, false);
+    if (examine(attempt, examiner, roster, NULL, false).is_whole)
+        attempt->clusters_covered += roster.count;
 }
 
 bool examine_briefly(struct attempt *attempt, struct roster roster)
 {
-    if (examine(attempt, attempt->examiners, roster, true))
+    const struct examined examined = examine(attempt, attempt->examiners, roster, NULL, true);
+    attempt->clusters_covered += examined.is_whole ? roster.count : 0;
+    if (examined.steps)
         return true;
     attempt->costliest_cluster = roster.budget_steps;
     attempt->has_error = false;
@@ -237,6 +259,17 @@ struct queue {
     atomic_bool closed;
 };
 
+/* Blocks were let in by an estimate of their cost, which may have been far too low. */
+static bool is_over_budget(struct attempt *attempt)
+{
+    if (!attempt_has_budget(attempt))
+        return false;
+    pthread_mutex_lock(&attempt->lock);
+    bool is_over = (attempt->steps + attempt->taint_steps) / 2 > attempt->options->budget_steps;
+    pthread_mutex_unlock(&attempt->lock);
+    return is_over;
+}
+
 static void serve_queue(void *context, unsigned index)
 {
     struct queue *queue = context;
@@ -251,16 +284,19 @@ static void serve_queue(void *context, unsigned index)
             examine_together(attempt, examiner, (struct roster){&cluster, 1, queue->roster.budget_steps});
         /* With no budget, a block that never ends has cost a minute, and the next one would too. */
         if ((attempt->options->post_mortem && examiner->findings.has_fault) ||
-            (attempt->options->all_blocks && attempt->out_of_steps))
+            (attempt->options->blocks != REHEARSE_SAMPLE && (attempt->out_of_steps || is_over_budget(attempt))))
             queue->closed = true;
     }
+}
+
+unsigned examine_jobs(const struct attempt *attempt, uint64_t tasks, uint64_t steps_each)
+{
+    uint64_t worthwhile = steps_each >= STEPS_WORTH_A_THREAD ? tasks : tasks * steps_each / STEPS_WORTH_A_THREAD;
+    return worthwhile < attempt->jobs ? (unsigned)worthwhile : attempt->jobs;
 }
 
 void examine_apart(struct attempt *attempt, struct roster roster, const uint64_t *skipped, size_t skipped_count)
 {
     struct queue queue = {.attempt = attempt, .roster = roster, .skipped = skipped, .skipped_count = skipped_count};
-    uint64_t worthwhile = attempt->costliest_cluster >= STEPS_WORTH_A_THREAD
-                              ? roster.count
-                              : roster.count * attempt->costliest_cluster / STEPS_WORTH_A_THREAD;
-    threads_run(worthwhile < attempt->jobs ? (unsigned)worthwhile : attempt->jobs, serve_queue, &queue);
+    threads_run(examine_jobs(attempt, roster.count, attempt->costliest_cluster), serve_queue, &queue);
 }

@@ -1,4 +1,5 @@
-/* Races between blocks. In a sample, the block that conflicts with a rehearsed one is searched for by bisection. */
+/* Races between blocks. Where not all are known, the block that conflicts with a rehearsed one is searched for by
+ * bisection. */
 #include "engine/plan/rehearsal.h"
 
 /* The sample includes the partners of this many accesses. */
@@ -31,7 +32,7 @@ static uint64_t distance(const struct search *search, const struct footprint *fo
 static const struct footprint *footprint_of(const struct attempt *attempt, uint64_t cluster)
 {
     const struct footprint *footprint = attempt->footprints;
-    while (footprint && footprint->cluster != cluster)
+    while (footprint && (footprint->cluster != cluster || !footprint->runs.count))
         footprint = footprint->next;
     return footprint;
 }
@@ -43,10 +44,7 @@ static void rehearse_once(struct search *search, uint64_t cluster)
     if (footprint_of(attempt, cluster))
         return;
     if (attempt->steps + 2 * attempt->costliest_cluster < budget)
-        examine_together(attempt, attempt->examiners, (struct roster){&cluster, 1, budget - attempt->steps});
-    else if (search->region)
-        attempt_gap(attempt, UINT64_MAX,
-                    "the budget ran out in the search for a block that races with a rehearsed one");
+        examine_class(attempt, attempt->examiners, (struct roster){&cluster, 1, budget - attempt->steps}, NULL);
 }
 
 static uint64_t probe(struct search *search, uint64_t cluster)
@@ -120,16 +118,27 @@ static void find_witness(struct attempt *attempt)
     }
 }
 
+static struct overlaps find_overlaps(struct attempt *attempt)
+{
+    const uint64_t budget = attempt->options->budget_steps;
+    return overlaps_find(attempt->footprints,
+                         !attempt_has_budget(attempt)    ? UINT64_MAX
+                         : budget > DEFAULT_BUDGET_STEPS ? budget
+                                                         : DEFAULT_BUDGET_STEPS,
+                         &attempt->arena, &attempt->scratch);
+}
+
 void races_search(struct attempt *attempt, struct roster coupled)
 {
     if (attempt->options->disabled_rules >> RULE_GLOBAL_RACE & 1 || !attempt->footprints)
         return;
-    struct overlaps overlaps = overlaps_find(attempt->footprints, &attempt->arena);
-    if (!overlaps.list.count && !attempt->program->coupled && attempt->clusters_run < attempt->state->cluster_count) {
+    struct overlaps overlaps = find_overlaps(attempt);
+    bool has_left_some = overlaps.is_incomplete || attempt->clusters_covered < attempt->state->cluster_count;
+    if (!overlaps.list.count && !attempt->program->coupled && has_left_some) {
         const struct footprint *newest = attempt->footprints;
         find_witness(attempt);
         if (attempt->footprints != newest)
-            overlaps = overlaps_find(attempt->footprints, &attempt->arena);
+            overlaps = find_overlaps(attempt);
     }
     if (overlaps.list.count && attempt->order_unsure)
         attempt_gap(attempt, 0, "blocks synchronise too often for races between them to be followed");

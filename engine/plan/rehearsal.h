@@ -17,7 +17,9 @@ struct examiner {
 /* One pass over a group: how it ran, and what was worked out from it. */
 struct examination {
     struct group run;
-    struct analysis analysis;
+    struct analysis analysis; /* Of all passes so far. */
+    uint64_t steps;
+    bool has_gap;
 };
 
 /* One try at a launch. It is thrown away if it finds that the slice, or what is tracked, must grow. */
@@ -27,25 +29,33 @@ struct attempt {
     const struct rehearsal_options *options;
     const struct program *program;
     jmp_buf escape;
-    struct arena arena; /* of the calling thread */
+    struct arena arena, scratch; /* of the calling thread */
     unsigned jobs;
     uint32_t extra_agents; /* room in each block's clocks */
     struct examiner examiners[MAX_JOBS];
 
     pthread_mutex_t lock; /* over the rest */
-    uint64_t steps, clusters_run, clusters_planned, costliest_cluster;
+    uint64_t steps, clusters_run, costliest_cluster;
+    uint64_t clusters_done, clusters_planned; /* for the user's progress */
+
     struct arena shared_arena;
     struct table followed_signatures;
 
     atomic_bool has_error; /* one that the user will see */
     struct store_set wanted;
     atomic_uint_fast64_t taint_steps;
+    atomic_uint_fast64_t clusters_covered; /* that were checked to their ends, or whose leader was */
     atomic_bool out_of_steps;
-    bool needs_agents, stalled, talks, order_unsure, cut_iterations;
+    bool needs_agents, stalled, order_unsure, cut_iterations;
     struct reason gap;
     uint64_t gap_cluster;
     struct footprint *footprints;
 };
+
+static inline bool attempt_has_budget(const struct attempt *attempt)
+{
+    return attempt->options->blocks != REHEARSE_ALL;
+}
 
 /* Makes examiner `index` if it is new. NULL if memory ran out. */
 struct examiner *attempt_examiner(struct attempt *attempt, unsigned index);
@@ -82,6 +92,16 @@ bool examine_has_seen_enough(struct attempt *attempt);
 void examine_note_errors(struct attempt *attempt, struct examiner *examiner);
 /* Runs the detect pass over clusters as one group, and follows them if the detect pass suspects anything. */
 void examine_together(struct attempt *attempt, struct examiner *examiner, struct roster roster);
+struct examined {
+    uint64_t steps; /* of all passes */
+    bool is_whole;  /* nothing was left unchecked */
+};
+
+/* As examine_together, for the leader of a class, which may be NULL. Its clusters are not counted as covered. */
+struct examined examine_class(struct attempt *attempt, struct examiner *examiner, struct roster roster,
+                              struct block_class *class);
+/* How many threads so many tasks are worth. */
+unsigned examine_jobs(const struct attempt *attempt, uint64_t tasks, uint64_t steps_each);
 /* As examine_together on the calling thread, but forgets a run that needs more steps, and then returns false. */
 bool examine_briefly(struct attempt *attempt, struct roster roster);
 /* Examines each cluster of the roster alone, on several threads, with `roster.budget_steps` for each. */
@@ -89,6 +109,9 @@ void examine_apart(struct attempt *attempt, struct roster roster, const uint64_t
 
 /* Follows the clusters again to see what they do where they overlap, and reports the races. */
 void conflicts_between_blocks(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps);
+
+/* Covers as much of a grid of blocks that cannot signal to each other as the budget allows. */
+void coverage_by_classes(struct attempt *attempt);
 
 enum { MAX_SAMPLE = 24 };
 

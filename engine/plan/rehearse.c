@@ -50,12 +50,12 @@ static void learn_from(struct attempt *attempt, unsigned number)
 static uint64_t steps_left(const struct attempt *attempt)
 {
     uint64_t budget = attempt->options->budget_steps;
-    return attempt->options->all_blocks ? UINT64_MAX : attempt->steps < budget ? budget - attempt->steps : 0;
+    return !attempt_has_budget(attempt) ? UINT64_MAX : attempt->steps < budget ? budget - attempt->steps : 0;
 }
 
 static bool grid_fits(const struct attempt *attempt, uint64_t steps)
 {
-    return attempt->options->all_blocks || attempt->state->cluster_count <= steps / (attempt->costliest_cluster + 1);
+    return !attempt_has_budget(attempt) || attempt->state->cluster_count <= steps / (attempt->costliest_cluster + 1);
 }
 
 /*
@@ -66,14 +66,14 @@ static void rehearse_apart(struct attempt *attempt, const uint64_t *sample, size
 {
     const struct rehearsal_options *options = attempt->options;
     uint64_t cluster_count = attempt->state->cluster_count, share = steps_left(attempt) / count;
-    attempt->clusters_planned = options->all_blocks ? cluster_count : count;
+    attempt->clusters_planned = attempt_has_budget(attempt) ? count : cluster_count;
     bool done = count > 1 && share > PILOT_STEPS && examine_briefly(attempt, (struct roster){sample, 1, PILOT_STEPS});
     if (attempt_is_void(attempt))
         return;
     examine_apart(attempt, (struct roster){sample + done, count - done, share}, NULL, 0);
     if (count == cluster_count || attempt->out_of_steps || attempt_is_void(attempt))
         return;
-    if (options->post_mortem && !options->all_blocks) {
+    if (options->post_mortem && attempt_has_budget(attempt)) {
         uint64_t affordable = steps_left(attempt) / (attempt->costliest_cluster + 1);
         cluster_count = affordable < cluster_count ? affordable : cluster_count;
     } else if (!grid_fits(attempt, options->budget_steps / WHOLE_GRID_SHARE)) {
@@ -87,24 +87,32 @@ static void rehearse_apart(struct attempt *attempt, const uint64_t *sample, size
         sample, count);
 }
 
-/* Blocks that signal to each other run as one group. A sample that waits for the others is worth more steps. */
+/*
+ * Blocks that signal to each other run as one group. A sample shows what that will cost, and finds what it can if that
+ * is too much. One that waits for the others shows little.
+ */
 static struct roster rehearse_together(struct attempt *attempt, const uint64_t *sample, size_t count)
 {
     const struct launch_state *state = attempt->state;
-    uint64_t budget = attempt->options->budget_steps;
-    struct roster whole = {NULL, state->cluster_count, steps_left(attempt) / SERIAL_SHARE},
-                  part = {sample, count, whole.budget_steps / 2};
+    const bool samples = attempt->options->blocks == REHEARSE_SAMPLE;
+    const uint64_t budget = attempt->options->budget_steps;
+    struct roster whole = {NULL, state->cluster_count, steps_left(attempt) / (samples ? SERIAL_SHARE : 1)},
+                  part = {sample, count, steps_left(attempt) / SERIAL_SHARE / 2};
     attempt->clusters_planned = state->cluster_count;
-    if (!attempt->options->all_blocks && count < state->cluster_count) {
+    if (attempt_has_budget(attempt) && count < state->cluster_count) {
         examine_together(attempt, attempt->examiners, part);
         uint64_t resident = state->launch->resident_blocks / state->cluster_blocks;
         bool may_jam = attempt->stalled && !state->launch->cooperative && resident && resident < state->cluster_count;
-        bool fits = grid_fits(attempt, attempt->stalled ? part.budget_steps : budget / WHOLE_GRID_SHARE);
+        bool fits = grid_fits(attempt, !samples           ? budget
+                                       : attempt->stalled ? part.budget_steps
+                                                          : budget / WHOLE_GRID_SHARE);
+
         if (!(fits || may_jam) || attempt_is_void(attempt))
             return part;
         attempt->gap.text[0] = '\0';
         attempt->footprints = NULL;
-        attempt->clusters_run = 0;
+        attempt->out_of_steps = false;
+        attempt->clusters_covered = attempt->clusters_run = attempt->clusters_done = 0;
     }
     examine_together(attempt, attempt->examiners, whole);
     return whole;
@@ -118,34 +126,45 @@ static int by_number(const void *left, const void *right)
 
 static void explain_gaps(struct attempt *attempt)
 {
-    struct reason why;
-    unsigned long long blocks = attempt->state->cluster_blocks;
-    if (attempt->talks && attempt->clusters_run < attempt->state->cluster_count) {
-        reason_set(&why,
-                   "blocks signal to each other through global memory, and %llu of %llu were rehearsed; `--blocks all` "
-                   "takes them all",
-                   attempt->clusters_run * blocks, attempt->state->cluster_count * blocks);
-        attempt_gap(attempt, UINT64_MAX, why.text);
-    }
-    if (attempt->out_of_steps && attempt->options->all_blocks)
+    const struct rehearsal_options *options = attempt->options;
+    const unsigned long long budget = options->budget_steps;
+    if (attempt->out_of_steps && !attempt_has_budget(attempt))
         reason_set(&attempt->gap, "a block ran for longer than any budget allows");
     else if (attempt->out_of_steps)
-        reason_set(&attempt->gap, "the budget of %llu steps ran out; raise `--budget`",
-                   (unsigned long long)attempt->options->budget_steps);
+        reason_set(&attempt->gap, "the budget of %llu steps ran out; raise `--budget`", budget);
+    else if (attempt->gap.text[0] || attempt->clusters_covered == attempt->state->cluster_count)
+        return;
+    else if (options->blocks == REHEARSE_SAMPLE)
+        reason_set(&attempt->gap, "only a sample of the blocks was rehearsed");
+    else if (attempt->has_error)
+        reason_set(&attempt->gap, "not all blocks were searched for further faults");
+    else
+        reason_set(&attempt->gap,
+                   "its blocks %s, and rehearsing each would exceed the budget of %llu steps; raise `--budget`, or use "
+                   "`--blocks all`",
+                   attempt->program->coupled ? "signal to each other through global memory" : "differ from each other",
+                   budget);
+}
+
+static size_t choose_sample(struct attempt *attempt, uint64_t sample[MAX_SAMPLE])
+{
+    sample[0] = 0;
+    return attempt->state->cluster_count > 1 ? sample_choose(attempt->state, attempt->program, &attempt->arena, sample)
+                                             : 1;
 }
 
 static void make_attempt(struct attempt *attempt)
 {
-    uint64_t sample[MAX_SAMPLE] = {0};
+    uint64_t sample[MAX_SAMPLE];
     struct roster coupled = {0};
-    size_t count = attempt->state->cluster_count > 1
-                       ? sample_choose(attempt->state, attempt->program, &attempt->arena, sample)
-                       : 1;
     if (attempt->program->coupled) {
+        size_t count = choose_sample(attempt, sample);
         qsort(sample, count, sizeof *sample, by_number);
         coupled = rehearse_together(attempt, sample, count);
+    } else if (attempt->options->blocks != REHEARSE_CLASSES || attempt->options->post_mortem) {
+        rehearse_apart(attempt, sample, choose_sample(attempt, sample));
     } else {
-        rehearse_apart(attempt, sample, count);
+        coverage_by_classes(attempt);
     }
     if (!attempt_is_void(attempt))
         races_search(attempt, coupled);
@@ -173,7 +192,7 @@ static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
     const struct provenance *provenance = launch_provenance(attempt->state, index);
     const struct allocation *allocation = &provenance->region->allocation;
     uint64_t lowest = allocation->base, end = allocation->base + allocation->size_bytes;
-    if (attempt->clusters_run >= attempt->state->cluster_count && !attempt->gap.text[0]) {
+    if (!attempt->gap.text[0]) {
         struct provenance_use use = use_of(attempt, index);
         lowest = use.lowest;
         end = use.end;
@@ -219,6 +238,7 @@ static void conclude(struct attempt *attempt, struct arena *arena, struct rehear
 {
     struct rehearsal whole = {.blocks_rehearsed = attempt->clusters_run * attempt->state->cluster_blocks,
                               .steps = attempt->steps + attempt->taint_steps,
+                              .blocks_covered = attempt->clusters_covered * attempt->state->cluster_blocks,
                               .read_device_data = attempt->state->read_device};
     findings_merge(attempt, arena, &whole);
     describe_arguments(attempt, arena, &whole);
@@ -235,6 +255,7 @@ static bool try_once(struct attempt *attempt, unsigned number, struct arena *are
     struct store_set stores = kernel_stores(attempt->kernel);
     attempt->program = kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores);
     attempt->arena = (struct arena){.cap_bytes = MAX_ATTEMPT_BYTES, .escape = arena->escape = &attempt->escape};
+    attempt->scratch = attempt->arena;
     if (!attempt->program || !attempt_examiner(attempt, 0))
         return false;
     if (setjmp(attempt->escape))
@@ -277,6 +298,7 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
         for (unsigned i = 0; i < attempt.jobs; i++)
             worker_destroy(attempt.examiners[i].worker);
         arena_release(&attempt.arena);
+        arena_release(&attempt.scratch);
         arena_release(&attempt.shared_arena);
     }
     arena->escape = callers_escape;

@@ -70,6 +70,9 @@ struct launch_record decode_launch_shape(const struct json *record)
                                    .excluded = json_flag(json_member(record, "excluded")),
                                    .rejected = json_flag(json_member(record, "rejected")),
                                    .blocks_rehearsed = count_of(record, "blocks_rehearsed")};
+    /* Where a record does not say, only the blocks that were rehearsed are covered. */
+    launch.blocks_covered =
+        json_member(record, "blocks_covered") ? count_of(record, "blocks_covered") : launch.blocks_rehearsed;
     decode_dimensions(record, "grid", launch.grid, 1);
     decode_dimensions(record, "block", launch.block, 1);
     decode_dimensions(record, "cluster", launch.cluster, 1);

@@ -201,7 +201,11 @@ static void on_launch(struct merge *merge, struct process *process, const struct
     uint64_t *counts = merge->history.totals.counts;
     process->outcomes[outcome_of(&launch)] += !process->counted_whole;
     counts[COUNT_REHEARSED_SHAPES] += launch.blocks_rehearsed > 0;
-    counts[COUNT_SAMPLED_SHAPES] += launch_was_sampled(&launch);
+    if (launch_is_partly_covered(&launch)) {
+        counts[COUNT_PARTLY_COVERED_SHAPES]++;
+        counts[COUNT_THEIR_BLOCKS] += launch_blocks(&launch);
+        counts[COUNT_THEIR_COVERED_BLOCKS] += launch.blocks_covered;
+    }
     struct kernel_history *kernel = kernel_of(merge, launch.kernel, record);
     if (!kernel)
         return;

@@ -58,8 +58,15 @@ uint64_t diagnostic_cause(const struct diagnostic *diagnostic)
     return hash_words(hash, finding->message);
 }
 
-bool launch_was_sampled(const struct launch_record *launch)
+uint64_t launch_blocks(const struct launch_record *launch)
 {
-    double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
-    return launch->verdict == VERDICT_CLEAN && (double)launch->blocks_rehearsed < blocks;
+    uint64_t blocks;
+    return __builtin_mul_overflow((uint64_t)launch->grid[0] * launch->grid[1], launch->grid[2], &blocks) ? UINT64_MAX
+                                                                                                         : blocks;
+}
+
+bool launch_is_partly_covered(const struct launch_record *launch)
+{
+    return launch->verdict != VERDICT_HAZARD && launch->blocks_covered &&
+           launch->blocks_covered < launch_blocks(launch);
 }

@@ -36,7 +36,7 @@ struct launch_record {
     const char *reason;
     bool excluded; /* unchecked at the user's wish (a filter, a pause): --strict does not count it */
     bool rejected;
-    uint64_t blocks_rehearsed;
+    uint64_t blocks_rehearsed, blocks_covered;
     double rehearsal_ms;
 };
 
@@ -88,7 +88,8 @@ bool same_file(const char *a, const char *b);
  * their messages differ in quantities only.
  */
 uint64_t diagnostic_cause(const struct diagnostic *diagnostic);
-/* Whether the launch was rehearsed on only some of its blocks. */
-bool launch_was_sampled(const struct launch_record *launch);
+uint64_t launch_blocks(const struct launch_record *launch);
+/* Whether it has no error, and a verdict that speaks for only some of its blocks. */
+bool launch_is_partly_covered(const struct launch_record *launch);
 
 #endif

@@ -22,7 +22,10 @@ enum tally_count {
     COUNT_SUPPRESSED,
     COUNT_FAULTS,
     COUNT_REHEARSED_SHAPES,
-    COUNT_SAMPLED_SHAPES,
+    /* The shapes of launch_is_partly_covered, their blocks, and those that were covered. */
+    COUNT_PARTLY_COVERED_SHAPES,
+    COUNT_THEIR_BLOCKS,
+    COUNT_THEIR_COVERED_BLOCKS,
     COUNT_KINDS
 };
 

@@ -146,5 +146,6 @@ void render_junit(FILE *out, const struct history *history)
     fputs("    <system-out>", out);
     put_omissions(out, history);
     put_totals(out, &history->totals);
+    put_partial_coverage(out, "; ", &history->totals, "");
     fputs("</system-out>\n  </testsuite>\n</testsuites>\n", out);
 }

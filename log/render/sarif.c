@@ -212,6 +212,7 @@ static void put_notifications(json_writer *json, const struct history *history)
     }
     put_omissions(escape_begin(&buffer), history);
     put_totals(buffer.stream, &history->totals);
+    put_partial_coverage(buffer.stream, "; ", &history->totals, "");
     put_notification(json, "note", &buffer);
 }
 

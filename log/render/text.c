@@ -49,7 +49,7 @@ static void put_shape(const struct terminal *terminal, const struct shape *shape
     terminal_put(terminal, style, outcome_word(outcome_of(launch)));
     fputs(launch->rejected ? ", refused\n" : "\n", out);
     if (launch->blocks_rehearsed) {
-        fputs("    rehearsed: ", out);
+        fputs("    covered: ", out);
         put_coverage(out, launch);
         fprintf(out, " in %.3g ms\n", launch->rehearsal_ms);
     }
@@ -130,6 +130,7 @@ void render_text(const struct terminal *terminal, const struct history *history)
         put_within(out, ", started ", history->processes.at[0]->started, "");
     fputc('\n', out);
     put_omissions(out, history);
+    put_partial_coverage(out, "", &history->totals, "\n");
     put_totals(out, &history->totals);
     const char *warning = why_nothing_was_rehearsed(&history->totals);
     fprintf(out, "\n%s%s", warning ? warning : "", warning ? "\n" : "");

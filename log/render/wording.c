@@ -120,8 +120,8 @@ void put_occupancy(FILE *out, const struct launch_record *launch, const char *se
 
 void put_coverage(FILE *out, const struct launch_record *launch)
 {
-    double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
-    fprintf(out, "%" PRIu64 " of %.0f block%s", launch->blocks_rehearsed, blocks, blocks == 1 ? "" : "s");
+    fprintf(out, "%" PRIu64 " of %s, by rehearsing %" PRIu64, launch->blocks_covered,
+            counted(launch_blocks(launch), "block", "blocks").text, launch->blocks_rehearsed);
 }
 
 void put_omissions(FILE *out, const struct history *history)

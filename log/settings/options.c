@@ -15,7 +15,7 @@
 enum { MOST_JOBS = 1024, MOST_EXITCODE = 255, MOST_BACKGROUND_WAIT_SECONDS = 86400 };
 
 static const struct options defaults = {.blocks = BLOCKS_BY_DEVICE,
-                                        .ration = RATION_UNLESS_STRICT,
+                                        .ration = RATION_OFF,
                                         .budget_steps = DEFAULT_BUDGET_STEPS,
                                         .error_exitcode = 66,
                                         .background_wait_seconds = 30};
@@ -29,15 +29,16 @@ const struct option_row option_rows[] = {
      "if there is one and else a virtual device that fits the program."},
     {"reject", "fatal|all|none", OPTION_CHOICE, FIELD(reject), 0, 0,
      "Which errors refuse the launch. Default: fatal, those that would fail, fault or hang."},
-    {"blocks", "sample|all", OPTION_CHOICE, FIELD(blocks), 0, 0,
-     "Which blocks are rehearsed; all also lifts the budget. Default: sample on a GPU, all on a virtual device."},
+    {"blocks", "auto|sample|all", OPTION_CHOICE, FIELD(blocks), 0, 0,
+     "How a grid is covered: by classes of blocks, by a sample, or block by block with no budget. Default: auto, but "
+     "all where a virtual device executes the launch."},
     {"budget", "STEPS", OPTION_NUMBER, FIELD(budget_steps), 1, INT64_MAX,
      "Warp instructions allowed for one launch's rehearsal. Default: 32000000."},
     {"ration", "on|off", OPTION_CHOICE, FIELD(ration), 0, 0,
-     "Whether a kernel with endless new shapes is checked only now and then. Default: on, but off under --strict."},
+     "Whether a kernel with endless new shapes is checked only now and then. Default: off."},
     {"jobs", "N", OPTION_NUMBER, FIELD(jobs), 1, MOST_JOBS, "Worker threads. Default: one for each core."},
     {"check-only", NULL, OPTION_FLAG, FIELD(check_only), 0, 0,
-     "On a virtual device, sample each launch but do not execute it. Its outputs are unknown, and the program's own "
+     "On a virtual device, check each launch but do not execute it. Its outputs are unknown, and the program's own "
      "exit status is ignored."},
     {"cupti", "first|all|off", OPTION_CHOICE, FIELD(cupti), 0, 0,
      "Which launches get a CUPTI record of what really ran. Default: first, the first launch of each shape."},

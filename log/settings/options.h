@@ -11,8 +11,8 @@
 
 /* Each in the order of its option's words. */
 enum reject_mode { REJECT_FATAL, REJECT_ALL, REJECT_NONE };
-enum blocks_mode { BLOCKS_SAMPLE, BLOCKS_ALL, BLOCKS_BY_DEVICE /* sample on a GPU, all on a virtual device */ };
-enum ration_mode { RATION_ON, RATION_OFF, RATION_UNLESS_STRICT };
+enum blocks_mode { BLOCKS_AUTO, BLOCKS_SAMPLE, BLOCKS_ALL, BLOCKS_BY_DEVICE };
+enum ration_mode { RATION_ON, RATION_OFF };
 enum cupti_mode { CUPTI_MODE_FIRST, CUPTI_MODE_ALL, CUPTI_MODE_OFF };
 
 /* Text is borrowed from the environment or the command line, and is NULL where not given. */
@@ -20,7 +20,7 @@ struct options {
     const char *log, *device, *kernel, *kernel_exclude, *suppressions, *label;
     unsigned reject; /* enum reject_mode */
     unsigned blocks; /* enum blocks_mode */
-    unsigned ration; /* enum ration_mode: see options_rationed */
+    unsigned ration; /* enum ration_mode */
     unsigned cupti;  /* enum cupti_mode */
     uint64_t budget_steps;
     uint64_t jobs;           /* 0: one for each core that the process may use */
@@ -76,10 +76,5 @@ bool kernel_filter_selects(const struct kernel_filter *filter, const char *kerne
 
 /* A rule's id as a user typed it, in any letter case. RULE_COUNT if there is no such rule. */
 enum rule_id rule_spelled(const char *text, size_t length);
-
-static inline bool options_rationed(const struct options *options)
-{
-    return options->ration == RATION_ON || (options->ration == RATION_UNLESS_STRICT && !options->strict);
-}
 
 #endif

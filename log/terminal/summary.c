@@ -28,6 +28,15 @@ void put_totals(FILE *out, const struct totals *totals)
         fprintf(out, ", %s", counted(counts[COUNT_FAULTS], "GPU fault", "GPU faults").text);
 }
 
+void put_partial_coverage(FILE *out, const char *before, const struct totals *totals, const char *after)
+{
+    const uint64_t *counts = totals->counts;
+    if (counts[COUNT_PARTLY_COVERED_SHAPES])
+        fprintf(out, "%sin %s the verdict covers only %" PRIu64 " of %" PRIu64 " blocks%s", before,
+                counted(counts[COUNT_PARTLY_COVERED_SHAPES], "launch shape", "launch shapes").text,
+                counts[COUNT_THEIR_COVERED_BLOCKS], counts[COUNT_THEIR_BLOCKS], after);
+}
+
 static void put_gap(FILE *out, const struct gap *gap)
 {
     fputs(PREFIX "not fully checked: `", out);
@@ -75,9 +84,7 @@ void terminal_summary(const struct terminal *terminal, const struct tally *tally
     for (size_t i = 0; i < TALLY_GAPS; i++)
         if (tally->gaps[i].kernel_count)
             put_gap(out, &tally->gaps[i]);
-    if (totals.counts[COUNT_SAMPLED_SHAPES])
-        fprintf(out, PREFIX "blocks were sampled in %s; `--blocks all` rehearses every block\n",
-                counted(totals.counts[COUNT_SAMPLED_SHAPES], "launch shape", "launch shapes").text);
+    put_partial_coverage(out, PREFIX, &totals, "\n");
     if (logs && (failed || totals_strict_errors(&totals))) {
         fputs(PREFIX "for details: asynccheck report ", out);
         put_shell_word(out, logs);

@@ -34,6 +34,8 @@ void put_flight_entry(FILE *out, const struct flight_entry *entry, const struct 
 
 /* "3 launches: 2 clean, 1 hazard; 1 error, 0 warnings" */
 void put_totals(FILE *out, const struct totals *totals);
+/* Nothing if every verdict speaks for its whole grid. */
+void put_partial_coverage(FILE *out, const char *before, const struct totals *totals, const char *after);
 /* With what to do. NULL if some kernel was rehearsed, or if the launch rules refused them all. */
 const char *why_nothing_was_rehearsed(const struct totals *totals);
 /* Quoted so that it can be pasted into a shell, whatever it holds. */

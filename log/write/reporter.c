@@ -243,8 +243,11 @@ void reporter_launch(struct reporter *reporter, const struct launch_record *laun
     dedup_note_launch(&reporter->state.dedup, launch);
     if (launch->blocks_rehearsed)
         count(reporter, COUNT_REHEARSED_SHAPES);
-    if (launch_was_sampled(launch))
-        count(reporter, COUNT_SAMPLED_SHAPES);
+    if (launch_is_partly_covered(launch)) {
+        count(reporter, COUNT_PARTLY_COVERED_SHAPES);
+        reporter->state.tally->counts[COUNT_THEIR_BLOCKS] += launch_blocks(launch);
+        reporter->state.tally->counts[COUNT_THEIR_COVERED_BLOCKS] += launch->blocks_covered;
+    }
     if (launch->reason && !launch->excluded)
         tally_add_gap(reporter->state.tally, launch->reason, launch->kernel);
 }

@@ -50,8 +50,8 @@ void check_rehearse(struct check *check);
 struct residency check_residency(const struct check *check);
 /* Needs the rehearsal too, if the kernel has one. The result points into the check. */
 struct conditions check_conditions(const struct check *check);
-/* Whether the options and the device ask for every block of a grid. */
-bool check_wants_all_blocks(void);
+/* By the options and the device. */
+enum rehearsed_blocks check_blocks_wanted(void);
 
 /* record.c */
 

@@ -150,6 +150,7 @@ static struct launch_record rehearse(struct check *check)
         record.verdict = check->verdict;
         record.reason = check->reason;
         record.blocks_rehearsed = check->rehearsal.blocks_rehearsed;
+        record.blocks_covered = check->rehearsal.blocks_covered;
         record.rehearsal_ms = process_clock_ms() - check->began_ms;
     }
     struct cached_findings *findings = keep_findings(check, check->findings, check->finding_count);
@@ -254,7 +255,7 @@ static __attribute__((noinline)) void audit(const struct check *cached)
 
 static enum rehearsing_extent rehearsing_extent(void)
 {
-    if (!check_wants_all_blocks())
+    if (check_blocks_wanted() != REHEARSE_ALL)
         return REHEARSING_IN_BUDGET;
     return options()->blocks == BLOCKS_ALL ? REHEARSING_ALL_AS_ASKED : REHEARSING_ALL_BY_DEFAULT;
 }

@@ -23,7 +23,7 @@ bool ration_denies(struct ration *ration)
 
 void ration_charge(struct ration *ration, uint64_t steps, bool is_repeat, double began_ms)
 {
-    if (!options_rationed(reporter_options(process_reporter())))
+    if (reporter_options(process_reporter())->ration == RATION_OFF)
         return;
     ration->rehearsals += is_repeat ? REPEAT_WEIGHT : 1;
     ration->steps += is_repeat ? REPEAT_STEP_WEIGHT * steps : steps;

@@ -60,7 +60,7 @@ struct launch_verdict record_skipped(struct function *function, const struct req
     static const char *const reasons[SKIP_COUNT] = {
         [SKIP_PAUSED] = "checking was paused by asynccheck_pause()",
         [SKIP_RATIONED] = "its shapes or its index data never repeat, so it is now checked only now and then; "
-                          "--ration off checks every launch",
+                          "without --ration on, every launch is checked",
         [SKIP_UNKNOWN_ARGUMENTS] =
             "its arguments are not known: they were not all passed, or a kernel may update its node",
     };

@@ -54,11 +54,14 @@ static bool is_suppressed(void *context, const struct finding *finding)
     return reporter_suppresses(process_reporter(), check->function->name, finding);
 }
 
-bool check_wants_all_blocks(void)
+enum rehearsed_blocks check_blocks_wanted(void)
 {
     const struct options *options = reporter_options(process_reporter());
-    return options->blocks == BLOCKS_ALL ||
-           (options->blocks == BLOCKS_BY_DEVICE && driver()->virtual_read && !options->check_only);
+    if (options->blocks == BLOCKS_BY_DEVICE && driver()->virtual_read && !options->check_only)
+        return REHEARSE_ALL;
+    return options->blocks == BLOCKS_ALL      ? REHEARSE_ALL
+           : options->blocks == BLOCKS_SAMPLE ? REHEARSE_SAMPLE
+                                              : REHEARSE_CLASSES;
 }
 
 static struct rehearsal_options options_for(struct check *check)
@@ -68,7 +71,7 @@ static struct rehearsal_options options_for(struct check *check)
     uint64_t factor =
         is_postmortem && options->budget_steps < UINT64_MAX / POSTMORTEM_BUDGET_FACTOR ? POSTMORTEM_BUDGET_FACTOR : 1;
     return (struct rehearsal_options){
-        .all_blocks = check_wants_all_blocks(),
+        .blocks = check_blocks_wanted(),
         .budget_steps = options->budget_steps * factor,
         .jobs = options->jobs ? (unsigned)options->jobs : usable_cores(),
         .pedantic = options->pedantic,
@@ -208,7 +211,7 @@ void check_rehearse(struct check *check)
     assert(function_is_locked(check->function) && check->function->kernel);
     struct run run = {.check = check, .options = options_for(check)};
     view_open(&run.view, check);
-    bool may_be_long = run.options.all_blocks || run.options.budget_steps > DEFAULT_BUDGET_STEPS;
+    bool may_be_long = run.options.blocks == REHEARSE_ALL || run.options.budget_steps > DEFAULT_BUDGET_STEPS;
     if (!(may_be_long ? process_call : stack_call)(run_engine, &run))
         check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
     view_close(&run.view);

@@ -46,7 +46,7 @@ static void one_block_of_many_that_disagrees_on_a_flag_is_found(void **state)
     struct scene *scene =
         open_stripes("setp.eq.u32 %p0, %c, %m; selp.u32 %r0, 2, 1, %p0; st.global.u32 [%a], %r0;", BLOCKS);
     (void)state;
-    scene->options.all_blocks = true;
+    scene->options.blocks = REHEARSE_ALL;
     scene->arguments.m = BLOCKS;
     expect_clean(scene);
     scene->arguments.m = BLOCKS / 3;

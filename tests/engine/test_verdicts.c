@@ -36,7 +36,7 @@ static void a_spent_budget_gives_the_same_partial_verdict_each_time(void **state
         assert_int_equal(again.steps, first.steps);
         assert_int_equal(again.blocks_rehearsed, first.blocks_rehearsed);
     }
-    scene->options.all_blocks = true;
+    scene->options.blocks = REHEARSE_ALL;
     assert_int_equal(expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS).blocks_rehearsed, 4);
 }
 

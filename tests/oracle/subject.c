@@ -98,7 +98,7 @@ static void prepare_launch(struct subject *subject, struct arena *arena)
 bool subject_open(struct subject *subject, const struct program *program, struct arena *arena, struct reason *why)
 {
     size_t length = 0;
-    *subject = (struct subject){.program = program};
+    *subject = (struct subject){.program = program, .blocks = REHEARSE_ALL};
     FILE *file = open_memstream(&subject->ptx, &length);
     if (!file)
         return reason_set(why, "out of memory");
@@ -123,7 +123,7 @@ struct rehearsal subject_rehearse(struct subject *subject, uint32_t schedule_see
                                   struct arena *arena)
 {
     const struct device_view device = view_of(subject);
-    const struct rehearsal_options options = {.all_blocks = true,
+    const struct rehearsal_options options = {.blocks = subject->blocks,
                                               .budget_steps = DEFAULT_BUDGET_STEPS,
                                               .jobs = 1,
                                               .disabled_rules = disabled_rules,

@@ -11,6 +11,7 @@ struct subject {
     struct kernel *kernel;
     char *ptx;
     struct launch launch;
+    enum rehearsed_blocks blocks;
     uint8_t **memory; /* of each global object, and then of printf's format */
     uint64_t printed; /* a digest */
 };
@@ -18,7 +19,7 @@ struct subject {
 /* The arena must have an escape. Close the subject even if this fails. */
 bool subject_open(struct subject *subject, const struct program *program, struct arena *arena, struct reason *why);
 void subject_close(struct subject *subject);
-/* All blocks are rehearsed. */
+
 struct rehearsal subject_rehearse(struct subject *subject, uint32_t schedule_seed, uint32_t disabled_rules,
                                   struct arena *arena);
 /* Gives the digest that `struct answer` has. It changes the memory, so it must come last. */

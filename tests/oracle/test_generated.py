@@ -11,7 +11,7 @@ KERNELS_PER_TEST = 2500
 KNOWN_MISSES = {
     1325: "one lane's arrival stands for its warp's waits on an mbarrier",
     1831: "between blocks, one lane's release covers what the rest of its warp has done",
-    1879: "of a block's writes to a global word only the last is compared",
+    
     4685: "between blocks, one lane's release covers what the rest of its warp has done",
 }
 

@@ -54,6 +54,7 @@ static struct judgement judge_seed(struct trial *trial, uint64_t seed)
     if (!subject_open(&trial->subject, &trial->program, &trial->arena, &trial->why))
         return (struct judgement){NOT_CHECKED, MAX_PARTS, trial->why.text};
     trial->schedule_seed = seed % 4 ? 0 : (uint32_t)seed;
+    trial->subject.blocks = seed % 3 ? REHEARSE_CLASSES : REHEARSE_ALL;
     trial->rehearsal = subject_rehearse(&trial->subject, trial->schedule_seed, 0, &trial->arena);
     if (judge_after(trial, FIRST_SCHEDULES).kind)
         return judge_after(trial, ALL_SCHEDULES);

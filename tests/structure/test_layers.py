@@ -13,7 +13,7 @@ LAYERS = """
     engine/isa/alu engine/isa/matrix engine/isa/tensor
     engine/ir
     engine/interp
-    engine/analysis/order engine/analysis/shadow engine/analysis
+    engine/analysis/order engine/analysis/shadow engine/analysis/replay engine/analysis
     engine/rules/report engine/rules/launch engine/rules
     engine/engine.h
     engine/plan

@@ -2,9 +2,10 @@
 #ifndef ENGINE_ANALYSIS_ORDER_FOOTPRINT_H
 #define ENGINE_ANALYSIS_ORDER_FOOTPRINT_H
 
+#include "engine/analysis/order/cluster_set.h"
 #include "engine/analysis/order/horizon.h"
 
-/* Atomics, and volatile or scoped accesses, do not race with each other. */
+/* Atomics, and volatile or scoped accesses, are strong. */
 enum touch { TOUCH_READ, TOUCH_WRITE, TOUCH_STRONG_READ, TOUCH_STRONG_WRITE, TOUCH_KINDS };
 
 static inline bool touch_writes(enum touch touch)
@@ -16,6 +17,8 @@ static inline bool touch_writes(enum touch touch)
 struct segment {
     const struct horizon *horizon;
     uint32_t warp, time;
+    uint32_t epoch;                  /* the calls of grid.sync() that its block has arrived at */
+    uint32_t own_releases, releases; /* that its cluster, and all clusters, had made when it began */
 };
 
 /* A range of bytes, and `repeats` more of the same size at equal distances. */
@@ -29,6 +32,7 @@ struct run {
 /* For each warp, the latest time whose reads, and whose writes, come before the release. */
 struct release {
     struct chain_mark mark;
+    uint32_t serial; /* among those of all clusters */
     const uint32_t *reads, *writes;
 };
 
@@ -50,6 +54,9 @@ struct footprint {
     size_t compact_at;
     LIST(struct segment) segments;
     LIST(struct release) releases;
+    /* Set if it speaks for a class. A run's segment then says which offsets it has. */
+    const struct cluster_set *members;
+    const struct offsets *offsets;
     struct footprint *next;
 };
 

@@ -1,216 +1,142 @@
-#include "engine/analysis/order/overlaps.h"
+/* Parts the runs into heaps that cannot reach each other, and tries the quick proofs on each before the sweep. */
+#include "engine/analysis/order/sweep.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MAX_COMPARISONS = 200000000, MAX_OVERLAPS = 500000 };
+#include "base/lanes.h"
 
-/* A run with its owner. */
-struct entry {
-    struct run run;
-    const struct footprint *footprint;
-};
+enum { MOST_MEMBER_RUNS = 1 << 22 };
 
-struct sweep {
-    struct arena *arena;
-    LIST(struct entry) open[TOUCH_KINDS]; /* earlier runs that may reach the one in hand */
-    struct overlaps found;
-    uint64_t comparisons;
-};
-
-static int by_address(const struct entry *a, const struct entry *b)
+static struct offsets offsets_of(const struct owned_run *owned)
 {
-    if (a->run.address != b->run.address)
-        return a->run.address < b->run.address ? -1 : 1;
-    if (a->footprint->cluster != b->footprint->cluster)
-        return a->footprint->cluster < b->footprint->cluster ? -1 : 1;
-    return a->run.segment != b->run.segment ? (a->run.segment < b->run.segment ? -1 : 1) : a->run.touch - b->run.touch;
+    return owned->footprint->members ? owned->footprint->offsets[owned->run.segment] : (struct offsets){0};
 }
 
-static bool conflicting(enum touch a, enum touch b)
+static uint64_t lowest_of(const struct owned_run *owned)
 {
-    return (touch_writes(a) || touch_writes(b)) && (a < TOUCH_STRONG_READ || b < TOUCH_STRONG_READ);
+    return owned->run.address + (uint64_t)offsets_of(owned).least;
 }
 
-static struct segment segment_of(const struct entry *entry)
+static int by_lowest(const void *left, const void *right)
 {
-    return entry->footprint->segments.count ? entry->footprint->segments.at[entry->run.segment] : (struct segment){0};
+    uint64_t a = lowest_of(left), b = lowest_of(right);
+    return a != b ? (a < b ? -1 : 1) : runs_by_address(left, right);
 }
 
-static bool comes_before(struct sweep *sweep, const struct entry *a, const struct entry *b)
+static void sort(struct owned_run *runs, size_t count, int (*compare)(const void *, const void *))
 {
-    const struct horizon *known = segment_of(b).horizon;
-    struct segment segment = segment_of(a);
-    for (size_t i = 0; known && i < a->footprint->releases.count; i++, sweep->comparisons++) {
-        const struct release *release = &a->footprint->releases.at[i];
-        const uint32_t *covered = a->run.touch == TOUCH_WRITE ? release->writes : release->reads;
-        if (covered[segment.warp] >= segment.time && horizon_covers(known, release->mark))
-            return true;
+    size_t sorted = 1;
+    while (sorted < count && compare(&runs[sorted - 1], &runs[sorted]) <= 0)
+        sorted++;
+    if (sorted < count)
+        qsort(runs, count, sizeof *runs, compare);
+}
+
+/* A run for each member, by address. If they would be too many, the first members stand for their classes. */
+static struct owned_run *member_runs(struct sweep *sweep, const struct owned_run *runs, size_t *count,
+                                     struct arena *scratch)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < *count; i++)
+        total += runs[i].footprint->members ? runs[i].footprint->members->count : 1;
+    const uint64_t most = total > MOST_MEMBER_RUNS ? MOST_MEMBER_RUNS / 16 / *count + 1 : UINT64_MAX;
+    sweep->found.is_incomplete |= total > MOST_MEMBER_RUNS;
+    struct owned_run *all = ARENA_NEW(scratch, struct owned_run, total > MOST_MEMBER_RUNS ? most * *count : total),
+                     *next = all;
+    for (const struct owned_run *owned = runs; owned < runs + *count; owned++) {
+        const struct cluster_set *members = owned->footprint->members;
+        const struct offsets offsets = offsets_of(owned);
+        if (!members)
+            *next++ = *owned;
+        for (uint64_t place = 0; members && place < members->count && place < most; place++, next++) {
+            *next = (struct owned_run){owned->run, cluster_set_at(members, place), owned->footprint};
+            next->run.address += (uint64_t)offset_at(&offsets, members, place);
+        }
     }
-    return false;
+    *count = (size_t)(next - all);
+    sort(all, *count, runs_by_address);
+    return all;
 }
 
-static struct overlap_side side_of(const struct entry *entry)
+static void search_heap(struct sweep *sweep, struct owned_run *runs, size_t count, struct arena *scratch)
 {
-    return (struct overlap_side){entry->footprint->cluster, segment_of(entry), entry->run.touch};
-}
-
-/* Lists the two runs' overlap, if they race. */
-static bool pair(struct sweep *sweep, const struct entry *earlier, const struct entry *next)
-{
-    if (earlier->footprint == next->footprint || comes_before(sweep, earlier, next) ||
-        comes_before(sweep, next, earlier))
-        return false;
-    bool earlier_writes = touch_writes(earlier->run.touch);
-    *LIST_PUSH(sweep->arena, sweep->found.list) = (struct overlap){
-        next->run.address, run_end(run_end(earlier->run) < run_end(next->run) ? earlier->run : next->run),
-        side_of(earlier_writes ? earlier : next), side_of(earlier_writes ? next : earlier)};
-    return true;
-}
-
-/* Whether a read matters is up to the reader, so one writer of all its bytes is enough. */
-static bool settles(const struct entry *writer, const struct entry *reader)
-{
-    return !touch_writes(reader->run.touch) && run_end(writer->run) >= run_end(reader->run);
-}
-
-/* Pairs `next` with the open runs of one kind, and drops those that are done with. Returns whether it is, too. */
-static bool compare(struct sweep *sweep, enum touch touch, const struct entry *next)
-{
-    struct entry *open = sweep->open[touch].at;
-    size_t kept = 0;
-    bool settled = false;
-    for (size_t i = 0; i < sweep->open[touch].count; i++, sweep->comparisons++) {
-        const struct entry *earlier = &open[i];
-        if (run_end(earlier->run) <= next->run.address)
-            continue;
-        bool races = !settled && pair(sweep, earlier, next);
-        settled |= races && settles(earlier, next);
-        if (!(races && settles(next, earlier)))
-            open[kept++] = *earlier;
+    bool has_class = false, has_several = false, conflicts = false;
+    unsigned touches = 0;
+    for (size_t i = 0; i < count; i++) {
+        has_class |= runs[i].footprint->members != NULL;
+        has_several |= runs[i].cluster != runs->cluster;
+        touches |= 1U << runs[i].run.touch;
     }
-    sweep->open[touch].count = kept;
-    return settled;
-}
-
-static bool is_loner(const struct entry *entry)
-{
-    return !entry->footprint->releases.count && !segment_of(entry).horizon;
-}
-
-/* Where nothing is ordered, two clusters that write all its bytes stand for a write against any third. */
-static bool has_deputies(struct sweep *sweep, const struct entry *write)
-{
-    struct entry *open = sweep->open[write->run.touch].at;
-    const struct footprint *first = NULL;
-    size_t *count = &sweep->open[write->run.touch].count;
-    for (size_t i = *count; i--; sweep->comparisons++) {
-        const struct entry taken = open[i], *deputy = &taken;
-        if (run_end(deputy->run) <= write->run.address)
-            open[i] = open[--*count];
-        if (run_end(deputy->run) < run_end(write->run) || !is_loner(deputy))
-            continue;
-        if (first && first != deputy->footprint)
-            return true;
-        first = deputy->footprint;
-    }
-    return false;
-}
-
-static void drop_passed(struct sweep *sweep, enum touch touch, uint64_t address)
-{
-    struct entry *open = sweep->open[touch].at;
-    size_t kept = 0, count = sweep->open[touch].count;
-    for (size_t i = 0; i < count; i++)
-        kept += run_end(open[i].run) > address;
-    /* Unless that frees half, the list grows instead, so that the work stays linear. */
-    if (2 * kept > count)
+    FOR_LANES (a, touches)
+        FOR_LANES (b, touches)
+            conflicts |= touches_conflict(a, b);
+    if (!conflicts || !(has_class || has_several) || (has_class && HAS_FAST_PATHS && lattices_are_apart(runs, count)))
         return;
-    kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (run_end(open[i].run) > address)
-            open[kept++] = open[i];
-    sweep->open[touch].count = kept;
+    if (has_class)
+        runs = member_runs(sweep, runs, &count, scratch);
+    if (!HAS_FAST_PATHS || !rectangles_are_apart(runs, count, scratch))
+        sweep_runs(sweep, runs, count);
+    arena_reset(scratch);
 }
 
-static void take(struct sweep *sweep, const struct entry *next)
+static void search(struct sweep *sweep, struct owned_run *runs, size_t count, struct arena *scratch)
 {
-    bool done = false;
-    for (enum touch touch = 0; touch < TOUCH_KINDS && !done; touch++)
-        done = conflicting(touch, next->run.touch) && compare(sweep, touch, next);
-    /* Runs of a kind that nothing is compared with would otherwise pile up. */
-    if (sweep->open[next->run.touch].count == sweep->open[next->run.touch].capacity)
-        drop_passed(sweep, next->run.touch, next->run.address);
-    if (!done && !(touch_writes(next->run.touch) && is_loner(next) && has_deputies(sweep, next)))
-        *LIST_PUSH(sweep->arena, sweep->open[next->run.touch]) = *next;
-}
-
-/* Restores a binary heap whose entry `at` may be too large. */
-static void sift_down(struct entry *heap, size_t count, size_t at)
-{
-    const struct entry moved = heap[at];
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && by_address(&heap[child + 1], &heap[child]) < 0;
-        if (by_address(&heap[child], &moved) >= 0)
-            break;
-        heap[at] = heap[child];
+    sort(runs, count, by_lowest);
+    for (size_t first = 0, next = 0; first < count && !sweep->found.gave_up; first = next) {
+        for (uint64_t end = 0; next < count && (next == first || lowest_of(&runs[next]) < end); next++) {
+            const struct run *run = &runs[next].run;
+            uint64_t own = run_end(run_piece(*run, run->repeats)) + (uint64_t)offsets_of(&runs[next]).most;
+            end = own > end ? own : end;
+        }
+        search_heap(sweep, runs + first, next - first, scratch);
     }
-    heap[at] = moved;
 }
 
-static int by_first_address(const void *a, const void *b)
+static int by_epoch(const void *left, const void *right)
 {
-    return by_address(a, b);
+    uint32_t a = segment_of(left).epoch, b = segment_of(right).epoch;
+    return (a > b) - (a < b);
 }
 
-static struct entry *sorted_entries(const struct footprint *first, struct arena *arena, size_t *count)
+static int by_overlap_address(const void *left, const void *right)
 {
-    *count = 0;
+    uint64_t a = ((const struct overlap *)left)->address, b = ((const struct overlap *)right)->address;
+    return (a > b) - (a < b);
+}
+
+/* A whole grid.sync() lies between two epochs that are not neighbours, so each is searched with the next alone. */
+static void search_by_epoch(struct sweep *sweep, struct owned_run *runs, size_t count, struct arena *scratch)
+{
+    struct owned_run *pair = ARENA_NEW(sweep->arena, struct owned_run, count);
+    sort(runs, count, by_epoch);
+    for (size_t first = 0, second = 0, end = 0; first < count; first = second) {
+        sweep->later_epoch = segment_of(&runs[first]).epoch + 1;
+        while (second < count && segment_of(&runs[second]).epoch < sweep->later_epoch)
+            second++;
+        while (end < count && segment_of(&runs[end]).epoch <= sweep->later_epoch)
+            end++;
+        memcpy(pair, runs + first, (end - first) * sizeof *pair);
+        search(sweep, pair, end - first, scratch);
+    }
+    if (sweep->found.list.count)
+        qsort(sweep->found.list.at, sweep->found.list.count, sizeof(struct overlap), by_overlap_address);
+}
+
+struct overlaps overlaps_find(const struct footprint *first, uint64_t most_ranges, struct arena *arena,
+                              struct arena *scratch)
+{
+    struct sweep sweep = {.arena = arena, .most_ranges = most_ranges, .later_epoch = UINT32_MAX};
+    size_t count = 0;
+    bool has_epochs = false;
     for (const struct footprint *footprint = first; footprint; footprint = footprint->next)
-        *count += footprint->runs.count;
-    struct entry *entries = ARENA_NEW(arena, struct entry, *count), *next = entries;
+        count += footprint->runs.count;
+    struct owned_run *runs = ARENA_NEW(arena, struct owned_run, count), *next = runs;
     for (const struct footprint *footprint = first; footprint; footprint = footprint->next)
-        for (size_t i = 0; i < footprint->runs.count; i++)
-            *next++ = (struct entry){footprint->runs.at[i], footprint};
-    qsort(entries, *count, sizeof *entries, by_first_address);
-    return entries;
-}
-
-/* Gives the ranges of all runs by rising address. The runs that it has begun are a heap, where earlier ones were. */
-struct merger {
-    struct entry *entries;
-    size_t count, next, begun;
-};
-
-static bool next_range(struct merger *merger, struct entry *range)
-{
-    struct entry *heap = merger->entries;
-    if (merger->next < merger->count && (!merger->begun || by_address(&heap[merger->next], heap) < 0)) {
-        const struct entry new = heap[merger->next++];
-        size_t at = merger->begun++;
-        for (; at; at = (at - 1) / 2)
-            heap[at] = heap[(at - 1) / 2];
-        heap[0] = new;
-    }
-    if (!merger->begun)
-        return false;
-    *range = (struct entry){run_piece(heap->run, 0), heap->footprint};
-    heap->run.address += heap->run.stride_bytes;
-    if (!heap->run.repeats--)
-        *heap = heap[--merger->begun];
-    sift_down(heap, merger->begun, 0);
-    return true;
-}
-
-struct overlaps overlaps_find(const struct footprint *first, struct arena *arena)
-{
-    struct merger merger = {0};
-    struct sweep sweep = {.arena = arena};
-    merger.entries = sorted_entries(first, arena, &merger.count);
-    /* A range that overlaps nothing is still compared with its neighbours, so the limit grows with their number. */
-    uint64_t allowed = MAX_COMPARISONS;
-    for (struct entry range; !sweep.found.gave_up && next_range(&merger, &range); allowed += 2 * TOUCH_KINDS) {
-        sweep.found.gave_up = sweep.comparisons >= allowed || sweep.found.list.count >= MAX_OVERLAPS;
-        take(&sweep, &range);
-    }
+        for (size_t i = 0; i < footprint->runs.count; i++, next++) {
+            *next = (struct owned_run){footprint->runs.at[i], footprint->cluster, footprint};
+            has_epochs |= segment_of(next).epoch > 1;
+        }
+    (has_epochs && HAS_FAST_PATHS ? search_by_epoch : search)(&sweep, runs, count, scratch);
     return sweep.found;
 }

@@ -22,9 +22,11 @@ struct overlap {
 struct overlaps {
     LIST(struct overlap) list; /* by address */
     bool gave_up;              /* there were too many to list them all */
+    bool is_incomplete;        /* a class had too many runs for all to be compared */
 };
 
-/* `first` heads a list of closed footprints. */
-struct overlaps overlaps_find(const struct footprint *first, struct arena *arena);
+/* `first` heads a list of closed footprints. It gives up after `most_ranges`. Both arenas have an escape. */
+struct overlaps overlaps_find(const struct footprint *first, uint64_t most_ranges, struct arena *arena,
+                              struct arena *scratch);
 
 #endif

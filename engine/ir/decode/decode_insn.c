@@ -64,6 +64,7 @@ bool decode_arithmetic(struct decoder *decoder)
     insn->op = OP_ALU;
     insn->variant = flow_of(ptx->mnemonic, op);
     note_bit_movement(insn, ptx->mnemonic);
+    decode_algebra(decoder);
     add_result(decoder, operand_at(decoder, 0));
     for (uint32_t i = 1; i < ptx->operand_count; i++)
         add_typed_sources(decoder, &ptx->operands[i], op->source_types, ALU_MAX_SOURCES);

@@ -39,6 +39,9 @@ decode_function decode_arithmetic, decode_window, decode_load, decode_store, dec
     decode_matrix_move, decode_wmma, decode_mma, decode_wgmma, decode_copy, decode_mbarrier, decode_barrier,
     decode_exchange, decode_call, decode_tensor_map;
 
+/* For arithmetic. */
+void decode_algebra(struct decoder *decoder);
+
 /* Operand `index` of the instruction in hand; a missing one marks it malformed. */
 const struct ptx_operand *operand_at(struct decoder *decoder, uint32_t index);
 bool has(const struct decoder *decoder, const char *modifier);

@@ -43,6 +43,13 @@ uint32_t tensor_box_bytes(const struct tensor_map *map)
     return bytes;
 }
 
+uint64_t tensor_pitch_bytes(const struct tensor_map *map, unsigned dimension)
+{
+    if (map->im2col || map->interleave || dimension >= map->rank || map->element_strides[dimension] != 1)
+        return 0;
+    return dimension ? map->strides_bytes[dimension - 1] : unit_bytes(map);
+}
+
 static bool check_filter_base(const struct tensor_map *map, const struct tensor_copy *copy, struct reason *why)
 {
     for (unsigned i = 1; i + 1 < map->rank && i + 1 < TENSOR_MAX_RANK; i++) {

@@ -50,6 +50,8 @@ bool tensor_reduction_check(const struct tensor_map *map, const struct ptx_mnemo
 bool tensor_flushes_subnormals(const struct tensor_map *map);
 /* What one copy adds to an mbarrier's transaction count. */
 uint32_t tensor_box_bytes(const struct tensor_map *map);
+/* How far a box moves for each step of a coordinate; 0 if it is no plain box. */
+uint64_t tensor_pitch_bytes(const struct tensor_map *map, unsigned dimension);
 /* After how many bytes the swizzle pattern repeats; 0 without one. */
 uint32_t tensor_swizzle_period(const struct tensor_map *map);
 /* Fills `size_bytes` with what a load gives for elements outside the tensor. */

@@ -41,8 +41,8 @@ void rules_on_misuse(struct cluster_record *cluster, const struct cause *cause)
             rules[id]->on_misuse(cluster, cause);
 }
 
-const struct observer all_rules = {analysis_start, on_event,      analysis_lanes, analysis_chunks,
-                                   analysis_bytes, analysis_step, analysis_use};
+const struct observer all_rules = {analysis_start, on_event,     analysis_lanes,  analysis_chunks, analysis_bytes,
+                                   analysis_guard, analysis_run, analysis_digest, analysis_step,   analysis_use};
 
 void *rule_state(struct cluster_record *cluster, enum rule_id rule, size_t size_bytes)
 {

@@ -91,6 +91,7 @@ static void put_header(FILE *out, const struct history *history)
         fputs("</p>\n", out);
     }
     put_outcomes(out, &history->totals);
+    put_partial_coverage(out, "<p class=\"notice\">Not every block was checked: ", &history->totals, ".</p>\n");
     for (size_t i = 0; i < history->problems.count; i++)
         put_notice(out, history->problems.at[i]);
     if (why_nothing_was_rehearsed(&history->totals))
@@ -167,7 +168,7 @@ static void put_kernels(FILE *out, const struct history *history)
         return;
     fputs("<h2 id=\"kernels\">Kernels</h2><div class=\"panel\"><table class=\"data "
           "kernels\"><tr><th>Verdict</th><th>Launch</th>"
-          "<th>Rehearsed</th><th>Occupancy</th><th>Shared memory</th><th>GPU time</th></tr>\n",
+          "<th>Covered</th><th>Occupancy</th><th>Shared memory</th><th>GPU time</th></tr>\n",
           out);
     for (size_t i = 0; i < history->kernels.count; i++) {
         const struct kernel_history *kernel = history->kernels.at[i];
