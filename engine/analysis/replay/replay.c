@@ -186,7 +186,7 @@ static uint32_t free_address_lanes(const struct replay *replay, const struct ste
     return lanes;
 }
 
-/* The threads of a collective copy are checked against their neighbours, so they must keep their distances. */
+/* Keeps the members in which the lanes lie as far apart as in the leader. */
 static void keep_together(struct replay *replay, const struct drifting *address, uint32_t lanes)
 {
     const drift_id first = id_of(address, first_lane(lanes));
@@ -210,24 +210,10 @@ static void replay_effect(struct replay *replay, const struct step *step, uint32
             continue;
         replay->addresses[i] = held(source, replay->address_ids[i]);
         replay->addresses[i].lanes &= may_drift;
+        /* The threads of a collective copy are checked against their neighbours. */
         if (insn->group_lanes)
             keep_together(replay, &replay->addresses[i], lanes);
     }
-}
-
-/* The source whose drift the first result takes in all lanes, or NONE. */
-static uint32_t carried_source(const struct replay *replay, const struct step *step, uint32_t lanes)
-{
-    enum { SHUFFLED_VALUE = 1 };
-    const struct insn *insn = step->insn;
-    bool is_global_window =
-        step->op == OP_WINDOW && insn->variant <= WINDOW_FROM_GENERIC && insn->memory.addresses[0].space == PTX_GLOBAL;
-    bool is_shuffle = step->op == OP_EXCHANGE && insn->variant <= SHUFFLE_INDEX && lanes == ALL_LANES;
-    uint32_t source = is_shuffle ? SHUFFLED_VALUE : 0;
-    return (is_global_window || is_shuffle) &&
-                   alike(slot_of(replay, replay->warp, step->sources[source]), lanes) == lanes
-               ? source
-               : NONE;
 }
 
 void replay_guard(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes)
@@ -244,22 +230,40 @@ static bool may_recur(const struct replay *replay, const struct step *call)
            program->routines[call->insn->number].first_slot < program->routines[caller].end_slot;
 }
 
+/* Returns whether it hands a source's drift on: a global address is its generic one, and a shuffle only moves lanes. */
+static bool carry(struct replay *replay, const struct step *step, uint32_t lanes)
+{
+    enum { SHUFFLED_VALUE = 1 };
+    const struct insn *insn = step->insn;
+    const bool is_shuffle = step->op == OP_EXCHANGE && insn->variant <= SHUFFLE_INDEX && lanes == ALL_LANES;
+    const bool is_global_window =
+        step->op == OP_WINDOW && insn->variant <= WINDOW_FROM_GENERIC && insn->memory.addresses[0].space == PTX_GLOBAL;
+    if (!is_shuffle && !is_global_window)
+        return false;
+    const unsigned carried = is_shuffle ? SHUFFLED_VALUE : 0;
+    drift_id room[WARP_LANES];
+    const struct drifting source = held(slot_of(replay, replay->warp, step->sources[carried]), room);
+    if (is_shuffle)
+        keep_together(replay, &source, lanes);
+    for (unsigned i = 0; i < step->source_count; i++)
+        pin(replay, slot_of(replay, replay->warp, step->sources[i]), i == carried ? 0 : lanes);
+    for (unsigned r = 1; r < step->result_count; r++)
+        set(replay, step->results[r], lanes, 0);
+    for (; lanes; lanes &= ~alike(&source, lanes))
+        set(replay, step->results[0], alike(&source, lanes), id_of(&source, first_lane(lanes)));
+    return true;
+}
+
 static void replay_moving(struct replay *replay, const struct step *step, uint32_t lanes)
 {
-    const uint32_t carried = carried_source(replay, step, lanes);
-    const drift_id id =
-        carried == NONE ? 0 : id_of(slot_of(replay, replay->warp, step->sources[carried]), first_lane(lanes));
-    for (unsigned i = 0; carried != NONE && i < step->source_count; i++)
-        pin(replay, slot_of(replay, replay->warp, step->sources[i]), i == carried ? 0 : lanes);
-    /* What the others leave is unknown, whatever they are given. */
-    if (carried == NONE && step->op != OP_SMEAR && step->op != OP_BYPASS && step->op != OP_OPAQUE)
+    if (step->op == OP_BYPASS || carry(replay, step, lanes))
+        return;
+    /* What these leave is unknown, whatever they are given. */
+    if (step->op != OP_SMEAR && step->op != OP_OPAQUE)
         replay_effect(replay, step, lanes);
     /* An atomic that is held back runs again, and its result may have the slot of its address. */
-    const uint32_t written = step->op == OP_BYPASS   ? 0
-                             : step->op == OP_ATOMIC ? lanes & ~replay->addresses[0].lanes
-                                                     : lanes;
     for (unsigned r = 0; r < step->result_count; r++)
-        set(replay, step->results[r], written, r ? 0 : id);
+        set(replay, step->results[r], step->op == OP_ATOMIC ? lanes & ~replay->addresses[0].lanes : lanes, 0);
 }
 
 void replay_step(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes)
