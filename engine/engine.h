@@ -9,6 +9,7 @@
 #include "engine/front/image/host.h"
 #include "engine/front/image/image.h"
 #include "engine/front/layout/layout.h"
+#include "engine/ir/probe/probe.h"
 #include "engine/isa/alu/formats.h"
 #include "engine/isa/tensor/tensor_map.h"
 #include "engine/rules/launch/launch_rules.h"
@@ -40,6 +41,9 @@ bool kernel_may_poll(const struct kernel *kernel);
 /* Whether it calls printf. */
 bool kernel_prints(const struct kernel *kernel);
 
+/* NULL if it can have none. It lasts until the kernel is shed. */
+const struct probe *kernel_probe(struct kernel *kernel);
+
 enum { DEFAULT_BUDGET_STEPS = 32000000 };
 
 enum rehearsed_blocks {
@@ -56,6 +60,8 @@ struct rehearsal_options {
     uint32_t disabled_rules; /* a bit for each enum rule_id */
     /* After a GPU fault: run as many blocks as the budget allows, and stop at the first fatal finding. */
     bool post_mortem;
+    bool may_probe;         /* what the kernel's probe checks may be left to it */
+    uint64_t probe_witness; /* if not 0, the probe has failed and given this; that block comes first */
     bool every_iteration;   /* tests only: iterations that repeat are not cut */
     uint32_t schedule_seed; /* 0 runs warps in order; tests shuffle them with other values */
     /* May be NULL. Whether the user will not be shown a finding, which then must not absorb others. From any thread. */
@@ -73,6 +79,15 @@ struct rehearsal_options {
 struct pointer_use {
     uint32_t argument_offset;
     int64_t lowest, end;
+    bool is_written;
+};
+
+enum { DATA_RANGE_BYTES = 64 << 10 };
+
+/* Device bytes that a rehearsal has read, at most that many. */
+struct data_range {
+    uint64_t address, size_bytes;
+    const uint8_t *bytes;
 };
 
 struct rehearsal {
@@ -84,7 +99,10 @@ struct rehearsal {
     uint64_t blocks_rehearsed, steps; /* the latter of all passes */
 
     /* What the verdict rests on, for the cache. */
-    bool read_device_data;       /* `read` was called: the verdict holds for this launch only */
+    bool needs_probe;              /* it holds only if the probe passes */
+    bool read_device_data;         /* `read` was called: it holds only for the same bytes, */
+    const struct data_range *data; /* which are these; NULL if they are too many, or not all could be read */
+    size_t data_count;
     const uint8_t *argument_use; /* enum argument_use for each byte */
     const struct pointer_use *pointers;
     size_t pointer_count;

@@ -38,6 +38,7 @@ struct allocation {
     uint64_t base, size_bytes;
     uint64_t reservation; /* if not 0, a pointer may step between all allocations that have the same */
     bool freed;
+    bool is_written;      /* by the launch; only in what a rehearsal returns */
     bool outside_writers; /* host, managed, peer or IPC memory: others may write it while the kernel runs */
 };
 

@@ -222,36 +222,36 @@ bool launch_is_unmapped(struct launch_state *state, uint64_t address)
     return unmapped;
 }
 
-static const uint8_t unknowable;
-
-static const uint8_t *fetch_page(struct launch_state *state, struct region *region, uint64_t page)
+static struct page *fetch_page(struct launch_state *state, struct region *region, uint64_t number)
 {
     const struct device_view *device = state->device;
-    const uint8_t *known = table_get(&region->pages, page);
-    if (known)
-        return known;
-    uint64_t left = region->allocation.size_bytes - page * PAGE_BYTES,
-             size_bytes = left < PAGE_BYTES ? left : PAGE_BYTES;
-    uint8_t *bytes = arena_array(&state->arena, size_bytes, 1);
-    state->read_device = true;
-    if (!device->read || !device->read(device->context, region->allocation.base + page * PAGE_BYTES, bytes, size_bytes))
-        bytes = (uint8_t *)&unknowable;
-    table_put(&region->pages, &state->arena, page, bytes);
-    return bytes;
+    struct page *page = table_get(&region->pages, number);
+    if (page)
+        return page;
+    const uint64_t start = number * PAGE_BYTES, left = region->allocation.size_bytes - start,
+                   size_bytes = left < PAGE_BYTES ? left : PAGE_BYTES;
+    uint8_t *bytes = region->own_bytes ? region->own_bytes + start : arena_array(&state->arena, size_bytes, 1);
+    state->read_device |= !region->own_bytes;
+    page = ARENA_NEW(&state->arena, struct page, 1);
+    page->lowest = PAGE_BYTES;
+    if (region->own_bytes ||
+        (device->read && device->read(device->context, region->allocation.base + start, bytes, size_bytes)))
+        page->bytes = bytes;
+    table_put(&region->pages, &state->arena, number, page);
+    return page;
 }
 
-const uint8_t *launch_page(struct launch_state *state, struct region *region, uint64_t page)
+struct page *launch_page(struct launch_state *state, struct region *region, uint64_t number)
 {
-    if (region->own_bytes)
-        return region->own_bytes + page * PAGE_BYTES;
     jmp_buf full;
-    const uint8_t *volatile bytes = NULL;
+    struct page *volatile page = NULL;
     pthread_mutex_lock(&state->lock);
     state->arena.escape = &full;
     if (!setjmp(full))
-        bytes = fetch_page(state, region, page);
+        page = fetch_page(state, region, number);
+    state->lacks_data |= !page || !page->bytes;
     pthread_mutex_unlock(&state->lock);
-    return bytes == &unknowable ? NULL : bytes;
+    return page && page->bytes ? page : NULL;
 }
 
 uint32_t launch_variable_bytes(const struct launch_state *state, const struct shared_variable *variable)

@@ -34,7 +34,7 @@ struct region {
     bool tracked; /* both read and written: reads go through the overlay, and are searched for races */
     bool pinned;  /* reached other than through a base pointer */
     _Atomic provenance_id loaded_provenance;
-    struct table pages; /* device bytes fetched so far */
+    struct table pages; /* those fetched so far */
 };
 
 struct provenance {
@@ -76,7 +76,7 @@ struct launch_state {
     pthread_mutex_t lock; /* over the rest, and over calls to the device */
     struct arena arena;
     struct table regions, variables;
-    bool read_device;
+    bool read_device, lacks_data;
 };
 
 /* False if memory ran out. The fields of the first paragraph must be set. */
@@ -96,8 +96,25 @@ static inline const struct provenance *launch_provenance(const struct launch_sta
 }
 
 enum { PAGE_BYTES = 64 << 10 };
-/* The bytes that the launch starts with, in the region's page number `page`; NULL if they cannot be known. */
-const uint8_t *launch_page(struct launch_state *state, struct region *region, uint64_t page);
+
+/* Bytes that the launch starts with. */
+struct page {
+    const uint8_t *bytes;
+    atomic_uint lowest, end; /* of those that have been read */
+};
+
+/* The region's page number `number`; NULL if it cannot be known. */
+struct page *launch_page(struct launch_state *state, struct region *region, uint64_t number);
+
+static inline const uint8_t *page_read(struct page *page, unsigned offset, unsigned size_bytes)
+{
+    for (unsigned seen = page->lowest; offset < seen && !atomic_compare_exchange_weak(&page->lowest, &seen, offset);)
+        ;
+    for (unsigned seen = page->end;
+         offset + size_bytes > seen && !atomic_compare_exchange_weak(&page->end, &seen, offset + size_bytes);)
+        ;
+    return page->bytes + offset;
+}
 
 static inline const struct insn *insn_of(const struct launch_state *state, uint32_t site)
 {

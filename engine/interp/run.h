@@ -13,7 +13,8 @@ struct worker {
     struct provenance_use {
         uint64_t lowest, end; /* of what was accessed through it */
         bool by_value;        /* it was used as a number */
-    } * provenance_uses;      /* of the named ones */
+        bool is_written;
+    } * provenance_uses; /* of the named ones */
 
     /* The interpreter's own. */
     struct reg scratch[SCRATCH_REGISTERS];
@@ -24,7 +25,7 @@ struct worker {
     struct {
         const struct region *region;
         uint64_t number;
-        const uint8_t *bytes;
+        struct page *page;
     } recent_page;
     uint64_t unmapped_page; /* the last that was found to be, plus 1 */
 };

@@ -36,7 +36,7 @@ void code_dump(const struct code *code, struct arena *arena, void (*line)(void *
 #include "engine/ir/ops.def"
 #undef OP
     };
-    const struct slice slice = slice_code(code, &(struct store_set){0}, arena);
+    const struct slice slice = slice_code(code, &(struct store_set){0}, NULL, arena);
     for (const struct function *function = code->functions.at; function < code->functions.at + code->functions.count;
          function++) {
         line(context, arena_format(arena, "function %s:", function->ptx->name));

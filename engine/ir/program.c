@@ -311,17 +311,18 @@ static void emit_functions(struct builder *builder)
 }
 
 struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
-                              struct arena *arena)
+                              const bool *left_out, struct arena *arena)
 {
     struct program *program = ARENA_NEW(arena, struct program, 1);
     *program = (struct program){.code = code,
                                 .kind = kind,
                                 .stores = *stores,
+                                .left_out = left_out,
                                 .routines = ARENA_NEW(arena, struct routine, code->functions.count)};
     struct builder builder = {.program = program,
                               .code = code,
                               .arena = arena,
-                              .slice = slice_code(code, stores, arena),
+                              .slice = slice_code(code, stores, left_out, arena),
                               .is_token = ARENA_NEW(arena, bool, code->register_count),
                               .from_wgmma = ARENA_NEW(arena, bool, code->register_count),
                               .block_step = ARENA_NEW(arena, uint32_t, code->blocks.count),

@@ -60,6 +60,7 @@ struct program {
     const struct code *code;
     enum program_kind kind;
     struct store_set stores;
+    const bool *left_out;
     LIST(struct step) steps;
     struct routine *routines; /* by function */
     uint32_t slot_count;
@@ -69,9 +70,9 @@ struct program {
     bool spins; /* on one, in a loop */
 };
 
-/* The arena must have an escape. */
+/* `left_out` is as for slice_code. The arena must have an escape. */
 struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
-                              struct arena *arena);
+                              const bool *left_out, struct arena *arena);
 
 /* Its PTX on one line. */
 const char *insn_text(const struct insn *insn, struct arena *arena);

@@ -105,22 +105,38 @@ static bool stores_locally(const struct insn *insn)
     return insn->op == OP_STORE && insn->memory.addresses[0].space == PTX_LOCAL;
 }
 
-struct slice slice_code(const struct code *code, const struct store_set *stores, struct arena *arena)
+static struct slicer new_slicer(const struct code *code, struct arena *arena)
 {
-    struct slicer slicer = {.code = code,
-                            .arena = arena,
-                            .slice = {.runs = ARENA_NEW(arena, bool, code->insns.count),
-                                      .with_data = ARENA_NEW(arena, bool, code->insns.count),
-                                      .needed = ARENA_NEW(arena, bool, code->register_count)},
-                            .block_runs = ARENA_NEW(arena, bool, code->blocks.count),
-                            .has_effects = ARENA_NEW(arena, bool, code->functions.count)};
+    return (struct slicer){.code = code,
+                           .arena = arena,
+                           .slice = {.runs = ARENA_NEW(arena, bool, code->insns.count),
+                                     .with_data = ARENA_NEW(arena, bool, code->insns.count),
+                                     .needed = ARENA_NEW(arena, bool, code->register_count)},
+                           .block_runs = ARENA_NEW(arena, bool, code->blocks.count),
+                           .has_effects = ARENA_NEW(arena, bool, code->functions.count)};
+}
+
+struct slice slice_sites(const struct code *code, const bool *wanted, struct arena *arena)
+{
+    struct slicer slicer = new_slicer(code, arena);
+    for (uint32_t site = 0; site < code->insns.count; site++)
+        if (wanted[site])
+            include(&slicer, site, false);
+    follow(&slicer);
+    return slicer.slice;
+}
+
+struct slice slice_code(const struct code *code, const struct store_set *stores, const bool *left_out,
+                        struct arena *arena)
+{
+    struct slicer slicer = new_slicer(code, arena);
     find_functions_with_effects(&slicer);
     for (uint32_t site = 0; site < code->insns.count; site++) {
         const struct insn *insn = &code->insns.at[site];
         /* A debug build passes nearly everything through local memory: finding that out store by store is slow. */
         bool wanted = insn_stores(insn) &&
                       (store_set_has(stores, insn->memory.store_class) || (code->debug && stores_locally(insn)));
-        if (has_effect(&slicer, insn))
+        if (has_effect(&slicer, insn) && !(left_out && left_out[site]))
             include(&slicer, site, wanted);
     }
     follow(&slicer);

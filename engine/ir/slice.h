@@ -38,6 +38,10 @@ struct slice {
 };
 
 bool insn_stores(const struct insn *insn);
-struct slice slice_code(const struct code *code, const struct store_set *stores, struct arena *arena);
+/* `left_out` may be NULL. It marks, by site, effects that are checked elsewhere. */
+struct slice slice_code(const struct code *code, const struct store_set *stores, const bool *left_out,
+                        struct arena *arena);
+/* All that says whether and where these sites run. */
+struct slice slice_sites(const struct code *code, const bool *wanted, struct arena *arena);
 
 #endif

@@ -45,7 +45,7 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
         [PASS_TAINT] = PROGRAM_FLOW, [PASS_TAINT_WITH_DATA] = PROGRAM_FLOW_WITH_DATA};
     const struct program *program = pass == PASS_DETECT
                                         ? attempt->program
-                                        : kernel_program(attempt->kernel, kinds[pass], &attempt->program->stores);
+                                        : kernel_program(attempt->kernel, kinds[pass], &attempt->program->stores, NULL);
     const struct analysis last = group->analysis;
     group->run = (struct group){.state = attempt->state,
                                 .program = program,
@@ -63,7 +63,7 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
                                         .pass_number = last.pass_number + 1,
                                         .pedantic = attempt->options->pedantic,
                                         .is_repeat = pass == PASS_DETECT && last.is_repeat,
-                                        .extra_agents = attempt->extra_agents,
+                                        .extra_agents = attempt->lessons.extra_agents,
                                         .in_conflict = examiner->in_conflict,
                                         .arena = &group->run.arena,
                                         .notes = last.notes,
@@ -124,6 +124,8 @@ uint64_t examine_taint_steps(const struct attempt *attempt, uint64_t detect_step
     const struct rehearsal_options *options = attempt->options;
     uint64_t budget = options->budget_steps > DEFAULT_BUDGET_STEPS ? options->budget_steps : DEFAULT_BUDGET_STEPS;
     uint64_t most = attempt_has_budget(attempt) ? budget / SERIAL_SHARE : UINT64_MAX;
+    /* A long run that has fitted the budget is worth following to its end. */
+    most = detect_steps <= budget && 2 * detect_steps > most ? 2 * detect_steps : most;
     return detect_steps < most / TAINT_STEPS_PER_DETECT_STEP ? detect_steps * TAINT_STEPS_PER_DETECT_STEP : most;
 }
 
@@ -131,9 +133,13 @@ void examine_note_errors(struct attempt *attempt, struct examiner *examiner)
 {
     struct findings *findings = &examiner->findings;
     for (const struct pending_finding *finding = findings->newest;
-         finding != findings->looked_at && !attempt->has_error; finding = finding->older)
-        if (finding->data.help && finding->data.severity == SEVERITY_ERROR && !finding_is_silenced(attempt, finding))
+         finding != findings->looked_at && !attempt->has_error; finding = finding->older) {
+        if (!finding->data.help || finding->data.severity != SEVERITY_ERROR)
+            continue;
+        attempt->needs_all_loads = true;
+        if (!finding_is_silenced(attempt, finding))
             attempt->has_error = true;
+    }
     findings->looked_at = findings->newest;
 }
 
@@ -172,6 +178,9 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
                             struct examination *group)
 {
     const uint64_t signature = group->analysis.signature;
+    attempt->needs_all_loads = true;
+    if (attempt->program->left_out)
+        return;
     if (examine_has_seen_enough(attempt) && was_followed(attempt, signature)) {
         attempt_gap(attempt, UINT64_MAX,
                     "more blocks have conflicts between the same instructions, and were not followed");

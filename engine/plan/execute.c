@@ -25,7 +25,7 @@ enum gpu_fault kernel_execute(struct kernel *kernel, const struct launch *launch
     struct store_set every_store;
     memset(&every_store, 0xff, sizeof every_store);
     struct launch_state state = {.code = kernel_code(kernel), .launch = launch, .device = device, .executing = true};
-    struct group group = {.state = &state, .program = kernel_program(kernel, PROGRAM_WHOLE, &every_store)};
+    struct group group = {.state = &state, .program = kernel_program(kernel, PROGRAM_WHOLE, &every_store, NULL)};
     if (launch_open(&state) && group.program)
         run(&group, jobs < 1 ? 1 : jobs < MAX_JOBS ? jobs : MAX_JOBS);
     else

@@ -17,6 +17,8 @@ struct kernel {
     struct arena arena;
     LIST(const struct program *) programs;
     struct store_set stores;
+    const struct probe *probe;
+    bool lacks_probe;
 };
 
 static bool decode(struct kernel *kernel, struct reason *why)
@@ -33,6 +35,7 @@ void kernel_shed(struct kernel *kernel)
     arena_release(&kernel->arena);
     memset(&kernel->code, 0, sizeof kernel->code);
     memset(&kernel->programs, 0, sizeof kernel->programs);
+    kernel->probe = NULL;
     kernel->is_decoded = false;
 }
 
@@ -116,26 +119,40 @@ bool kernel_prints(const struct kernel *kernel)
 }
 
 static const struct program *find_or_build(struct kernel *kernel, enum program_kind kind,
-                                           const struct store_set *stores)
+                                           const struct store_set *stores, const bool *left_out)
 {
     for (size_t i = 0; i < kernel->programs.count; i++)
-        if (kernel->programs.at[i]->kind == kind &&
+        if (kernel->programs.at[i]->kind == kind && kernel->programs.at[i]->left_out == left_out &&
             memcmp(&kernel->programs.at[i]->stores, stores, sizeof *stores) == 0)
             return kernel->programs.at[i];
-    const struct program *program = program_build(&kernel->code, kind, stores, &kernel->arena);
+    const struct program *program = program_build(&kernel->code, kind, stores, left_out, &kernel->arena);
     return *LIST_PUSH(&kernel->arena, kernel->programs) = program;
 }
 
-const struct program *kernel_program(struct kernel *kernel, enum program_kind kind, const struct store_set *stores)
+const struct program *kernel_program(struct kernel *kernel, enum program_kind kind, const struct store_set *stores,
+                                     const bool *left_out)
 {
     jmp_buf full;
     const struct program *volatile program = NULL;
     pthread_mutex_lock(&kernel->lock);
     kernel->arena.escape = &full;
     if (!setjmp(full))
-        program = find_or_build(kernel, kind, stores);
+        program = find_or_build(kernel, kind, stores, left_out);
     pthread_mutex_unlock(&kernel->lock);
     return program;
+}
+
+const struct probe *kernel_probe(struct kernel *kernel)
+{
+    jmp_buf full;
+    pthread_mutex_lock(&kernel->lock);
+    kernel->arena.escape = &full;
+    if (!setjmp(full))
+        if (!kernel->probe && !kernel->lacks_probe)
+            kernel->probe = probe_build(&kernel->code, ptx_target(kernel->module), &kernel->arena);
+    kernel->lacks_probe = !kernel->probe;
+    pthread_mutex_unlock(&kernel->lock);
+    return kernel->probe;
 }
 
 struct store_set kernel_stores(struct kernel *kernel)

@@ -7,7 +7,8 @@
 
 const struct code *kernel_code(const struct kernel *kernel);
 /* Built once for each kind and set of stores, and kept with the kernel. NULL if memory ran out. */
-const struct program *kernel_program(struct kernel *kernel, enum program_kind kind, const struct store_set *stores);
+const struct program *kernel_program(struct kernel *kernel, enum program_kind kind, const struct store_set *stores,
+                                     const bool *left_out);
 
 /* The stores that earlier rehearsals found the slice to need. */
 struct store_set kernel_stores(struct kernel *kernel);

@@ -140,6 +140,9 @@ void races_search(struct attempt *attempt, struct roster coupled)
         if (attempt->footprints != newest)
             overlaps = find_overlaps(attempt);
     }
+    attempt->needs_all_loads = attempt->needs_all_loads || overlaps.list.count;
+    if (attempt_is_void(attempt))
+        return;
     if (overlaps.list.count && attempt->order_unsure)
         attempt_gap(attempt, 0, "blocks synchronise too often for races between them to be followed");
     else

@@ -22,6 +22,12 @@ struct examination {
     bool has_gap;
 };
 
+/* What one attempt hands to the next. */
+struct lessons {
+    uint32_t extra_agents; /* room in each block's clocks */
+    bool may_probe;
+};
+
 /* One try at a launch. It is thrown away if it finds that the slice, or what is tracked, must grow. */
 struct attempt {
     struct kernel *kernel;
@@ -31,7 +37,7 @@ struct attempt {
     jmp_buf escape;
     struct arena arena, scratch; /* of the calling thread */
     unsigned jobs;
-    uint32_t extra_agents; /* room in each block's clocks */
+    struct lessons lessons;
     struct examiner examiners[MAX_JOBS];
 
     pthread_mutex_t lock; /* over the rest */
@@ -46,6 +52,7 @@ struct attempt {
     atomic_uint_fast64_t taint_steps;
     atomic_uint_fast64_t clusters_covered; /* that were checked to their ends, or whose leader was */
     atomic_bool out_of_steps;
+    atomic_bool needs_all_loads; /* there is something to follow or to report, which a probe would be no help with */
     bool needs_agents, stalled, order_unsure, cut_iterations;
     struct reason gap;
     uint64_t gap_cluster;
@@ -121,6 +128,8 @@ size_t sample_choose(const struct launch_state *state, const struct program *pro
 
 /* Looks for races between blocks among the footprints. In a sample, it also works out which other blocks to run. */
 void races_search(struct attempt *attempt, struct roster coupled);
+
+void grounds_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
 
 bool finding_is_silenced(const struct attempt *attempt, const struct pending_finding *finding);
 /* Ranks the findings of all workers, and folds each cause into one finding, in `arena`. */

@@ -26,7 +26,8 @@ bool attempt_is_void(struct attempt *attempt)
     struct store_set stores = attempt->program->stores;
     store_set_join(&stores, &attempt->wanted);
     bool is_void = memcmp(&stores, &attempt->program->stores, sizeof stores) != 0 ||
-                   (attempt->needs_agents && attempt->extra_agents < MAX_EXTRA_AGENTS);
+                   (attempt->needs_agents && attempt->lessons.extra_agents < MAX_EXTRA_AGENTS);
+    is_void |= attempt->program->left_out && attempt->needs_all_loads;
     for (size_t i = 0; i < regions->capacity; i++)
         is_void |= lacks_tracking(attempt, regions->entries[i].value);
     return is_void;
@@ -43,8 +44,9 @@ static void learn_from(struct attempt *attempt, unsigned number)
     if (number >= ATTEMPTS_BEFORE_EVERY_STORE)
         memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
     kernel_add_stores(attempt->kernel, &attempt->wanted);
-    if (attempt->needs_agents && attempt->extra_agents < MAX_EXTRA_AGENTS)
-        attempt->extra_agents *= 4;
+    attempt->lessons.may_probe &= !attempt->needs_all_loads;
+    if (attempt->needs_agents && attempt->lessons.extra_agents < MAX_EXTRA_AGENTS)
+        attempt->lessons.extra_agents *= 4;
 }
 
 static uint64_t steps_left(const struct attempt *attempt)
@@ -153,6 +155,17 @@ static size_t choose_sample(struct attempt *attempt, uint64_t sample[MAX_SAMPLE]
                                              : 1;
 }
 
+static void rehearse_witness(struct attempt *attempt)
+{
+    const uint64_t witness = attempt->options->probe_witness;
+    const uint32_t block[] = {(uint32_t)witness - 1, (uint16_t)(witness >> 32), (uint16_t)(witness >> 48)};
+    uint64_t cluster = 0;
+    for (unsigned axis = 3; axis--;)
+        cluster = cluster * attempt->state->clusters[axis] + block[axis] / attempt->state->launch->cluster[axis];
+    if (witness && cluster < attempt->state->cluster_count)
+        examine_class(attempt, attempt->examiners, (struct roster){&cluster, 1, steps_left(attempt)}, NULL);
+}
+
 static void make_attempt(struct attempt *attempt)
 {
     uint64_t sample[MAX_SAMPLE];
@@ -164,6 +177,7 @@ static void make_attempt(struct attempt *attempt)
     } else if (attempt->options->blocks != REHEARSE_CLASSES || attempt->options->post_mortem) {
         rehearse_apart(attempt, sample, choose_sample(attempt, sample));
     } else {
+        rehearse_witness(attempt);
         coverage_by_classes(attempt);
     }
     if (!attempt_is_void(attempt))
@@ -171,77 +185,13 @@ static void make_attempt(struct attempt *attempt)
     explain_gaps(attempt);
 }
 
-/* What all workers did with a named provenance. */
-static struct provenance_use use_of(const struct attempt *attempt, uint32_t provenance)
-{
-    uint64_t pointer = launch_provenance(attempt->state, provenance)->pointer;
-    struct provenance_use all = {pointer, pointer, false};
-    for (unsigned i = 0; i < attempt->jobs; i++) {
-        if (!attempt->examiners[i].worker || !attempt->examiners[i].worker->provenance_uses)
-            continue;
-        const struct provenance_use *use = &attempt->examiners[i].worker->provenance_uses[provenance];
-        all.lowest = use->end && use->lowest < all.lowest ? use->lowest : all.lowest;
-        all.end = use->end > all.end ? use->end : all.end;
-        all.by_value |= use->by_value;
-    }
-    return all;
-}
-
-static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
-{
-    const struct provenance *provenance = launch_provenance(attempt->state, index);
-    const struct allocation *allocation = &provenance->region->allocation;
-    uint64_t lowest = allocation->base, end = allocation->base + allocation->size_bytes;
-    if (!attempt->gap.text[0]) {
-        struct provenance_use use = use_of(attempt, index);
-        lowest = use.lowest;
-        end = use.end;
-    }
-    return (struct pointer_use){provenance->argument_offset, (int64_t)(lowest - provenance->pointer),
-                                (int64_t)(end - provenance->pointer)};
-}
-
-/* A finding's text names addresses and sizes, so it holds for those pointers only. */
-static void describe_arguments(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
-{
-    const struct launch_state *state = attempt->state;
-    uint32_t argument_bytes = state->code->functions.at[0].body->param_bytes;
-    uint8_t *use = ARENA_NEW(arena, uint8_t, argument_bytes);
-    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, state->named_provenances);
-    for (uint32_t i = 0; i < argument_bytes; i++)
-        use[i] = state->argument_use[i];
-    for (uint32_t i = 1; i < state->named_provenances; i++) {
-        const struct provenance *provenance = launch_provenance(state, i);
-        uint8_t *own = provenance->argument_offset == NONE ? NULL : use + provenance->argument_offset;
-        if (!own || !(memchr(own, ARGUMENT_BASE, sizeof(uint64_t)) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t))))
-            continue;
-        if (use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) ||
-            provenance->region->pinned || provenance->region->allocation.freed) {
-            memset(own, ARGUMENT_VALUE, sizeof(uint64_t));
-            provenance->region->pinned = true;
-        } else {
-            pointers[result->pointer_count++] = span_of(attempt, i);
-        }
-    }
-    struct allocation *pinned = ARENA_NEW(arena, struct allocation, state->regions.count);
-    for (size_t i = 0; i < state->regions.capacity; i++) {
-        const struct region *region = state->regions.entries[i].value;
-        if (region && region->pinned && !region->own_bytes)
-            pinned[result->pinned_count++] = region->allocation;
-    }
-    result->argument_use = use;
-    result->pointers = pointers;
-    result->pinned = pinned;
-}
-
 static void conclude(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
     struct rehearsal whole = {.blocks_rehearsed = attempt->clusters_run * attempt->state->cluster_blocks,
                               .steps = attempt->steps + attempt->taint_steps,
-                              .blocks_covered = attempt->clusters_covered * attempt->state->cluster_blocks,
-                              .read_device_data = attempt->state->read_device};
+                              .blocks_covered = attempt->clusters_covered * attempt->state->cluster_blocks};
     findings_merge(attempt, arena, &whole);
-    describe_arguments(attempt, arena, &whole);
+    grounds_describe(attempt, arena, &whole);
     whole.reason = attempt->gap.text[0] ? arena_format(arena, "%s", attempt->gap.text) : NULL;
     whole.verdict = whole.reason ? VERDICT_PARTIAL : VERDICT_CLEAN;
     for (size_t i = 0; i < whole.finding_count; i++)
@@ -253,7 +203,8 @@ static void conclude(struct attempt *attempt, struct arena *arena, struct rehear
 static bool try_once(struct attempt *attempt, unsigned number, struct arena *arena, struct rehearsal *result)
 {
     struct store_set stores = kernel_stores(attempt->kernel);
-    attempt->program = kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores);
+    const struct probe *probe = attempt->lessons.may_probe ? kernel_probe(attempt->kernel) : NULL;
+    attempt->program = kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores, probe ? probe->checks : NULL);
     attempt->arena = (struct arena){.cap_bytes = MAX_ATTEMPT_BYTES, .escape = arena->escape = &attempt->escape};
     attempt->scratch = attempt->arena;
     if (!attempt->program || !attempt_examiner(attempt, 0))
@@ -283,18 +234,18 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
                                  .schedule_seed = options->schedule_seed};
     jmp_buf *callers_escape = arena->escape;
     bool again = launch_open(&state);
-    uint32_t extra_agents = FIRST_EXTRA_AGENTS;
+    struct lessons lessons = {FIRST_EXTRA_AGENTS, options->may_probe};
     for (unsigned number = 1; again; number++) {
         struct attempt attempt = {.kernel = kernel,
                                   .state = &state,
                                   .options = options,
-                                  .extra_agents = extra_agents,
+                                  .lessons = lessons,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .jobs = options->jobs < 1          ? 1
                                           : options->jobs < MAX_JOBS ? options->jobs
                                                                      : MAX_JOBS};
         again = try_once(&attempt, number, arena, &result);
-        extra_agents = attempt.extra_agents;
+        lessons = attempt.lessons;
         for (unsigned i = 0; i < attempt.jobs; i++)
             worker_destroy(attempt.examiners[i].worker);
         arena_release(&attempt.arena);

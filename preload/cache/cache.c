@@ -209,7 +209,8 @@ void cache_add(struct function *function, const union shape_key *key, const uint
     assert(function_is_locked(function));
     process_lock();
     struct pattern *pattern =
-        pattern_for(function, conditions->rehearsal, conditions->generation ? DETAIL_WHOLE_POINTERS : DETAIL_LEAST);
+        pattern_for(function, conditions->rehearsal,
+                    conditions->generation || conditions->needs_whole_pointers ? DETAIL_WHOLE_POINTERS : DETAIL_LEAST);
     /* Tensors cut from one pool share a key, and would evict each other. Their whole addresses tell them apart. */
     if (pattern && !conditions->is_single_use && crowded(pattern, key, arguments))
         pattern = pattern_for(function, conditions->rehearsal, DETAIL_WHOLE_POINTERS);

@@ -16,6 +16,9 @@ struct cached_findings {
     struct arena arena;
     const struct finding *at;
     size_t count;
+    /* The verdict holds only with this rehearsal's data and probe, which are looked at for each launch. */
+    bool rests_on_data;
+    struct rehearsal rehearsal;
 };
 
 /* Returns `findings`. Both accept NULL. */
@@ -42,6 +45,7 @@ struct conditions {
     const struct rehearsal *rehearsal; /* NULL if it holds for any arguments */
     bool is_single_use;                /* it never answers a search, and only lets later launches share its record */
     uint64_t generation;               /* if not 0, it holds only for this allocations_generation, and these pointers */
+    bool needs_whole_pointers;
     struct residency residency;
     uint64_t attribute_generation; /* in which the launch rules passed, and the residency was found */
 };

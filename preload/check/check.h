@@ -36,6 +36,9 @@ struct check {
     const struct finding *findings;
     size_t finding_count;
 
+    uint64_t probe_witness; /* 0 unless a probe has failed */
+    bool has_new_data;      /* a cached verdict would have held, but for the device's data */
+
     struct launch_verdict result; /* it holds a reference to its findings */
     bool is_cached, has_new_record;
 };
@@ -46,6 +49,8 @@ struct check {
 bool check_gather_facts(struct check *check);
 /* Needs the facts, and a function that has a kernel. */
 void check_rehearse(struct check *check);
+/* Whether the device still holds the bytes that an earlier rehearsal read, and its probe passes. Needs the lock. */
+bool check_data_holds(struct check *check, const struct rehearsal *rehearsal);
 /* Needs the facts. */
 struct residency check_residency(const struct check *check);
 /* Needs the rehearsal too, if the kernel has one. The result points into the check. */

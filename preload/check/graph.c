@@ -46,6 +46,8 @@ CUresult check_graph_launch(__typeof__(cuGraphLaunch) *real, const char *call, C
             continue;
         struct request request = node->request;
         request.stream = effective;
+        if (node->is_leading && request.key.route == ROUTE_NODE)
+            request.key.route = ROUTE_LEADING_NODE;
         CUresult own = check_launch(&request);
         refusal = refusal ? refusal : own;
         if (request.stage == STAGE_RECORDED)

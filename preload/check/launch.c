@@ -74,6 +74,24 @@ static bool find_cached(struct check *check)
     return check->is_cached;
 }
 
+static bool rests_on_data(const struct check *check)
+{
+    return check->result.findings && check->result.findings->rests_on_data;
+}
+
+/* Under the function's lock. Drops a cached verdict that does not hold for this launch's data. */
+static bool holds_for_data(struct check *check)
+{
+    if (!rests_on_data(check) ||
+        (!ration_denies(&check->function->ration) && check_data_holds(check, &check->result.findings->rehearsal)))
+        return true;
+    cached_findings_release(check->result.findings);
+    check->result = (struct launch_verdict){0};
+    check->is_cached = false;
+    check->has_new_data = true;
+    return false;
+}
+
 /* 2. The launch rules */
 
 static struct check new_check(struct function *function, const struct request *request)
@@ -82,7 +100,7 @@ static struct check new_check(struct function *function, const struct request *r
         .function = function,
         .request = request,
         .arguments = thread_own->arguments,
-        /* A node finds its data only as its graph runs, so there is no stream to read that after. */
+        /* A later node finds its data only as its graph runs, so there is no stream to read that after. */
         .stream = request->key.route == ROUTE_NODE ? NULL : request->stream,
         .facts.shape = request->key.shape,
     };
@@ -93,7 +111,7 @@ static bool passes_launch_rules(struct check *check)
 {
     struct launch_fault fault;
     return check_gather_facts(check) &&
-           (check->request->key.route == ROUTE_NODE || !launch_breaks_rule(&check->facts, &fault));
+           (check->request->key.route != ROUTE_STREAM || !launch_breaks_rule(&check->facts, &fault));
 }
 
 /* A change of the kernel's attributes hides its cached verdicts. They still hold if its residency is the same. */
@@ -108,17 +126,23 @@ static bool revalidate_cached(struct check *check)
 /* 3. The rehearsal and its findings */
 
 /*
- * Takes over the check's arena, in which the findings live. NULL if there are none, or memory has run out. Under the
- * audit an empty list is kept too, because a verdict that has a list never takes the fast path.
+ * Takes over the check's arena, in which the findings live. NULL if there are none, or memory has run out. A verdict
+ * that has a list never takes the fast path, so an empty one is kept for one that rests on data, and under the audit.
  */
 static struct cached_findings *keep_findings(struct check *check, const struct finding *at, size_t count)
 {
-    struct cached_findings *findings = count || audit_is_on() ? malloc(sizeof *findings) : NULL;
+    const struct rehearsal *rehearsal = &check->rehearsal;
+    const bool rests_on_data = rehearsal->data || rehearsal->needs_probe;
+    struct cached_findings *findings = count || rests_on_data || audit_is_on() ? malloc(sizeof *findings) : NULL;
     if (!findings)
         return NULL;
     check->function->references++;
     *findings = (struct cached_findings){.references = 1, .function = check->function, .at = at, .count = count};
-    if (count) {
+    if (rests_on_data) {
+        findings->rehearsal = *rehearsal;
+        findings->rests_on_data = true;
+    }
+    if (count || rests_on_data) {
         findings->arena = check->arena;
         check->arena = (struct arena){0};
     }
@@ -225,7 +249,7 @@ static bool check_uncached(struct check *check)
     }
     struct context_guard guard = driver_enter(check->function->context);
     bool is_valid = passes_launch_rules(check);
-    if (is_valid && !revalidate_cached(check)) {
+    if (is_valid && (check->has_new_data || !revalidate_cached(check) || !holds_for_data(check))) {
         struct launch_record record = rehearse(check);
         struct conditions conditions = check_conditions(check);
         log_and_cache(check, &check->request->key, &conditions, &record);
@@ -268,10 +292,10 @@ static bool reach_verdict(struct check *check)
     bool is_valid = true;
     if (function->is_selected)
         flight_rehearsal_begin(&thread_own->flight, rehearsing_extent(), function->name, shape->grid, shape->block);
-    if (!find_cached(check)) {
+    if (!find_cached(check) || rests_on_data(check)) {
         pthread_mutex_lock(&function->lock);
         /* Another thread may have rehearsed this shape while we waited for the lock. */
-        is_valid = find_cached(check) || check_uncached(check);
+        is_valid = ((check->is_cached || find_cached(check)) && holds_for_data(check)) || check_uncached(check);
         pthread_mutex_unlock(&function->lock);
     }
     if (check->is_cached && audit_is_on())

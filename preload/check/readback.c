@@ -95,7 +95,7 @@ static bool equip(struct channel *channel)
     if (!channel->stream)
         driver()->cuStreamCreate(&channel->stream, CU_STREAM_NON_BLOCKING);
     if (!channel->staging)
-        driver()->cuMemHostAlloc(&channel->staging, STAGING_BYTES, 0);
+        driver()->cuMemHostAlloc(&channel->staging, STAGING_BYTES + sizeof(uint64_t), CU_MEMHOSTALLOC_DEVICEMAP);
     return channel->stream && channel->staging && driver_await(NULL, channel->stream, 0) == CUDA_SUCCESS;
 }
 
@@ -110,17 +110,37 @@ static bool copy_piece(struct readback *readback, uint64_t address, void *out, s
     return !readback->has_failed;
 }
 
+bool readback_await(struct readback *readback)
+{
+    if (readback->channel && !readback->has_failed && !readback->is_ready) {
+        readback->is_ready = await_earlier_work(readback->channel) && equip(readback->channel);
+        readback->has_failed = !readback->is_ready;
+        readback->gave_up_waiting = readback->has_failed && readback->channel->overdue;
+    }
+    return readback->is_ready && !readback->has_failed;
+}
+
+volatile uint64_t *readback_word(struct readback *readback)
+{
+    const struct channel *channel = readback->channel;
+    bool is_usable =
+        channel && !readback->has_failed && ((channel->staging && !channel->overdue) || readback_await(readback));
+    return is_usable ? (uint64_t *)((char *)channel->staging + STAGING_BYTES) : NULL;
+}
+
+bool readback_await_more(struct readback *readback, CUstream stream)
+{
+    readback->is_ready = false;
+    readback->has_failed |= driver()->cuEventRecord(readback->channel->earlier_work, stream) != CUDA_SUCCESS;
+    return readback_await(readback);
+}
+
 bool readback_copy(struct readback *readback, uint64_t address, void *out, size_t size_bytes)
 {
     if (!readback->channel || readback->has_failed)
         return false;
     struct context_guard guard = driver_enter(readback->channel->context);
-    if (!readback->is_ready) {
-        readback->is_ready = await_earlier_work(readback->channel) && equip(readback->channel);
-        readback->has_failed = !readback->is_ready;
-        readback->gave_up_waiting = readback->has_failed && readback->channel->overdue;
-    }
-    bool copied = readback->is_ready;
+    bool copied = readback_await(readback);
     for (size_t done = 0; copied && done < size_bytes; done += STAGING_BYTES)
         copied = copy_piece(readback, address + done, (char *)out + done,
                             size_bytes - done < STAGING_BYTES ? size_bytes - done : STAGING_BYTES);

@@ -15,6 +15,12 @@ struct readback {
 
 /* On the launching thread, with `context` current. The stream must not be capturing. */
 void readback_open(struct readback *readback, CUcontext context, CUstream stream);
+/* These three need the context to be current. The first waits for the stream's earlier work. */
+bool readback_await(struct readback *readback);
+/* A word of host memory that a kernel can write, or NULL. */
+volatile uint64_t *readback_word(struct readback *readback);
+/* Waits for what has been put on the stream since. On the launching thread. */
+bool readback_await_more(struct readback *readback, CUstream stream);
 /* From any thread, one at a time. */
 bool readback_copy(struct readback *readback, uint64_t address, void *out, size_t size_bytes);
 void readback_close(struct readback *readback);

@@ -3,6 +3,7 @@
 #include "preload/check/view.h"
 
 #include <sched.h>
+#include <stdlib.h>
 
 /* After a GPU fault the program is lost anyway, so looking for the cause may take far longer than a check. */
 enum { POSTMORTEM_BUDGET_FACTOR = 8 };
@@ -83,30 +84,13 @@ static struct rehearsal_options options_for(struct check *check)
     };
 }
 
-/*
- * The driver and the PTX place a parameter that is aligned to more than 16 bytes, such as a tensor map, at different
- * offsets. Our tables keep arguments in the driver's layout, and the engine takes them in the PTX's.
- */
-static uint32_t ptx_offset(const struct function *function, uint32_t parameter)
-{
-    return kernel_body(function->kernel)->params[parameter].variable->param_offset;
-}
-
 static const uint8_t *repack_arguments(const struct function *function, const void *arguments, struct arena *arena)
 {
     uint8_t *packed = ARENA_NEW(arena, uint8_t, kernel_body(function->kernel)->param_bytes + 1);
     for (uint32_t i = 0; packed && i < function->parameter_count; i++)
-        memcpy(packed + ptx_offset(function, i), (const uint8_t *)arguments + function->parameters[i].offset,
+        memcpy(packed + function_ptx_offset(function, i), (const uint8_t *)arguments + function->parameters[i].offset,
                function->parameters[i].size_bytes);
     return packed;
-}
-
-static uint32_t driver_offset(const struct function *function, uint32_t offset)
-{
-    uint32_t parameter = 0;
-    while (parameter + 1 < function->parameter_count && ptx_offset(function, parameter + 1) <= offset)
-        parameter++;
-    return offset - ptx_offset(function, parameter) + function->parameters[parameter].offset;
 }
 
 /* Restates what a rehearsal says of the arguments. If memory has run out, the verdict rests on all of them. */
@@ -120,11 +104,11 @@ static void repack_uses(const struct function *function, struct rehearsal *rehea
         return;
     }
     for (uint32_t i = 0; i < function->parameter_count; i++)
-        memcpy(use + function->parameters[i].offset, rehearsal->argument_use + ptx_offset(function, i),
+        memcpy(use + function->parameters[i].offset, rehearsal->argument_use + function_ptx_offset(function, i),
                function->parameters[i].size_bytes);
     for (size_t i = 0; i < rehearsal->pointer_count; i++) {
         pointers[i] = rehearsal->pointers[i];
-        pointers[i].argument_offset = driver_offset(function, pointers[i].argument_offset);
+        pointers[i].argument_offset = function_driver_offset(function, pointers[i].argument_offset);
     }
     rehearsal->argument_use = use;
     rehearsal->pointers = pointers;
@@ -206,19 +190,50 @@ static void name_limits(struct check *check)
     }
 }
 
+static void call_engine(struct run *run)
+{
+    bool may_be_long = run->options.blocks == REHEARSE_ALL || run->options.budget_steps > DEFAULT_BUDGET_STEPS;
+    run->options.probe_witness = run->check->probe_witness;
+    if (!(may_be_long ? process_call : stack_call)(run_engine, run))
+        run->check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
+}
+
 void check_rehearse(struct check *check)
 {
     assert(function_is_locked(check->function) && check->function->kernel);
     struct run run = {.check = check, .options = options_for(check)};
     view_open(&run.view, check);
-    bool may_be_long = run.options.blocks == REHEARSE_ALL || run.options.budget_steps > DEFAULT_BUDGET_STEPS;
-    if (!(may_be_long ? process_call : stack_call)(run_engine, &run))
-        check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = STACK_FAILURE};
+    run.options.may_probe = probe_is_ready(&run.view);
+    call_engine(&run);
+    check->rehearsal.needs_probe &= check->rehearsal.verdict == VERDICT_CLEAN;
+    if (check->rehearsal.needs_probe && (check->probe_witness = probe_run(&run.view, &check->rehearsal))) {
+        run.options.may_probe = false;
+        call_engine(&run);
+    }
+    if (check->probe_witness && check->probe_witness != PROBE_NO_ANSWER && check->rehearsal.verdict == VERDICT_CLEAN)
+        check->function->needless_probe_alarms++;
     view_close(&run.view);
     check->answers = run.view.answers;
     filter_findings(check);
     name_limits(check);
     function_note_rehearsal(check->function, check->finding_count != 0);
+}
+
+bool check_data_holds(struct check *check, const struct rehearsal *rehearsal)
+{
+    struct view view;
+    struct context_guard guard = driver_enter(check->function->context);
+    view_open(&view, check);
+    bool holds = !rehearsal->needs_probe || !(check->probe_witness = probe_run(&view, rehearsal));
+    uint8_t *now = rehearsal->data_count ? malloc(DATA_RANGE_BYTES) : NULL;
+    for (const struct data_range *range = rehearsal->data; holds && range < rehearsal->data + rehearsal->data_count;
+         range++)
+        holds = now && view.device.read(&view, range->address, now, range->size_bytes) &&
+                memcmp(now, range->bytes, range->size_bytes) == 0;
+    free(now);
+    view_close(&view);
+    driver_leave(guard);
+    return holds;
 }
 
 struct residency check_residency(const struct check *check)
@@ -228,11 +243,13 @@ struct residency check_residency(const struct check *check)
     return residency;
 }
 
-/* We cannot see device data or the host's mappings change, and a rehearsal that broke off does not say what it used. */
+/* We cannot see the host's mappings change, or data of which we have no copy, and a rehearsal that broke off does not
+ * say what it used. */
 static bool is_single_use(const struct check *check)
 {
-    return (check->rehearsal.read_device_data && check->stream) || check->answers.said_unmapped ||
-           !check->rehearsal.argument_use;
+    return (check->rehearsal.read_device_data && check->stream && !check->rehearsal.data) ||
+           check->answers.said_unmapped || !check->rehearsal.argument_use ||
+           ((check->rehearsal.data || check->rehearsal.needs_probe) && !check->result.findings);
 }
 
 /* More room or other memory would change these verdicts, which the engine's conditions on pointers do not express. */
@@ -257,6 +274,7 @@ struct conditions check_conditions(const struct check *check)
     if (function_is_rehearsed(check->function)) {
         conditions.rehearsal = &check->rehearsal;
         conditions.is_single_use = is_single_use(check);
+        conditions.needs_whole_pointers = check->rehearsal.data != NULL;
         conditions.generation = rests_on_exact_memory(check) ? check->allocations_generation : 0;
     }
     return conditions;

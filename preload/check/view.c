@@ -155,7 +155,7 @@ void view_open(struct view *view, const struct check *check)
                    .unmapped = is_unmapped},
         .check = check,
     };
-    if (check->stream && !driver()->virtual_read)
+    if (check->stream && (!driver()->virtual_read || check->function->probe))
         readback_open(&view->readback, check->function->context, check->stream);
 }
 

@@ -27,4 +27,12 @@ struct view {
 void view_open(struct view *view, const struct check *check);
 void view_close(struct view *view);
 
+/* probe.c. Both need the function's lock. */
+
+/* Whether this launch may be probed. It loads the probe, if that is safe now. */
+bool probe_is_ready(struct view *view);
+/* Runs it on the launch's stream, and waits. Returns 0 if it passes, and else its witness or PROBE_NO_ANSWER. */
+uint64_t probe_run(struct view *view, const struct rehearsal *rehearsal);
+#define PROBE_NO_ANSWER UINT64_MAX
+
 #endif

@@ -322,3 +322,16 @@ void functions_after_fork(void)
         inherited = function;
     }
 }
+
+uint32_t function_ptx_offset(const struct function *function, uint32_t parameter)
+{
+    return kernel_body(function->kernel)->params[parameter].variable->param_offset;
+}
+
+uint32_t function_driver_offset(const struct function *function, uint32_t offset)
+{
+    uint32_t parameter = 0;
+    while (parameter + 1 < function->parameter_count && function_ptx_offset(function, parameter + 1) <= offset)
+        parameter++;
+    return offset - function_ptx_offset(function, parameter) + function->parameters[parameter].offset;
+}

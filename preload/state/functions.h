@@ -58,6 +58,8 @@ struct function {
     struct reason no_kernel; /* why it is NULL */
     const struct logged_variable *variables;
     size_t variable_count;
+    struct loaded_probe *probe;     /* or NULL */
+    unsigned needless_probe_alarms; /* after which a rehearsal found nothing */
 };
 
 extern HIDDEN struct function *_Atomic function_buckets[1 << FUNCTION_BUCKET_BITS];
@@ -105,6 +107,13 @@ void function_open(struct function *function);
  * kernel's code, so the kernels rehearsed longest ago drop theirs, and are decoded again for a new shape.
  */
 void function_note_rehearsal(struct function *function, bool has_findings);
+
+/*
+ * The driver and the PTX place a parameter that is aligned to more than 16 bytes, such as a tensor map, at different
+ * offsets. Our tables keep arguments in the driver's layout, and the engine takes them in the PTX's.
+ */
+uint32_t function_ptx_offset(const struct function *function, uint32_t parameter);
+uint32_t function_driver_offset(const struct function *function, uint32_t ptx_offset);
 
 /* Once it is open. */
 static inline bool function_is_rehearsed(const struct function *function)

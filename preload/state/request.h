@@ -8,6 +8,7 @@
 enum route {
     ROUTE_STREAM,
     ROUTE_NODE,
+    ROUTE_LEADING_NODE,   /* a node that finds the data with which its graph is launched */
     ROUTE_UPDATABLE_NODE, /* a node that kernels can update, which we do not see */
     ROUTE_DRIVER_REFUSED, /* only in keys, for the records of launches that the driver refused */
 };

@@ -13,15 +13,15 @@ from tools.bench.measure import Command, checked, compared, figure, heading, num
 from tools.bench.workloads import COPIES, GEMM, HOPPER_GEMM, LAUNCHES, SIZES
 
 VIRTUAL = checked(device="h100")
-SAMPLED = checked("--check-only", device="h100")
+CHECK_ONLY = checked("--check-only", device="h100")
 COUNTED_LAUNCHES = 1000
 
 
 def verdicts(options: Namespace) -> None:
-    """The first verdict on each kernel, sampled."""
+    """The first verdict on each kernel."""
     heading("kernel", "verdict", "blocks rehearsed", "ms")
     for workload in (*COPIES, GEMM, HOPPER_GEMM):
-        samples = [sample([*SAMPLED, *workload.command(timed=0)]) for _ in range(options.rounds)]
+        samples = [sample([*CHECK_ONLY, *workload.command(timed=0)]) for _ in range(options.rounds)]
         for variant, launches in zip(workload.variants, zip(*(taken.launches for taken in samples))):
             times = [launch["rehearsal_ms"] for launch in launches]
             row(f"{workload.program} {variant}", launches[0]["verdict"], launches[0]["blocks_rehearsed"], figure(times))
@@ -37,7 +37,7 @@ def library_instructions(*arguments: object) -> int:
             "--compress-strings=no",
             f"--callgrind-out-file={profile.name}",
         ]
-        sample([*checked("--blocks", "sample", device="h100"), *callgrind, LAUNCHES, *arguments])
+        sample([*checked("--blocks", "auto", device="h100"), *callgrind, LAUNCHES, *arguments])
         total, inside, callee, in_call = 0, False, "", False
         for line in profile:
             if line.startswith("ob="):
@@ -65,15 +65,15 @@ def instructions(_: Namespace) -> None:
 
 def suite(options: Namespace) -> None:
     """2,000 distinct small launches."""
-    samples = [sample([*SAMPLED, LAUNCHES, "shapes", 0, 2000]) for _ in range(options.rounds)]
+    samples = [sample([*CHECK_ONLY, LAUNCHES, "shapes", 0, 2000]) for _ in range(options.rounds)]
     heading("verdicts", "seconds in all")
     row(samples[0].verdicts, figure(taken.seconds for taken in samples))
 
 
 def growth(options: Namespace) -> None:
-    """A sampled rehearsal of 100,000 blocks that loop 100 times, and of ten times either."""
-    patterns = ("base", "tenfold-grid", "tenfold-loop")
-    samples = side_by_side({pattern: [*SAMPLED, LAUNCHES, pattern, 0, 1] for pattern in patterns}, options.rounds)
+    """The verdict on 100,000 blocks that loop 100 times, and on ten times either; and on tiles found by division."""
+    patterns = ("base", "tenfold-grid", "tenfold-loop", "divided", "tenfold-divided")
+    samples = side_by_side({pattern: [*CHECK_ONLY, LAUNCHES, pattern, 0, 1] for pattern in patterns}, options.rounds)
     heading("", *patterns)
     row("verdict", *(taken[0].verdicts for taken in samples.values()))
     row("rehearsal, ms", *compared({name: [s.rehearsal_ms for s in taken] for name, taken in samples.items()}))
@@ -85,7 +85,7 @@ def endurance(_: Namespace) -> None:
     heading("pattern", "launches", "process, MB", "log, KB")
     for pattern in "scalar", "shapes":
         for count in 100_000, 10_000_000:
-            taken = sample([*SAMPLED, LAUNCHES, pattern, 0, count])
+            taken = sample([*CHECK_ONLY, LAUNCHES, pattern, 0, count])
             log_bytes = sum(len(json.dumps(record, separators=(",", ":"))) for record in taken.records)
             row(pattern, f"{count:,}", number(taken.peak_mb), number(log_bytes / 1024))
 

@@ -24,7 +24,7 @@ from tools.bench.measure import (
     sanitized,
     side_by_side,
 )
-from tools.bench.workloads import COPIES, CUBLAS_GEMM, GEMM, GEMM_SIZE, HOPPER_GEMM, LAUNCHES, Workload
+from tools.bench.workloads import COPIES, CUBLAS_GEMM, GEMM, GEMM_SIZE, HOPPER_GEMM, INDEXED, LAUNCHES, Workload
 
 CHECKERS: dict[str, Command] = {"native": [], "asynccheck": checked()}
 WITHOUT_CUPTI: dict[str, Command] = {"`--cupti off`": checked("--cupti", "off")}
@@ -90,6 +90,15 @@ def gemms(options: Namespace) -> None:
     print(f"\ncuBLAS: {figure([sample([CUBLAS_GEMM, *GEMM_SIZE, 'timed=10001', 'cublas']).later_ms('cublas')])} ms")
 
 
+def indexed(options: Namespace) -> None:
+    """Kernels whose addresses come from device data, which differs from each launch to the next, in us."""
+    options = Namespace(**vars(options) | {"tools": [tool for tool in options.tools if tool == "memcheck"]})
+    heading("kernel", *CHECKERS, *options.tools, "verdicts")
+    for name in ("gather", "spmv", "paged-attention"):
+        samples = run_under_all(options, CHECKERS, [INDEXED, name, 1000], lambda _, name=name: [INDEXED, name, 8])
+        row(name, *compared(later_ms(samples, name, US_PER_MS)), samples["asynccheck"][0].verdicts)
+
+
 def empty(options: Namespace) -> None:
     """Empty launches."""
     prefixes = CHECKERS | WITHOUT_CUPTI
@@ -130,4 +139,4 @@ def training(options: Namespace) -> None:
     row("step", *compared(steps))
 
 
-PARTS = [copies, gemms, empty, patterns, training]
+PARTS = [copies, gemms, indexed, empty, patterns, training]

@@ -37,6 +37,14 @@ __global__ void gather(float *out, const float *in, int *indices)
     indices[threadIdx.x] = (indices[threadIdx.x] + 1) % kSpareElements;
 }
 
+// One tile of a matrix for each block, found by division.
+__global__ void clear_tiles(float *out, int across)
+{
+    int row = blockIdx.x / across, column = blockIdx.x % across;
+    if (threadIdx.x < 2)
+        out[(row * across + column) * 2 + threadIdx.x] = 0;
+}
+
 template <class T> static T *device_zeros(size_t count)
 {
     T *device;
@@ -62,6 +70,8 @@ static Pattern pattern_named(const std::string &name)
         {"indices", [=](int) { gather<<<1, kThreads>>>(out, in, indices); }},
         {"base", [=](int) { sum_rounds<<<100000, kThreads>>>(out, in, 100, 0, 1); }},
         {"tenfold-grid", [=](int) { sum_rounds<<<1000000, kThreads>>>(out, in, 100, 0, 1); }},
+        {"divided", [=](int) { clear_tiles<<<100000, kThreads>>>(out, 1000); }},
+        {"tenfold-divided", [=](int) { clear_tiles<<<1000000, kThreads>>>(out, 1000); }},
         {"tenfold-loop", [=](int) { sum_rounds<<<100000, kThreads>>>(out, in, 1000, 0, 1); }},
     };
     return patterns[name];

@@ -6,6 +6,7 @@ from tests.harness import BUILD
 
 LAUNCHES = BUILD / "bench/launches"
 SIZES = BUILD / "bench/sizes"
+INDEXED = BUILD / "bench/indexed"
 CUBLAS_GEMM = BUILD / "bench/cublas_gemm"
 GEMM_SIZE = ("m=4096", "n=4096", "k=1024")
 

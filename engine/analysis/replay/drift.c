@@ -159,20 +159,20 @@ drift_id drift_compute(struct block_class *class, const struct alu_op *op, unsig
 struct reader {
     struct launch_state *state;
     struct region *region;
-    uint64_t page;
-    const uint8_t *bytes;
+    uint64_t number;
+    struct page *page;
 };
 
 /* An aligned element lies within one page. */
 static bool read_element(struct reader *reader, const struct memory_form *form, uint64_t address, uint64_t *value)
 {
     const uint64_t offset = address - reader->region->allocation.base;
-    if (!reader->bytes || reader->page != offset / PAGE_BYTES)
-        reader->bytes = launch_page(reader->state, reader->region, reader->page = offset / PAGE_BYTES);
+    if (!reader->page || reader->number != offset / PAGE_BYTES)
+        reader->page = launch_page(reader->state, reader->region, reader->number = offset / PAGE_BYTES);
     *value = 0;
-    if (!reader->bytes || offset % PAGE_BYTES + form->element_bytes > PAGE_BYTES)
+    if (!reader->page || offset % PAGE_BYTES + form->element_bytes > PAGE_BYTES)
         return false;
-    memcpy(value, reader->bytes + offset % PAGE_BYTES, form->element_bytes);
+    memcpy(value, page_read(reader->page, offset % PAGE_BYTES, form->element_bytes), form->element_bytes);
     *value = element_extend(form, *value);
     return true;
 }

@@ -260,6 +260,7 @@ static void note_span(struct access *access, provenance_id provenance)
         lowest = !end || address < lowest ? address : lowest;
         end = address + access->size_bytes > end ? address + access->size_bytes : end;
     }
+    use->is_written |= access->role >= ROLE_ATOMIC;
     use->lowest = lowest;
     use->end = end;
 }

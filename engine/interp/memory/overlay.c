@@ -17,15 +17,15 @@ static unsigned piece_at(uint64_t offset, uint64_t period, unsigned left)
     return room < left ? (unsigned)room : left;
 }
 
-static const uint8_t *initial_page(struct access *access, uint64_t number)
+static struct page *initial_page(struct access *access, uint64_t number)
 {
     struct worker *worker = access->warp->cluster->worker;
     if (worker->recent_page.region != access->region || worker->recent_page.number != number) {
         worker->recent_page.region = access->region;
         worker->recent_page.number = number;
-        worker->recent_page.bytes = launch_page(access->warp->cluster->state, access->region, number);
+        worker->recent_page.page = launch_page(access->warp->cluster->state, access->region, number);
     }
-    return worker->recent_page.bytes;
+    return worker->recent_page.page;
 }
 
 static void get_initial(struct access *access, uint64_t address, unsigned at, unsigned count, struct datum *datum)
@@ -36,9 +36,9 @@ static void get_initial(struct access *access, uint64_t address, unsigned at, un
     for (unsigned end = at + count; at < end;) {
         uint64_t offset = address + at - region->allocation.base;
         unsigned piece = piece_at(offset, PAGE_BYTES, end - at);
-        const uint8_t *page = knowable ? initial_page(access, offset / PAGE_BYTES) : NULL;
+        struct page *page = knowable ? initial_page(access, offset / PAGE_BYTES) : NULL;
         if (page)
-            memcpy(datum->value + at, page + offset % PAGE_BYTES, piece);
+            memcpy(datum->value + at, page_read(page, offset % PAGE_BYTES, piece), piece);
         else
             datum->unknown |= (uint32_t)(((UINT64_C(1) << piece) - 1) << at);
         at += piece;

@@ -204,9 +204,9 @@ static int known_character(const struct caller *caller, uint64_t address)
     struct launch_state *state = caller->warp->cluster->state;
     struct region *region = launch_region(state, address, false);
     uint64_t offset = region ? address - region->allocation.base : 0;
-    const uint8_t *page =
+    struct page *page =
         region && region_holds(region, address, 1) ? launch_page(state, region, offset / PAGE_BYTES) : NULL;
-    return page ? page[offset % PAGE_BYTES] : -1;
+    return page ? *page_read(page, offset % PAGE_BYTES, 1) : -1;
 }
 
 /* In a taint pass: what printf would print is used. Its values lie in the thread's frame, where the format says. */

@@ -25,6 +25,7 @@ struct kernel_node {
     CUgraphNode top; /* the node of the outermost graph that it is, or lies in */
     struct request request;
     bool is_disabled;
+    bool is_leading; /* all other nodes come after it */
     /* Our copy of its arguments, as the `extra` of a launch. */
     void *arguments;
     size_t argument_bytes;
@@ -39,6 +40,7 @@ struct graph_nodes {
     size_t allocation_count;
     enum unseen unseen;     /* why some of its kernels are missing */
     bool has_several_exits; /* it, or a child */
+    bool may_have_written;  /* a node that has been read so far, or that may run beside the next */
 };
 
 /* CUDA leaves it to the program not to update or destroy a graph while another thread uses it, and so do we. */

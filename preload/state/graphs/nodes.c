@@ -91,7 +91,10 @@ static bool add_kernel(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNod
     struct kernel_node *node = malloc(sizeof *node);
     if (!node)
         return false;
-    *node = (struct kernel_node){.handle = handle, .top = top, .request = node_request(handle, &parameters)};
+    *node = (struct kernel_node){.handle = handle,
+                                 .top = top,
+                                 .request = node_request(handle, &parameters),
+                                 .is_leading = !nodes->may_have_written};
     if (parameters.ctx)
         node->request.context = parameters.ctx;
 
@@ -155,9 +158,11 @@ static void add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top,
     else if (!graph_order_read(&order, graph, &arena))
         nodes->unseen = UNSEEN_UNDESCRIBED;
     nodes->has_several_exits |= order.exit_count > 1;
-    for (size_t i = 0; i < order.count; i++)
+    for (size_t i = 0; i < order.count; i++) {
+        nodes->may_have_written |= i || !order.has_one_root;
         if (!add_node(nodes, order.nodes[i], top ? top : order.nodes[i], depth))
             nodes->unseen = UNSEEN_UNDESCRIBED;
+    }
     arena_release(&arena);
 }
 

@@ -102,9 +102,13 @@ bool graph_order_read(struct graph_order *order, CUgraph graph, struct arena *ar
     for (size_t i = 0; i < walk.count; i++)
         walk.vertices[i].handle = as_added[i];
     qsort(walk.vertices, walk.count, sizeof *walk.vertices, by_handle);
-    for (size_t i = 0; i < walk.count; i++)
+    size_t roots = 0;
+    for (size_t i = 0; i < walk.count; i++) {
         if (!read_dependencies(&walk, &walk.vertices[i]))
             return false;
+        roots += !walk.vertices[i].dependency_count;
+    }
+    order->has_one_root = roots == 1;
     for (size_t i = 0; i < walk.count; i++) {
         struct vertex *vertex = vertex_of(&walk, as_added[i]);
         if (!vertex->has_dependents) {

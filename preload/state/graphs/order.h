@@ -12,6 +12,7 @@
 struct graph_order {
     CUgraphNode *nodes;
     size_t count;
+    bool has_one_root; /* all other nodes depend on the first */
     size_t exit_count; /* these are taken in the order in which they were added */
 };
 

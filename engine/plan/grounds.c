@@ -1,0 +1,106 @@
+/* What a verdict rests on, so that the cache can tell for which other launches it holds. */
+#include "engine/plan/rehearsal.h"
+
+#include <string.h>
+
+enum { MOST_DATA_BYTES = 4 << 20 };
+_Static_assert((int)PAGE_BYTES <= DATA_RANGE_BYTES, "a range lies within a page");
+
+/* What all workers did with a named provenance. */
+static struct provenance_use use_of(const struct attempt *attempt, uint32_t provenance)
+{
+    uint64_t pointer = launch_provenance(attempt->state, provenance)->pointer;
+    struct provenance_use all = {pointer, .end = pointer};
+    for (unsigned i = 0; i < attempt->jobs; i++) {
+        if (!attempt->examiners[i].worker || !attempt->examiners[i].worker->provenance_uses)
+            continue;
+        const struct provenance_use *use = &attempt->examiners[i].worker->provenance_uses[provenance];
+        all.lowest = use->end && use->lowest < all.lowest ? use->lowest : all.lowest;
+        all.end = use->end > all.end ? use->end : all.end;
+        all.by_value |= use->by_value;
+        all.is_written |= use->is_written;
+    }
+    return all;
+}
+
+static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
+{
+    const struct provenance *provenance = launch_provenance(attempt->state, index);
+    const struct allocation *allocation = &provenance->region->allocation;
+    uint64_t lowest = allocation->base, end = allocation->base + allocation->size_bytes;
+    const struct provenance_use use = use_of(attempt, index);
+    if (!attempt->gap.text[0]) {
+        lowest = use.lowest;
+        end = use.end;
+    }
+    return (struct pointer_use){provenance->argument_offset, (int64_t)(lowest - provenance->pointer),
+                                (int64_t)(end - provenance->pointer), use.is_written};
+}
+
+/* A finding's text names addresses and sizes, so it holds for those pointers only. */
+static void describe_arguments(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
+{
+    const struct launch_state *state = attempt->state;
+    uint32_t argument_bytes = state->code->functions.at[0].body->param_bytes;
+    uint8_t *use = ARENA_NEW(arena, uint8_t, argument_bytes);
+    struct pointer_use *pointers = ARENA_NEW(arena, struct pointer_use, state->named_provenances);
+    for (uint32_t i = 0; i < argument_bytes; i++)
+        use[i] = state->argument_use[i];
+    for (uint32_t i = 1; i < state->named_provenances; i++) {
+        const struct provenance *provenance = launch_provenance(state, i);
+        uint8_t *own = provenance->argument_offset == NONE ? NULL : use + provenance->argument_offset;
+        if (!own || !(memchr(own, ARGUMENT_BASE, sizeof(uint64_t)) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t))))
+            continue;
+        if (use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) ||
+            provenance->region->pinned || provenance->region->allocation.freed) {
+            memset(own, ARGUMENT_VALUE, sizeof(uint64_t));
+            provenance->region->pinned = true;
+        } else {
+            pointers[result->pointer_count++] = span_of(attempt, i);
+        }
+    }
+    struct allocation *pinned = ARENA_NEW(arena, struct allocation, state->regions.count);
+    for (size_t i = 0; i < state->regions.capacity; i++) {
+        const struct region *region = state->regions.entries[i].value;
+        if (!region || !region->pinned || region->own_bytes)
+            continue;
+        pinned[result->pinned_count] = region->allocation;
+        pinned[result->pinned_count++].is_written = region->written;
+    }
+    result->argument_use = use;
+    result->pointers = pointers;
+    result->pinned = pinned;
+}
+
+static void describe_data(const struct launch_state *state, struct arena *arena, struct rehearsal *result)
+{
+    LIST(struct data_range) ranges = {0};
+    uint64_t total_bytes = 0;
+    for (size_t r = 0; r < state->regions.capacity; r++) {
+        const struct region *region = state->regions.entries[r].value;
+        for (size_t p = 0; region && !region->own_bytes && p < region->pages.capacity; p++) {
+            const struct page *page = region->pages.entries[p].value;
+            if (!page || !page->end)
+                continue;
+            total_bytes += page->end - page->lowest;
+            *LIST_PUSH(arena, ranges) =
+                (struct data_range){region->allocation.base + region->pages.entries[p].key * PAGE_BYTES + page->lowest,
+                                    page->end - page->lowest, page->bytes + page->lowest};
+        }
+    }
+    if (total_bytes > MOST_DATA_BYTES)
+        return;
+    for (size_t i = 0; i < ranges.count; i++)
+        ranges.at[i].bytes = arena_copy(arena, ranges.at[i].bytes, ranges.at[i].size_bytes);
+    result->data = ranges.at;
+    result->data_count = ranges.count;
+}
+
+void grounds_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
+{
+    describe_arguments(attempt, arena, result);
+    result->needs_probe = attempt->program->left_out != NULL;
+    result->read_device_data = attempt->state->read_device;
+    if (result->read_device_data && !attempt->state->lacks_data)
+        describe_data(attempt->state, arena, result);
+}
