@@ -6,7 +6,7 @@
 #if FAULTY
 constexpr int kMostTaps = 8;
 #else
-constexpr int kMostTaps = 16;
+constexpr int kMostTaps = 64;
 #endif
 
 __global__ void delay(float *data, int taps, int lag)
@@ -20,12 +20,12 @@ __global__ void delay(float *data, int taps, int lag)
 
 void launch(float *data)
 {
-    delay<<<1, 32>>>(data, 12, 3);
+    delay<<<1, 32>>>(data, 40, 3);
 }
 // example: end
 
 int main()
 {
-    launch(device_floats(32 * 12));
+    launch(device_floats(32 * 40));
     return finish();
 }

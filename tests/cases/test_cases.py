@@ -63,9 +63,9 @@ class Case:
         own_lines = {frame["line"] for frame in frames if Path(frame.get("file") or "").name == self.source.name}
         return bool(own_lines & self.marked_lines)
 
-    def known_failure(self, build, mode):
+    def known_failure(self, build):
         """The one way in which the faulty twin is expected to fail, and why; or None."""
-        why = self.fields.get("misses") or (self.fields.get("misses-sampled") if mode != "all" else None)
+        why = self.fields.get("misses")
         return (Missed, why) if why else FAILURES_BY_BUILD.get((self.source.stem, build))
 
     def object_file(self, build):
@@ -121,7 +121,7 @@ def builds_of(case):
 def modes_of(case, build):
     if "large" in case.fields:
         return ["check-only", "gpu"]
-    return ["all", "sample", "gpu"] if build in (USUAL_BUILD, ASKED_BUILD) else ["all", "gpu"]
+    return ["all", "auto", "gpu"] if build in (USUAL_BUILD, ASKED_BUILD) else ["all", "gpu"]
 
 
 def runs():
@@ -129,7 +129,7 @@ def runs():
         for build in builds_of(case):
             for mode, twin in itertools.product(modes_of(case, build), ["bug", "ok"]):
                 marks = [pytest.mark.gpu(arch=90)] if mode == "gpu" else []
-                known = case.known_failure(build, mode)
+                known = case.known_failure(build)
                 if twin == "bug" and known:
                     marks.append(pytest.mark.xfail(raises=known[0], reason=known[1], strict=True))
                 yield pytest.param(case, build, mode, twin, id=f"{case.source.stem}-{build}-{mode}-{twin}", marks=marks)

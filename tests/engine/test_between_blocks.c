@@ -67,14 +67,15 @@ static void a_block_that_skips_a_grid_sync_is_found_in_a_sample(void **state)
     struct scene *scene = scene_open("", GRID_SYNC "setp.eq.u32 %p0, %c, %n; @%p0 ret;" GRID_SYNC, BLOCKS, THREADS);
     (void)state;
     scene->launch.cooperative = true;
+    scene->options.blocks = REHEARSE_SAMPLE;
     scene->options.budget_steps = 200000;
     scene->arguments.n = BLOCKS;
-    assert_in_range(expect_clean(scene).blocks_rehearsed, 1, BLOCKS - 1);
+    assert_in_range(expect_partial(scene, "sample").blocks_covered, 1, BLOCKS - 1);
     scene->arguments.n = BLOCKS / 3;
     assert_in_range(expect_hazard(scene, RULE_DEADLOCK).blocks_rehearsed, 1, BLOCKS - 1);
 }
 
-static void every_grid_sync_orders_a_sample(void **state)
+static void every_grid_sync_orders_a_sample_and_the_grid(void **state)
 {
     enum { BLOCKS = 1000 };
 #define PASS_ON                                                                        \
@@ -87,11 +88,15 @@ static void every_grid_sync_orders_a_sample(void **state)
     for (size_t racy = 0; racy < 2; racy++) {
         struct scene *scene = scene_open("", bodies[racy], BLOCKS, THREADS);
         scene->launch.cooperative = true;
+        scene->options.blocks = REHEARSE_SAMPLE;
         scene->options.budget_steps = 200000;
         scene->arguments.a = scene_range(scene, BLOCKS * THREADS)->allocation.base;
         scene->arguments.b = scene_range(scene, BLOCKS * THREADS)->allocation.base;
-        struct rehearsal result = racy ? expect_hazard(scene, RULE_GLOBAL_RACE) : expect_clean(scene);
+        struct rehearsal result = racy ? expect_hazard(scene, RULE_GLOBAL_RACE) : expect_partial(scene, "sample");
         assert_in_range(result.blocks_rehearsed, 2, BLOCKS - 1);
+        scene->options = (struct rehearsal_options){.budget_steps = DEFAULT_BUDGET_STEPS};
+        result = racy ? expect_hazard(scene, RULE_GLOBAL_RACE) : expect_clean(scene);
+        assert_int_equal(result.blocks_covered, BLOCKS);
     }
 }
 
@@ -117,7 +122,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(harmless_overlaps_hide_no_race),
         cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
-        cmocka_unit_test(every_grid_sync_orders_a_sample),
+        cmocka_unit_test(every_grid_sync_orders_a_sample_and_the_grid),
         cmocka_unit_test(a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid),
         cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -65,7 +65,8 @@ static void a_sampled_grid_rests_on_whole_allocations(void **state)
     struct scene *scene = with_pointers(scaled_copy, 1000000);
     (void)state;
     scene->arguments.n = 100;
-    struct rehearsal result = expect_clean(scene);
+    scene->options.blocks = REHEARSE_SAMPLE;
+    struct rehearsal result = expect_partial(scene, "sample");
     assert_int_equal(result.pointer_count, 2);
     assert_span(&result.pointers[0], offsetof(struct arguments, a), -OFFSET_BYTES, BYTES - OFFSET_BYTES);
     assert_span(&result.pointers[1], offsetof(struct arguments, b), 0, BYTES);

@@ -81,6 +81,7 @@ static void add_order(struct block *block)
         struct segment *segment = LIST_PUSH(&arena, block->footprint.segments);
         segment->horizon = one_in(4) ? NULL : horizon_with(&arena, NULL, random_mark(CHAINS));
         segment->warp = random_below(WARPS);
+        segment->releases = 1;
         segment->time = 1 + random_below(TIMES);
     }
     for (unsigned i = 0; i < RELEASES; i++) {
@@ -89,7 +90,7 @@ static void add_order(struct block *block)
             block->writes[i][warp] = random_below(block->reads[i][warp] + 1);
         }
         *LIST_PUSH(&arena, block->footprint.releases) =
-            (struct release){random_mark(CHAINS), block->reads[i], block->writes[i]};
+            (struct release){random_mark(CHAINS), 0, block->reads[i], block->writes[i]};
     }
 }
 
@@ -221,6 +222,70 @@ static bool touches(struct overlap_side side, uint64_t address)
     return found;
 }
 
+static struct overlaps find_overlaps(const struct footprint *first)
+{
+    struct arena scratch = {0};
+    struct overlaps found = overlaps_find(first, UINT64_MAX, &arena, &scratch);
+    arena_release(&scratch);
+    return found;
+}
+
+enum { MATRIX_BYTES = 1 << 14 };
+
+/* A box of clusters with one strided run. Returns whether it shares a byte with another cluster's. */
+static bool fill_class(struct footprint *footprint, uint64_t first, uint32_t pitch_bytes, uint64_t owners[MATRIX_BYTES])
+{
+    struct cluster_set *members = ARENA_NEW(&arena, struct cluster_set, 1);
+    struct offsets *offsets = ARENA_NEW(&arena, struct offsets, 1);
+    struct run run = {BASE + MATRIX_BYTES / 4 + random_below(MATRIX_BYTES / 4), 1 + random_below(6),
+                      .touch = TOUCH_WRITE, .repeats = random_below(3), .stride_bytes = pitch_bytes};
+    *members =
+        cluster_box((struct cluster_set){.first = first,
+                                         .extents = {1 + random_below(5), 1 + random_below(4), 1 + random_below(2)},
+                                         .pitches = {1, 5, 20}});
+    offsets->per_axis[0] = (one_in(4) ? -1 : 1) * (int64_t)(run.size_bytes + random_below(3) - one_in(8));
+    offsets->per_axis[1] = (int64_t)(run.repeats + 1 - one_in(8)) * pitch_bytes + random_below(2);
+    offsets->per_axis[2] = one_in(4) ? (int)random_below(500) : -600;
+    bool overlaps = false;
+    int64_t *listed = ARENA_NEW(&arena, int64_t, members->count);
+    for (uint64_t place = 0; place < members->count; place++) {
+        const int64_t offset = listed[place] = offset_at(offsets, members, place);
+        offsets->least = offset < offsets->least ? offset : offsets->least;
+        offsets->most = offset > offsets->most ? offset : offsets->most;
+        for (uint64_t byte = 0; byte < (uint64_t)run.size_bytes * (run.repeats + 1); byte++) {
+            uint64_t *owner =
+                &owners[run_piece(run, byte / run.size_bytes).address + byte % run.size_bytes + offset - BASE];
+            overlaps |= *owner != 0;
+            *owner = 1;
+        }
+    }
+    offsets->at = one_in(4) ? listed : NULL;
+    *footprint = (struct footprint){first, .members = members, .offsets = offsets};
+    *LIST_PUSH(&arena, footprint->runs) = run;
+    return overlaps;
+}
+
+static void classes_overlap_just_where_their_members_do(void **state)
+{
+    unsigned counts[2] = {0};
+    (void)state;
+    FOR_SEEDS (seed, 3000) {
+        static uint64_t owners[MATRIX_BYTES];
+        struct footprint classes[3];
+        const uint32_t count = 1 + random_below(3), pitch_bytes = 10 + random_below(30);
+        bool overlaps = false;
+        memset(owners, 0, sizeof owners);
+        for (uint32_t i = 0; i < count; i++) {
+            overlaps |= fill_class(&classes[i], 100 * i, pitch_bytes, owners);
+            classes[i].next = i ? &classes[i - 1] : NULL;
+        }
+        assert_int_equal(find_overlaps(&classes[count - 1]).list.count != 0, overlaps);
+        counts[overlaps]++;
+        arena_release(&arena);
+    }
+    assert_true(counts[0] > 500 && counts[1] > 500);
+}
+
 static void overlaps_are_races_and_cover_them_all(void **state)
 {
     enum { MOST_RUNS = 8, CROWDED_RUNS = 60 };
@@ -230,7 +295,7 @@ static void overlaps_are_races_and_cover_them_all(void **state)
         bool any = false;
         for (uint32_t cluster = 0; cluster < CLUSTERS; cluster++)
             fill_block(cluster, random_below(seed % 5 ? MOST_RUNS : CROWDED_RUNS), seed % 2);
-        struct overlaps found = overlaps_find(&blocks[CLUSTERS - 1].footprint, &arena);
+        struct overlaps found = find_overlaps(&blocks[CLUSTERS - 1].footprint);
         for (unsigned i = 0; i < CLUSTERS * CLUSTERS; i++)
             any |= check_listed(&found, &blocks[i / CLUSTERS].footprint, &blocks[i % CLUSTERS].footprint);
         assert_int_equal(found.list.count != 0, any);
@@ -251,6 +316,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(horizons_are_exact), cmocka_unit_test(compaction_keeps_exactly_the_bytes_touched),
-        cmocka_unit_test(a_strided_store_is_one_run), cmocka_unit_test(overlaps_are_races_and_cover_them_all)};
+        cmocka_unit_test(a_strided_store_is_one_run), cmocka_unit_test(classes_overlap_just_where_their_members_do),
+        cmocka_unit_test(overlaps_are_races_and_cover_them_all)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

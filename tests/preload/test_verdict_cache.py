@@ -61,11 +61,11 @@ def test_failed_encoding_names_the_constraint(device):
 
 
 def test_endless_shapes_are_rationed_and_counted():
-    done = play("cache", "shapes_that_never_repeat", check_only=1)
+    done = play("cache", "shapes_that_never_repeat", check_only=1, ration="on")
     counts = summary(done)
     assert counts["clean"] >= 4096 and counts["unchecked"] > 0 and counts["clean"] + counts["unchecked"] == 6000
-    assert done.verdicts.count("unchecked") == 1 and "--ration off" in done.stderr
+    assert done.verdicts.count("unchecked") == 1 and "--ration on" in done.stderr
 
 
-def test_strict_lifts_the_ration():
-    assert summary(play("cache", "shapes_that_never_repeat", check_only=1, strict=1))["clean"] == 6000
+def test_there_is_no_ration_unless_asked_for():
+    assert summary(play("cache", "shapes_that_never_repeat", check_only=1))["clean"] == 6000

@@ -50,7 +50,7 @@ def test_every_command_gives_help_and_the_version(command):
 
 def test_a_bad_variable_is_named():
     done = run_checked(["true"], env={"ASYNCCHECK_BLOCKS": "most"})
-    assert done.status == 2 and "ASYNCCHECK_BLOCKS: valid values are sample|all" in done.stderr
+    assert done.status == 2 and "ASYNCCHECK_BLOCKS: valid values are auto|sample|all" in done.stderr
 
 
 @pytest.mark.parametrize(

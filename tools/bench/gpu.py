@@ -111,11 +111,11 @@ def empty(options: Namespace) -> None:
 
 
 def patterns(options: Namespace) -> None:
-    """Small launches from 8 threads, and with shapes or index data that never repeat, once rationed; in us."""
-    prefixes = {"native": CHECKERS["native"], **WITHOUT_CUPTI}
+    """Small launches from 8 threads, and with shapes or index data that never repeat; in us."""
+    prefixes = {"native": [], **WITHOUT_CUPTI, "and `--ration on`": checked("--cupti", "off", "--ration", "on")}
     heading("pattern", "threads", *prefixes, "verdicts")
     for pattern, threads in ("same", 8), ("shapes", 1), ("indices", 1):
-        command = [LAUNCHES, pattern, 30_000, 80_000 // threads, threads]
+        command = [LAUNCHES, pattern, 5_000, 16_000 // threads, threads]
         samples = side_by_side({name: [*prefix, *command] for name, prefix in prefixes.items()}, options.rounds)
         verdicts = list(samples.values())[-1][0].verdicts
         row(pattern, threads, *compared(later_ms(samples, pattern, US_PER_MS)), verdicts)

@@ -299,10 +299,9 @@ static uint32_t admit_private(struct access *access)
             local_reserve(warp, end);
         }
     }
-    if (inside != access->mask) {
-        refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);
-        cluster_gap(warp->cluster, access->step, "an access falls outside the thread's local memory or arguments");
-    }
+    refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);
+    if (inside != access->mask && access->space == PTX_PARAM)
+        cluster_gap(warp->cluster, access->step, "an access falls outside the kernel's arguments");
     return inside;
 }
 

@@ -196,7 +196,7 @@ const char *probe_write(const struct code *code, const struct probe *probe, stru
           "add.u32 %x, %x, 1;\nmad.lo.u32 %index, %z, 65536, %y;\nmov.b64 %offset, {%x, %index};\n"
           "ld.param.u64 %address, [own];\nst.global.u64 [%address], %offset;\nret;\n}\n",
           writer.out);
-    const bool is_whole = !ferror(writer.out) & !fclose(writer.out);
+    const bool has_failed = ferror(writer.out), is_whole = !fclose(writer.out) && !has_failed;
     jmp_buf *escape = arena->escape;
     arena->escape = NULL;
     const char *kept = is_whole ? arena_string(arena, text, length) : NULL;

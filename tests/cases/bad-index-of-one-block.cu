@@ -1,7 +1,6 @@
 // what: in the middle of a large gather, one block's index is one past the end of the table
 // expect: global-out-of-bounds
 // group: grid
-// misses-sampled: a fault that depends on another block's data is not in the sample
 #include "case.cuh"
 
 constexpr int kBlocks = 100000, kRows = 100, kBadBlock = 61803;

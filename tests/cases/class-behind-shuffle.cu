@@ -1,7 +1,6 @@
 // what: a few blocks in the middle of a large grid overrun a table, and the test that picks them follows a shuffle
 // expect: global-out-of-bounds
 // group: grid
-// misses-sampled: the search for classes of blocks ignores branches and shuffles
 #include "case.cuh"
 
 constexpr unsigned kBlocks = 100000, kFirstSpecial = 61803, kSpecials = 3;
