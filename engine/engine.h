@@ -60,6 +60,7 @@ struct rehearsal_options {
     uint32_t disabled_rules; /* a bit for each enum rule_id */
     /* After a GPU fault: run as many blocks as the budget allows, and stop at the first fatal finding. */
     bool post_mortem;
+    bool expects_to_exceed; /* the budget, as a launch like it has: only a 16th is spent */
     bool may_probe;         /* what the kernel's probe checks may be left to it */
     uint64_t probe_witness; /* if not 0, the probe has failed and given this; that block comes first */
     bool every_iteration;   /* tests only: iterations that repeat are not cut */
@@ -97,6 +98,8 @@ struct rehearsal {
     size_t finding_count;
     uint64_t blocks_covered;          /* that the verdict speaks for */
     uint64_t blocks_rehearsed, steps; /* the latter of all passes */
+
+    bool exceeded_budget;
 
     /* What the verdict rests on, for the cache. */
     bool needs_probe;              /* it holds only if the probe passes */

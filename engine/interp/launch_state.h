@@ -43,6 +43,7 @@ struct provenance {
     uint64_t pointer;
     uint32_t argument_offset; /* or NONE, and then: */
     const struct ptx_variable *symbol;
+    bool is_no_end; /* it reaches its own allocation, so it is not the end of one that lies just before */
     bool is_loaded; /* from memory, or from a tensor map */
 };
 

@@ -14,7 +14,8 @@ struct worker {
         uint64_t lowest, end; /* of what was accessed through it */
         bool by_value;        /* it was used as a number */
         bool is_written;
-    } * provenance_uses; /* of the named ones */
+        bool serves_as_end; /* of the allocation before its own */
+    } * provenance_uses;    /* of the named ones */
 
     /* The interpreter's own. */
     struct reg scratch[SCRATCH_REGISTERS];

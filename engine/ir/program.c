@@ -110,7 +110,9 @@ static void note_needs(struct program *program, const struct step *step)
     if (step->in_slice && (op == OP_POLL || op == OP_ATOMIC)) {
         program->spins |= program->code->blocks.at[step->insn->block].loop != NONE;
         program->signals |= space == PTX_SHARED || space == PTX_GENERIC;
-        program->coupled |= space != PTX_SHARED && space != PTX_LOCAL;
+        program->coupled |= space == PTX_GLOBAL ||
+                            (space == PTX_GENERIC && (program->code->reads_workspace ||
+                                                      store_set_has(&program->stores, GENERIC_SIGNALS_ARE_GLOBAL)));
     }
 }
 

@@ -8,6 +8,9 @@
 
 #include "engine/ir/code.h"
 
+/* Not a class of stores: a generic atomic or flag has turned out to lie in global memory, which couples the blocks. */
+enum { GENERIC_SIGNALS_ARE_GLOBAL = STORE_CLASSES };
+
 struct store_set {
     uint64_t bits[4];
 };

@@ -7,8 +7,9 @@
 #include <string.h>
 
 enum {
-    MEMBERS_PER_STEP = 16,  /* that are visited in the time of one step */
-    MOST_LEADERS = 16,      /* for one set in a round */
+    MEMBERS_PER_STEP = 16, /* that are visited in the time of one step */
+    MOST_LEADERS = 16,     /* for one set in a round */
+    MOST_IN_A_WAVE = 1024,
     AFTER_ERROR_SHARE = 16, /* of the budget goes to further faults, or to a grid that is too large for all of it */
 };
 
@@ -216,27 +217,47 @@ static uint64_t run_round(struct coverage *coverage, bool *has_paid)
     return steps / count + 1;
 }
 
+/* A grid that just fills the device mostly shares out tiles, and its last blocks get one fewer than its first. */
+static void add_first_tasks(struct coverage *coverage, struct cluster_set grid)
+{
+    struct attempt *attempt = coverage->attempt;
+    const uint64_t resident = attempt->state->launch->resident_blocks / attempt->state->cluster_blocks;
+    if (grid.count > resident || grid.count <= resident / 2 || grid.count <= MOST_LEADERS ||
+        grid.count > MOST_IN_A_WAVE) {
+        add_tasks(coverage, (struct rest){.set = grid});
+        return;
+    }
+    uint64_t *list = ARENA_NEW(&attempt->arena, uint64_t, grid.count);
+    for (uint64_t i = 0; i < grid.count; i++)
+        list[i] = i;
+    for (unsigned last = 0; last < 2; last++)
+        *LIST_PUSH(&attempt->arena, coverage->tasks) =
+            (struct task){{.set = {grid.count, .list = list}}, .leader = last * (grid.count - 1)};
+    coverage->last_effort = UINT32_MAX;
+}
+
 void coverage_by_classes(struct attempt *attempt)
 {
     const uint32_t *extents = attempt->state->clusters;
     struct coverage coverage = {.attempt = attempt};
     struct cluster_set grid = {.pitches = {1, extents[0], (uint64_t)extents[0] * extents[1]}};
     memcpy(grid.extents, extents, sizeof grid.extents);
-    *LIST_PUSH(&attempt->arena, coverage.rests) = (struct rest){.set = cluster_box(grid)};
     attempt->clusters_planned = attempt->state->cluster_count;
-    uint64_t steps_each = 0;
-    for (bool has_paid = true; coverage.rests.count && !attempt->out_of_steps && !attempt_is_void(attempt);) {
-        coverage.tasks.count = 0;
-        for (size_t i = 0; has_paid && i < coverage.rests.count; i++)
-            add_tasks(&coverage, coverage.rests.at[i]);
-        if (steps_each && (!has_paid || coverage.tasks.count > steps_left(attempt) / steps_each)) {
-            rehearse_rests(&coverage, steps_each);
-            return;
-        }
+    add_first_tasks(&coverage, cluster_box(grid));
+    for (bool has_paid; coverage.tasks.count;) {
         /* One class may well cost more than another, and they are seldom all costly. */
         const uint64_t budget = attempt->options->budget_steps,
                        left = budget > attempt->steps ? budget - attempt->steps : 0;
         coverage.allowance = left / (coverage.tasks.count / 4 + 1);
-        steps_each = run_round(&coverage, &has_paid);
+        const uint64_t steps_each = run_round(&coverage, &has_paid);
+        if (!coverage.rests.count || attempt->out_of_steps || attempt_is_void(attempt))
+            return;
+        coverage.tasks.count = 0;
+        for (size_t i = 0; has_paid && i < coverage.rests.count; i++)
+            add_tasks(&coverage, coverage.rests.at[i]);
+        if (!has_paid || coverage.tasks.count > steps_left(attempt) / steps_each) {
+            rehearse_rests(&coverage, steps_each);
+            return;
+        }
     }
 }

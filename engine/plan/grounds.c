@@ -6,8 +6,7 @@
 enum { MOST_DATA_BYTES = 4 << 20 };
 _Static_assert((int)PAGE_BYTES <= DATA_RANGE_BYTES, "a range lies within a page");
 
-/* What all workers did with a named provenance. */
-static struct provenance_use use_of(const struct attempt *attempt, uint32_t provenance)
+struct provenance_use attempt_use_of(const struct attempt *attempt, uint32_t provenance)
 {
     uint64_t pointer = launch_provenance(attempt->state, provenance)->pointer;
     struct provenance_use all = {pointer, .end = pointer};
@@ -19,6 +18,7 @@ static struct provenance_use use_of(const struct attempt *attempt, uint32_t prov
         all.end = use->end > all.end ? use->end : all.end;
         all.by_value |= use->by_value;
         all.is_written |= use->is_written;
+        all.serves_as_end |= use->serves_as_end;
     }
     return all;
 }
@@ -28,7 +28,7 @@ static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
     const struct provenance *provenance = launch_provenance(attempt->state, index);
     const struct allocation *allocation = &provenance->region->allocation;
     uint64_t lowest = allocation->base, end = allocation->base + allocation->size_bytes;
-    const struct provenance_use use = use_of(attempt, index);
+    const struct provenance_use use = attempt_use_of(attempt, index);
     if (!attempt->gap.text[0]) {
         lowest = use.lowest;
         end = use.end;
@@ -51,7 +51,7 @@ static void describe_arguments(struct attempt *attempt, struct arena *arena, str
         uint8_t *own = provenance->argument_offset == NONE ? NULL : use + provenance->argument_offset;
         if (!own || !(memchr(own, ARGUMENT_BASE, sizeof(uint64_t)) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t))))
             continue;
-        if (use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) ||
+        if (attempt_use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) ||
             provenance->region->pinned || provenance->region->allocation.freed) {
             memset(own, ARGUMENT_VALUE, sizeof(uint64_t));
             provenance->region->pinned = true;

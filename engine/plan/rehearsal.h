@@ -33,6 +33,7 @@ struct attempt {
     struct kernel *kernel;
     struct launch_state *state;
     const struct rehearsal_options *options;
+    uint64_t stated_budget;
     const struct program *program;
     jmp_buf escape;
     struct arena arena, scratch; /* of the calling thread */
@@ -129,6 +130,8 @@ size_t sample_choose(const struct launch_state *state, const struct program *pro
 /* Looks for races between blocks among the footprints. In a sample, it also works out which other blocks to run. */
 void races_search(struct attempt *attempt, struct roster coupled);
 
+/* What all workers did with a named provenance. */
+struct provenance_use attempt_use_of(const struct attempt *attempt, uint32_t provenance);
 void grounds_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
 
 bool finding_is_silenced(const struct attempt *attempt, const struct pending_finding *finding);

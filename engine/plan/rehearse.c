@@ -6,6 +6,7 @@
 
 enum {
     WHOLE_GRID_SHARE = 64, /* a grid is rehearsed whole if that takes this fraction of the budget */
+    HOPELESS_SHARE = 16,
     PILOT_STEPS = 4000,
     ATTEMPTS_BEFORE_EVERY_STORE = 8,
     MAX_ATTEMPTS = 16,
@@ -20,6 +21,14 @@ static bool lacks_tracking(const struct attempt *attempt, const struct region *r
     return region && matters && region->read && region->written && !region->tracked;
 }
 
+/* Where allocations adjoin, one pointer is the end of the first and the start of the second. It cannot be both. */
+static bool serves_twice(const struct attempt *attempt, uint32_t index)
+{
+    const struct provenance *provenance = launch_provenance(attempt->state, index);
+    const struct provenance_use use = attempt_use_of(attempt, index);
+    return use.serves_as_end && use.end > provenance->pointer && !provenance->is_no_end;
+}
+
 bool attempt_is_void(struct attempt *attempt)
 {
     const struct table *regions = &attempt->state->regions;
@@ -30,6 +39,8 @@ bool attempt_is_void(struct attempt *attempt)
     is_void |= attempt->program->left_out && attempt->needs_all_loads;
     for (size_t i = 0; i < regions->capacity; i++)
         is_void |= lacks_tracking(attempt, regions->entries[i].value);
+    for (uint32_t i = 1; i < attempt->state->named_provenances; i++)
+        is_void |= serves_twice(attempt, i);
     return is_void;
 }
 
@@ -41,6 +52,9 @@ static void learn_from(struct attempt *attempt, unsigned number)
         if (region && (lacks_tracking(attempt, region) || number >= ATTEMPTS_BEFORE_EVERY_STORE))
             region->tracked = true;
     }
+    for (uint32_t i = 1; i < state->named_provenances; i++)
+        if (serves_twice(attempt, i))
+            state->provenance_pages[i / PROVENANCES_PER_PAGE][i % PROVENANCES_PER_PAGE].is_no_end = true;
     if (number >= ATTEMPTS_BEFORE_EVERY_STORE)
         memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
     kernel_add_stores(attempt->kernel, &attempt->wanted);
@@ -129,7 +143,7 @@ static int by_number(const void *left, const void *right)
 static void explain_gaps(struct attempt *attempt)
 {
     const struct rehearsal_options *options = attempt->options;
-    const unsigned long long budget = options->budget_steps;
+    const unsigned long long budget = attempt->stated_budget;
     if (attempt->out_of_steps && !attempt_has_budget(attempt))
         reason_set(&attempt->gap, "a block ran for longer than any budget allows");
     else if (attempt->out_of_steps)
@@ -189,6 +203,7 @@ static void conclude(struct attempt *attempt, struct arena *arena, struct rehear
 {
     struct rehearsal whole = {.blocks_rehearsed = attempt->clusters_run * attempt->state->cluster_blocks,
                               .steps = attempt->steps + attempt->taint_steps,
+                              .exceeded_budget = attempt->out_of_steps,
                               .blocks_covered = attempt->clusters_covered * attempt->state->cluster_blocks};
     findings_merge(attempt, arena, &whole);
     grounds_describe(attempt, arena, &whole);
@@ -223,8 +238,10 @@ static bool try_once(struct attempt *attempt, unsigned number, struct arena *are
 }
 
 struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *launch, const struct device_view *device,
-                                 const struct rehearsal_options *options, struct arena *arena)
+                                 const struct rehearsal_options *asked, struct arena *arena)
 {
+    struct rehearsal_options within = *asked, *options = &within;
+    within.budget_steps /= asked->expects_to_exceed ? HOPELESS_SHARE : 1;
     struct rehearsal result = {
         .verdict = VERDICT_PARTIAL, .reason = "the rehearsal ran out of memory", .read_device_data = true};
     struct launch_state state = {.code = kernel_code(kernel),
@@ -239,6 +256,7 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
         struct attempt attempt = {.kernel = kernel,
                                   .state = &state,
                                   .options = options,
+                                  .stated_budget = asked->budget_steps,
                                   .lessons = lessons,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
                                   .jobs = options->jobs < 1          ? 1

@@ -132,9 +132,9 @@ void faults_query_context(CUcontext context)
 
 void faults_query_all(void)
 {
-    for (size_t i = 0; i < MOST_CONTEXTS && !may_print; i++) {
+    for (size_t i = 0; i < MOST_CONTEXTS; i++) {
         CUcontext context = atomic_exchange(&contexts[i], NULL);
-        if (context)
+        if (context && !may_print)
             query_for_fault(context, "a query at exit");
     }
 }

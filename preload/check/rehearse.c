@@ -78,6 +78,8 @@ static struct rehearsal_options options_for(struct check *check)
         .pedantic = options->pedantic,
         .disabled_rules = options->disabled_rules,
         .post_mortem = is_postmortem,
+        .expects_to_exceed = !is_postmortem && !audit_is_on() &&
+                             memcmp(&check->function->over_budget, &check->facts.shape, sizeof check->facts.shape) == 0,
         .progress = show_progress,
         .silences = is_suppressed,
         .context = check,
@@ -212,6 +214,11 @@ void check_rehearse(struct check *check)
     }
     if (check->probe_witness && check->probe_witness != PROBE_NO_ANSWER && check->rehearsal.verdict == VERDICT_CLEAN)
         check->function->needless_probe_alarms++;
+    /* Such a launch may be rehearsed again for its data each time, and would spend the whole budget each time. */
+    if (check->rehearsal.exceeded_budget && check->rehearsal.read_device_data && !run.options.expects_to_exceed)
+        check->function->over_budget = check->facts.shape;
+    else if (!check->rehearsal.read_device_data)
+        check->function->over_budget = (struct launch_shape){0};
     view_close(&run.view);
     check->answers = run.view.answers;
     filter_findings(check);

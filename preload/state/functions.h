@@ -58,8 +58,9 @@ struct function {
     struct reason no_kernel; /* why it is NULL */
     const struct logged_variable *variables;
     size_t variable_count;
-    struct loaded_probe *probe;     /* or NULL */
-    unsigned needless_probe_alarms; /* after which a rehearsal found nothing */
+    struct launch_shape over_budget; /* the last whose rehearsal ran out of steps */
+    struct loaded_probe *probe;      /* or NULL */
+    unsigned needless_probe_alarms;  /* after which a rehearsal found nothing */
 };
 
 extern HIDDEN struct function *_Atomic function_buckets[1 << FUNCTION_BUCKET_BITS];

@@ -71,6 +71,22 @@ static void a_pointer_to_the_end_of_an_allocation_belongs_to_it(void **state)
     expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
 }
 
+static void a_pointer_between_adjoining_allocations_serves_only_one(void **state)
+{
+    static const char *const bodies[] = {"ld.global.u32 %r0, [%a+-4];",
+                                         "ld.global.u32 %r0, [%a+-4]; ld.global.u32 %r1, [%a];"};
+    (void)state;
+    for (size_t both = 0; both < 2; both++) {
+        struct scene *scene = scene_open("", bodies[both], 1, 1);
+        const struct allocation first = scene_range(scene, 64)->allocation;
+        scene->arguments.a = scene_range(scene, 64)->allocation.base = first.base + first.size_bytes;
+        if (both)
+            expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
+        else
+            expect_clean(scene);
+    }
+}
+
 static void the_last_of_many_variables_has_bounds_too(void **state)
 {
     enum { VARIABLES = 300 };
@@ -118,6 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_pointer_keeps_its_bounds_on_its_way),
                                        cmocka_unit_test(a_pointer_from_a_table_has_the_bounds_of_its_allocation),
                                        cmocka_unit_test(a_pointer_to_the_end_of_an_allocation_belongs_to_it),
+                                       cmocka_unit_test(a_pointer_between_adjoining_allocations_serves_only_one),
                                        cmocka_unit_test(the_last_of_many_variables_has_bounds_too),
                                        cmocka_unit_test(an_address_in_no_allocation_is_fatal_if_it_must_fault),
                                        cmocka_unit_test(alignment_is_luck_only_beside_a_variable_of_an_odd_size)};

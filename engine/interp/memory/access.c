@@ -200,7 +200,8 @@ struct region *cluster_region_at(struct cluster *cluster, uint64_t address)
 static bool may_lead_elsewhere(const struct provenance *provenance, const struct region *found)
 {
     const struct allocation *to = &found->allocation;
-    return !to->freed && (provenance->region->allocation.freed || to->base + to->size_bytes == provenance->pointer ||
+    return !to->freed && (provenance->region->allocation.freed ||
+                          (to->base + to->size_bytes == provenance->pointer && !provenance->is_no_end) ||
                           (to->reservation && to->reservation == provenance->region->allocation.reservation));
 }
 
@@ -227,6 +228,9 @@ static uint32_t admit_stray(struct access *access, provenance_id id)
         region_holds(found, address, access->size_bytes)) {
         access->region = found;
         provenance_expose(cluster, id);
+        if (is_bound && id < cluster->state->named_provenances &&
+            found->allocation.base + found->allocation.size_bytes == provenance->pointer)
+            cluster->worker->provenance_uses[id].serves_as_end = true;
         return access->mask = lanes_inside(access, access->mask, found->allocation.base, found->allocation.size_bytes);
     }
     if (!found && !provenance->region && address >= NULL_LIMIT)

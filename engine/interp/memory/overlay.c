@@ -133,6 +133,11 @@ void overlay_note(struct access *access)
     bool writes = access->role >= ROLE_ATOMIC;
     if (!cluster->observer)
         return;
+    if (access->step->in_slice && (access->step->op == OP_POLL || access->step->op == OP_ATOMIC) &&
+        !cluster->program->coupled) {
+        store_set_add(&cluster->group->wanted, GENERIC_SIGNALS_ARE_GLOBAL);
+        cluster_halt(cluster, "blocks signal to each other in a way that was not foreseen");
+    }
     if (writes)
         raise_flag(&region->written);
     if (!writes || (access->role == ROLE_ATOMIC && access->step->fetches))

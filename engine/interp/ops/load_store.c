@@ -266,7 +266,8 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
     struct reg *out[MAX_ELEMENTS];
     bool changed = false;
     uint64_t polled = 0;
-    if (!loops_only_wait(warp->cluster->program->code, step->insn) && signal_is_held_back(warp, step, mask))
+    if ((warp->cluster->group->signals_to_hold || warp->may_signal) &&
+        !loops_only_wait(warp->cluster->program->code, step->insn) && signal_is_held_back(warp, step, mask))
         return;
     expose_data(warp, step, mask);
     results_begin(warp, step, out);
