@@ -5,6 +5,7 @@
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
+#include "base/strides.h"
 #include "engine/front/image/elf.h"
 #include "engine/front/image/host.h"
 #include "engine/front/image/image.h"
@@ -60,11 +61,12 @@ struct rehearsal_options {
     uint32_t disabled_rules; /* a bit for each enum rule_id */
     /* After a GPU fault: run as many blocks as the budget allows, and stop at the first fatal finding. */
     bool post_mortem;
-    bool expects_to_exceed; /* the budget, as a launch like it has: only a 16th is spent */
-    bool may_probe;         /* what the kernel's probe checks may be left to it */
-    uint64_t probe_witness; /* if not 0, the probe has failed and given this; that block comes first */
-    bool every_iteration;   /* tests only: iterations that repeat are not cut */
-    uint32_t schedule_seed; /* 0 runs warps in order; tests shuffle them with other values */
+    bool expects_to_exceed;      /* the budget, as a launch like it has: only a 16th is spent */
+    bool may_probe;              /* what the kernel's probe checks may be left to it */
+    uint64_t probe_witness;      /* if not 0, the probe has failed and given this; that block comes first */
+    const struct survey *survey; /* or NULL. It looks for no faults */
+    bool every_iteration;        /* tests only: iterations that repeat are not cut */
+    uint32_t schedule_seed;      /* 0 runs warps in order; tests shuffle them with other values */
     /* May be NULL. Whether the user will not be shown a finding, which then must not absorb others. From any thread. */
     bool (*silences)(void *context, const struct finding *finding);
     /* May be NULL. Called now and then, one call at a time, from any thread. */
@@ -80,7 +82,14 @@ struct rehearsal_options {
 struct pointer_use {
     uint32_t argument_offset;
     int64_t lowest, end;
-    bool is_written;
+    int64_t written_lowest, written_end; /* of the writes among them; equal if there are none */
+    bool is_read;
+    bool is_detailed; /* its allocation had unwritten bytes, so `touched` says more */
+};
+
+struct byte_set {
+    const struct strided *at;
+    size_t count;
 };
 
 enum { DATA_RANGE_BYTES = 64 << 10 };
@@ -100,8 +109,13 @@ struct rehearsal {
     uint64_t blocks_rehearsed, steps; /* the latter of all passes */
 
     bool exceeded_budget;
+    /* In a survey, all its accesses. Else its writes to allocations with unwritten bytes, and the last two kinds. */
+    struct byte_set touched[TOUCHED_KINDS];
+    bool touched_is_inexact; /* they were too many to list */
+    bool talks;              /* its blocks wait for flags in global memory */
 
     /* What the verdict rests on, for the cache. */
+    bool read_unwritten;           /* it holds only while just these bytes are */
     bool needs_probe;              /* it holds only if the probe passes */
     bool read_device_data;         /* `read` was called: it holds only for the same bytes, */
     const struct data_range *data; /* which are these; NULL if they are too many, or not all could be read */

@@ -1,4 +1,5 @@
 /* Hands each access to the shadow of its address space, or to its cluster's footprint, with the agent that makes it. */
+#include "engine/analysis/global/global.h"
 #include "engine/analysis/watch.h"
 
 static inline __attribute__((always_inline)) struct actor access_actor(const struct cluster_record *cluster,
@@ -8,7 +9,8 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
     struct actor actor = lane_actor(warp, access->step->site, lane);
     actor.source = access->lane_sources ? access->lane_sources[lane] : access->source;
     actor.lane_sources = access->lane_sources;
-    actor.async_proxy = access->performer >= BY_BULK_COPY;
+    actor.async_proxy =
+        access->performer >= BY_BULK_COPY || (access->space == PTX_GLOBAL && access->step->insn->memory.noncoherent);
     if (access->performer == BY_THREAD)
         return actor;
     if (access->performer == BY_COPY) {
@@ -19,8 +21,10 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
         actor.stamp.time = access->barrier->completions + 1;
     } else if (access->performer == BY_BULK_COPY) {
         actor.stamp = warp->bulk[lane].newest;
+        actor.stamp.agent = access->space == PTX_GLOBAL ? (uint16_t)warp->bulk[lane].writing_agent : actor.stamp.agent;
     } else {
-        actor.stamp.agent = (uint16_t)warpgroup_of(warp)->agent;
+        actor.stamp.agent =
+            (uint16_t)(access->performer == BY_WGMMA_WARP ? warpgroup_of(warp)->rows_agent : warpgroup_of(warp)->agent);
         actor.stamp.time = warp->wgmma_issued;
         actor.known = access->performer == BY_WGMMA_WARPGROUP ? cluster->warpgroup_common->at : actor.known;
     }
@@ -65,9 +69,11 @@ static void settle_with(struct cluster_record *cluster, struct shadow *shadow)
 void analysis_lanes(void *context, const struct access *access)
 {
     struct cluster_record *cluster = context;
-    struct shadow *shadow = &cluster->ctas[access->rank].shared.shadow;
-    if (!cluster->warps->order)
+    FOR_LANES (lane, access->space == PTX_GLOBAL && cluster->contest ? access->mask : 0)
+        contested_access(cluster, access, lane, access->address.at[lane], access->size_bytes, NULL, NULL);
+    if (access->space == PTX_GLOBAL || !cluster->warps->order)
         return;
+    struct shadow *shadow = &cluster->ctas[access->rank].shared.shadow;
     if (cluster->taint_pass)
         cluster->taint_pass->incoming = NULL;
     struct actor actor = access_actor(cluster, access, first_lane(access->mask));
@@ -84,75 +90,38 @@ void analysis_chunks(void *context, const struct access *access, const uint32_t 
     shadow_read_chunks(&cluster->ctas[access->rank].shared.shadow, &actor, addresses, count);
 }
 
+void accesses_visit(struct address_space *space, const struct access *access, unsigned lane, uint32_t address,
+                    uint32_t size_bytes, uint32_t skipped, struct datum *read, const struct datum *written)
+{
+    struct cluster_record *cluster = space->cluster;
+    struct actor actor = access_actor(cluster, access, lane);
+    actor.bytes = written ? written->value + skipped : NULL;
+    actor.unknown = written ? written->unknown >> skipped : 0;
+    if (cluster->taint_pass) {
+        cluster->taint_pass->address = (uint64_t)address - skipped;
+        cluster->taint_pass->incoming = read;
+    }
+    if (cluster->taint_pass && read)
+        taint_pass_late_writes(space, &actor, access->role, address, size_bytes);
+    (space->shadow.is_global ? shadow_access_plainly : shadow_access)(&space->shadow, &actor, access->role, address,
+                                                                      size_bytes);
+    settle_with(cluster, &space->shadow);
+}
+
 void analysis_bytes(void *context, const struct access *access, uint64_t address, uint32_t size_bytes,
                     struct datum *read, const struct datum *written)
 {
     struct cluster_record *cluster = context;
-    if (access->space == PTX_GLOBAL)
+    if (access->space != PTX_GLOBAL) {
+        if (cluster->warps->order)
+            accesses_visit(&cluster->ctas[access->rank].shared, access, access->lane, (uint32_t)address, size_bytes, 0,
+                           read, written);
+    } else if (cluster->group->watched) {
         watch_access(cluster, access, address, size_bytes, read, written);
-    if (access->space == PTX_GLOBAL || !cluster->warps->order)
-        return;
-    struct address_space *space = &cluster->ctas[access->rank].shared;
-    struct actor actor = access_actor(cluster, access, access->lane);
-    actor.bytes = written ? written->value : NULL;
-    actor.unknown = written ? written->unknown : 0;
-    if (cluster->taint_pass) {
-        cluster->taint_pass->address = address;
-        cluster->taint_pass->incoming = read;
+    } else {
+        if (cluster->contest)
+            contested_access(cluster, access, access->lane, address, size_bytes, read, written);
+        if (cluster->taint_pass)
+            unwritten_follow(cluster, access, address, size_bytes, read, written);
     }
-    if (cluster->taint_pass && read)
-        taint_pass_late_writes(space, &actor, access->role, size_bytes);
-    shadow_access(&space->shadow, &actor, access->role, (uint32_t)address, size_bytes);
-    settle_with(cluster, &space->shadow);
-}
-
-static uint32_t current_segment(struct cluster_record *cluster, const struct event *event, unsigned lane)
-{
-    struct warp_record *warp = &cluster->warps[event->warp];
-    struct footprint *footprint = &cluster->footprint;
-    if (!cluster->program->coupled)
-        return cluster->replay ? replay_address(cluster->replay, event->memory.access, lane) : 0;
-    struct segment now = {warp->order->clock[lane]->horizon,
-                          warp->index,
-                          warp->order->now,
-                          event->memory.grid_syncs,
-                          (uint32_t)footprint->releases.count,
-                          cluster->group->releases};
-    const struct segment *last = warp->segment ? &footprint->segments.at[warp->segment - 1] : NULL;
-    if (!last || last->horizon != now.horizon || last->time != now.time || last->epoch != now.epoch) {
-        *LIST_PUSH(cluster->arena, footprint->segments) = now;
-        warp->segment = (uint32_t)footprint->segments.count;
-    }
-    return warp->segment - 1;
-}
-
-enum touch access_touch_kind(const struct access *access)
-{
-    const struct memory_form *form = &access->step->insn->memory;
-    bool strong = access->role == ROLE_ATOMIC || form->reduces || form->strength != WEAK;
-    /* An atomic of block scope is not atomic for other blocks. */
-    strong &= form->strength != STRONG || form->scope >= SCOPE_DEVICE;
-    return (access->role >= ROLE_ATOMIC ? TOUCH_WRITE : TOUCH_READ) + (strong ? TOUCH_STRONG_READ : 0);
-}
-
-void accesses_note_global(struct cluster_record *cluster, const struct event *event)
-{
-    const struct access *access = event->memory.access;
-    const struct region *region = access->region;
-    if (cluster->group->pass != PASS_DETECT || region == cluster->state->workspace ||
-        (access->role < ROLE_ATOMIC && !region->tracked))
-        return;
-    struct run run = {.touch = access_touch_kind(access)};
-    FOR_LANES (lane, access->mask) {
-        uint64_t address = access->address.at[lane];
-        uint32_t segment = current_segment(cluster, event, lane);
-        if (run.size_bytes && address == run.address + run.size_bytes && segment == run.segment) {
-            run.size_bytes += access->size_bytes;
-            continue;
-        }
-        if (run.size_bytes)
-            footprint_add(&cluster->footprint, cluster->arena, run);
-        run = (struct run){address, access->size_bytes, segment, .touch = run.touch};
-    }
-    footprint_add(&cluster->footprint, cluster->arena, run);
 }

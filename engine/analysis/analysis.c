@@ -1,16 +1,20 @@
 /* A cluster's records from its start to its end, and the way of each event to the analysis that needs it. */
+#include "engine/analysis/global/global.h"
 #include "engine/analysis/taint_pass.h"
 
 static struct clock *start_clocks(struct cluster_record *cluster)
 {
     const struct launch_state *state = cluster->state;
     const bool *uses = state->code->uses;
-    if (!launch_has_shared_memory(state) && !cluster->program->coupled)
+    const bool awaits_grid = cluster->group->survey && cluster->group->survey->only_early;
+    if (!launch_has_shared_memory(state) && !cluster->program->coupled && !cluster->contest && !awaits_grid)
         return NULL;
     bool proxy = uses[OP_BULK_COPY] || uses[OP_TENSOR_COPY] || uses[OP_WGMMA] || uses[OP_ASYNC_STORE];
     cluster->clocks = (struct clocks){.arena = cluster->arena, .horizon_arena = cluster->group->lasting};
     clocks_init(&cluster->clocks, cluster->warp_count * WARP_LANES, uses[OP_COPY],
-                proxy || uses[OP_MBAR_INIT] ? cluster->group->extra_agents * state->cluster_blocks : 0, proxy);
+                proxy || uses[OP_MBAR_INIT] ? cluster->group->extra_agents * state->cluster_blocks : awaits_grid,
+                proxy);
+    cluster->grid_agent = awaits_grid ? clocks_new_agent(&cluster->clocks) : 0;
     return clock_copy(&cluster->clocks, NULL);
 }
 
@@ -58,12 +62,16 @@ void *analysis_start(void *analysis, struct cluster *running, uint64_t id, struc
         cluster->taint_pass = ARENA_NEW(arena, struct taint_pass, 1);
         cluster->taint_pass->lists.arena = arena;
     }
+    cluster->contest =
+        group->contests && group->contests->is_known ? table_get(&group->contests->by_cluster, id) : NULL;
     if (group->class && !group->class->is_dissolved)
-        cluster->replay =
-            replay_start(group->class, running, group->program, group->pass == PASS_TAINT_WITH_DATA, arena);
+        cluster->replay = replay_start(group->class, running, group->program, group->pass == PASS_TAINT_WITH_DATA,
+                                       cluster->contest != NULL, arena);
     struct clock *start = start_clocks(cluster);
     for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++)
         start_block(cluster, rank, start);
+    if (cluster->contest)
+        contested_start(cluster);
     clock_drop(&cluster->clocks, start);
     return cluster;
 }
@@ -84,6 +92,10 @@ static void keep_footprint(struct cluster_record *cluster, struct arena *arena)
     if (cluster->group->class)
         class_unite_drifts(cluster->group->class, footprint);
     footprint_close(footprint);
+    if (cluster->replay && !cluster->taint_pass) {
+        class_keep_aliasing(cluster->group->class, footprint);
+        unwritten_keep_alike(cluster);
+    }
     struct footprint *kept = arena_copy(arena, footprint, sizeof *footprint);
     kept->runs.at = arena_copy(arena, footprint->runs.at, footprint->runs.count * sizeof *footprint->runs.at);
     kept->segments.at =
@@ -93,11 +105,18 @@ static void keep_footprint(struct cluster_record *cluster, struct arena *arena)
     kept->next = cluster->group->footprints;
     cluster->group->footprints = kept;
     if (cluster->group->class)
-        cluster->group->class->footprint = kept;
+        *LIST_PUSH(cluster->group->class->arena, cluster->group->class->footprints) = kept;
 }
 
 static void end(struct cluster_record *cluster)
 {
+    if (cluster->contest)
+        contested_finish(cluster);
+    cluster->group->found_conflict |= cluster->global.shadow.is_incomplete;
+    if (cluster->replay && cluster->global.shadow.saw_unordered_writes)
+        replay_keep_sources_together(cluster->replay);
+    if (cluster->group->contests && cluster->group->contests->overflowed)
+        cluster_gap(cluster->running, NULL, "the threads of a block share more global memory than is followed");
     if (cluster->taint_pass)
         taint_pass_finish(cluster);
     for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++) {
@@ -110,6 +129,21 @@ static void end(struct cluster_record *cluster)
         keep_footprint(cluster, cluster->group->lasting);
 }
 
+static void proxy_fence(struct warp_record *warp, const struct event *event)
+{
+    const enum proxy covers = event->step->insn->variant;
+    if (covers & PROXY_SHARED)
+        order_proxy_fence(&warp->cluster->clocks, warp->order, event->lanes);
+    if (!(covers & PROXY_GLOBAL))
+        return;
+    signal_proxy_fence(warp, event->lanes);
+    /* Passes with and without a shadow must count time alike. */
+    if (warp->cluster->contest)
+        contested_proxy_fence(warp, event->lanes);
+    else
+        warp->order->now++;
+}
+
 static void instruction(struct cluster_record *cluster, const struct event *event)
 {
     struct warp_record *warp = &cluster->warps[event->warp];
@@ -117,9 +151,11 @@ static void instruction(struct cluster_record *cluster, const struct event *even
     if (op == OP_EXIT || op == OP_RETURN)
         warp->exit_site = event->step->site;
     if (op == OP_FENCE)
-        signal_fence(warp, event->lanes, event->step->insn->memory.scope);
+        signal_fence(warp, event->lanes, &event->step->insn->memory);
     else if (op == OP_PROXY_FENCE && warp->order)
-        order_proxy_fence(&cluster->clocks, warp->order, event->lanes);
+        proxy_fence(warp, event);
+    else if (op == OP_GRID_WAIT && cluster->grid_agent)
+        order_learn(&cluster->clocks, warp->order, event->lanes, cluster->grid_agent, 1);
     else if ((op == OP_EXIT || op == OP_RETURN || op == OP_CLUSTER_ARRIVE) && warp->order)
         barriers_event(cluster, event);
     else
@@ -140,13 +176,21 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
             replay_event(cluster->replay, event);
         accesses_note_global(cluster, event);
         break;
+    case EVENT_ABSENT_LANE:
+        taint_pass_absent_lane(cluster, event);
+        break;
+    case EVENT_EXCHANGE:
+        break;
     case EVENT_BAD_ADDRESS:
     case EVENT_TENSOR_COPY:
+        cluster->write_serial += event->kind == EVENT_TENSOR_COPY;
         if (cluster->replay)
             replay_event(cluster->replay, event);
         break;
     case EVENT_FLAG_ACCESS:
         signal_flag(cluster, event);
+        if (event->memory.access->space == PTX_GLOBAL && event->memory.access->region->allocation.written)
+            unwritten_note(cluster, event);
         break;
     case EVENT_BULK_STORE:
     case EVENT_WGMMA_STARTED:

@@ -14,6 +14,14 @@ enum { MAX_GROUP_DEPTH = 64, MAX_CLUSTER_WARPS = 16 * 32 };
 
 struct cluster_record;
 
+/* Of a group's clusters, through all its passes: see global/global.h. */
+struct contests {
+    struct arena arena;
+    struct table by_cluster;
+    bool is_known; /* a pass has looked for them */
+    bool overflowed;
+};
+
 /* Of one pass over a group. */
 struct analysis {
     struct launch_state *state;
@@ -28,7 +36,10 @@ struct analysis {
     struct arena *notes;       /* for all passes over the group */
     struct arena *lasting;     /* for footprints, and all that they point to */
     struct block_class *class; /* that the group's one cluster leads, or NULL */
-    struct watches *watched;   /* set if the pass looks into overlaps between blocks */
+    struct contests *contests; /* NULL if they are of no interest */
+    const struct survey *survey; /* or NULL */
+    bool lacks_writers;          /* its clusters may wait for others that are left out */
+    struct watches *watched;     /* set if the pass looks into overlaps between blocks */
 
     /* A bad read was used; or, in a detect pass, bytes are refilled through the async proxy with no fence after their
      * use. */
@@ -39,20 +50,26 @@ struct analysis {
     struct table suspicions; /* by cluster, in `notes` */
     struct suspects suspects;
     struct table chains, conflicts;
+    uint32_t chain_count;
+    struct table stored; /* see global/unwritten.c */
+
     uint32_t releases; /* made so far between blocks */
 
     /* What it came to. */
     uint64_t signature;  /* of the pairs of sites that conflict */
     bool found_conflict; /* the detect pass must be made again: see shadow/shadow.h */
+    bool read_unwritten; /* global bytes */
     bool order_unsure;   /* it made more releases than are followed */
     bool needs_agents;
     struct footprint *footprints;
 };
 
+enum { GLOBAL_RANK = 255 };
+
 /* Memory that has a shadow. */
 struct address_space {
     struct cluster_record *cluster;
-    uint32_t rank; /* of the block that owns it */
+    uint32_t rank; /* of the block that owns it, or GLOBAL_RANK */
     struct shadow shadow;
 };
 
@@ -64,8 +81,19 @@ struct commit_ring {
 
 /* A thread's bulk stores. */
 struct bulk_queue {
-    uint32_t agent, issued, finished;
+    uint32_t agent, issued, finished; /* `finished` have read their source */
+    uint32_t writing_agent, written;
     struct stamp newest;
+    LIST(uint32_t) segments; /* of the footprint, for each store, plus 1 */
+};
+
+struct proxy_fence {
+    struct clock *known;
+    uint32_t first_thread, lanes, time;
+};
+
+struct wgmma_wait {
+    uint32_t time, finished;
 };
 
 /* Something that a warp did, for explanations. */
@@ -81,14 +109,19 @@ struct warp_record {
     struct commit_ring *copy_groups, *bulk_groups, *wgmma_groups;
     struct bulk_queue *bulk;
     uint32_t wgmma_issued, wgmma_finished;
-    uint32_t fence_time; /* its writes up to this time have passed a device-wide fence */
-    uint32_t segment;    /* in the cluster's footprint, from 1 */
+    uint32_t fence_time;          /* its writes up to this time have passed a device-wide fence */
+    uint32_t proxy_time;          /* and a proxy fence for global memory */
+    uint32_t segments[PATHS];     /* its latest in the cluster's footprint, from 1 */
+    struct chain_mark last_store; /* that released */
+    LIST(struct wgmma_wait) wgmma_waits;
+
     uint32_t exit_site;
     LIST(struct moment) history; /* in a taint pass */
 };
 
 struct warpgroup {
-    uint32_t agent;
+    uint32_t agent, rows_agent; /* for what all its warps read, and for the rows of each */
+
     struct clock *clock;
 };
 
@@ -100,6 +133,7 @@ struct block_record {
     struct clock *departed;         /* all that its exited threads knew and did */
     struct stamp *visits;           /* by thread of the cluster: the last access to this block from another */
     const struct horizon *glimpsed; /* through relaxed loads: the next fence acquires it */
+    const struct horizon *proxied;  /* known at a proxy fence for global memory */
     struct table glimpsed_by_flag;  /* an acquiring load of the same word does too */
 };
 
@@ -132,6 +166,12 @@ struct cluster_record {
 
     uint32_t write_serial;
     struct footprint footprint;
+    struct owners *owners;
+    struct contest *contest; /* NULL unless `global` has a shadow */
+    struct address_space global;
+    LIST(struct proxy_fence) global_proxy_fences;
+    uint32_t grid_agent; /* in a survey: the last grid, which griddepcontrol.wait waits for */
+
     struct taint_pass *taint_pass; /* NULL in a detect pass */
     struct suspicion *suspicion;
     struct replay *replay; /* NULL unless it leads a class */
@@ -187,14 +227,26 @@ void analysis_use(void *cluster, uint32_t thread, const struct step *step, const
 /* A new agent. If there is no room the cluster halts, and the group asks for more. */
 uint32_t analysis_new_agent(struct cluster_record *cluster);
 struct warpgroup *warpgroup_of(struct warp_record *warp);
+/* Within a cluster. */
+bool access_is_strong(const struct access *access);
 enum touch access_touch_kind(const struct access *access);
+/* Of a lane's address in the global access in hand. */
+uint32_t accesses_drift(const struct cluster_record *cluster, const struct access *access, unsigned lane);
+/* The lanes of a global access that a survey is about. */
+uint32_t accesses_surveyed(const struct cluster_record *cluster, const struct access *access);
+/* Shows a shadow one lane's access, or a piece of it that starts at byte `skipped` of the datums, which may be NULL. */
+void accesses_visit(struct address_space *space, const struct access *access, unsigned lane, uint32_t address,
+                    uint32_t size_bytes, uint32_t skipped, struct datum *read, const struct datum *written);
+/* For each warp of the cluster, the latest time that any of these lanes knows. */
+void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *times);
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access);
 void accesses_note_global(struct cluster_record *cluster, const struct event *event);
 /* Barriers and mbarriers. The warps must have an order. */
 void barriers_event(struct cluster_record *cluster, const struct event *event);
 /* Commits, waits and the operations that they cover. */
 void groups_event(struct cluster_record *cluster, const struct event *event);
-void signal_fence(struct warp_record *warp, uint32_t mask, enum scope scope);
+void signal_fence(struct warp_record *warp, uint32_t mask, const struct memory_form *form);
+void signal_proxy_fence(struct warp_record *warp, uint32_t mask);
 void signal_flag(struct cluster_record *cluster, const struct event *event);
 
 #endif

@@ -39,9 +39,20 @@ static void issue_bulk_store(struct warp_record *warp, const struct event *event
         warp->bulk = ARENA_NEW(warp->cluster->arena, struct bulk_queue, WARP_LANES);
     struct bulk_queue *queue = &warp->bulk[first_lane(event->lanes)];
     queue->agent = queue->agent ? queue->agent : analysis_new_agent(warp->cluster);
+    queue->writing_agent = queue->writing_agent ? queue->writing_agent : analysis_new_agent(warp->cluster);
     queue->newest = event_stamp(warp->cluster, event);
     queue->newest.agent = (uint16_t)queue->agent;
     queue->newest.time = ++queue->issued;
+}
+
+static void complete_writes(struct warp_record *warp, unsigned lane, uint32_t finished)
+{
+    struct bulk_queue *queue = &warp->bulk[lane];
+    if (finished > queue->written)
+        order_learn(&warp->cluster->clocks, warp->order, 1U << lane, queue->writing_agent, finished);
+    for (; queue->written < finished; queue->written++)
+        if (queue->written < queue->segments.count && queue->segments.at[queue->written])
+            warp->cluster->footprint.segments.at[queue->segments.at[queue->written] - 1].done_time = warp->order->now;
 }
 
 static void wait_for_bulk_stores(struct warp_record *warp, const struct event *event)
@@ -49,6 +60,8 @@ static void wait_for_bulk_stores(struct warp_record *warp, const struct event *e
     FOR_LANES (lane, warp->bulk ? event->lanes : 0) {
         struct bulk_queue *queue = &warp->bulk[lane];
         uint32_t finished = wait(warp, event->step, warp->bulk_groups, lane);
+        if (!event->step->insn->memory.copy.awaits_only_reads)
+            complete_writes(warp, lane, finished);
         if (finished <= queue->finished)
             continue;
         queue->finished = finished;
@@ -64,6 +77,7 @@ struct warpgroup *warpgroup_of(struct warp_record *warp)
             ARENA_NEW(warp->cluster->arena, struct warpgroup, warp->cluster->state->block_warps / WARPGROUP_WARPS + 1);
     struct warpgroup *group = &cta->warpgroups[(warp - cta->warps) / WARPGROUP_WARPS];
     group->agent = group->agent ? group->agent : analysis_new_agent(warp->cluster);
+    group->rows_agent = group->rows_agent ? group->rows_agent : analysis_new_agent(warp->cluster);
     return group;
 }
 
@@ -78,6 +92,8 @@ static void wait_for_wgmma(struct warp_record *warp, const struct event *event)
         return;
     order_acquire(clocks, warp->order, event->lanes, warpgroup_of(warp)->clock);
     order_learn(clocks, warp->order, event->lanes, warpgroup_of(warp)->agent, finished);
+    order_learn(clocks, warp->order, event->lanes, warpgroup_of(warp)->rows_agent, finished);
+    *LIST_PUSH(warp->cluster->arena, warp->wgmma_waits) = (struct wgmma_wait){warp->order->now, finished};
     /* The wait is warp-wide, and the loads that fed the product are over. */
     order_sync_lanes(clocks, warp->order, event->lanes);
 }

@@ -1,11 +1,10 @@
 /*
- * Flags and atomics as synchronisation.
- *
- * Where the PTX memory model and working code disagree, this errs towards order. Within a cluster, any flag that the
- * slice reads orders what came before it. Between blocks, writes must have passed a device-wide fence or release, but
- * only a reader that says `.relaxed` needs a fence of its own, and any signal is enough to order earlier reads.
+ * Flags and atomics as synchronisation, by the PTX ISA's release and acquire patterns and the rows of exemptions.def.
+ * Between blocks, writes must have passed a device-wide fence or release; any signal is enough to order earlier reads.
  */
 #include "engine/analysis/analysis.h"
+
+#include <string.h>
 
 enum { MAX_RELEASES = 1 << 20 };
 
@@ -14,34 +13,57 @@ struct chain {
     const struct horizon *horizon;
 };
 
-/* For each warp of the cluster, the latest time that any of these lanes knows. */
-static void known_times(struct warp_record *warp, uint32_t mask, uint32_t *times)
+void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *times)
 {
-    struct cluster_record *cluster = warp->cluster;
-    struct clock *known = NULL;
-    order_release(&cluster->clocks, warp->order, mask, &known);
-    for (uint32_t w = 0; w < cluster->warp_count; w++) {
-        times[w] = 0;
-        for (unsigned lane = 0; lane < WARP_LANES; lane++)
-            times[w] = known->at[w * WARP_LANES + lane] > times[w] ? known->at[w * WARP_LANES + lane] : times[w];
+    const struct cluster_record *cluster = warp->cluster;
+    const struct clock *last = NULL;
+    memset(times, 0, cluster->warp_count * sizeof *times);
+    FOR_LANES (lane, lanes) {
+        const struct clock *clock = warp->order->clock[lane];
+        for (uint32_t w = 0; clock != last && w < cluster->warp_count; w++) {
+            uint32_t time = times[w];
+            for (unsigned i = 0; i < WARP_LANES; i++)
+                time = clock->at[w * WARP_LANES + i] > time ? clock->at[w * WARP_LANES + i] : time;
+            times[w] = time;
+        }
+        last = clock;
     }
-    clock_drop(&cluster->clocks, known);
+    if (exempt(EXEMPT_ONE_FOR_MANY, lanes))
+        times[warp->index] = warp->order->now;
 }
 
-void signal_fence(struct warp_record *warp, uint32_t mask, enum scope scope)
+void signal_fence(struct warp_record *warp, uint32_t mask, const struct memory_form *form)
 {
     struct cluster_record *cluster = warp->cluster;
-    uint32_t times[MAX_CLUSTER_WARPS] = {0};
-    if (!warp->order || !cluster->program->coupled)
+    const bool reaches_grid = cluster->program->coupled && form->scope >= SCOPE_DEVICE;
+    if (!warp->order)
         return;
-    cluster->has_fenced = true;
-    if (scope < SCOPE_DEVICE)
+    cluster->has_fenced |= cluster->program->coupled;
+    if (reaches_grid && form->acquires)
+        order_learn_horizon(&cluster->clocks, warp->order, mask, warp->cta->glimpsed);
+    if (reaches_grid && form->releases) {
+        uint32_t times[MAX_CLUSTER_WARPS];
+        warp_known_times(warp, mask, times);
+        for (uint32_t w = 0; w < cluster->warp_count; w++)
+            cluster->warps[w].fence_time =
+                times[w] > cluster->warps[w].fence_time ? times[w] : cluster->warps[w].fence_time;
+    }
+    warp->order->now++;
+}
+
+void signal_proxy_fence(struct warp_record *warp, uint32_t mask)
+{
+    struct cluster_record *cluster = warp->cluster;
+    uint32_t times[MAX_CLUSTER_WARPS];
+    if (!cluster->program->coupled)
         return;
-    order_learn_horizon(&cluster->clocks, warp->order, mask, warp->cta->glimpsed);
-    known_times(warp, mask, times);
+    warp_known_times(warp, mask, times);
     for (uint32_t w = 0; w < cluster->warp_count; w++)
-        cluster->warps[w].fence_time =
-            times[w] > cluster->warps[w].fence_time ? times[w] : cluster->warps[w].fence_time;
+        cluster->warps[w].proxy_time =
+            times[w] > cluster->warps[w].proxy_time ? times[w] : cluster->warps[w].proxy_time;
+    FOR_LANES (lane, mask)
+        warp->cta->proxied =
+            horizon_join(cluster->group->lasting, warp->cta->proxied, warp->order->clock[lane]->horizon);
 }
 
 /* An access to a flag. */
@@ -135,30 +157,42 @@ static uint64_t chain_key(const struct signal *signal, uint64_t address)
 static struct release describe_release(const struct signal *signal)
 {
     struct cluster_record *cluster = signal->warp->cluster;
-    uint32_t *times = ARENA_NEW(cluster->group->lasting, uint32_t, 2 * cluster->warp_count),
-             *fenced = times + cluster->warp_count;
-    known_times(signal->warp, signal->access->mask, times);
-    for (uint32_t w = 0; w < cluster->warp_count; w++)
+    uint32_t *times = ARENA_NEW(cluster->group->lasting, uint32_t, 3 * cluster->warp_count),
+             *fenced = times + cluster->warp_count, *proxied = fenced + cluster->warp_count;
+    warp_known_times(signal->warp, signal->access->mask, times);
+    signal->warp->order->now++;
+    for (uint32_t w = 0; w < cluster->warp_count; w++) {
         fenced[w] = times[w] < cluster->warps[w].fence_time ? times[w] : cluster->warps[w].fence_time;
-    return (struct release){.reads = times, .writes = fenced};
+        proxied[w] = cluster->warps[w].proxy_time;
+    }
+    return (struct release){.reads = times, .writes = fenced, .proxied = proxied};
 }
 
-static void extend_chain(const struct signal *signal, uint64_t address, unsigned lane, struct release release)
+static struct chain *chain_at(const struct signal *signal, uint64_t address)
+{
+    struct analysis *group = signal->warp->cluster->group;
+    struct chain *chain = table_get(&group->chains, chain_key(signal, address));
+    if (!chain)
+        table_put(&group->chains, group->arena, chain_key(signal, address),
+                  chain = ARENA_NEW(group->arena, struct chain, 1));
+    return chain;
+}
+
+/* Makes the release the next of a chain, and returns what its acquirers will know. */
+static const struct horizon *extend_chain(const struct signal *signal, struct chain_mark *last,
+                                          const struct horizon *known, uint32_t lanes, struct release release)
 {
     struct cluster_record *cluster = signal->warp->cluster;
     struct analysis *group = cluster->group;
-    struct chain *chain = table_get(&group->chains, chain_key(signal, address));
-    if (!chain) {
-        chain = ARENA_NEW(group->arena, struct chain, 1);
-        chain->last.chain = (uint32_t)group->chains.count;
-        table_put(&group->chains, group->arena, chain_key(signal, address), chain);
-    }
-    chain->last.position++;
-    chain->horizon = horizon_join(group->lasting, chain->horizon, signal->warp->order->clock[lane]->horizon);
-    chain->horizon = horizon_with(group->lasting, chain->horizon, chain->last);
-    release.mark = chain->last;
+    last->chain = last->position++ ? last->chain : group->chain_count++;
+    release.mark = *last;
     release.serial = group->releases++;
     *LIST_PUSH(cluster->arena, cluster->footprint.releases) = release;
+    const struct horizon *joined = NULL;
+    FOR_LANES (lane, lanes)
+        if (signal->warp->order->clock[lane]->horizon != joined)
+            known = horizon_join(group->lasting, known, joined = signal->warp->order->clock[lane]->horizon);
+    return horizon_with(group->lasting, known, *last);
 }
 
 static void signal_release(const struct signal *signal)
@@ -173,7 +207,7 @@ static void signal_release(const struct signal *signal)
         (global && step->op == OP_ATOMIC && !step->in_slice && !form->releases && !cluster->has_fenced))
         return;
     if (form->releases)
-        signal_fence(warp, signal->access->mask, form->scope);
+        signal_fence(warp, signal->access->mask, form);
 
     bool narrow = signal->access->size_bytes < FLAG_WORD_BYTES;
     cluster->has_narrow_flags |= narrow;
@@ -181,12 +215,16 @@ static void signal_release(const struct signal *signal)
     bool room = cluster->footprint.releases.count < MAX_RELEASES;
     cluster->group->order_unsure |= reaches_grid && !room;
     struct release release = reaches_grid && room ? describe_release(signal) : (struct release){0};
+    const bool stores = signal->access->role == ROLE_WRITE;
+    const struct horizon *stored =
+        release.reads && stores ? extend_chain(signal, &warp->last_store, NULL, signal->access->mask, release) : NULL;
     for (uint32_t left = signal->access->mask; left;) {
         uint64_t address;
         uint32_t lanes = access_take_alike(signal->access, &left, &address);
         for_each_flag(signal, lanes, address, !narrow, narrow, release_through);
-        if (release.reads)
-            extend_chain(signal, address, first_lane(lanes), release);
+        struct chain *chain = release.reads ? chain_at(signal, address) : NULL;
+        if (chain)
+            chain->horizon = stores ? stored : extend_chain(signal, &chain->last, chain->horizon, lanes, release);
     }
 }
 
@@ -196,12 +234,18 @@ static void acquire_chain(const struct signal *signal, uint32_t lanes, uint64_t 
     struct cluster_record *cluster = warp->cluster;
     struct block_record *cta = warp->cta;
     const struct chain *chain = table_get(&cluster->group->chains, chain_key(signal, address));
-    if (chain && exempt(EXEMPT_UNFENCED_READER, !signal->access->step->insn->memory.awaits_fence)) {
+    const struct memory_form *form = &signal->access->step->insn->memory;
+    if (!chain)
+        return;
+    if (form->acquires && form->scope >= SCOPE_DEVICE) {
         order_learn_horizon(&cluster->clocks, warp->order, lanes, chain->horizon);
-    } else if (chain) {
-        cta->glimpsed = horizon_join(cluster->group->lasting, cta->glimpsed, chain->horizon);
-        table_put(&cta->glimpsed_by_flag, cluster->arena, address, (void *)chain->horizon);
+        return;
     }
+    cta->glimpsed = horizon_join(cluster->group->lasting, cta->glimpsed, chain->horizon);
+    table_put(&cta->glimpsed_by_flag, cluster->arena, address, (void *)chain->horizon);
+    if (exempt(EXEMPT_UNFENCED_READER, !form->awaits_fence && form->scope >= SCOPE_DEVICE))
+        order_learn_horizon(&cluster->clocks, warp->order, lanes,
+                            horizon_unacquired(cluster->group->lasting, chain->horizon));
 }
 
 /* A load whose value is dropped can find no older value than the block has seen there, and acquires that much. */

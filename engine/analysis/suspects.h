@@ -9,7 +9,9 @@ enum cause_kind {
     CAUSE_UNORDERED, /* `read` and `write` */
     CAUSE_CLASH,     /* `write` and `earlier_write` */
     CAUSE_UNFENCED,
-    CAUSE_WATCHED, /* a global read that another block's write may race with */
+    CAUSE_GLOBAL_UNWRITTEN,
+    CAUSE_ABSENT_LANE, /* `address` is the lane */
+    CAUSE_WATCHED,     /* a global read that another block's write may race with */
 };
 
 /* What may be one fault: the bad reads of one kind, on one variable, between the same source lines. */
@@ -28,6 +30,8 @@ struct cause {
     enum cause_kind kind;
     struct stamp read, write, earlier_write;
     uint32_t rank, address, size_bytes;
+    const struct region *region; /* if it is of global memory, with: */
+    uint64_t global_address;
     bool had_value;            /* the read sees an older write of these bytes */
     bool write_begun;          /* the write was issued before the read, in happens-before order */
     bool in_step;              /* the two threads are lanes of one warp, at instructions that follow each other */

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "engine/analysis/global/global.h"
 #include "engine/analysis/shadow/padding.h"
 #include "engine/analysis/watch.h"
 #include "engine/ir/source.h"
@@ -52,8 +53,9 @@ static bool is_orderly_scratch(const struct cluster_record *cluster, const struc
            in_one_warp(actor->stamp, conflict->earlier) || warps_are_in_order(actor, conflict->earlier);
 }
 
-static bool is_excused(const struct cluster_record *cluster, const struct actor *actor, const struct conflict *conflict)
+static bool is_excused(const struct address_space *space, const struct actor *actor, const struct conflict *conflict)
 {
+    const struct cluster_record *cluster = space->cluster;
     bool polls = conflict->role == ROLE_POLL || conflict->earlier_role == ROLE_POLL;
     switch (conflict->kind) {
     case CONFLICT_AFTER_WRITE:
@@ -65,10 +67,14 @@ static bool is_excused(const struct cluster_record *cluster, const struct actor 
         if (are_meant_to_race(cluster, conflict->rival, conflict->earlier, false))
             return true;
         break;
+    case CONFLICT_UNFENCED_WRITE:
+        if (space->shadow.is_global && !insn_of(cluster->state, actor->stamp.site)->memory.noncoherent)
+            return stamp_is_async(conflict->earlier) || contested_is_fenced(cluster, actor, conflict->earlier);
+        break;
     default:
         break;
     }
-    return exempt(EXEMPT_LIBRARY_SCRATCH, is_orderly_scratch(cluster, actor, conflict));
+    return !space->shadow.is_global && exempt(EXEMPT_LIBRARY_SCRATCH, is_orderly_scratch(cluster, actor, conflict));
 }
 
 static bool runs_in_step(const struct code *code, struct stamp a, struct stamp b)
@@ -101,10 +107,16 @@ static struct suspect *suspect_for(struct cluster_record *cluster, const struct 
     return *LIST_PUSH(group->notes, group->suspects.all) = suspect;
 }
 
+const void *cause_subject(const struct cluster_record *cluster, const struct cause *cause)
+{
+    return cause->region || cause->kind == CAUSE_ABSENT_LANE
+               ? (const void *)cause->region
+               : (const void *)launch_variable_at(cluster->state, cause->address);
+}
+
 static struct site_pair *site_pair_for(struct cluster_record *cluster, const struct cause *cause, unsigned flags)
 {
-    const void *subject = cause->sighting ? (const void *)cause->sighting->region
-                                          : (const void *)launch_variable_at(cluster->state, cause->address);
+    const void *subject = cause->sighting ? (const void *)cause->sighting->region : cause_subject(cluster, cause);
     bool is_refill = cause->had_value && !cause->write_begun && stamp_is_async(cause->write);
     uint64_t traits =
         hash_mix((uintptr_t)subject, cause->kind << 8 | (flags & CAUSE_MOVED) << 2 | cause->in_step << 1 | is_refill);
@@ -124,12 +136,18 @@ void taint_bytes_read(struct cluster_record *cluster, struct datum *datum, uint6
                       struct cause cause, unsigned flags)
 {
     struct taint_pass *taint_pass = cluster->taint_pass;
+    if (cause.rank == GLOBAL_RANK) {
+        const struct contested_page *page = &cluster->contest->pages.at[cause.address / GLOBAL_PAGE_BYTES];
+        cause.region = page->region;
+        cause.global_address = page->address + cause.address % GLOBAL_PAGE_BYTES;
+    }
     struct site_pair *pair = site_pair_for(cluster, &cause, flags);
     if (!pair->suspect->is_followed)
         return;
     if (!pair->newest || taint_pass->causes.count < CAUSES_WITH_OWN_WITNESS || flags & CAUSE_GUESS) {
         cause.suspect = pair->suspect;
-        cause.label = (struct label){pair->suspect->key, pair->suspect->number, cause.address, false};
+        cause.label = (struct label){pair->suspect->key, pair->suspect->number,
+                                     cause.region ? (uint32_t)cause.global_address : cause.address, false};
         pair->newest = arena_copy(cluster->arena, &cause, sizeof cause);
         *LIST_PUSH(cluster->arena, taint_pass->causes) = pair->newest;
     }
@@ -208,20 +226,38 @@ static void taint_pass_read(struct address_space *space, const struct actor *act
     }
 }
 
-static void note_conflict(struct address_space *space, const struct actor *actor, const struct conflict *conflict)
+void taint_pass_suspect(struct cluster_record *cluster, uint64_t kind, uint64_t sites)
 {
-    struct cluster_record *cluster = space->cluster;
     struct analysis *group = cluster->group;
     if (!cluster->suspicion) {
         cluster->suspicion = ARENA_NEW(group->notes, struct suspicion, 1);
         table_put(&group->suspicions, group->notes, cluster->id, cluster->suspicion);
         cluster_keep_iterations(cluster->running, true);
     }
-    uint64_t key = hash_mix(hash_mix(conflict->kind, actor->stamp.site), conflict->earlier.site);
+    uint64_t key = hash_mix(hash_mix(1, kind), sites);
     if (!table_get(&group->conflicts, key)) {
         table_put(&group->conflicts, group->arena, key, group);
         group->signature += key;
     }
+}
+
+void taint_pass_absent_lane(struct cluster_record *cluster, const struct event *event)
+{
+    if (!cluster->taint_pass)
+        taint_pass_suspect(cluster, CAUSE_ABSENT_LANE, event->step->site);
+    else if (event->exchange.value && !cluster->group->watched)
+        taint_bytes_read(cluster, event->exchange.value, 0, sizeof(uint32_t),
+                         (struct cause){.kind = CAUSE_ABSENT_LANE,
+                                        .read = event_stamp(cluster, event),
+                                        .address = event->exchange.source},
+                         event->exchange.source == NONE ? CAUSE_UNSURE : 0);
+}
+
+static void note_conflict(struct address_space *space, const struct actor *actor, const struct conflict *conflict)
+{
+    struct cluster_record *cluster = space->cluster;
+    taint_pass_suspect(cluster, (uint64_t)(conflict->kind + 1) << 8,
+                       (uint64_t)actor->stamp.site << 32 | conflict->earlier.site);
     if (conflict->kind == CONFLICT_AFTER_READ)
         late_writes_note(&cluster->suspicion->late_writes, space, actor, conflict);
 }
@@ -230,7 +266,7 @@ void taint_pass_conflict(void *context, const struct actor *actor, const struct 
 {
     struct address_space *space = context;
     struct cluster_record *cluster = space->cluster;
-    if (cluster->group->watched || is_excused(cluster, actor, conflict))
+    if (cluster->group->watched || is_excused(space, actor, conflict))
         return;
     if (conflict->role == ROLE_WRITE && conflict->kind != CONFLICT_AFTER_READ) {
         if (!cluster->taint_pass)
@@ -282,7 +318,8 @@ static void taint_late(struct address_space *space, const struct actor *actor, e
                           .rank = space->rank,
                           .address = from,
                           .size_bytes = end - from,
-                          .had_value = last.time && actor_sees(actor, last.agent, last.time)};
+                          .had_value =
+                              (last.time || space->shadow.is_global) && actor_sees(actor, last.agent, last.time)};
     if (!runs_in_step(cluster->program->code, cause.read, cause.write))
         cluster->taint_pass->awaited |= datum_bytes(from - cluster->taint_pass->address, end - from);
     enum likeness likeness = compare_late(space, role, late, &cause);
@@ -290,11 +327,12 @@ static void taint_late(struct address_space *space, const struct actor *actor, e
         taint_unordered(cluster, cause, last, late->concurrent, likeness == NOT_KNOWN);
 }
 
-void taint_pass_late_writes(struct address_space *space, const struct actor *actor, enum role role, uint32_t size_bytes)
+void taint_pass_late_writes(struct address_space *space, const struct actor *actor, enum role role, uint32_t first,
+                            uint32_t size_bytes)
 {
     struct cluster_record *cluster = space->cluster;
     const struct stamp read = actor->stamp;
-    const uint32_t first = (uint32_t)cluster->taint_pass->address, last_end = first + size_bytes;
+    const uint32_t last_end = first + size_bytes;
     cluster->taint_pass->awaited = 0;
     if (!cluster->suspicion || !cluster->suspicion->late_writes.count)
         return;

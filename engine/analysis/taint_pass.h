@@ -32,8 +32,13 @@ struct taint_pass {
 /* The shadow's handler; its context is the address space. */
 void taint_pass_conflict(void *context, const struct actor *actor, const struct conflict *conflict);
 /* Taints the read in hand, if a later write will spoil it. */
-void taint_pass_late_writes(struct address_space *space, const struct actor *actor, enum role role,
+void taint_pass_late_writes(struct address_space *space, const struct actor *actor, enum role role, uint32_t address,
                             uint32_t size_bytes);
+/* In a detect pass: there is something for a taint pass to follow. The two numbers tell it from other such things. */
+void taint_pass_suspect(struct cluster_record *cluster, uint64_t kind, uint64_t sites);
+void taint_pass_absent_lane(struct cluster_record *cluster, const struct event *event);
+/* The variable or allocation that a cause is about, or NULL. */
+const void *cause_subject(const struct cluster_record *cluster, const struct cause *cause);
 /* Taints some bytes that are being read. */
 void taint_bytes_read(struct cluster_record *cluster, struct datum *datum, uint64_t first, uint64_t count,
                       struct cause cause, unsigned flags);

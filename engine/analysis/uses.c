@@ -29,14 +29,16 @@ void analysis_use(void *context, uint32_t thread, const struct step *step, const
 void analysis_step(void *context, uint32_t index, const struct step *step)
 {
     struct warp_record *warp = &((struct cluster_record *)context)->warps[index];
-    if (!warp->order || warp->history.count >= MAX_HISTORY)
+    if (warp->history.count >= MAX_HISTORY)
         return;
     bool moves_data = step->op == OP_LOAD || step->op == OP_STORE;
     if (moves_data && step->insn->memory.addresses[0].space != PTX_SHARED &&
-        step->insn->memory.addresses[0].space != PTX_GENERIC)
+        step->insn->memory.addresses[0].space != PTX_GENERIC &&
+        !(step->insn->memory.addresses[0].space == PTX_GLOBAL &&
+          (warp->cluster->contest || warp->cluster->group->read_unwritten)))
         return;
     *LIST_PUSH(warp->cluster->arena, warp->history) =
-        (struct moment){step->site, warp->order->now, warp->order->copies};
+        (struct moment){step->site, stamp_now(warp, step->site, 0).time, warp->order ? warp->order->copies : 0};
 }
 
 void taint_pass_finish(struct cluster_record *cluster)
@@ -51,6 +53,5 @@ void taint_pass_finish(struct cluster_record *cluster)
             cluster->group->on_misuse(cluster, cause);
     }
     if (cluster->suspicion && cluster->suspicion->late_writes.overflowed)
-        cluster_gap(cluster->running, NULL,
-                    "more reads of shared memory race with later writes than are followed to their use");
+        cluster_gap(cluster->running, NULL, "more reads race with later writes than are followed to their use");
 }

@@ -112,4 +112,8 @@ void cluster_widen_span(const struct access *access, unsigned lane, uint64_t low
     struct provenance_use *use = &cluster->worker->provenance_uses[id];
     use->lowest = lowest < use->lowest ? lowest : use->lowest;
     use->end = end > use->end ? end : use->end;
+    if (access->role < ROLE_ATOMIC)
+        return;
+    use->written_lowest = lowest < use->written_lowest ? lowest : use->written_lowest;
+    use->written_end = end > use->written_end ? end : use->written_end;
 }

@@ -78,7 +78,7 @@ struct mbarrier {
     struct mbarrier *next;
 };
 
-enum wait_state { READY, GATHERING, AT_BARRIER, AT_CLUSTER_BARRIER, AT_WARPGROUP, PARKED, HELD_BACK };
+enum wait_state { READY, GATHERING, AT_BARRIER, AT_CLUSTER_BARRIER, AT_WARPGROUP, FOR_REGISTERS, PARKED, HELD_BACK };
 
 /* Lanes that cannot go on. */
 struct wait {
@@ -95,12 +95,13 @@ struct wait {
 /* Each names the member of struct event that it fills. */
 enum event_kind {
     /*
-     * A fence, commit, wait for a group, cp.async, bulk copy, wgmma, arrival at the cluster barrier or exit is about to
-     * run; or the arithmetic that gives a copy its size.
+     * A fence, commit, wait for a group, cp.async, bulk copy, wgmma, arrival at the cluster barrier, wait for the last
+     * grid or exit is about to run; or the arithmetic that gives a copy its size.
      */
     EVENT_INSTRUCTION,
     EVENT_SHARED_ACCESS, /* memory: it is about to be made */
-    EVENT_GLOBAL_ACCESS, /* memory: in an allocation that the launch writes; in any, if the group shows its steps */
+    EVENT_GLOBAL_ACCESS, /* memory: in an allocation that is written, or has unwritten bytes; or any, if the group asks
+                          */
     EVENT_FLAG_ACCESS,   /* memory: an atomic, or a volatile or scoped load or store, has been made */
     EVENT_BAD_ADDRESS,   /* memory: it is dropped, unless it is only unaligned */
     EVENT_FRAGMENT,      /* memory: a wmma load or store, whose first row and stride are aligned */
@@ -110,6 +111,8 @@ enum event_kind {
     EVENT_TRAP,          /* or a failed assertion */
 
     EVENT_WARP_SYNC,
+    EVENT_EXCHANGE, /* exchange: lanes meet at a shuffle, vote or the like, and not as a whole warp with full masks */
+    EVENT_ABSENT_LANE,  /* exchange: a shuffle reads, or may read, a lane that does not take part */
     EVENT_PART_OF_WARP, /* absent: it runs a warp-wide instruction. These live lanes never came; others may not exist */
     EVENT_BARRIER_ARRIVE,   /* barrier, as it was before */
     EVENT_BARRIER_COMPLETE, /* barrier; `warp` is its block's first */
@@ -150,6 +153,12 @@ struct event {
         uint32_t absent, flight;
         bool is_complete;
         const struct deadlock *deadlock;
+        struct {
+            const struct lanes *masks;
+            uint32_t live;
+            uint32_t source;     /* the absent lane; NONE if it is not known */
+            struct datum *value; /* NULL unless taint is followed; it may be tainted */
+        } exchange;
         struct {
             const struct tensor_map *map;
             uint32_t address;

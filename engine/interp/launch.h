@@ -2,7 +2,9 @@
 #ifndef ENGINE_INTERP_LAUNCH_H
 #define ENGINE_INTERP_LAUNCH_H
 
+#include "base/written.h"
 #include "engine/front/ptx/ptx.h"
+#include "engine/interp/touch.h"
 #include "engine/isa/tensor/tensor_map.h"
 
 /* How a launch ends on a GPU. */
@@ -31,12 +33,15 @@ struct launch {
     bool cooperative, explicit_cluster;
     const uint8_t *arguments; /* the kernel's param_bytes, laid out by param_offset */
     uint32_t sm_count;
+    uint32_t registers; /* of each thread; 0 if not known */
+
     uint32_t resident_blocks; /* how many of its blocks the device can hold at once */
 };
 
 struct allocation {
     uint64_t base, size_bytes;
-    uint64_t reservation; /* if not 0, a pointer may step between all allocations that have the same */
+    uint64_t reservation;                /* if not 0, a pointer may step between all allocations that have the same */
+    const struct written_bytes *written; /* NULL if all its bytes count as written */
     bool freed;
     bool is_written;      /* by the launch; only in what a rehearsal returns */
     bool outside_writers; /* host, managed, peer or IPC memory: others may write it while the kernel runs */

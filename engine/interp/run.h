@@ -12,8 +12,10 @@ struct worker {
     struct arena arena; /* what outlives a group */
     struct provenance_use {
         uint64_t lowest, end; /* of what was accessed through it */
-        bool by_value;        /* it was used as a number */
-        bool is_written;
+        uint64_t written_lowest, written_end;
+        bool is_read;
+        bool by_value; /* it was used as a number */
+
         bool serves_as_end; /* of the allocation before its own */
     } * provenance_uses;    /* of the named ones */
 
@@ -45,7 +47,8 @@ struct group {
     void *context;                   /* the observer's */
     bool follows_taint;
     bool fetches_all;  /* every load reads device data, and not only those of the slice */
-    bool shows_global; /* on_bytes is called for global memory too */
+    bool shows_global; /* on_bytes and on_lanes are called for global memory too */
+    bool shows_reads;  /* every global read is announced */
     bool shows_steps;  /* on_guard and on_run are called */
     enum cuts cuts;
     struct arena arena;

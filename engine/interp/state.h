@@ -32,7 +32,7 @@ struct lane_group {
 
 struct call_frame {
     struct call_frame *caller;
-    uint32_t return_pc, caller_sp, callee, depth;
+    uint32_t return_pc, caller_sp, caller_allocated, callee, depth;
     struct saved_register *saved;
     uint32_t saved_capacity;
 };
@@ -78,8 +78,11 @@ struct warp {
     struct call_stacks {
         struct call_frame *top[WARP_LANES];
         uint32_t sp[WARP_LANES];
+        uint32_t allocated[WARP_LANES]; /* by alloca, after the frame */
+
     } * stacks;
 
+    int32_t gained_registers; /* by setmaxnreg, for each thread */
     uint32_t wgmma_issued, wgmma_site;
     uint32_t cluster_arrived; /* lanes that have arrived at the cluster barrier's current phase */
     uint32_t exit_site;
@@ -97,6 +100,7 @@ struct cta {
     uint32_t rank, index[3];
     struct warp *warps;
     uint32_t live_warps, grid_arrivals;
+    int32_t free_registers; /* for one thread of each of some warps */
     struct plane shared;
     bool copies_in_flight;
     bool shared_unsure; /* a store to an unknown address may have written anything */
@@ -248,6 +252,9 @@ void mbarrier_deliver(struct warp *warp, const struct step *step, unsigned lane,
 /* Returns whether any were in flight. */
 bool mbarriers_land(struct cluster *cluster);
 
+/* Leaves a warp so many registers for each thread (register_pool.c). */
+void registers_give_back(struct warp *warp, uint32_t kept);
+
 /* ---- Polls and signals (polling.c) ---- */
 
 /*
@@ -289,6 +296,8 @@ bool map_read(struct warp *warp, const struct step *step, unsigned source, unsig
 /* ---- Local memory (call.c) ---- */
 
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane);
+/* Whether the bytes lie in a variable of the thread's stack, for which it then makes room. */
+bool local_holds(struct warp *warp, const struct step *step, unsigned lane, uint64_t address, uint32_t size_bytes);
 /* Makes what the function in hand will return unknown, and dependent on `causes`, which may be NULL. */
 void local_smear_results(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes);
 /* Makes room for `size_bytes` in each lane. */

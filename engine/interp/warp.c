@@ -272,6 +272,8 @@ void exec_exit(struct warp *warp, const struct step *step, uint32_t mask)
     if (!warp->live) {
         warp->cta->live_warps--;
         cluster->live_warps--;
+        if (cluster->program->code->uses[OP_SET_REGISTERS])
+            registers_give_back(warp, 0);
     }
     warp_wake(warp, GATHERING, 0);
     barriers_after_exit(warp);

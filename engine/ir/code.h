@@ -97,6 +97,13 @@ enum ordering { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4 };
 enum window_op { WINDOW_TO_GENERIC, WINDOW_FROM_GENERIC, WINDOW_TEST, WINDOW_MAP, WINDOW_RANK };
 enum barrier_op { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_COUNT, BARRIER_AND, BARRIER_OR };
 enum service { SERVICE_PRINTF, SERVICE_ASSERT, SERVICE_MALLOC, SERVICE_FREE };
+enum proxy {
+    PROXY_SHARED = 1,
+    PROXY_GLOBAL = 2,
+    PROXY_MAP_RELEASE = 4,
+    PROXY_MAP_ACQUIRE = 8
+}; /* what a fence is for */
+enum stack_op { STACK_ALLOCATE, STACK_SAVE, STACK_RESTORE };
 enum strength { WEAK, VOLATILE, STRONG };
 enum scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM };
 
@@ -113,9 +120,10 @@ struct memory_form {
     uint8_t element_bytes, elements;
     uint8_t strength, scope;
     bool is_signed, releases, acquires;
-    bool peeks;          /* a load that looks ahead of an atomic update, a store of its guess, or such an update */
-    bool awaits_fence;   /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
-    uint8_t store_class; /* stores are added to a slice by class: see slice.h */
+    bool peeks;        /* a load that looks ahead of an atomic update, a store of its guess, or such an update */
+    bool awaits_fence; /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
+    bool noncoherent, uncached; /* a load with .nc; one that goes past the L1 cache */
+    uint8_t store_class;        /* stores are added to a slice by class: see slice.h */
     bool reduces;
     struct atomic_op atomic;
     union {
@@ -124,10 +132,11 @@ struct memory_form {
             bool transposed;
         } matrix;
         struct {
-            bool arrives, drops, expects, completes, after_copies, adds_pending, by_parity, invalidates;
+            bool arrives, drops, expects, completes, after_copies, adds_pending, by_parity, invalidates,
+                must_not_complete;
         } mbarrier;
         struct {
-            bool has_barrier, multicast, ignores_source;
+            bool has_barrier, multicast, ignores_source, awaits_only_reads;
             uint8_t rank, im2col_offsets;
         } copy;
     };
@@ -219,7 +228,7 @@ struct function {
     uint32_t last_block;               /* holds its only return */
     uint32_t *order;                   /* its reachable blocks: forward edges go forward, and loops are contiguous */
     uint32_t order_count;
-    uint32_t frame_bytes;
+    uint32_t frame_bytes, own_bytes; /* the latter end before the arguments of its calls */
     struct frame_slot *params, *results;
     bool address_taken;
     LIST(uint32_t) callees;
@@ -239,10 +248,11 @@ struct code {
     struct shared_layout layout;
     bool uses[OP_COUNT];
     bool reads_workspace, uses_reserved_shared, prints, debug;
+    bool relaxes_mbarriers, relaxes_cluster_barrier; /* it has such arrivals with .relaxed */
     const char *unmodelled;
 };
 
-enum { MAX_KERNEL_INSNS = 2000000 };
+enum { MAX_KERNEL_INSNS = 2000000, FRAME_ALIGN = 64 };
 
 /* The arena must have an escape. */
 bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_function *kernel, unsigned device_arch,

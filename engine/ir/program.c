@@ -65,7 +65,8 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
     for (uint32_t i = 0; i < insn->source_count; i++) {
         uint32_t r = insn->sources[i];
         bool accumulator = is_register(r) && builder->from_wgmma[r];
-        bool wanted = i < insn->control_count || step->with_data || accumulator;
+        bool wanted =
+            i < insn->control_count || step->with_data || accumulator || (op == OP_EXCHANGE && !is_register(r));
         step->sources[i] = wanted && (!is_register(r) || is_computed(builder, r)) ? r : UNKNOWN_OPERAND;
         step->carries_accumulators |= accumulator;
     }

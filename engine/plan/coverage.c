@@ -24,7 +24,8 @@ struct task {
     uint64_t leader;
     /* What it came to. */
     struct cluster_set pool, members;
-    struct footprint *footprint;
+    struct footprint *footprint; /* of its detect pass */
+
     uint64_t steps, effort;
     bool is_whole;
 };
@@ -54,7 +55,7 @@ static void run_task(struct coverage *coverage, struct examiner *examiner, struc
         return;
     task->members = class_close(class, &examiner->worker->arena);
     task->pool = class->pool;
-    task->footprint = class->footprint;
+    task->footprint = class->footprints.count ? class->footprints.at[0] : NULL;
     task->steps = examined.steps;
     task->effort = class->effort / MEMBERS_PER_STEP;
     task->is_whole = examined.is_whole;

@@ -38,6 +38,17 @@ static uint64_t first_cluster(struct roster roster)
     return roster.clusters ? roster.clusters[0] : 0;
 }
 
+static void keep_footprints(struct attempt *attempt, const struct analysis *analysis)
+{
+    pthread_mutex_lock(&attempt->lock);
+    for (struct footprint *footprint = analysis->footprints, *next; footprint; footprint = next) {
+        next = footprint->next;
+        footprint->next = attempt->footprints;
+        attempt->footprints = footprint;
+    }
+    pthread_mutex_unlock(&attempt->lock);
+}
+
 void examine_pass(struct attempt *attempt, struct examiner *examiner, struct roster roster, struct examination *group,
                   enum pass pass)
 {
@@ -47,41 +58,51 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
                                         ? attempt->program
                                         : kernel_program(attempt->kernel, kinds[pass], &attempt->program->stores, NULL);
     const struct analysis last = group->analysis;
-    group->run = (struct group){.state = attempt->state,
-                                .program = program,
-                                .observer = &all_rules,
-                                .context = &group->analysis,
-                                .follows_taint = pass != PASS_DETECT,
-                                .fetches_all = pass == PASS_TAINT_WITH_DATA,
-                                .shows_global = last.watched,
-                                .shows_steps = last.class && !last.class->is_dissolved,
-                                .cuts = pass == PASS_DETECT ? group->run.cuts : CUTS_BARRED,
-                                .arena = {.cap_bytes = MAX_GROUP_BYTES, .escape = &examiner->worker->escape}};
-    group->analysis = (struct analysis){.state = attempt->state,
-                                        .program = program,
-                                        .pass = pass,
-                                        .pass_number = last.pass_number + 1,
-                                        .pedantic = attempt->options->pedantic,
-                                        .is_repeat = pass == PASS_DETECT && last.is_repeat,
-                                        .extra_agents = attempt->lessons.extra_agents,
-                                        .in_conflict = examiner->in_conflict,
-                                        .arena = &group->run.arena,
-                                        .notes = last.notes,
-                                        .lasting = &examiner->worker->arena,
-                                        .class = last.class,
-                                        .watched = last.watched,
-                                        .on_misuse = rules_on_misuse,
-                                        .on_unfenced_reuse = rules_on_unfenced_reuse,
-                                        .findings = &examiner->findings,
-                                        .suspicions = last.suspicions,
-                                        .suspects = last.suspects};
+    group->run = (struct group){
+        .state = attempt->state,
+        .program = program,
+        .observer = &all_rules,
+        .context = &group->analysis,
+        .follows_taint = pass != PASS_DETECT,
+        .fetches_all = pass == PASS_TAINT_WITH_DATA,
+        .shows_global = last.watched || (last.contests && last.contests->is_known && last.contests->by_cluster.count) ||
+                        (pass != PASS_DETECT && last.read_unwritten),
+        .shows_reads = attempt->options->survey,
+        .shows_steps = last.class && !last.class->is_dissolved,
+        .cuts = pass == PASS_DETECT ? group->run.cuts : CUTS_BARRED,
+        .arena = {.cap_bytes = MAX_GROUP_BYTES, .escape = &examiner->worker->escape}};
+    group->analysis =
+        (struct analysis){.state = attempt->state,
+                          .program = program,
+                          .pass = pass,
+                          .pass_number = last.pass_number + 1,
+                          .pedantic = attempt->options->pedantic,
+                          .is_repeat = pass == PASS_DETECT && last.is_repeat,
+                          .extra_agents = attempt->lessons.extra_agents,
+                          .in_conflict = examiner->in_conflict,
+                          .arena = &group->run.arena,
+                          .notes = last.notes,
+                          .lasting = &examiner->worker->arena,
+                          .class = last.class,
+                          .contests = last.contests,
+                          .survey = attempt->options->survey,
+                          .lacks_writers = attempt->program->coupled && roster.count < attempt->state->cluster_count,
+                          .read_unwritten = last.read_unwritten,
+                          .watched = last.watched,
+                          .on_misuse = rules_on_misuse,
+                          .on_unfenced_reuse = rules_on_unfenced_reuse,
+                          .findings = &examiner->findings,
+                          .suspicions = last.suspicions,
+                          .suspects = last.suspects};
     if (program)
         group_run(&group->run, roster, &examiner->worker, 1);
     if (!program || group->run.out_of_memory)
         attempt_gap(attempt, first_cluster(roster), "the rehearsal ran out of memory");
     arena_release(&group->run.arena);
-    if (pass != PASS_DETECT)
+    if (pass != PASS_DETECT) {
         attempt->taint_steps += group->run.steps_run;
+        keep_footprints(attempt, &group->analysis);
+    }
     group->steps += group->run.steps_run;
     group->has_gap |= !program || group->run.out_of_memory || group->run.out_of_steps || group->run.gap.text[0];
 }
@@ -91,6 +112,7 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
 {
 
     attempt_gap(attempt, first_cluster(roster), detect->run.gap.text);
+    keep_footprints(attempt, &detect->analysis);
     pthread_mutex_lock(&attempt->lock);
     attempt->steps += detect->run.steps_run;
     attempt->clusters_run += detect->run.clusters_started;
@@ -106,17 +128,12 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
 
     attempt->cut_iterations |= detect->run.cuts == CUTS_MADE;
     attempt->order_unsure |= detect->analysis.order_unsure;
-    for (struct footprint *footprint = detect->analysis.footprints, *next; footprint; footprint = next) {
-        next = footprint->next;
-        footprint->next = attempt->footprints;
-        attempt->footprints = footprint;
-    }
-
+    attempt->read_unwritten |= detect->analysis.read_unwritten;
     if (attempt->options->progress)
         attempt->options->progress(attempt->options->context, attempt->clusters_done * attempt->state->cluster_blocks,
                                    attempt->clusters_planned * attempt->state->cluster_blocks);
     pthread_mutex_unlock(&attempt->lock);
-    return !narrow && detect->analysis.suspicions.count;
+    return !narrow && detect->analysis.suspicions.count && !attempt->options->survey;
 }
 
 uint64_t examine_taint_steps(const struct attempt *attempt, uint64_t detect_steps)
@@ -192,8 +209,7 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
         roster.budget_steps = 2 * group->run.steps_run;
     struct following following = {attempt, examiner, roster, group, follow_once, false};
     if (!suspects_follow(&following, PASS_TAINT) && !suspects_follow(&following, PASS_TAINT_WITH_DATA)) {
-        attempt_gap(attempt, first_cluster(roster),
-                    "whether a suspect read of shared memory matters depends on unknown data");
+        attempt_gap(attempt, first_cluster(roster), "whether a suspect read matters depends on unknown data");
         group->has_gap = true;
     }
     if (following.is_cut_short)
@@ -207,14 +223,18 @@ static void detect(struct attempt *attempt, struct examiner *examiner, struct ro
 {
     struct arena *notes = group->analysis.notes;
     struct block_class *class = group->analysis.class;
+    struct contests *contests = group->analysis.contests;
     bool may_cut = HAS_FAST_PATHS && !attempt->options->every_iteration, is_repeat = false;
     do {
-        *group = (struct examination){.run.cuts = may_cut ? CUTS_ALLOWED : CUTS_BARRED,
-                                      .analysis = {.notes = notes, .class = class, .is_repeat = is_repeat}};
+        *group = (struct examination){
+            .run.cuts = may_cut ? CUTS_ALLOWED : CUTS_BARRED,
+            .analysis = {.notes = notes, .class = class, .contests = contests, .is_repeat = is_repeat}};
         arena_reset(notes);
         if (class)
-            class->footprint = NULL;
+            class->footprints.count = 0;
         examine_pass(attempt, examiner, roster, group, PASS_DETECT);
+        if (contests)
+            contests->is_known |= group->run.cuts != CUTS_FAILED;
         may_cut &= group->run.cuts != CUTS_FAILED;
         is_repeat |= group->run.cuts != CUTS_FAILED;
     } while (group->run.cuts == CUTS_FAILED || (group->analysis.found_conflict && !group->run.out_of_memory));
@@ -225,13 +245,16 @@ static struct examined examine(struct attempt *attempt, struct examiner *examine
                                struct block_class *class, bool must_finish)
 {
     struct arena notes = {.cap_bytes = MAX_GROUP_BYTES, .escape = &examiner->worker->escape};
-    struct examination group = {.analysis = {.notes = &notes, .class = class}};
+    struct contests contests = {.arena = notes};
+    struct examination group = {
+        .analysis = {.notes = &notes, .class = class, .contests = attempt->options->survey ? NULL : &contests}};
     detect(attempt, examiner, roster, &group);
     bool counts = !(must_finish && group.run.out_of_steps);
     if (counts && record_detection(attempt, roster, &group) && !group.analysis.needs_agents)
         follow_suspects(attempt, examiner, roster, &group);
     examine_note_errors(attempt, examiner);
     arena_release(&notes);
+    arena_release(&contests.arena);
     return (struct examined){counts ? group.steps : 0, !group.has_gap};
 }
 

@@ -17,7 +17,11 @@ struct provenance_use attempt_use_of(const struct attempt *attempt, uint32_t pro
         all.lowest = use->end && use->lowest < all.lowest ? use->lowest : all.lowest;
         all.end = use->end > all.end ? use->end : all.end;
         all.by_value |= use->by_value;
-        all.is_written |= use->is_written;
+        all.written_lowest = use->written_end && (!all.written_end || use->written_lowest < all.written_lowest)
+                                 ? use->written_lowest
+                                 : all.written_lowest;
+        all.written_end = use->written_end > all.written_end ? use->written_end : all.written_end;
+        all.is_read |= use->is_read;
         all.serves_as_end |= use->serves_as_end;
     }
     return all;
@@ -33,8 +37,13 @@ static struct pointer_use span_of(const struct attempt *attempt, uint32_t index)
         lowest = use.lowest;
         end = use.end;
     }
-    return (struct pointer_use){provenance->argument_offset, (int64_t)(lowest - provenance->pointer),
-                                (int64_t)(end - provenance->pointer), use.is_written};
+    return (struct pointer_use){provenance->argument_offset,
+                                (int64_t)(lowest - provenance->pointer),
+                                (int64_t)(end - provenance->pointer),
+                                use.written_end ? (int64_t)(use.written_lowest - provenance->pointer) : 0,
+                                use.written_end ? (int64_t)(use.written_end - provenance->pointer) : 0,
+                                use.is_read,
+                                allocation->written != NULL};
 }
 
 /* A finding's text names addresses and sizes, so it holds for those pointers only. */
@@ -99,6 +108,9 @@ static void describe_data(const struct launch_state *state, struct arena *arena,
 void grounds_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
     describe_arguments(attempt, arena, result);
+    touched_describe(attempt, arena, result);
+    result->read_unwritten = attempt->read_unwritten;
+    result->talks = attempt->program->coupled;
     result->needs_probe = attempt->program->left_out != NULL;
     result->read_device_data = attempt->state->read_device;
     if (result->read_device_data && !attempt->state->lacks_data)

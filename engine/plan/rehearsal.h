@@ -54,7 +54,7 @@ struct attempt {
     atomic_uint_fast64_t clusters_covered; /* that were checked to their ends, or whose leader was */
     atomic_bool out_of_steps;
     atomic_bool needs_all_loads; /* there is something to follow or to report, which a probe would be no help with */
-    bool needs_agents, stalled, order_unsure, cut_iterations;
+    bool read_unwritten, needs_agents, stalled, order_unsure, cut_iterations;
     struct reason gap;
     uint64_t gap_cluster;
     struct footprint *footprints;
@@ -132,6 +132,9 @@ void races_search(struct attempt *attempt, struct roster coupled);
 
 /* What all workers did with a named provenance. */
 struct provenance_use attempt_use_of(const struct attempt *attempt, uint32_t provenance);
+void touched_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
+/* Finds a member of a class that touches the byte which a survey seeks. */
+bool touched_by(const struct attempt *attempt, const struct survey *survey, uint64_t *cluster);
 void grounds_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result);
 
 bool finding_is_silenced(const struct attempt *attempt, const struct pending_finding *finding);

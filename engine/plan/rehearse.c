@@ -15,10 +15,9 @@ enum {
 };
 #define MAX_ATTEMPT_BYTES (UINT64_C(4) << 30)
 
-static bool lacks_tracking(const struct attempt *attempt, const struct region *region)
+static bool lacks_tracking(const struct region *region)
 {
-    bool matters = attempt->state->cluster_count > 1 || attempt->program->reads_global;
-    return region && matters && region->read && region->written && !region->tracked;
+    return region && region->read && region->written && !region->tracked;
 }
 
 /* Where allocations adjoin, one pointer is the end of the first and the start of the second. It cannot be both. */
@@ -38,7 +37,7 @@ bool attempt_is_void(struct attempt *attempt)
                    (attempt->needs_agents && attempt->lessons.extra_agents < MAX_EXTRA_AGENTS);
     is_void |= attempt->program->left_out && attempt->needs_all_loads;
     for (size_t i = 0; i < regions->capacity; i++)
-        is_void |= lacks_tracking(attempt, regions->entries[i].value);
+        is_void |= lacks_tracking(regions->entries[i].value);
     for (uint32_t i = 1; i < attempt->state->named_provenances; i++)
         is_void |= serves_twice(attempt, i);
     return is_void;
@@ -49,7 +48,7 @@ static void learn_from(struct attempt *attempt, unsigned number)
     struct launch_state *state = attempt->state;
     for (size_t i = 0; i < state->regions.capacity; i++) {
         struct region *region = state->regions.entries[i].value;
-        if (region && (lacks_tracking(attempt, region) || number >= ATTEMPTS_BEFORE_EVERY_STORE))
+        if (region && (lacks_tracking(region) || number >= ATTEMPTS_BEFORE_EVERY_STORE))
             region->tracked = true;
     }
     for (uint32_t i = 1; i < state->named_provenances; i++)
@@ -194,8 +193,11 @@ static void make_attempt(struct attempt *attempt)
         rehearse_witness(attempt);
         coverage_by_classes(attempt);
     }
-    if (!attempt_is_void(attempt))
+    const struct survey *survey = attempt->options->survey;
+    if (!survey && !attempt_is_void(attempt))
         races_search(attempt, coupled);
+    else if (survey && survey->address && touched_by(attempt, survey, sample))
+        examine_class(attempt, attempt->examiners, (struct roster){sample, 1, attempt->options->budget_steps}, NULL);
     explain_gaps(attempt);
 }
 

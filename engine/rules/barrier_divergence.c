@@ -3,12 +3,22 @@
 
 /* Warps may meet at a barrier by different instructions. It is a slip if one then comes to the other's instruction. */
 struct pairing {
-    uint32_t from, with; /* a warp's last barrier, and the other warps' plus 1 if that was another */
+    uint32_t cluster_arrived; /* lanes that have not waited since */
+    uint32_t from, with;      /* a warp's last barrier, and the other warps' plus 1 if that was another */
     uint32_t
         other_site[BLOCK_BARRIERS]; /* in a block's first warp: an instruction other than the first to come, plus 1 */
 };
 
-enum slip { STRAY_LANES, SPLIT_WARP, SKIPPED_BARRIER, REPEATED_ARRIVAL, RAGGED_COUNT, OTHER_COUNT };
+enum slip {
+    STRAY_LANES,
+    SPLIT_WARP,
+    SKIPPED_BARRIER,
+    REPEATED_ARRIVAL,
+    RAGGED_COUNT,
+    OTHER_COUNT,
+    CLUSTER_TURN,
+    OTHER_OPERANDS
+};
 
 static struct pending_finding *begin(struct cluster_record *cluster, const struct event *event, enum slip slip,
                                      const struct step *step, uint32_t lanes)
@@ -106,10 +116,51 @@ static void on_completion(const struct event *event, struct pairing *block)
     *other_site = 0;
 }
 
+/* Each thread arrives and waits in turn. */
+static void check_cluster_turn(struct cluster_record *cluster, const struct event *event, uint32_t *arrived)
+{
+    const bool arrives = event->kind == EVENT_INSTRUCTION;
+    const uint32_t wrong = event->lanes & (arrives ? *arrived : ~*arrived);
+    *arrived = arrives ? *arrived | event->lanes : *arrived & ~event->lanes;
+    struct pending_finding *finding = wrong ? begin(cluster, event, CLUSTER_TURN, event->step, wrong) : NULL;
+    if (!finding)
+        return;
+    finding_message(finding, arrives ? "a thread arrives at the cluster barrier again without having waited"
+                                     : "a thread waits at the cluster barrier without having arrived");
+    finding_help(finding, "pair each `barrier.cluster.arrive` with one `barrier.cluster.wait`, in every thread");
+}
+
+/* The four warps make one product, of the same matrices. */
+static void check_descriptors(struct cluster_record *cluster, const struct event *event)
+{
+    enum { DESCRIPTORS = 2 };
+    const struct warp_record *warp = &cluster->warps[event->warp];
+    const uint32_t first = event->warp - (uint32_t)(warp - warp->cta->warps) % WARPGROUP_WARPS;
+    for (unsigned i = event->step->insn->wgmma.a_register_count != 0; i < DESCRIPTORS; i++) {
+        if (cluster_operand(cluster->running, event->warp, event->step, i)->value.at[0] ==
+            cluster_operand(cluster->running, first, event->step, i)->value.at[0])
+            continue;
+        struct pending_finding *finding = begin(cluster, event, OTHER_OPERANDS, event->step, event->lanes);
+        if (!finding)
+            return;
+        finding_message(finding, "the warps of a warpgroup give one wgmma different descriptors for matrix %c",
+                        'A' + i);
+        finding_help(
+            finding,
+            "make descriptors from the warpgroup's index, and not the warp's: the hardware gives each warp its rows");
+    }
+}
+
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
+    if (event->kind == EVENT_INSTRUCTION && event->step->op != OP_CLUSTER_ARRIVE)
+        return;
     struct pairing *pairings = rule_state(cluster, RULE_BARRIER_DIVERGENCE, cluster->warp_count * sizeof *pairings);
-    if (event->kind == EVENT_PART_OF_WARP)
+    if (event->kind == EVENT_INSTRUCTION || event->kind == EVENT_CLUSTER_RESUME)
+        check_cluster_turn(cluster, event, &pairings[event->warp].cluster_arrived);
+    else if (event->kind == EVENT_WGMMA_STARTED)
+        check_descriptors(cluster, event);
+    else if (event->kind == EVENT_PART_OF_WARP)
         check_lanes(cluster, event);
     else if (event->kind == EVENT_BARRIER_ARRIVE)
         on_arrival(cluster, event, pairings);
@@ -117,5 +168,6 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         on_completion(event, &pairings[event->warp]);
 }
 
-const struct rule barrier_divergence = {ON(PART_OF_WARP) | ON(BARRIER_ARRIVE) | ON(BARRIER_COMPLETE),
+const struct rule barrier_divergence = {ON(INSTRUCTION) | ON(CLUSTER_RESUME) | ON(WGMMA_STARTED) | ON(PART_OF_WARP) |
+                                            ON(BARRIER_ARRIVE) | ON(BARRIER_COMPLETE),
                                         .on_event = on_event};

@@ -73,6 +73,9 @@ static const char *describe(struct pending_finding *finding, const struct cluste
         return "the cluster barrier, which other threads never reach";
     case AT_WARPGROUP:
         return "the other warps of their warpgroup";
+    case FOR_REGISTERS:
+        return arena_format(finding->arena, "%u registers each, which no warp of their block gives up",
+                            wait->step->insn->number);
     case GATHERING:
         return "the other lanes of their warp";
     default:
@@ -126,6 +129,11 @@ static void advise(struct pending_finding *finding, const struct cluster_record 
         finding_help(finding,
                      "make the mbarrier's count equal the arrivals of each phase, and flip the parity waited for "
                      "each time that the barrier is reused");
+    } else if (wait->state == FOR_REGISTERS) {
+        finding_help(finding,
+                     "the block starts with %u registers for each thread: the counts of all its `setmaxnreg` must "
+                     "average no more",
+                     cluster->state->launch->registers);
     } else if (wait->state == AT_BARRIER) {
         finding_help(finding,
                      "every thread that the barrier counts must reach it: if only some warps come here, give them "

@@ -1,4 +1,4 @@
-/* exit-in-flight: a block's shared memory is given away once its last thread has exited. */
+/* exit-in-flight: a block's shared memory exists from its start until its last thread has exited. */
 #include "engine/rules/report/rule.h"
 
 static struct pending_finding *begin(const struct block_record *cta, struct stamp user, const char *label)
@@ -62,8 +62,33 @@ static void check_visitors(const struct block_record *cta)
     }
 }
 
+/* A block has started for a thread that knows of anything that one of its threads has done. */
+static void check_started(struct cluster_record *cluster, const struct event *event)
+{
+    const struct warp_record *warp = &cluster->warps[event->warp];
+    const struct block_record *peer = &cluster->ctas[event->memory.access->rank];
+    if (peer == warp->cta || !warp->order)
+        return;
+    const uint32_t *known = warp->order->clock[first_lane(event->lanes)]->at + peer->warps->index * WARP_LANES;
+    for (uint32_t thread = 0; thread < cluster->state->block_warps * WARP_LANES; thread++)
+        if (known[thread])
+            return;
+    struct pending_finding *finding =
+        finding_event(cluster, event, RULE_EXIT_IN_FLIGHT, OP_COUNT, "accessed from another block");
+    if (!finding)
+        return;
+    finding_message(finding,
+                    "the shared memory of block %u of a cluster is accessed before that block is known to have started",
+                    peer->shared.rank);
+    finding_help(finding, "call `cluster.sync()` before the first access to another block's shared memory");
+}
+
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
+    if (event->kind == EVENT_SHARED_ACCESS) {
+        check_started(cluster, event);
+        return;
+    }
     for (uint32_t rank = 0; event->is_complete && cluster->warps->order && rank < cluster->state->cluster_blocks;
          rank++) {
         const struct block_record *cta = &cluster->ctas[rank];
@@ -74,4 +99,4 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
     }
 }
 
-const struct rule exit_in_flight = {ON(END), .on_event = on_event};
+const struct rule exit_in_flight = {ON(END) | ON(SHARED_ACCESS), .on_event = on_event};

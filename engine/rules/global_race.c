@@ -1,4 +1,5 @@
-/* global-race: two blocks overlap with nothing ordering them, and a taint pass of both shows that it matters. */
+/* global-race. Within a cluster its shadow finds it. Between blocks, a taint pass of both shows that an overlap
+ * matters. */
 #include "engine/rules/report/rule.h"
 
 enum race_outcome { RACE_HARMLESS, RACE_IN_DOUBT, RACE_PROVED };
@@ -38,9 +39,17 @@ static enum race_outcome outcome_of(const struct launch_state *state, const stru
     return other->suspect && other->suspect->maybe_used && !other->suspect->used ? RACE_IN_DOUBT : RACE_HARMLESS;
 }
 
-static void advise(struct pending_finding *finding, const struct block_race *race, bool atomic)
+static void advise(struct pending_finding *finding, const struct block_race *race, const struct witness *witness)
 {
-    if (race->overlap->other.segment.horizon || race->overlap->writer.segment.horizon)
+    const bool atomic = has_atomic(race->state, witness);
+    if (race->overlap->writer.segment.done_time > race->overlap->writer.segment.time)
+        finding_help(finding, "wait for the bulk store with `cp.async.bulk.wait_group 0` before the signal: with "
+                              "`.read` it waits only until the source has been read");
+    else if (insn_of(race->state, witness->other->stamp.site)->memory.strength == VOLATILE)
+        finding_help(
+            finding,
+            "`volatile` orders nothing and makes no update atomic: use an atomic, or a flag with release and acquire");
+    else if (race->overlap->other.segment.horizon || race->overlap->writer.segment.horizon)
         finding_help(finding,
                      "the blocks synchronise, but not between these accesses: fence or release at device scope "
                      "before the signal, and acquire after it; or put a `grid.sync()` between them");
@@ -56,13 +65,25 @@ static void advise(struct pending_finding *finding, const struct block_race *rac
                      "across the diagonal, or use a resident grid with `grid.sync()`");
 }
 
-static const char *words_buffer(struct pending_finding *finding, const struct region *region)
+#define COHERENCE_HELP \
+    "drop `__ldg`, or `const __restrict__`, for memory that the launch writes: that path may keep old bytes"
+
+static void explain_lack(struct pending_finding *finding, enum lack lack)
 {
-    for (uint32_t i = 1; i < finding->state->provenance_count; i++)
-        if (launch_provenance(finding->state, i)->region == region && !launch_provenance(finding->state, i)->is_loaded)
-            return arena_format(finding->arena, "the allocation behind %s",
-                                words_provenance(finding, launch_provenance(finding->state, i)));
-    return "an allocation";
+    const uint32_t *a = finding->sites.at[0].block, *b = finding->sites.at[1].block;
+    static const char *const ways[] = {[LACKS_COHERENCE] = "by a non-coherent load",
+                                       [LACKS_PROXY_FENCE] =
+                                           "by a bulk copy, with no `fence.proxy.async` for global memory",
+                                       [LACKS_ACQUIRE] = "after seeing its signal, with no acquire"};
+    finding_message(finding, "block (%u,%u,%u) reads global bytes that block (%u,%u,%u) has written, %s", a[0], a[1],
+                    a[2], b[0], b[1], b[2], ways[lack]);
+    finding_help(finding, lack == LACKS_COHERENCE ? COHERENCE_HELP
+                          : lack == LACKS_PROXY_FENCE
+                              ? "execute `fence.proxy.async.global` between the write and the copy"
+                              : "call `__threadfence()` after the signal has been seen, or load it with acquire order: "
+                                "the read may get old bytes from the SM's cache");
+    if (lack == LACKS_ACQUIRE)
+        finding->data.severity = SEVERITY_WARNING;
 }
 
 static void report(const struct block_race *race, const struct witness *witness)
@@ -70,9 +91,10 @@ static void report(const struct block_race *race, const struct witness *witness)
     const struct overlap *overlap = race->overlap;
     const struct region *region = witness->writer->region;
     bool reads = !touch_writes(overlap->other.touch);
-    struct pending_finding *finding =
-        finding_begin_in(race->state, race->findings, overlap->other.cluster, RULE_GLOBAL_RACE, (uintptr_t)region,
-                         (uint64_t)witness->other->stamp.site << 32 | witness->writer->stamp.site, 1);
+    struct pending_finding *finding = finding_begin_in(
+        race->state, race->findings, overlap->other.cluster,
+        overlap->lack == LACKS_PROXY_FENCE ? RULE_MISSING_PROXY_FENCE : RULE_GLOBAL_RACE, (uintptr_t)region,
+        (uint64_t)witness->other->stamp.site << 34 | (uint64_t)witness->writer->stamp.site << 2 | overlap->lack, 1);
     if (!finding)
         return;
     finding->weight = reads;
@@ -83,7 +105,10 @@ static void report(const struct block_race *race, const struct witness *witness)
                     a[0], a[1], a[2], reads ? "reads" : "writes", b[0], b[1], b[2], reads ? "writes" : "also writes");
     finding_note(finding, "at offset %llu of %s", (unsigned long long)(witness->address - region->allocation.base),
                  words_buffer(finding, region));
-    advise(finding, race, has_atomic(race->state, witness));
+    if (overlap->lack == LACKS_ORDER)
+        advise(finding, race, witness);
+    else
+        explain_lack(finding, overlap->lack);
 }
 
 bool global_race_judge(const struct block_race *race)
@@ -99,6 +124,9 @@ bool global_race_judge(const struct block_race *race)
             const struct stretch *writer = &witness.writer->stretch;
             witness.address = writer->address > other->address ? writer->address : other->address;
             witness.end = writer->end < other->end ? writer->end : other->end;
+            if (overlap->lack == LACKS_COHERENCE &&
+                !insn_of(race->state, witness.other->stamp.site)->memory.noncoherent)
+                continue;
             enum race_outcome outcome = outcome_of(race->state, &witness);
             if (outcome == RACE_PROVED)
                 report(race, &witness);
@@ -106,5 +134,38 @@ bool global_race_judge(const struct block_race *race)
             seen = true;
         }
     }
-    return seen && !in_doubt;
+    return (seen && !in_doubt) || overlap->lack == LACKS_ACQUIRE;
 }
+
+static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
+{
+    struct pending_finding *finding = conflict_begin(cluster, cause, RULE_GLOBAL_RACE);
+    if (!finding)
+        return;
+    const bool clashes = cause->kind == CAUSE_CLASH;
+    const struct stamp other = clashes ? cause->earlier_write : cause->read;
+    finding->weight = !clashes;
+    finding_site(finding, other, clashes ? "written" : "read");
+    finding_site(finding, cause->write, clashes ? "also written" : "written");
+    if (cause->kind == CAUSE_UNFENCED) {
+        finding_message(finding, "a non-coherent load reads global bytes that this launch has written");
+        finding_help(finding, COHERENCE_HELP);
+    } else {
+        finding_message(
+            finding,
+            clashes
+                ? "two threads of a block write different values to the same global bytes, with nothing ordering them"
+                : "a thread reads global bytes that another of its block writes, with nothing ordering them");
+        finding_help(finding, "call `%s` between the two; or give each thread its own element, or use an atomic",
+                     words_barrier(cluster, other, cause->write));
+    }
+    if (cause->in_step) {
+        finding->data.severity = SEVERITY_WARNING;
+        finding_note(
+            finding,
+            "both threads are in one warp, whose lanes need not run in step; shuffles and votes order no memory");
+    }
+    conflict_finish(finding, cluster, cause);
+}
+
+const struct rule global_race = {.on_misuse = on_misuse};

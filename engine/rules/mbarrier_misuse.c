@@ -1,7 +1,7 @@
 /* mbarrier-misuse: use before init, an init that is not visible, or counts that cannot be right. */
 #include "engine/rules/report/rule.h"
 
-enum misuse { MISSING, HIDDEN, BAD_COUNT, STRAY, SURPLUS, OVERFILLED, OVERTAKEN };
+enum misuse { MISSING, HIDDEN, BAD_COUNT, STRAY, SURPLUS, OVERFILLED, OVERTAKEN, REMOTE, COMPLETES };
 
 /* The barrier's state lies beside shared memory, so only the shadow shows that its bytes have been overwritten. */
 static bool check_exists(struct cluster_record *cluster, const struct event *event)
@@ -150,6 +150,27 @@ static void check_waits(struct cluster_record *cluster, const struct mbarrier_re
     }
 }
 
+static void check_form(struct cluster_record *cluster, const struct event *event)
+{
+    const struct mbarrier *barrier = event->mbarrier.object;
+    const struct insn *insn = event->step->insn;
+    const bool is_remote = event->kind == EVENT_MBARRIER_USE && insn->op == OP_MBAR_WAIT &&
+                           &cluster->ctas[barrier->rank] != cluster->warps[event->warp].cta;
+    const bool completes = event->kind == EVENT_MBARRIER_ARRIVED && insn->op == OP_MBAR_UPDATE &&
+                           insn->memory.mbarrier.must_not_complete && !barrier->pending;
+    struct pending_finding *finding = is_remote || completes ? finding_event(cluster, event, RULE_MBARRIER_MISUSE,
+                                                                             is_remote ? REMOTE : COMPLETES, "used")
+                                                             : NULL;
+    if (!finding)
+        return;
+    finding_message(finding,
+                    is_remote ? "a thread waits on the mbarrier at %s in another block"
+                              : "an arrival with `.noComplete` is the last of a phase of the mbarrier at %s",
+                    words_shared_place(finding, barrier->address));
+    finding_help(finding, is_remote ? "wait on the block's own mbarrier, and let the other block arrive there"
+                                    : "use a plain arrival where it may be the last");
+}
+
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     const struct mbarrier *barrier = event->mbarrier.object;
@@ -157,6 +178,9 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         report_count(cluster, event, barrier->expected);
     } else if (event->kind == EVENT_MBARRIER_USE && check_exists(cluster, event)) {
         check_init_is_seen(cluster, event);
+        check_form(cluster, event);
+    } else if (event->kind == EVENT_MBARRIER_ARRIVED) {
+        check_form(cluster, event);
     } else if (event->kind == EVENT_MBARRIER_UPDATE) {
         if (event->mbarrier.bytes > MAX_MBARRIER_COUNT)
             report_count(cluster, event, event->mbarrier.bytes);
@@ -170,5 +194,6 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
     }
 }
 
-const struct rule mbarrier_misuse = {ON(MBARRIER_INIT) | ON(MBARRIER_USE) | ON(MBARRIER_UPDATE) | ON(MBARRIER_COMPLETE),
+const struct rule mbarrier_misuse = {ON(MBARRIER_ARRIVED) | ON(MBARRIER_INIT) | ON(MBARRIER_USE) | ON(MBARRIER_UPDATE) |
+                                         ON(MBARRIER_COMPLETE),
                                      .on_event = on_event};

@@ -1,5 +1,5 @@
 /* overwrite-in-flight: bytes are written while an async operation, or a thread, may still be using them. */
-#include "engine/rules/report/rule.h"
+#include "engine/rules/cluster/checks.h"
 
 static const char *remedy_for(const struct insn *user)
 {
@@ -42,4 +42,4 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     conflict_finish(finding, cluster, cause);
 }
 
-const struct rule overwrite_in_flight = {.on_misuse = on_misuse};
+const struct rule overwrite_in_flight = {ON(SHARED_ACCESS), warpgroup_check_store, .on_misuse = on_misuse};

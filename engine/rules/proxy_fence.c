@@ -1,6 +1,6 @@
 /* missing-proxy-fence. Production compilers leave it out after cp.async and after reads, so those are for --pedantic.
  */
-#include "engine/rules/report/rule.h"
+#include "engine/rules/cluster/checks.h"
 
 static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
 {
@@ -14,10 +14,13 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     finding_site(finding, cause->write, "written");
     finding_message(finding, "%s reads %s, and no `fence.proxy.async` follows the %s that wrote it",
                     words_instruction(finding, insn_of(cluster->state, cause->read.site)),
-                    words_variable(finding, launch_variable_at(cluster->state, cause->address)),
+                    cause->region ? "global memory"
+                                  : words_variable(finding, launch_variable_at(cluster->state, cause->address)),
                     source_api_name(writer));
-    finding_help(finding, "have each writing thread execute `fence.proxy.async.shared::cta` after its last write and "
-                          "before the barrier, on every path");
+    finding_help(finding,
+                 "have each writing thread execute `fence.proxy.async.%s` after its last write and before the barrier, "
+                 "on every path",
+                 cause->region ? "global" : "shared::cta");
     conflict_finish(finding, cluster, cause);
 }
 
@@ -35,4 +38,4 @@ void rules_on_unfenced_reuse(struct cluster_record *cluster, struct stamp refill
     finding_help(finding, "execute `fence.proxy.async.shared::cta` before freeing the stage");
 }
 
-const struct rule missing_proxy_fence = {.on_misuse = on_misuse};
+const struct rule missing_proxy_fence = {TENSOR_MAP_EVENTS, tensor_maps_event, .on_misuse = on_misuse};

@@ -110,11 +110,26 @@ static void advise_on_copy(struct pending_finding *finding, const struct cluster
     }
 }
 
+static void explain_store(struct pending_finding *finding, const struct cause *cause)
+{
+    finding_site(finding, cause->read, "read");
+    finding_site(finding, cause->write, "store issued");
+    finding_message(finding,
+                    "global memory is read before the bulk store that fills it is complete and visible to this thread");
+    finding_help(finding, "have the issuing thread commit and run `cp.async.bulk.wait_group 0`, and then synchronise: "
+                          "with `.read` it waits only until the source has been read");
+}
+
 static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
 {
     struct pending_finding *finding = conflict_begin(cluster, cause, RULE_READ_BEFORE_WAIT);
     if (!finding)
         return;
+    if (cause->region) {
+        explain_store(finding, cause);
+        conflict_finish(finding, cluster, cause);
+        return;
+    }
     const struct insn *copy = insn_of(cluster->state, cause->write.site);
     finding->weight = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
     finding_site(finding, cause->read, "read");

@@ -1,13 +1,5 @@
 /* shared-race. Lanes of one warp at different instructions usually do run in order, so that is only a warning. */
-#include "engine/rules/report/rule.h"
-
-static const char *barrier_between(const struct cluster_record *cluster, struct stamp a, struct stamp b)
-{
-    uint32_t first = a.thread / WARP_LANES, second = b.thread / WARP_LANES;
-    return first == second                                           ? "__syncwarp()"
-           : cluster->warps[first].cta == cluster->warps[second].cta ? "__syncthreads()"
-                                                                     : "cluster.sync()";
-}
+#include "engine/rules/cluster/checks.h"
 
 static void explain_writes(struct pending_finding *finding, const struct cluster_record *cluster,
                            const struct cause *cause, const char *variable)
@@ -31,7 +23,7 @@ static void explain_writes(struct pending_finding *finding, const struct cluster
                      "give each thread its own element or a local variable, let one thread write, or use an atomic");
     else
         finding_help(finding, "call `%s` between the two writes",
-                     barrier_between(cluster, cause->write, cause->earlier_write));
+                     words_barrier(cluster, cause->write, cause->earlier_write));
 }
 
 static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
@@ -51,8 +43,7 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
         finding_site(finding, cause->write, "written");
         finding_message(finding, "%s is read with nothing ordering it %s another thread's write", variable,
                         cause->had_value ? "before or after" : "after");
-        finding_help(finding, "call `%s` between the write and the read%s",
-                     barrier_between(cluster, other, cause->write),
+        finding_help(finding, "call `%s` between the write and the read%s", words_barrier(cluster, other, cause->write),
                      cause->had_value ? ", and between the read and the next write" : "");
     }
     if (cause->in_step)
@@ -62,4 +53,4 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     conflict_finish(finding, cluster, cause);
 }
 
-const struct rule shared_race = {.on_misuse = on_misuse};
+const struct rule shared_race = {RELAXED_EVENTS, relaxed_arrivals_event, .on_misuse = on_misuse};

@@ -101,8 +101,7 @@ static struct allocation readable_range(struct view *view, const struct rehearsa
     for (const struct pointer_use *use = rehearsal->pointers; use < rehearsal->pointers + rehearsal->pointer_count;
          use++) {
         const uint64_t base = argument_at(check, use->argument_offset);
-        if (use->is_written)
-            leave_out(&range, pointer, base + (uint64_t)use->lowest, base + (uint64_t)use->end);
+        leave_out(&range, pointer, base + (uint64_t)use->written_lowest, base + (uint64_t)use->written_end);
     }
     for (const struct allocation *pinned = rehearsal->pinned; pinned < rehearsal->pinned + rehearsal->pinned_count;
          pinned++)

@@ -132,6 +132,7 @@ static void run_engine(void *context)
         .cooperative = facts->shape.cooperative,
         .arguments = repack_arguments(check->function, check->arguments, &check->arena),
         .sm_count = facts->device.sm_count,
+        .registers = facts->kernel.registers,
         /* If it is not known, no deadlock may be blamed on it. */
         .resident_blocks = facts->occupancy.resident_blocks ? (uint32_t)facts->occupancy.resident_blocks : UINT32_MAX,
     };

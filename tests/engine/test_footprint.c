@@ -90,7 +90,7 @@ static void add_order(struct block *block)
             block->writes[i][warp] = random_below(block->reads[i][warp] + 1);
         }
         *LIST_PUSH(&arena, block->footprint.releases) =
-            (struct release){random_mark(CHAINS), 0, block->reads[i], block->writes[i]};
+            (struct release){random_mark(CHAINS), 0, block->reads[i], .writes = block->writes[i]};
     }
 }
 

@@ -24,8 +24,8 @@ static int start(void **state)
     function = (struct function){.parameters = parameters, .parameter_count = 3, .argument_bytes = ARGUMENT_BYTES};
     memset(use, ARGUMENT_BASE, 16);
     memset(use + 16, ARGUMENT_VALUE, 8);
-    pointers[0] = (struct pointer_use){0, -SPAN_BYTES, SPAN_BYTES, false};
-    pointers[1] = (struct pointer_use){8, 0, SPAN_BYTES, false};
+    pointers[0] = (struct pointer_use){0, -SPAN_BYTES, .end = SPAN_BYTES};
+    pointers[1] = (struct pointer_use){8, 0, .end = SPAN_BYTES};
     allocations_add((struct range){.base = POOL, .end = POOL + POOL_BYTES});
     allocations_add((struct range){.base = OTHER, .end = OTHER + SPAN_BYTES});
     return 0;
@@ -80,7 +80,7 @@ static void many_tensors_of_one_pool_all_hit(void **state)
     (void)state;
     enum { TENSORS = 500 };
     for (int64_t offset = 256; offset <= TENSORS * 256; offset += 256) {
-        pointers[0] = (struct pointer_use){0, -offset, POOL_BYTES - offset, false};
+        pointers[0] = (struct pointer_use){0, -offset, .end = POOL_BYTES - offset};
         add(POOL + offset, OTHER, 0, offset);
     }
     for (uint64_t offset = 256; offset <= TENSORS * 256; offset += 256)

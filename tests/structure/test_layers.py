@@ -14,7 +14,7 @@ LAYERS = """
     engine/ir
     engine/interp
     engine/analysis/order engine/analysis/shadow engine/analysis/replay engine/analysis
-    engine/rules/report engine/rules/launch engine/rules
+    engine/rules/report engine/rules/launch engine/rules/cluster engine/rules
     engine/engine.h
     engine/plan
     log/common log/records log/settings log/terminal log/write log/read log/render log/render/html

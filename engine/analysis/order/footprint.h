@@ -2,16 +2,13 @@
 #ifndef ENGINE_ANALYSIS_ORDER_FOOTPRINT_H
 #define ENGINE_ANALYSIS_ORDER_FOOTPRINT_H
 
+#include "base/strides.h"
 #include "engine/analysis/order/cluster_set.h"
 #include "engine/analysis/order/horizon.h"
+#include "engine/interp/events.h"
 
-/* Atomics, and volatile or scoped accesses, are strong. */
-enum touch { TOUCH_READ, TOUCH_WRITE, TOUCH_STRONG_READ, TOUCH_STRONG_WRITE, TOUCH_KINDS };
-
-static inline bool touch_writes(enum touch touch)
-{
-    return touch == TOUCH_WRITE || touch == TOUCH_STRONG_WRITE;
-}
+/* The way that an access takes to memory, which decides what it needs to see an earlier write. */
+enum path { PATH_CACHED, PATH_UNCACHED, PATH_NONCOHERENT, PATH_ASYNC, PATHS };
 
 /* A stretch of one warp's run. Where blocks cannot synchronise, a cluster has only one, all zero. */
 struct segment {
@@ -19,21 +16,25 @@ struct segment {
     uint32_t warp, time;
     uint32_t epoch;                  /* the calls of grid.sync() that its block has arrived at */
     uint32_t own_releases, releases; /* that its cluster, and all clusters, had made when it began */
+    uint32_t done_time;              /* later than `time` for a bulk store; UINT32_MAX until that is waited for */
+    enum path path;
+    const struct horizon *proxied; /* what has passed a proxy fence in its block */
 };
 
 /* A range of bytes, and `repeats` more of the same size at equal distances. */
 struct run {
     uint64_t address;
     uint32_t size_bytes;
-    uint32_t segment : 30, touch : 2;
+    uint32_t segment : 29, touch : 3;
     uint32_t repeats, stride_bytes;
 };
 
-/* For each warp, the latest time whose reads, and whose writes, come before the release. */
+/* For each warp, the latest time whose reads come before the release, whose writes do, and whose writes have passed a
+ * proxy fence. */
 struct release {
     struct chain_mark mark;
     uint32_t serial; /* among those of all clusters */
-    const uint32_t *reads, *writes;
+    const uint32_t *reads, *writes, *proxied;
 };
 
 /* One of its ranges, from 0. */
@@ -46,6 +47,11 @@ static inline struct run run_piece(struct run run, uint64_t index)
 static inline uint64_t run_end(struct run run)
 {
     return run.address + run.size_bytes;
+}
+
+static inline struct strided run_strided(struct run run)
+{
+    return (struct strided){run.address, run.size_bytes, run.repeats + 1, run.stride_bytes};
 }
 
 struct footprint {

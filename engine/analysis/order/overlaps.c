@@ -128,15 +128,22 @@ struct overlaps overlaps_find(const struct footprint *first, uint64_t most_range
 {
     struct sweep sweep = {.arena = arena, .most_ranges = most_ranges, .later_epoch = UINT32_MAX};
     size_t count = 0;
-    bool has_epochs = false;
+    bool has_epochs = false, has_other_paths = false;
     for (const struct footprint *footprint = first; footprint; footprint = footprint->next)
         count += footprint->runs.count;
     struct owned_run *runs = ARENA_NEW(arena, struct owned_run, count), *next = runs;
     for (const struct footprint *footprint = first; footprint; footprint = footprint->next)
-        for (size_t i = 0; i < footprint->runs.count; i++, next++) {
+        for (size_t i = 0; i < footprint->runs.count; i++) {
+            if (footprint->runs.at[i].touch >= TOUCH_KINDS)
+                continue;
             *next = (struct owned_run){footprint->runs.at[i], footprint->cluster, footprint};
-            has_epochs |= segment_of(next).epoch > 1;
+            const struct segment segment = segment_of(next);
+            has_epochs |= segment.epoch > 1;
+            /* For these a grid.sync() is not enough. */
+            has_other_paths |= segment.path >= PATH_NONCOHERENT;
+            next++;
         }
-    (has_epochs && HAS_FAST_PATHS ? search_by_epoch : search)(&sweep, runs, count, scratch);
+    count = (size_t)(next - runs);
+    (has_epochs && !has_other_paths && HAS_FAST_PATHS ? search_by_epoch : search)(&sweep, runs, count, scratch);
     return sweep.found;
 }

@@ -10,7 +10,17 @@ struct overlap_side {
     enum touch touch;
 };
 
+/* What is missing between two accesses. All but the first are of a read after a write. */
+enum lack {
+    LACKS_ORDER,
+    LACKS_COHERENCE, /* the read has .nc */
+    LACKS_PROXY_FENCE,
+    LACKS_ACQUIRE, /* which GPUs mostly forgive. Only some of these are listed */
+    LACKS_NOTHING,
+};
+
 struct overlap {
+    enum lack lack;
     uint64_t address, end;
     struct overlap_side writer, other;
 };

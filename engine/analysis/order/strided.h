@@ -11,12 +11,6 @@ struct owned_run {
     const struct footprint *footprint;
 };
 
-/* Atomics, and volatile or scoped accesses, do not race with each other. */
-static inline bool touches_conflict(enum touch a, enum touch b)
-{
-    return (touch_writes(a) || touch_writes(b)) && (a < TOUCH_STRONG_READ || b < TOUCH_STRONG_READ);
-}
-
 /* For a few runs that stand for their classes, at a cost that does not depend on the classes' sizes. */
 bool lattices_are_apart(const struct owned_run *runs, size_t count);
 /* For runs of single clusters, by rising address, that are rectangles of one matrix. `scratch` has an escape. */

@@ -1,6 +1,6 @@
 #include "engine/analysis/order/sweep.h"
 
-enum { MAX_COMPARISONS = 200000000, MAX_OVERLAPS = 500000 };
+enum { MAX_COMPARISONS = 200000000, MAX_OVERLAPS = 500000, MOST_UNACQUIRED = 4 };
 
 int runs_by_address(const void *left, const void *right)
 {
@@ -13,19 +13,35 @@ int runs_by_address(const void *left, const void *right)
 }
 
 /* Only a release that was made between the starts of the two segments can order them. */
-static bool comes_before(struct sweep *sweep, const struct owned_run *a, const struct owned_run *b)
+static enum lack lack_after(const struct release *release, const struct owned_run *a, const struct owned_run *b)
 {
     const struct segment earlier = segment_of(a), later = segment_of(b);
-    for (size_t i = earlier.own_releases; later.horizon && i < a->footprint->releases.count;
+    if (!touch_writes(a->run.touch) || b->run.touch != TOUCH_READ)
+        return LACKS_NOTHING;
+    if (later.path == PATH_ASYNC && earlier.path != PATH_ASYNC && release->proxied[earlier.warp] < earlier.time &&
+        !horizon_covers(later.proxied, release->mark))
+        return LACKS_PROXY_FENCE;
+    return later.path == PATH_NONCOHERENT                                                     ? LACKS_COHERENCE
+           : later.path == PATH_CACHED && !horizon_has_acquired(later.horizon, release->mark) ? LACKS_ACQUIRE
+                                                                                              : LACKS_NOTHING;
+}
+
+/* For the first to come before the second. Only a release made between the starts of their segments can order them. */
+static enum lack lack_between(struct sweep *sweep, const struct owned_run *a, const struct owned_run *b)
+{
+    const struct segment earlier = segment_of(a), later = segment_of(b);
+    enum lack least = LACKS_ORDER;
+    for (size_t i = earlier.own_releases; later.horizon && least != LACKS_NOTHING && i < a->footprint->releases.count;
          i++, sweep->comparisons++) {
         const struct release *release = &a->footprint->releases.at[i];
         const uint32_t *covered = a->run.touch == TOUCH_WRITE ? release->writes : release->reads;
         if (release->serial >= later.releases)
             break;
-        if (covered[earlier.warp] >= earlier.time && horizon_covers(later.horizon, release->mark))
-            return true;
+        if (covered[earlier.warp] >= earlier.done_time && horizon_covers(later.horizon, release->mark) &&
+            lack_after(release, a, b) > least)
+            least = lack_after(release, a, b);
     }
-    return false;
+    return least;
 }
 
 static struct overlap_side side_of(const struct owned_run *entry)
@@ -37,14 +53,17 @@ static struct overlap_side side_of(const struct owned_run *entry)
 static bool pair(struct sweep *sweep, const struct owned_run *earlier, const struct owned_run *next)
 {
     if (earlier->cluster == next->cluster ||
-        (segment_of(earlier).epoch == sweep->later_epoch && segment_of(next).epoch == sweep->later_epoch) ||
-        comes_before(sweep, earlier, next) || comes_before(sweep, next, earlier))
+        (segment_of(earlier).epoch == sweep->later_epoch && segment_of(next).epoch == sweep->later_epoch))
+        return false;
+    enum lack lack = lack_between(sweep, earlier, next);
+    lack = lack == LACKS_ORDER ? lack_between(sweep, next, earlier) : lack;
+    if (lack == LACKS_NOTHING || (lack == LACKS_ACQUIRE && sweep->unacquired++ >= MOST_UNACQUIRED))
         return false;
     bool earlier_writes = touch_writes(earlier->run.touch);
     *LIST_PUSH(sweep->arena, sweep->found.list) = (struct overlap){
-        next->run.address, run_end(run_end(earlier->run) < run_end(next->run) ? earlier->run : next->run),
+        lack, next->run.address, run_end(run_end(earlier->run) < run_end(next->run) ? earlier->run : next->run),
         side_of(earlier_writes ? earlier : next), side_of(earlier_writes ? next : earlier)};
-    return true;
+    return lack != LACKS_ACQUIRE;
 }
 
 /* Whether a read matters is up to the reader, so one writer of all its bytes is enough. */

@@ -12,7 +12,7 @@ struct sweep {
     struct overlaps found;
 
     LIST(struct owned_run) open[TOUCH_KINDS]; /* earlier runs that may reach the one in hand */
-    uint64_t comparisons, ranges;
+    uint64_t comparisons, ranges, unacquired;
 };
 
 int runs_by_address(const void *left, const void *right);

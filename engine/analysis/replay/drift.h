@@ -37,17 +37,20 @@ struct block_class {
     uint32_t place_count;
     bool is_dissolved; /* the leader is alone */
     LIST(struct drift) drifts;
-    struct table made;           /* by how each was made */
-    uint64_t effort;             /* members visited */
-    struct footprint *footprint; /* the leader's, whose runs have drifts for segments */
+    struct table made;                   /* by how each was made */
+    uint64_t effort;                     /* members visited */
+    LIST(struct footprint *) footprints; /* of the leader's passes. Their runs have drifts for segments */
 };
 
 /* The first paragraph must be set. */
 void class_open(struct block_class *class);
-/* Returns the members, and makes the footprint speak for them. Both then live in `lasting`. */
+/* Returns the members, and makes the footprints speak for them. All then live in `lasting`. */
 struct cluster_set class_close(struct block_class *class, struct arena *lasting);
 /* Gives one id to the drifts of a footprint's runs that have come out equal. */
 void class_unite_drifts(struct block_class *class, struct footprint *footprint);
+
+/* Keeps the members whose runs meet each other just where the leader's do. The footprint is closed. */
+void class_keep_aliasing(struct block_class *class, const struct footprint *footprint);
 
 static inline void class_dissolve(struct block_class *class)
 {
@@ -60,6 +63,8 @@ bool class_is_multiple(struct block_class *class, drift_id id, uint64_t divisor)
 /* Keep only the members of which that is so. The range must hold 0. */
 void class_keep_within(struct block_class *class, drift_id id, int64_t least, int64_t most);
 void class_keep_multiples(struct block_class *class, drift_id id, uint64_t divisor);
+
+void class_keep_if(struct block_class *class, drift_id id, bool (*stays)(void *context, int64_t drift), void *context);
 
 static inline void class_pin(struct block_class *class, drift_id id)
 {

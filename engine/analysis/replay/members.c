@@ -175,90 +175,13 @@ void class_keep_multiples(struct block_class *class, drift_id id, uint64_t divis
     settle(class, &class->drifts.at[id]);
 }
 
-static bool are_equal(struct block_class *class, const int64_t *a, const int64_t *b)
+void class_keep_if(struct block_class *class, drift_id id, bool (*stays)(void *context, int64_t drift), void *context)
 {
+    const int64_t *of = drift_numbers(class, id);
+    uint32_t kept = 0;
     FOR_MEMBERS(place, class)
-    if (a[place] != b[place])
-        return false;
-    return true;
-}
-
-/* The first drift to be asked about that is equal to this one. */
-static drift_id first_equal(struct block_class *class, struct table *by_digest, drift_id id)
-{
-    const struct drift *drift = &class->drifts.at[id];
-    const int64_t *of = class->places ? drift_numbers(class, id) : NULL;
-    int64_t per_axis[3];
-    uint64_t digest = 1;
-    for (unsigned axis = 0; !of && axis < 3; axis++)
-        digest =
-            hash_mix(digest, (uint64_t)(per_axis[axis] = class->pool.extents[axis] > 1 ? drift->per_axis[axis] : 0));
-    FOR_MEMBERS(place, class)
-    digest = hash_mix(digest, (uint64_t)of[place]);
-    const struct drift *first = table_get(by_digest, digest);
-    bool is_equal = first && (!of || are_equal(class, of, first->of));
-    for (unsigned axis = 0; is_equal && !of && axis < 3; axis++)
-        is_equal = class->pool.extents[axis] == 1 || first->per_axis[axis] == per_axis[axis];
-    if (!first)
-        table_put(by_digest, class->arena, digest, (void *)drift);
-    return is_equal ? (drift_id)(first - class->drifts.at) : id;
-}
-
-void class_unite_drifts(struct block_class *class, struct footprint *footprint)
-{
-    struct table by_digest = {0};
-    uint32_t *united = ARENA_NEW(class->arena, uint32_t, class->drifts.count); /* plus 1 */
-    for (size_t i = 0; i < footprint->runs.count; i++) {
-        struct run *run = &footprint->runs.at[i];
-        if (!united[run->segment])
-            united[run->segment] = 1 + (class->is_dissolved ? 0 : first_equal(class, &by_digest, run->segment));
-        run->segment = united[run->segment] - 1;
-    }
-}
-
-static struct offsets offsets_of(struct block_class *class, drift_id id, bool is_box, struct arena *lasting)
-{
-    struct drift *drift = &class->drifts.at[id];
-    struct offsets offsets = {.per_axis = {drift->per_axis[0], drift->per_axis[1], drift->per_axis[2]}};
-    if (id && !(is_box && drift->is_affine)) {
-        const int64_t *of = drift_numbers(class, id);
-        int64_t *next = ARENA_NEW(lasting, int64_t, class->place_count);
-        offsets.at = next;
-        FOR_MEMBERS(place, class)
-        *next++ = of[place];
-    }
-    drift_measure(class, drift);
-    offsets.least = drift->least;
-    offsets.most = drift->most;
-    return offsets;
-}
-
-struct cluster_set class_close(struct block_class *class, struct arena *lasting)
-{
-    struct cluster_set members = class->pool;
-    struct footprint *footprint = class->footprint;
-    if (class->is_dissolved) {
-        members = (struct cluster_set){1, .first = class->leader, .extents = {1, 1, 1}};
-        class->pool = class->pool.list ? class->pool : members;
-        return members;
-    }
-    if (class->places && class->place_count < class->pool.count) {
-        uint64_t *next = ARENA_NEW(lasting, uint64_t, class->place_count);
-        members = (struct cluster_set){class->place_count, .list = next};
-        FOR_MEMBERS(place, class)
-        *next++ = cluster_set_at(&class->pool, place);
-    }
-    if (!footprint)
-        return members;
-    /* Its runs are in the order of their segments, which are now numbered anew. */
-    LIST(struct offsets) all = {0};
-    for (size_t i = 0, last = SIZE_MAX; i < footprint->runs.count; i++) {
-        struct run *run = &footprint->runs.at[i];
-        if (run->segment != last)
-            *LIST_PUSH(lasting, all) = offsets_of(class, (drift_id)(last = run->segment), !members.list, lasting);
-        run->segment = (uint32_t)all.count - 1;
-    }
-    footprint->offsets = all.at;
-    footprint->members = arena_copy(lasting, &members, sizeof members);
-    return members;
+    if (!of[place] || (class->effort <= class->most_effort && stays(context, of[place])))
+        class->places[kept++] = place;
+    class->place_count = kept;
+    settle(class, &class->drifts.at[id]);
 }

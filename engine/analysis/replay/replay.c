@@ -20,7 +20,7 @@ struct replay {
     struct block_class *class;
     struct cluster *cluster;
     const struct program *program;
-    bool fetches_all;
+    bool fetches_all, compares_stores;
     struct arena *arena;
     struct drifting *slots; /* warp after warp */
 
@@ -39,13 +39,17 @@ struct replay {
 static const struct drifting steady;
 
 struct replay *replay_start(struct block_class *class, struct cluster *cluster, const struct program *program,
-                            bool fetches_all, struct arena *arena)
+                            bool fetches_all, bool compares_stores, struct arena *arena)
 {
     struct replay *replay = ARENA_NEW(arena, struct replay, 1);
     size_t warps = (size_t) class->state->block_warps * class->state->cluster_blocks;
-    *replay =
-        (struct replay){class,       cluster, program,
-                        fetches_all, arena,   .slots = ARENA_NEW(arena, struct drifting, warps * program->slot_count)};
+    *replay = (struct replay){class,
+                              cluster,
+                              program,
+                              fetches_all,
+                              compares_stores,
+                              arena,
+                              .slots = ARENA_NEW(arena, struct drifting, warps * program->slot_count)};
     return replay;
 }
 
@@ -204,7 +208,8 @@ static void replay_effect(struct replay *replay, const struct step *step, uint32
         if (!(source->lanes & lanes))
             continue;
         const bool is_stored = i >= insn->control_count && step->op != OP_COPY && step->op != OP_BULK_COPY;
-        const uint32_t may_drift = free_address_lanes(replay, step, is_stored ? 0 : i);
+        const uint32_t may_drift =
+            is_stored && replay->compares_stores ? 0 : free_address_lanes(replay, step, is_stored ? 0 : i);
         pin(replay, source, lanes & ~may_drift & ~value_of(replay, step->sources[i])->unknown);
         if (is_stored || !may_drift)
             continue;

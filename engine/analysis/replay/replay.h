@@ -9,8 +9,9 @@
 
 struct replay;
 
+/* With `compares_stores`, it matters whether two threads store the same value to global memory. */
 struct replay *replay_start(struct block_class *class, struct cluster *cluster, const struct program *program,
-                            bool fetches_all, struct arena *arena);
+                            bool fetches_all, bool compares_stores, struct arena *arena);
 /* As in struct observer. */
 void replay_guard(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes);
 void replay_step(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes);

@@ -8,35 +8,35 @@
 
 enum { LONGEST_HOLE = 7, LARGEST_STRUCTURE = 128 };
 
-struct survey {
+struct census {
     const struct shadow *shadow;
     const struct code *code;
     uint32_t first, end;
 };
 
-static bool is_written(const struct survey *survey, uint32_t address)
+static bool is_written(const struct census *census, uint32_t address)
 {
-    return address >= survey->first && address < survey->end && shadow_last_write(survey->shadow, address).time;
+    return address >= census->first && address < census->end && shadow_last_write(census->shadow, address).time;
 }
 
-static uint32_t count_written(const struct survey *survey, uint32_t first, uint32_t size_bytes)
+static uint32_t count_written(const struct census *census, uint32_t first, uint32_t size_bytes)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < size_bytes; i++)
-        count += is_written(survey, first + i);
+        count += is_written(census, first + i);
     return count;
 }
 
-static bool is_hole(const struct survey *survey, uint32_t first, uint32_t end)
+static bool is_hole(const struct census *census, uint32_t first, uint32_t end)
 {
-    return end <= survey->end && is_written(survey, first - 1) && !count_written(survey, first, end - first);
+    return end <= census->end && is_written(census, first - 1) && !count_written(census, first, end - first);
 }
 
 /* The distance to the nearest hole like it, or 0. */
-static uint32_t period_of(const struct survey *survey, uint32_t first, uint32_t end, uint32_t align)
+static uint32_t period_of(const struct census *census, uint32_t first, uint32_t end, uint32_t align)
 {
     for (uint32_t stride = 2 * align; stride <= LARGEST_STRUCTURE; stride += align)
-        if (is_hole(survey, first + stride, end + stride) || is_hole(survey, first - stride, end - stride))
+        if (is_hole(census, first + stride, end + stride) || is_hole(census, first - stride, end - stride))
             return stride;
     return 0;
 }
@@ -45,17 +45,17 @@ static uint32_t period_of(const struct survey *survey, uint32_t first, uint32_t 
  * An array with a column left out looks like one of structures. But its row has elements of one size, and is
  * aligned no further than they are, or is filled by several threads or by one line in a loop.
  */
-static bool is_row(const struct survey *survey, uint32_t hole, uint32_t period, uint32_t declared_align)
+static bool is_row(const struct census *census, uint32_t hole, uint32_t period, uint32_t declared_align)
 {
     enum { LARGEST_UNROLLED_STRUCTURE = 32 };
-    struct stamp last = shadow_last_write(survey->shadow, hole - 1);
-    const struct insn *last_insn = &survey->code->insns.at[last.site];
+    struct stamp last = shadow_last_write(census->shadow, hole - 1);
+    const struct insn *last_insn = &census->code->insns.at[last.site];
     bool one_thread = true, one_line = true;
-    uint32_t row = hole - (hole - survey->first) % period;
-    for (uint32_t at = row; at < row + period && at < survey->end; at++) {
+    uint32_t row = hole - (hole - census->first) % period;
+    for (uint32_t at = row; at < row + period && at < census->end; at++) {
 
-        struct stamp write = shadow_last_write(survey->shadow, at);
-        const struct insn *insn = &survey->code->insns.at[write.site];
+        struct stamp write = shadow_last_write(census->shadow, at);
+        const struct insn *insn = &census->code->insns.at[write.site];
         if (!write.time)
             continue;
         if (insn->memory.element_bytes != last_insn->memory.element_bytes)
@@ -85,24 +85,24 @@ static bool copies_more(const struct code *code, const struct insn *read, uint32
 bool padding_is_at(const struct shadow *shadow, const struct code *code, const struct shared_variable *variable,
                    uint32_t size_bytes, uint32_t address, uint32_t read_site)
 {
-    struct survey survey = {shadow, code, variable->offset, variable->offset + size_bytes};
+    struct census census = {shadow, code, variable->offset, variable->offset + size_bytes};
     uint32_t first = address, align = 2;
-    while (address - first < LONGEST_HOLE && !is_written(&survey, first - 1))
+    while (address - first < LONGEST_HOLE && !is_written(&census, first - 1))
         first--;
     uint32_t end = address + 1;
-    while (end % (LONGEST_HOLE + 1) && end < survey.end && !is_written(&survey, end))
+    while (end % (LONGEST_HOLE + 1) && end < census.end && !is_written(&census, end))
         end++;
     while (align <= end - first)
         align *= 2;
-    if (end - first > LONGEST_HOLE || end % align || !is_hole(&survey, first, end) ||
+    if (end - first > LONGEST_HOLE || end % align || !is_hole(&census, first, end) ||
         stamp_is_async(shadow_last_write(shadow, first - 1)))
         return false;
-    uint32_t period = period_of(&survey, first, end, align);
+    uint32_t period = period_of(&census, first, end, align);
     period = period || size_bytes > LARGEST_STRUCTURE ? period : size_bytes;
     /* The member that asks for this alignment is as large, and lies before or after. */
-    bool has_member = count_written(&survey, end, align) == align;
+    bool has_member = count_written(&census, end, align) == align;
     for (uint32_t back = 2 * align; back <= period || back == 2 * align; back += align)
-        has_member |= count_written(&survey, end - back, align) == align;
+        has_member |= count_written(&census, end - back, align) == align;
     return has_member && period && copies_more(code, &code->insns.at[read_site], end - first) &&
-           !is_row(&survey, first, period, variable->is_dynamic ? UINT32_MAX : variable->align);
+           !is_row(&census, first, period, variable->is_dynamic ? UINT32_MAX : variable->align);
 }

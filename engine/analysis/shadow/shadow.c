@@ -37,6 +37,8 @@ static bool is_fenced(const struct shadow *shadow, const struct actor *actor, ui
 {
     const struct clocks *clocks = shadow->clocks;
     uint32_t thread = actor->stamp.thread;
+    if (shadow->is_global)
+        return false;
     if (agent >= (shadow->pedantic ? clocks->first_extra : clocks->threads) ||
         actor->known[clocks->agents + agent] >= time)
         return true;
@@ -129,15 +131,16 @@ static void check_read(struct visit *visit)
 {
     const struct stamp write = visit->cell->write;
     enum role role = visit->conflict.role;
-    if (!write.time)
+    if (!write.time && !visit->shadow->is_global)
         visit_announce(visit, CONFLICT_UNWRITTEN, write);
     else if (has_conflict(visit))
         history_read(visit);
     else if (!actor_sees(visit->actor, write.agent, write.time))
         mark_conflict(visit);
-    else
+    else if (write.time)
         visit_check_fence(visit, write);
-    visit->conflict.had_value = write.time && actor_sees(visit->actor, write.agent, write.time);
+    visit->conflict.had_value =
+        (write.time || visit->shadow->is_global) && actor_sees(visit->actor, write.agent, write.time);
     check_users(visit, role == ROLE_READ     ? 1 << ROLE_ATOMIC | 1 << ROLE_OVERWRITTEN
                        : role == ROLE_ATOMIC ? 1 << ROLE_READ
                                              : 0);
@@ -181,7 +184,7 @@ static inline bool is_orderly(const struct shadow *shadow, const struct actor *a
     if (role == ROLE_WRITE)
         return !(actor->async_proxy && shadow->pedantic) && cell_users_are_seen(shadow, cell, actor);
     return cell->write.time && !(cell->roles & ~(1 << role)) &&
-           !(actor->async_proxy && cell->write.agent < shadow->clocks->first_extra);
+           !(actor->async_proxy && (shadow->is_global || cell->write.agent < shadow->clocks->first_extra));
 }
 
 void shadow_access_plainly(struct shadow *shadow, const struct actor *actor, enum role role, uint32_t address,
@@ -248,4 +251,16 @@ uint64_t shadow_last_source(const struct shadow *shadow, uint32_t address)
 bool shadow_was_read(const struct shadow *shadow, uint32_t address)
 {
     return cell_at(shadow, address)->roles & 1 << ROLE_READ;
+}
+
+struct stamp shadow_last_read_by(const struct shadow *shadow, uint32_t address, uint32_t agent)
+{
+    struct stamp last = {0};
+    for (uint32_t at = cell_at(shadow, address)->users; at; at = shadow->users.at[at].next) {
+        const struct shadow_user *user = &shadow->users.at[at];
+        if (user->first_agent == (agent & -WARP_LANES) && user->lanes >> agent % WARP_LANES & 1 &&
+            user->time > last.time)
+            last = stamp_of(shadow, user, agent % WARP_LANES);
+    }
+    return last;
 }

@@ -1,5 +1,5 @@
 /*
- * Shadow memory for one block's shared memory, in two tiers.
+ * Shadow memory for one address space, in two tiers.
  *
  * A cell holds the last write of its bytes, and who has used them since. That is exact for as long as the accesses are
  * in order, and quick, but it names no race: it only marks the 16-byte group as *conflicted*. The run must then be made
@@ -101,6 +101,7 @@ struct shadow {
     struct arena *arena;
     void (*on_conflict)(void *context, const struct actor *actor, const struct conflict *conflict);
     void *context;
+    bool is_global;    /* its bytes start with a value, and the handler says whether a write is fenced */
     bool pedantic;     /* also ask for proxy fences after cp.async, and after reads */
     bool with_data;    /* values may come from the device's data, and so be equal by luck */
     bool *in_conflict; /* by group. Read at the start, and added to */
@@ -142,6 +143,8 @@ uint64_t shadow_last_source(const struct shadow *shadow, uint32_t address);
  */
 enum likeness contents_compare(const struct shadow *shadow, const struct contents *a, const struct contents *b,
                                uint32_t address, uint32_t size_bytes, bool by_design);
+/* The latest read by an agent since the last write. Its time is 0 if there was none. */
+struct stamp shadow_last_read_by(const struct shadow *shadow, uint32_t address, uint32_t agent);
 bool shadow_was_read(const struct shadow *shadow, uint32_t address);
 
 #endif

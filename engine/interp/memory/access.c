@@ -255,18 +255,22 @@ static uint32_t admit_stray(struct access *access, provenance_id id)
     return 0;
 }
 
+static void widen(const struct access *access, uint64_t *lowest, uint64_t *end)
+{
+    FOR_LANES (lane, access->mask & ~(*end ? lanes_inside(access, access->mask, *lowest, *end - *lowest) : 0)) {
+        uint64_t address = access->address.at[lane];
+        *lowest = !*end || address < *lowest ? address : *lowest;
+        *end = address + access->size_bytes > *end ? address + access->size_bytes : *end;
+    }
+}
+
 static void note_span(struct access *access, provenance_id provenance)
 {
     struct provenance_use *use = &access->warp->cluster->worker->provenance_uses[provenance];
-    uint64_t lowest = use->lowest, end = use->end;
-    FOR_LANES (lane, access->mask & ~(end ? lanes_inside(access, access->mask, lowest, end - lowest) : 0)) {
-        uint64_t address = access->address.at[lane];
-        lowest = !end || address < lowest ? address : lowest;
-        end = address + access->size_bytes > end ? address + access->size_bytes : end;
-    }
-    use->is_written |= access->role >= ROLE_ATOMIC;
-    use->lowest = lowest;
-    use->end = end;
+    widen(access, &use->lowest, &use->end);
+    use->is_read |= access->role != ROLE_WRITE;
+    if (access->role >= ROLE_ATOMIC)
+        widen(access, &use->written_lowest, &use->written_end);
 }
 
 static uint32_t admit_global(struct access *access, provenance_id provenance_index)
@@ -296,11 +300,8 @@ static uint32_t admit_private(struct access *access)
                                     warp->cluster->program->code->functions.at[0].body->param_bytes);
     } else {
         FOR_LANES (lane, access->mask) {
-            uint32_t end = local_end(warp, access->step, lane);
-            inside |=
-                (uint32_t)(access->address.at[lane] <= end && end - access->address.at[lane] >= access->size_bytes)
-                << lane;
-            local_reserve(warp, end);
+            inside |= (uint32_t)local_holds(warp, access->step, lane, access->address.at[lane], access->size_bytes)
+                      << lane;
         }
     }
     refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);

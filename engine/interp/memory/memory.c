@@ -151,7 +151,8 @@ void access_touch(struct access *access)
 {
     const struct cluster *cluster = access->warp->cluster;
     const struct program *program = cluster->program;
-    if (access->space == PTX_SHARED && cluster->observer)
+    if (cluster->observer &&
+        (access->space == PTX_SHARED || (access->space == PTX_GLOBAL && cluster->group->shows_global)))
         cluster->observer->on_lanes(cluster->observed, access);
     bool kept = access->space == PTX_SHARED   ? program->reads_shared
                 : access->space == PTX_GLOBAL ? program->reads_global && access->region->tracked

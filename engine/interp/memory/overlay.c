@@ -145,6 +145,6 @@ void overlay_note(struct access *access)
     /* Without the overlay the slice would go on with stale values, perhaps for ever. The next attempt has it. */
     cluster->halted |= access->step->fetches && region->read && region->written && !region->tracked &&
                        !cluster->follows_taint && cluster->program->reads_global;
-    if (cluster->shows_steps || ((writes || region->tracked) && cluster->state->cluster_count > 1))
+    if (writes || region->tracked || region->allocation.written || cluster->shows_steps || cluster->group->shows_reads)
         access_announce(access, EVENT_GLOBAL_ACCESS);
 }

@@ -67,7 +67,42 @@ static uint32_t stack_pointer(const struct warp *warp, unsigned lane)
 
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane)
 {
-    return stack_pointer(warp, lane) + warp->cluster->program->code->functions.at[function_at(warp, step)].frame_bytes;
+    return stack_pointer(warp, lane) + warp->cluster->program->code->functions.at[function_at(warp, step)].frame_bytes +
+           (warp->stacks ? warp->stacks->allocated[lane] : 0);
+}
+
+bool local_holds(struct warp *warp, const struct step *step, unsigned lane, uint64_t address, uint32_t size_bytes)
+{
+    const struct function *function = &warp->cluster->program->code->functions.at[function_at(warp, step)];
+    const uint32_t sp = stack_pointer(warp, lane), end = local_end(warp, step, lane);
+    const bool is_argument = step->op == OP_ARGUMENT_LOAD || step->op == OP_ARGUMENT_STORE;
+    local_reserve(warp, end);
+    return address <= end && end - address >= size_bytes &&
+           (is_argument || address + size_bytes <= sp + function->own_bytes || address >= sp + function->frame_bytes);
+}
+
+void exec_stack(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    const struct insn *insn = step->insn;
+    struct reg *out = reg_scratch(warp, 0);
+    if (!warp_controls_known(warp, step, mask))
+        return;
+    if (!warp->stacks)
+        warp->stacks = ARENA_NEW(&warp->cluster->arena, struct call_stacks, 1);
+    FOR_LANES (lane, mask) {
+        const uint64_t end = local_end(warp, step, lane), start = end - warp->stacks->allocated[lane];
+        const uint64_t given = insn->variant == STACK_SAVE ? end : source_of(warp, step, 0)->value.at[lane];
+        out->value.at[lane] =
+            insn->variant == STACK_SAVE ? end : (end + insn->number - 1) / insn->number * insn->number;
+        const uint64_t new_end = insn->variant == STACK_ALLOCATE ? out->value.at[lane] + given : given;
+        if (given > MAX_STACK_BYTES || new_end > MAX_STACK_BYTES || new_end < start) {
+            warp_abandon(warp, step, "calls nest deeper than 1024, or 1 MiB of stack");
+            return;
+        }
+        warp->stacks->allocated[lane] = (uint32_t)(new_end - start);
+    }
+    if (step->result_count)
+        reg_write(warp, step->results[0], out, mask);
 }
 
 void local_smear_results(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes)
@@ -157,20 +192,23 @@ static bool call_lane(struct warp *warp, const struct step *step, unsigned lane,
     struct cluster *cluster = warp->cluster;
     const struct function *function = &cluster->program->code->functions.at[callee];
     struct call_stacks *stacks = warp->stacks;
-    uint32_t sp = local_end(warp, step, lane), depth = stacks->top[lane] ? stacks->top[lane]->depth + 1 : 1;
+    uint32_t sp = (local_end(warp, step, lane) + FRAME_ALIGN - 1) & -FRAME_ALIGN,
+             depth = stacks->top[lane] ? stacks->top[lane]->depth + 1 : 1;
     if (depth > MAX_CALL_DEPTH || sp + function->frame_bytes > MAX_STACK_BYTES)
         return false;
     local_reserve(warp, sp + function->frame_bytes + 1);
     struct call_frame *frame =
         cluster->spare_frames ? cluster->spare_frames : ARENA_NEW(&cluster->arena, struct call_frame, 1);
     cluster->spare_frames = frame->caller;
-    *frame = (struct call_frame){stacks->top[lane], pc_of(warp, step) + 1, stacks->sp[lane], callee, depth,
-                                 frame->saved,      frame->saved_capacity};
+    *frame = (struct call_frame){
+        stacks->top[lane], pc_of(warp, step) + 1, stacks->sp[lane], stacks->allocated[lane], callee, depth,
+        frame->saved,      frame->saved_capacity};
     save_registers(warp, step, lane, frame);
     pass_slots(warp, lane, function->params, sp, step->insn->call.arguments, stacks->sp[lane],
                step->insn->call.argument_count);
     stacks->top[lane] = frame;
     stacks->sp[lane] = sp;
+    stacks->allocated[lane] = 0;
     return true;
 }
 
@@ -210,6 +248,7 @@ void exec_return(struct warp *warp, const struct step *step, uint32_t mask)
         warp_suspend(warp, 1U << lane, READY, frame->return_pc, NULL, 0);
         warp->stacks->top[lane] = frame->caller;
         warp->stacks->sp[lane] = frame->caller_sp;
+        warp->stacks->allocated[lane] = frame->caller_allocated;
         frame->caller = cluster->spare_frames;
         cluster->spare_frames = frame;
     }

@@ -33,11 +33,14 @@ static void read_sources(struct warp *warp, const struct step *step, uint32_t la
 {
     struct access access;
     access_begin(&access, warp, step, SOURCE, lanes, ROLE_READ, length, step->insn->memory.element_bytes);
-    while (access_next(&access))
+    while (access_next(&access)) {
+        if (!data && warp->cluster->group->shows_global)
+            access_touch(&access);
         FOR_LANES (lane, data ? access.mask : 0) {
             memory_read(&access, access_lane(&access, lane), length, &data[lane]);
             data[lane].unknown &= (1U << length) - 1;
         }
+    }
 }
 
 static void name_sources(const struct access *to, uint32_t whole, uint64_t sources[WARP_LANES])

@@ -57,7 +57,8 @@ static uint32_t members_of(const struct meeting *meeting, unsigned lane)
     return named & (meeting->warp->forced ? meeting->present : meeting->warp->live);
 }
 
-static void shuffle(struct meeting *meeting, unsigned lane)
+/* The lane that a shuffle reads: its own, if the one that it names is out of range. */
+static int source_lane(const struct meeting *meeting, unsigned lane, bool *is_valid)
 {
     const struct reg *const *in = meeting->in;
     int own = (int)lane, offset = (int)(in[LANE]->value.at[lane] & LANE_BITS);
@@ -68,8 +69,56 @@ static void shuffle(struct meeting *meeting, unsigned lane)
                  : mode == SHUFFLE_DOWN      ? own + offset
                  : mode == SHUFFLE_BUTTERFLY ? own ^ offset
                                              : (own & segment) | (offset & ~segment);
-    bool valid = mode == SHUFFLE_UP ? source >= bound : source <= bound;
-    source = valid ? source : own;
+    *is_valid = mode == SHUFFLE_UP ? source >= bound : source <= bound;
+    return *is_valid ? source : own;
+}
+
+/* The lanes that a shuffle may read, as far as its operands are known. */
+static uint32_t possible_sources(const struct meeting *meeting, unsigned lane)
+{
+    const struct reg *clamp = meeting->in[CLAMP];
+    uint32_t segment = clamp->value.at[lane] >> 8 & LANE_BITS, lanes = 0;
+    bool is_valid;
+    if (!((meeting->in[LANE]->unknown | clamp->unknown) >> lane & 1))
+        return 1U << source_lane(meeting, lane, &is_valid);
+    for (unsigned other = 0; other < WARP_LANES; other++)
+        lanes |= (uint32_t)(clamp->unknown >> lane & 1 || !((other ^ lane) & segment)) << other;
+    return lanes;
+}
+
+static void announce_absent(struct meeting *meeting, uint32_t members, unsigned lane, bool wanted)
+{
+    const uint32_t sources = possible_sources(meeting, lane);
+    struct datum value = {0};
+    if (!(sources & ~members))
+        return;
+    unsigned part = 0;
+    while (!(meeting->parts[part].mask >> lane & 1))
+        part++;
+    announce(meeting->warp,
+             &(struct event){EVENT_ABSENT_LANE, .lanes = 1U << lane, .step = meeting->parts[part].step,
+                             .exchange = {.source = sources & (sources - 1) ? NONE : first_lane(sources),
+                                          .value = wanted && meeting->warp->cluster->follows_taint ? &value : NULL}});
+    if (value.suspect)
+        taint_lane(meeting->out[0], lane, UINT32_MAX,
+                   causes_join(value.causes, taint_causes(meeting->out[0], 1U << lane)));
+}
+
+/* Says so unless the whole warp meets, and each lane has named it all. */
+static void announce_masks(const struct meeting *meeting, uint32_t lanes)
+{
+    const struct reg *masks = meeting->in[MEMBERS];
+    if (meeting->warp->cluster->observer &&
+        !(lanes == ALL_LANES && masks->uniform && (uint32_t)masks->value.at[0] == ALL_LANES))
+        announce(meeting->warp, &(struct event){EVENT_EXCHANGE, .lanes = lanes, .step = meeting->parts[0].step,
+                                                .exchange = {&masks->value, .live = meeting->warp->live}});
+}
+
+static void shuffle(struct meeting *meeting, unsigned lane)
+{
+    const struct reg *const *in = meeting->in;
+    bool valid;
+    const int source = source_lane(meeting, lane, &valid);
     if (meeting->present >> source & 1)
         copy_lane(meeting->out[0], lane, in[VALUE], (unsigned)source);
     else
@@ -176,12 +225,17 @@ static uint32_t serve(struct meeting *meeting, bool wanted)
         if (members & ~meeting->present)
             continue;
         served |= lanes;
+        announce_masks(meeting, lanes);
         if (kind == JUST_SYNC)
             announce_lanes(warp, EVENT_WARP_SYNC, meeting->parts[0].step, members);
         else if (wanted && kind > SHUFFLE_INDEX)
             combine(meeting, members, lanes);
         FOR_LANES (lane, wanted && kind <= SHUFFLE_INDEX ? lanes : 0)
             shuffle(meeting, lane);
+        /* Lanes that were waited for in vain are another fault. */
+        FOR_LANES (
+            lane, members != ALL_LANES && kind <= SHUFFLE_INDEX && warp->cluster->observer && !warp->forced ? lanes : 0)
+            announce_absent(meeting, members, lane, wanted);
     }
     return served;
 }

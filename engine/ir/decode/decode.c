@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FRAME_BYTES = 512 << 10, FRAME_ALIGN = 64 };
+enum { MAX_FRAME_BYTES = 512 << 10 };
 
 uint32_t function_index(struct decoder *decoder, const struct ptx_function *function)
 {
@@ -77,9 +77,13 @@ static bool lay_out_frame(struct decoder *decoder)
         if (!function->params || !function->results)
             return reason_set(decoder->why, "%s takes .reg parameters, which are not modelled", function->ptx->name);
     }
+    function->own_bytes = (uint32_t)end;
     for (uint32_t i = 0; i < body->variable_count; i++)
-        if (body->variables[i]->space == PTX_LOCAL || body->variables[i]->space == PTX_PARAM)
+        if (body->variables[i]->space == PTX_LOCAL || body->variables[i]->space == PTX_PARAM) {
             place_variable(decoder, body->variables[i], &end);
+            if (body->variables[i]->space == PTX_LOCAL)
+                function->own_bytes = (uint32_t)end;
+        }
     if (end > MAX_FRAME_BYTES)
         return reason_set(decoder->why, "%s has over %d bytes of local memory", function->ptx->name, MAX_FRAME_BYTES);
     function->frame_bytes = (uint32_t)(end + FRAME_ALIGN - 1) / FRAME_ALIGN * FRAME_ALIGN;

@@ -121,6 +121,35 @@ static bool decode_hint(struct decoder *decoder)
     return true;
 }
 
+static bool decode_grid_dependency(struct decoder *decoder)
+{
+    decoder->insn.op = has(decoder, "wait") ? OP_GRID_WAIT : OP_LINK;
+    return true;
+}
+
+static bool decode_set_registers(struct decoder *decoder)
+{
+    decoder->insn.op = OP_SET_REGISTERS;
+    decoder->insn.number = immediate_at(decoder, 0);
+    return true;
+}
+
+/* Source: alloca's size, or the pointer to restore. `number`: alloca's alignment. */
+static bool decode_stack(struct decoder *decoder)
+{
+    enum { USUAL_ALIGN = 8 };
+    struct insn *insn = &decoder->insn;
+    insn->op = OP_STACK;
+    insn->variant = insn_is(insn, "alloca") ? STACK_ALLOCATE : insn_is(insn, "stacksave") ? STACK_SAVE : STACK_RESTORE;
+    if (insn->variant != STACK_RESTORE)
+        add_result(decoder, operand_at(decoder, 0));
+    if (insn->variant != STACK_SAVE)
+        add_source(decoder, operand_at(decoder, insn->variant == STACK_ALLOCATE), PTX_U64);
+    end_control(decoder);
+    insn->number = decoder->ptx->operand_count > 2 ? immediate_at(decoder, 2) : USUAL_ALIGN;
+    return insn->number && insn->result_count + insn->source_count == (insn->variant == STACK_ALLOCATE ? 2 : 1);
+}
+
 static const struct frame_slot *slots_of(struct decoder *decoder, const struct ptx_operand *list, uint32_t *count)
 {
     *count = list && list->kind == PTX_LIST ? list->item_count : 0;
@@ -184,6 +213,7 @@ static const struct family {
     decode_function *decode;
 } families[] = {
     {"activemask", decode_active_mask},
+    {"alloca", decode_stack},
     {"applypriority", decode_hint},
     {"atom", decode_atomic},
     {"bar", decode_barrier},
@@ -198,7 +228,7 @@ static const struct family {
     {"exit", decode_exit},
     {"fence", decode_fence},
     {"getctarank", decode_window},
-    {"griddepcontrol", decode_hint},
+    {"griddepcontrol", decode_grid_dependency},
     {"isspacep", decode_window},
     {"ld", decode_load},
     {"ldmatrix", decode_matrix_move},
@@ -215,9 +245,11 @@ static const struct family {
     {"prefetchu", decode_hint},
     {"red", decode_atomic},
     {"redux", decode_exchange},
-    {"setmaxnreg", decode_hint},
+    {"setmaxnreg", decode_set_registers},
     {"shfl", decode_exchange},
     {"st", decode_store},
+    {"stackrestore", decode_stack},
+    {"stacksave", decode_stack},
     {"stmatrix", decode_matrix_move},
     {"suld", decode_opaque},
     {"suq", decode_opaque},

@@ -1,4 +1,5 @@
 /* Decodes loads, stores, atomics, async copies and address conversions. */
+#include "engine/analysis/exemptions.h"
 #include "engine/ir/decode/decoder.h"
 #include "engine/isa/tensor/tensor_map.h"
 
@@ -71,6 +72,9 @@ bool decode_load(struct decoder *decoder)
     if (!decode_shape(decoder, insn->result_count))
         return false;
     insn->memory.awaits_fence = has(decoder, "relaxed") || insn->memory.scope < SCOPE_DEVICE;
+    insn->memory.noncoherent = has(decoder, "nc") && !exempt(EXEMPT_STREAMING_LOAD, has(decoder, "L1::no_allocate"));
+    insn->memory.uncached =
+        has(decoder, "cg") || has(decoder, "cv") || has(decoder, "L1::no_allocate") || insn->memory.strength != WEAK;
     bool argument = insn->memory.addresses[0].space == PTX_PARAM;
     insn->op = argument ? OP_ARGUMENT_LOAD : insn->memory.strength == WEAK ? OP_LOAD : OP_POLL;
     if (argument && token_at(decoder, 1) != NONE)
@@ -146,11 +150,19 @@ bool decode_atomic(struct decoder *decoder)
 
 bool decode_fence(struct decoder *decoder)
 {
-    bool proxy = has(decoder, "proxy");
-    /* A proxy fence for global memory alone does nothing for shared memory. */
-    bool for_shared = (has(decoder, "async") || has(decoder, "async::generic")) && !has(decoder, "global");
-    decoder->insn.op = !proxy ? OP_FENCE : for_shared ? OP_PROXY_FENCE : OP_LINK;
-    decoder->insn.memory.scope = scope_of(decoder);
+    struct insn *insn = &decoder->insn;
+    bool cluster_wide;
+    const bool only_shared = nth_space(decoder, 0, &cluster_wide) == PTX_SHARED ||
+                             has(decoder, "sync_restrict::shared::cta") ||
+                             has(decoder, "sync_restrict::shared::cluster");
+    if (has(decoder, "async") || has(decoder, "async::generic"))
+        insn->variant = (has(decoder, "global") ? 0 : PROXY_SHARED) | (only_shared ? 0 : PROXY_GLOBAL);
+    if (has(decoder, "tensormap::generic"))
+        insn->variant = has(decoder, "acquire") ? PROXY_MAP_ACQUIRE : PROXY_MAP_RELEASE;
+    insn->op = !has(decoder, "proxy") ? OP_FENCE : insn->variant ? OP_PROXY_FENCE : OP_LINK;
+    insn->memory.scope = scope_of(decoder);
+    insn->memory.releases = !has(decoder, "acquire") && !has(decoder, "mbarrier_init");
+    insn->memory.acquires = !has(decoder, "release");
     return true;
 }
 
@@ -320,6 +332,7 @@ bool decode_copy(struct decoder *decoder)
         insn->op = bulk ? OP_BULK_COMMIT : OP_COPY_COMMIT;
     } else if (has(decoder, "wait_group")) {
         insn->op = bulk ? OP_BULK_WAIT : OP_COPY_WAIT;
+        insn->memory.copy.awaits_only_reads = has(decoder, "read");
         insn->number = immediate_at(decoder, 0);
     } else if (has(decoder, "wait_all")) {
         insn->op = OP_COPY_COMMIT;
@@ -356,6 +369,9 @@ bool decode_mbarrier(struct decoder *decoder)
     form->mbarrier.completes = has(decoder, "complete_tx");
     form->mbarrier.by_parity = has(decoder, "parity");
     form->mbarrier.invalidates = has(decoder, "inval");
+    form->mbarrier.must_not_complete = has(decoder, "noComplete");
+    form->releases = !has(decoder, "relaxed");
+    decoder->code->relaxes_mbarriers |= form->mbarrier.arrives && !form->releases;
     bool waits = has(decoder, "test_wait") || has(decoder, "try_wait");
     bool counts_bytes = form->mbarrier.expects || form->mbarrier.completes;
     insn->op = waits ? OP_MBAR_WAIT : form->mbarrier.arrives || counts_bytes ? OP_MBAR_UPDATE : OP_MBAR_INIT;

@@ -60,6 +60,8 @@ bool decode_barrier(struct decoder *decoder)
     struct insn *insn = &decoder->insn;
     if (has(decoder, "cluster")) {
         insn->op = has(decoder, "wait") ? OP_CLUSTER_WAIT : OP_CLUSTER_ARRIVE;
+        insn->memory.releases = !has(decoder, "relaxed");
+        decoder->code->relaxes_cluster_barrier |= !insn->memory.releases;
         return true;
     }
     if (has(decoder, "warp")) {

@@ -1,4 +1,4 @@
-/* What the rules about two accesses to shared memory have in common. */
+/* What the rules about two accesses have in common. */
 #include "engine/rules/report/rule.h"
 
 #include <string.h>
@@ -25,7 +25,17 @@ static bool reader_issued_it_too(const struct cluster_record *cluster, const str
 /* The rule that a misused read falls under. */
 static enum rule_id conflict_rule(const struct cluster_record *cluster, const struct cause *cause)
 {
+    if (cause->rank == GLOBAL_RANK)
+        return cause->kind == CAUSE_UNFENCED && !insn_of(cluster->state, cause->read.site)->memory.noncoherent
+                   ? RULE_MISSING_PROXY_FENCE
+               : cause->kind == CAUSE_UNORDERED && stamp_is_async(cause->write) && cause->write_begun
+                   ? RULE_READ_BEFORE_WAIT
+                   : RULE_GLOBAL_RACE;
     switch (cause->kind) {
+    case CAUSE_GLOBAL_UNWRITTEN:
+        return RULE_GLOBAL_UNINITIALIZED;
+    case CAUSE_ABSENT_LANE:
+        return RULE_WARP_MASK;
     case CAUSE_UNWRITTEN:
         return RULE_SHARED_UNINITIALIZED;
     case CAUSE_UNFENCED:
@@ -53,8 +63,7 @@ struct pending_finding *conflict_begin(struct cluster_record *cluster, const str
         return NULL;
     bool one_warp = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
     uint64_t detail = hash_mix(hash_mix(cause->suspect->key + one_warp, cause->read.site), cause->write.site);
-    return finding_begin(cluster, rule, (uintptr_t)launch_variable_at(cluster->state, cause->address), detail,
-                         cause->count);
+    return finding_begin(cluster, rule, (uintptr_t)cause_subject(cluster, cause), detail, cause->count);
 }
 
 size_t conflict_moment(const struct cluster_record *cluster, struct stamp stamp)
@@ -116,13 +125,21 @@ static void add_timeline(struct pending_finding *finding, const struct cluster_r
 
 void conflict_finish(struct pending_finding *finding, const struct cluster_record *cluster, const struct cause *cause)
 {
-    if (cause->kind == CAUSE_CLASH)
+    const bool is_left = cause->region && cause->read.site == cluster->warps->exit_site, has_write = cause->write.time;
+    if (cause->kind == CAUSE_CLASH && !is_left)
         finding_site(finding, cause->read, "read");
-    if (cause->kind != CAUSE_UNWRITTEN &&
+    if (has_write && !is_left &&
         strcmp(words_line(finding, cause->use.site), words_line(finding, cause->read.site)) != 0)
         finding_note(finding, "the value read is used on %s", words_line(finding, cause->use.site));
-    finding_note(finding, "%u bytes at %s", cause->size_bytes, words_shared_place(finding, cause->address));
-    finding_picture(finding, launch_variable_at(finding->state, cause->address), cause->address, cause->size_bytes, 1);
-    add_timeline(finding, cluster, cause->kind == CAUSE_UNWRITTEN ? cause->read : cause->write,
+    if (cause->region) {
+        finding_note(finding, "%u bytes at offset %llu of %s", cause->size_bytes,
+                     (unsigned long long)(cause->global_address - cause->region->allocation.base),
+                     words_buffer(finding, cause->region));
+    } else if (cause->kind != CAUSE_ABSENT_LANE) {
+        finding_note(finding, "%u bytes at %s", cause->size_bytes, words_shared_place(finding, cause->address));
+        finding_picture(finding, launch_variable_at(finding->state, cause->address), cause->address, cause->size_bytes,
+                        1);
+    }
+    add_timeline(finding, cluster, has_write ? cause->write : cause->read,
                  cause->kind == CAUSE_CLASH ? cause->earlier_write : cause->read);
 }

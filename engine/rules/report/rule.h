@@ -106,6 +106,10 @@ const char *words_variable(struct pending_finding *finding, const struct shared_
 const char *words_shared_place(struct pending_finding *finding, uint32_t address);
 /* "the pointer in argument 2". */
 const char *words_provenance(struct pending_finding *finding, const struct provenance *provenance);
+/* "the allocation behind the pointer in argument 2". */
+const char *words_buffer(struct pending_finding *finding, const struct region *region);
+/* The barrier that would order two threads: "__syncthreads()". */
+const char *words_barrier(const struct cluster_record *cluster, struct stamp a, struct stamp b);
 /* "thread (1,0,0)". */
 const char *words_thread(struct pending_finding *finding, uint32_t thread);
 /* "a load", "an ldmatrix". */

@@ -70,3 +70,20 @@ uint64_t event_address(const struct event *event)
 {
     return event->memory.access->address.at[first_lane(event->lanes)];
 }
+
+const char *words_buffer(struct pending_finding *finding, const struct region *region)
+{
+    for (uint32_t i = 1; i < finding->state->provenance_count; i++)
+        if (launch_provenance(finding->state, i)->region == region && !launch_provenance(finding->state, i)->is_loaded)
+            return arena_format(finding->arena, "the allocation behind %s",
+                                words_provenance(finding, launch_provenance(finding->state, i)));
+    return "an allocation";
+}
+
+const char *words_barrier(const struct cluster_record *cluster, struct stamp a, struct stamp b)
+{
+    uint32_t first = a.thread / WARP_LANES, second = b.thread / WARP_LANES;
+    return first == second                                           ? "__syncwarp()"
+           : cluster->warps[first].cta == cluster->warps[second].cta ? "__syncthreads()"
+                                                                     : "cluster.sync()";
+}

@@ -1,0 +1,127 @@
+/* Finds the pages of global memory that a cluster's threads may race on: see global.h. */
+#include "engine/analysis/global/global.h"
+
+enum { MOST_CONTESTED_PAGES = 1 << 20, MOST_COPIED_SPANS = 8 };
+/* A byte's owner is a thread plus 1, or one of these; with WRITTEN if it has been. */
+enum { READERS = 0x7ffd, ATOMICS, COPY_ENGINE, WRITTEN = 0x8000 };
+
+struct byte_span {
+    uint64_t lowest, end;
+};
+
+struct owners {
+    struct table pages;
+    uint64_t last_number;
+    uint16_t *last;
+    /* Copies read far more than a cluster writes, so only the spans of both are kept. */
+    struct byte_span written, copied[MOST_COPIED_SPANS];
+};
+
+static void contest(struct cluster_record *cluster, const struct region *region, uint64_t number)
+{
+    struct contests *contests = cluster->group->contests;
+    struct contest *own = table_get(&contests->by_cluster, cluster->id);
+    if (!own)
+        table_put(&contests->by_cluster, &contests->arena, cluster->id,
+                  own = ARENA_NEW(&contests->arena, struct contest, 1));
+    if (table_get(&own->places, number))
+        return;
+    if (own->pages.count == MOST_CONTESTED_PAGES) {
+        contests->overflowed = true;
+        return;
+    }
+    *LIST_PUSH(&contests->arena, own->pages) = (struct contested_page){number * GLOBAL_PAGE_BYTES, region};
+    table_put(&own->places, &contests->arena, number, (void *)(uintptr_t)own->pages.count);
+    cluster->group->found_conflict = true;
+}
+
+static uint16_t *page_of(struct cluster_record *cluster, uint64_t number, bool makes)
+{
+    struct owners *owners = cluster->owners;
+    if (owners->last && owners->last_number == number)
+        return owners->last;
+    owners->last_number = number;
+    owners->last = table_get(&owners->pages, number);
+    if (!owners->last && makes)
+        table_put(&owners->pages, cluster->arena, number,
+                  owners->last = ARENA_NEW(cluster->arena, uint16_t, GLOBAL_PAGE_BYTES));
+    return owners->last;
+}
+
+/* Returns whether one of the bytes was another's, and either writes. */
+static bool claim(uint16_t *bytes, unsigned count, uint16_t claimant, uint16_t writes)
+{
+    bool is_contested = false;
+    for (unsigned i = 0; i < count; i++) {
+        const uint16_t old = bytes[i];
+        const bool is_other = old && ((old & ~WRITTEN) != claimant || claimant == COPY_ENGINE);
+        is_contested |= is_other && (old | writes) & WRITTEN;
+        bytes[i] = (is_other ? READERS : claimant) | (old & WRITTEN) | writes;
+    }
+    return is_contested;
+}
+
+static bool meets(struct byte_span a, struct byte_span b)
+{
+    return a.lowest < b.end && b.lowest < a.end;
+}
+
+static void widen(struct byte_span *span, struct byte_span by)
+{
+    span->lowest = !span->end || by.lowest < span->lowest ? by.lowest : span->lowest;
+    span->end = by.end > span->end ? by.end : span->end;
+}
+
+/* A read that does not go the thread's own way to memory may conflict with its own writes too. */
+static void note_copied(struct cluster_record *cluster, const struct access *access, struct byte_span span)
+{
+    struct owners *owners = cluster->owners;
+    if (!access->step->insn->memory.noncoherent)
+        widen(&owners->copied[access->step->site % MOST_COPIED_SPANS], span);
+    for (uint64_t at = span.lowest; at < span.end && meets(span, owners->written); at++) {
+        const uint16_t *page = page_of(cluster, at / GLOBAL_PAGE_BYTES, false);
+        const bool is_written = page && page[at % GLOBAL_PAGE_BYTES] & WRITTEN;
+        if (is_written)
+            contest(cluster, access->region, at / GLOBAL_PAGE_BYTES);
+        if (is_written || !page)
+            at |= GLOBAL_PAGE_BYTES - 1;
+    }
+}
+
+static void note_claim(struct cluster_record *cluster, const struct access *access, struct byte_span span,
+                       uint16_t claimant)
+{
+    struct owners *owners = cluster->owners;
+    const uint16_t writes = access->role >= ROLE_ATOMIC ? WRITTEN : 0;
+    bool was_copied = false;
+    for (unsigned i = 0; writes && access->region->tracked && i < MOST_COPIED_SPANS; i++)
+        was_copied |= meets(span, owners->copied[i]);
+    if (writes)
+        widen(&owners->written, span);
+    for (uint64_t at = span.lowest, end; at < span.end; at = end) {
+        end = (at | (GLOBAL_PAGE_BYTES - 1)) + 1;
+        end = end < span.end ? end : span.end;
+        if (claim(page_of(cluster, at / GLOBAL_PAGE_BYTES, true) + at % GLOBAL_PAGE_BYTES, (unsigned)(end - at),
+                  claimant, writes) ||
+            was_copied)
+            contest(cluster, access->region, at / GLOBAL_PAGE_BYTES);
+    }
+}
+
+void owners_note(struct cluster_record *cluster, const struct access *access)
+{
+    const bool reads = access->role < ROLE_ATOMIC, is_strong = access_is_strong(access);
+    const bool is_copied = reads && (access->performer != BY_THREAD || access->step->op == OP_COPY);
+    if (!cluster->owners)
+        cluster->owners = ARENA_NEW(cluster->arena, struct owners, 1);
+    FOR_LANES (lane, access->mask) {
+        const struct byte_span span = {access->address.at[lane], access->address.at[lane] + access->size_bytes};
+        if (is_copied || access->step->insn->memory.noncoherent)
+            note_copied(cluster, access, span);
+        if (!is_copied)
+            note_claim(cluster, access, span,
+                       is_strong                        ? ATOMICS
+                       : access->performer != BY_THREAD ? COPY_ENGINE
+                                                        : (uint16_t)(access->warp_index * WARP_LANES + lane + 1));
+    }
+}

@@ -1,0 +1,122 @@
+/* Adds each global access to its cluster's footprint. */
+#include "engine/analysis/global/global.h"
+
+static enum path path_of(const struct access *access)
+{
+    const struct memory_form *form = &access->step->insn->memory;
+    return access->performer == BY_BULK_COPY               ? PATH_ASYNC
+           : form->noncoherent                             ? PATH_NONCOHERENT
+           : form->uncached || access->step->op == OP_COPY ? PATH_UNCACHED
+                                                           : PATH_CACHED;
+}
+
+uint32_t accesses_drift(const struct cluster_record *cluster, const struct access *access, unsigned lane)
+{
+    return cluster->replay ? replay_address(cluster->replay, access, lane) : 0;
+}
+
+/* Each bulk store has a segment of its own, which is over once it has been waited for. */
+static uint32_t *segment_slot(struct warp_record *warp, const struct access *access, unsigned lane)
+{
+    if (path_of(access) != PATH_ASYNC || access->role < ROLE_ATOMIC || !warp->bulk)
+        return &warp->segments[path_of(access)];
+    /* A linear copy joins its group only after its bytes have been announced. */
+    struct bulk_queue *queue = &warp->bulk[lane];
+    const uint32_t number = queue->issued + (access->step->op == OP_BULK_COPY);
+    while (queue->segments.count < number)
+        (void)LIST_PUSH(warp->cluster->arena, queue->segments);
+    return &queue->segments.at[number - 1];
+}
+
+static uint32_t current_segment(struct cluster_record *cluster, const struct event *event, unsigned lane)
+{
+    const struct access *access = event->memory.access;
+    struct warp_record *warp = &cluster->warps[event->warp];
+    struct footprint *footprint = &cluster->footprint;
+    if (!cluster->program->coupled)
+        return accesses_drift(cluster, access, lane);
+    const bool is_bulk_store = path_of(access) == PATH_ASYNC && access->role >= ROLE_ATOMIC;
+    if (is_bulk_store && !warp->bulk)
+        warp->bulk = ARENA_NEW(cluster->arena, struct bulk_queue, WARP_LANES);
+    uint32_t *slot = segment_slot(warp, access, lane);
+    const struct horizon *horizon = warp->order->clock[lane]->horizon;
+    const struct segment *last = *slot ? &footprint->segments.at[*slot - 1] : NULL;
+    if (!last || last->horizon != horizon || last->time != warp->order->now ||
+        last->epoch != event->memory.grid_syncs || last->proxied != warp->cta->proxied) {
+        *LIST_PUSH(cluster->arena, footprint->segments) =
+            (struct segment){horizon,
+                             warp->index,
+                             warp->order->now,
+                             event->memory.grid_syncs,
+                             (uint32_t)footprint->releases.count,
+                             cluster->group->releases,
+                             is_bulk_store ? UINT32_MAX : warp->order->now,
+                             path_of(access),
+                             warp->cta->proxied};
+        *slot = (uint32_t)footprint->segments.count;
+    }
+    return *slot - 1;
+}
+
+/* A volatile read that steers nothing is an ordinary one: `volatile` makes no update atomic. */
+bool access_is_strong(const struct access *access)
+{
+    const struct memory_form *form = &access->step->insn->memory;
+    return access->role == ROLE_ATOMIC || (access->role != ROLE_READ && form->strength != WEAK);
+}
+
+enum touch access_touch_kind(const struct access *access)
+{
+    const struct memory_form *form = &access->step->insn->memory;
+    /* An atomic of block scope is not atomic for other blocks. */
+    const bool is_strong = access_is_strong(access) && (form->strength != STRONG || form->scope >= SCOPE_DEVICE);
+    return (access->role >= ROLE_ATOMIC ? TOUCH_WRITE : TOUCH_READ) + (is_strong ? TOUCH_STRONG_READ : 0);
+}
+
+uint32_t accesses_surveyed(const struct cluster_record *cluster, const struct access *access)
+{
+    uint32_t lanes = access->mask;
+    FOR_LANES (lane, cluster->grid_agent ? lanes : 0)
+        lanes &=
+            ~((uint32_t)(cluster->warps[access->warp_index].order->clock[lane]->at[cluster->grid_agent] != 0) << lane);
+    return lanes;
+}
+
+static void add_runs(struct cluster_record *cluster, const struct event *event)
+{
+    const struct access *access = event->memory.access;
+    struct run run = {.touch = access_touch_kind(access)};
+    FOR_LANES (lane, accesses_surveyed(cluster, access)) {
+        uint64_t address = access->address.at[lane];
+        uint32_t segment = current_segment(cluster, event, lane);
+        if (run.size_bytes && address - run.address <= run.size_bytes && segment == run.segment) {
+            const uint32_t size_bytes = (uint32_t)(address - run.address) + access->size_bytes;
+            run.size_bytes = size_bytes > run.size_bytes ? size_bytes : run.size_bytes;
+            continue;
+        }
+        if (run.size_bytes)
+            footprint_add(&cluster->footprint, cluster->arena, run);
+        run = (struct run){address, access->size_bytes, segment, .touch = run.touch};
+    }
+    if (run.size_bytes)
+        footprint_add(&cluster->footprint, cluster->arena, run);
+}
+
+void accesses_note_global(struct cluster_record *cluster, const struct event *event)
+{
+    const struct access *access = event->memory.access;
+    const struct analysis *group = cluster->group;
+    const bool writes = access->role >= ROLE_ATOMIC, may_race = writes || access->region->tracked;
+    if (access->region == cluster->state->workspace)
+        return;
+    /* A tensor copy comes in other pieces when its data is followed. */
+    cluster->write_serial += writes && access->step->op != OP_TENSOR_COPY;
+    if (access->region->allocation.written && !group->watched)
+        unwritten_note(cluster, event);
+    if (group->pass != PASS_DETECT)
+        return;
+    if (may_race && group->contests && !group->contests->is_known)
+        owners_note(cluster, access);
+    if (may_race || group->survey)
+        add_runs(cluster, event);
+}
