@@ -112,7 +112,8 @@ struct rehearsal {
     /* In a survey, all its accesses. Else its writes to allocations with unwritten bytes, and the last two kinds. */
     struct byte_set touched[TOUCHED_KINDS];
     bool touched_is_inexact; /* they were too many to list */
-    bool talks;              /* its blocks wait for flags in global memory */
+    bool waits_for_flags;    /* in global memory, which work on another stream may raise */
+    bool raises_flags;       /* it has a fence, an atomic or a strong store, by which it could tell of its progress */
 
     /* What the verdict rests on, for the cache. */
     bool read_unwritten;           /* it holds only while just these bytes are */

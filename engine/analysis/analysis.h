@@ -59,6 +59,7 @@ struct analysis {
     uint64_t signature;  /* of the pairs of sites that conflict */
     bool found_conflict; /* the detect pass must be made again: see shadow/shadow.h */
     bool read_unwritten; /* global bytes */
+    bool stored_again;   /* since then, to a byte that had been stored to */
     bool order_unsure;   /* it made more releases than are followed */
     bool needs_agents;
     struct footprint *footprints;

@@ -107,10 +107,14 @@ static void describe_data(const struct launch_state *state, struct arena *arena,
 
 void grounds_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
+    const struct code *code = attempt->state->code;
     describe_arguments(attempt, arena, result);
     touched_describe(attempt, arena, result);
     result->read_unwritten = attempt->read_unwritten;
-    result->talks = attempt->program->coupled;
+    result->waits_for_flags = attempt->program->coupled && attempt->program->spins && !code->reads_workspace;
+    for (const struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++)
+        result->raises_flags |=
+            insn->op == OP_FENCE || insn->op == OP_ATOMIC || (insn->op == OP_STORE && insn->memory.strength != WEAK);
     result->needs_probe = attempt->program->left_out != NULL;
     result->read_device_data = attempt->state->read_device;
     if (result->read_device_data && !attempt->state->lacks_data)

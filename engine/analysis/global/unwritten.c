@@ -34,7 +34,9 @@ static void note_stored(struct analysis *group, uint64_t address, uint64_t end)
         uint64_t *stored = table_get(&group->stored, address / WORD_BITS);
         if (!stored)
             table_put(&group->stored, group->arena, address / WORD_BITS, stored = ARENA_NEW(group->arena, uint64_t, 1));
-        *stored |= low_bits(piece_at(address, end)) << address % WORD_BITS;
+        const uint64_t bits = low_bits(piece_at(address, end)) << address % WORD_BITS;
+        group->stored_again |= group->read_unwritten && *stored & bits;
+        *stored |= bits;
     }
 }
 
@@ -74,7 +76,8 @@ void unwritten_note(struct cluster_record *cluster, const struct event *event)
     FOR_LANES (lane, access->mask) {
         if (access->role != ROLE_WRITE && !is_after && !cluster->taint_pass)
             note_read(cluster, event, lane);
-        if (access->region->tracked && access->role == (is_after ? ROLE_ATOMIC : ROLE_WRITE))
+        if ((access->region->tracked || (cluster->group->read_unwritten && !cluster->taint_pass)) &&
+            access->role == (is_after ? ROLE_ATOMIC : ROLE_WRITE))
             note_stored(cluster->group, access->address.at[lane], access->address.at[lane] + access->size_bytes);
     }
 }
@@ -114,7 +117,10 @@ void unwritten_follow(struct cluster_record *cluster, const struct access *acces
 {
     if (read && access->region->allocation.written && can_tell(cluster, access->region))
         taint_missing(cluster, access, address, size_bytes, read);
-    FOR_LANES (byte, written && holds_unwritten(written) ? written->suspect & datum_bytes(0, size_bytes) : 0)
+    /* A later store may have replaced the bytes. */
+    FOR_LANES (byte, written && !cluster->group->stored_again && holds_unwritten(written)
+                         ? written->suspect & datum_bytes(0, size_bytes)
+                         : 0)
         if (written->taint[byte] == UINT8_MAX)
             footprint_add(
                 &cluster->footprint, cluster->arena,
