@@ -108,6 +108,7 @@ struct rehearsal {
     uint64_t blocks_covered;          /* that the verdict speaks for */
     uint64_t blocks_rehearsed, steps; /* the latter of all passes */
 
+    bool is_whole; /* every block was followed to its end */
     bool exceeded_budget;
     /* In a survey, all its accesses. Else its writes to allocations with unwritten bytes, and the last two kinds. */
     struct byte_set touched[TOUCHED_KINDS];

@@ -209,6 +209,7 @@ static void conclude(struct attempt *attempt, struct arena *arena, struct rehear
                               .blocks_covered = attempt->clusters_covered * attempt->state->cluster_blocks};
     findings_merge(attempt, arena, &whole);
     grounds_describe(attempt, arena, &whole);
+    whole.is_whole = !attempt->gap.text[0] && attempt->clusters_covered == attempt->state->cluster_count;
     whole.reason = attempt->gap.text[0] ? arena_format(arena, "%s", attempt->gap.text) : NULL;
     whole.verdict = whole.reason ? VERDICT_PARTIAL : VERDICT_CLEAN;
     for (size_t i = 0; i < whole.finding_count; i++)

@@ -6,20 +6,6 @@
 
 enum { MOST_COMMAND_WORDS = 12 };
 
-const struct host_frame *launch_frame(const struct diagnostic *diagnostic)
-{
-    const struct host_frame *innermost = NULL;
-    for (size_t i = 0; i < diagnostic->stack_depth; i++) {
-        const struct host_frame *frame = &diagnostic->stack[i];
-        if (!host_frame_is_users(frame, diagnostic->kernel))
-            continue;
-        if (frame->file)
-            return frame;
-        innermost = innermost ? innermost : frame;
-    }
-    return innermost;
-}
-
 void put_command(FILE *out, const struct process *process)
 {
     for (size_t i = 0; i < process->word_count && i < MOST_COMMAND_WORDS; i++) {

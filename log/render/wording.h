@@ -5,8 +5,6 @@
 #include "log/read/history.h"
 #include "log/terminal/terminal.h"
 
-/* Where the user's code made the launch: its innermost frame with a source line, or else its innermost. Or NULL. */
-const struct host_frame *launch_frame(const struct diagnostic *diagnostic);
 void put_command(FILE *out, const struct process *process);
 /* "process 4711 (./app) was ended by signal 9 (Killed)" */
 void put_process_fate(FILE *out, const struct process *process);

@@ -228,7 +228,8 @@ void put_host_frame(FILE *out, const struct host_frame *frame)
 
 bool host_frame_is_users(const struct host_frame *frame, const char *kernel)
 {
-    static const char *const plumbing[] = {"_", "cudaLaunch", "libcudart_", "cudart::", "cuLaunch", "std::"};
+    static const char *const plumbing[] = {"_",        "cudaLaunch", "cudaMem",  "cudaMalloc", "cudaFree", "cudaGraph",
+                                           "cudaHost", "libcudart_", "cudart::", "cuLaunch",   "std::"};
     const char *object = frame->object ? basename(frame->object) : "";
     if (!frame->function || strncmp(object, "libcuda", strlen("libcuda")) == 0 ||
         (kernel && strcmp(frame->function, kernel) == 0))
@@ -238,6 +239,20 @@ bool host_frame_is_users(const struct host_frame *frame, const char *kernel)
         if (strncmp(name.text, plumbing[i], strlen(plumbing[i])) == 0)
             return false;
     return true;
+}
+
+const struct host_frame *launch_frame(const struct diagnostic *diagnostic)
+{
+    const struct host_frame *innermost = NULL;
+    for (size_t i = 0; i < diagnostic->stack_depth; i++) {
+        const struct host_frame *frame = &diagnostic->stack[i];
+        if (!host_frame_is_users(frame, diagnostic->kernel))
+            continue;
+        if (frame->file)
+            return frame;
+        innermost = innermost ? innermost : frame;
+    }
+    return innermost;
 }
 
 static void put_host_stack(const struct page *page)

@@ -29,6 +29,9 @@ void put_host_frame(FILE *out, const struct host_frame *frame);
 /* Whether the frame is the program's own, and not the CUDA runtime's, a compiler's stub or the C library's. */
 bool host_frame_is_users(const struct host_frame *frame, const char *kernel);
 
+/* Where the user's code made the launch: its innermost frame with a source line, or else its innermost. Or NULL. */
+const struct host_frame *launch_frame(const struct diagnostic *diagnostic);
+
 /* A launch from the flight recorder, as a call. `shape` names its kernel and parameters, and may be NULL. */
 void put_flight_entry(FILE *out, const struct flight_entry *entry, const struct launch_record *shape);
 

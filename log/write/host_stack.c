@@ -5,16 +5,18 @@
 #include "base/stack.h"
 #include "engine/engine.h"
 #include "log/common/files.h"
+#include "log/terminal/terminal.h"
 
 #include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <errno.h>
 #include <execinfo.h>
 #include <link.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_RETURNS = 48, MOST_FRAMES = 24 };
+enum { MOST_FRAMES = 24 };
 
 /* libdw gives source lines. It is loaded at the first finding, and frames go without lines where it is missing. */
 /* clang-format off */
@@ -150,17 +152,26 @@ static void describe_calls(void *context)
     }
 }
 
-void host_stack_capture(struct diagnostic *diagnostic, struct arena *arena)
+void host_calls_capture(struct host_calls *calls)
 {
-    void *returns[MOST_RETURNS];
-    int count = backtrace(returns, MOST_RETURNS);
+    int saved_errno = errno;
+    calls->count = backtrace(calls->returns, MOST_RETURNS);
+    errno = saved_errno;
+}
+
+void host_stack_describe(const struct host_calls *stack, struct diagnostic *diagnostic, struct arena *arena)
+{
+    struct host_calls own;
+    if (!stack)
+        host_calls_capture(&own);
+    stack = stack ? stack : &own;
     struct calls *calls = ARENA_NEW(arena, struct calls, 1);
     Dl_info ours;
-    if (!calls || !dladdr((void *)host_stack_capture, &ours))
+    if (!calls || !dladdr((void *)host_stack_describe, &ours))
         return;
     calls->arena = arena;
-    for (int i = 0; i < count && calls->count < MOST_FRAMES; i++) {
-        char *call = (char *)returns[i] - 1;
+    for (int i = 0; i < stack->count && calls->count < MOST_FRAMES; i++) {
+        char *call = (char *)stack->returns[i] - 1;
         Dl_info *info = &calls->at[calls->count].info;
         if (dladdr1(call, info, (void **)&calls->at[calls->count].object, RTLD_DL_LINKMAP) &&
             info->dli_fbase != ours.dli_fbase)
@@ -173,4 +184,21 @@ void host_stack_capture(struct diagnostic *diagnostic, struct arena *arena)
     }
     if (calls->dw.process)
         calls->dw.dwfl_end(calls->dw.process);
+}
+
+struct phrase host_calls_describe(const struct host_calls *calls, const char *kernel)
+{
+    struct phrase place = {""};
+    struct arena arena = {0};
+    struct diagnostic diagnostic = {.kernel = kernel};
+    if (calls)
+        host_stack_describe(calls, &diagnostic, &arena);
+    const struct host_frame *frame = launch_frame(&diagnostic);
+    FILE *out = frame ? fmemopen(place.text, sizeof place.text - 1, "w") : NULL;
+    if (out) {
+        put_host_frame(out, frame);
+        fclose(out);
+    }
+    arena_release(&arena);
+    return place;
 }

@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "log/settings/options.h"
 #include "log/write/log.h"
+#include "log/write/reporter.h"
 
 /* process_files.c */
 struct process_files {
@@ -30,8 +31,8 @@ void sources_remember(struct sources *sources, const char *path, const char *tex
 void sources_add_excerpts(const struct sources *sources, struct diagnostic *diagnostic, struct arena *arena);
 
 /* host_stack.c */
-/* This thread's frames, without the library's own. It takes the loader's lock. */
-void host_stack_capture(struct diagnostic *diagnostic, struct arena *arena);
+/* These frames, or if NULL this thread's, without the library's own. It takes the loader's lock. */
+void host_stack_describe(const struct host_calls *stack, struct diagnostic *diagnostic, struct arena *arena);
 
 /* progress.c */
 /* Zero-initialise. */

@@ -270,6 +270,18 @@ static void write_finding(struct reporter *reporter, const struct diagnostic *di
 void reporter_finding(struct reporter *reporter, uint64_t launch, const char *kernel, const struct finding *finding,
                       bool rejected)
 {
+    reporter_finding_from(reporter, NULL, launch, kernel, finding, rejected);
+}
+
+uint64_t reporter_label_serial(struct reporter *reporter)
+{
+    LOCKED_AND_BEGUN(reporter);
+    return hash_text(0, reporter->label);
+}
+
+void reporter_finding_from(struct reporter *reporter, const struct host_calls *calls, uint64_t launch,
+                           const char *kernel, const struct finding *finding, bool rejected)
+{
     char label[LABEL_BYTES];
     LOCKED_AND_BEGUN(reporter);
     memcpy(label, reporter->label, sizeof label);
@@ -282,7 +294,7 @@ void reporter_finding(struct reporter *reporter, uint64_t launch, const char *ke
         struct arena arena = {0};
         /* Walking the stack takes the loader's lock, whose holder may be waiting for ours. */
         pthread_mutex_unlock(&reporter->lock);
-        host_stack_capture(&diagnostic, &arena);
+        host_stack_describe(calls, &diagnostic, &arena);
         pthread_mutex_lock(&reporter->lock);
         sources_add_excerpts(&reporter->sources, &diagnostic, &arena);
         count(reporter, is_error ? COUNT_ERRORS : COUNT_WARNINGS);

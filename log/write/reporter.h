@@ -5,11 +5,26 @@
 #ifndef LOG_WRITE_REPORTER_H
 #define LOG_WRITE_REPORTER_H
 
+#include "log/common/text.h"
 #include "log/records/flight.h"
 #include "log/records/records.h"
 #include "log/settings/options.h"
 
 struct reporter;
+
+enum { MOST_RETURNS = 48 };
+
+/* A thread's call stack, to be described later. */
+struct host_calls {
+    int count;
+    void *returns[MOST_RETURNS];
+};
+
+/* Both may take the loader's lock. */
+void host_calls_capture(struct host_calls *calls);
+/* "main at app.cu:12": the program's innermost frame outside the stub of `kernel`. Empty for NULL, or if it has none.
+ */
+struct phrase host_calls_describe(const struct host_calls *calls, const char *kernel);
 
 /*
  * Reads the options and the suppression file, and names bad ones on stderr. It leaves no file behind.
@@ -46,6 +61,9 @@ void reporter_launch(struct reporter *reporter, const struct launch_record *laun
  */
 void reporter_finding(struct reporter *reporter, uint64_t launch, const char *kernel, const struct finding *finding,
                       bool rejected);
+/* The same with another call stack, unless that is NULL. */
+void reporter_finding_from(struct reporter *reporter, const struct host_calls *calls, uint64_t launch,
+                           const char *kernel, const struct finding *finding, bool rejected);
 /* Keeps a copy of a program that was compiled from memory, for excerpts. */
 void reporter_source(struct reporter *reporter, const char *path, const char *text);
 void reporter_cupti(struct reporter *reporter, const struct cupti_record *record);
@@ -66,6 +84,8 @@ const struct flight *reporter_flight(struct reporter *reporter);
 
 /* Behind include/asynccheck.h. The label is copied; NULL clears it. */
 void reporter_set_label(struct reporter *reporter, const char *label);
+/* It changes with the label. */
+uint64_t reporter_label_serial(struct reporter *reporter);
 /* Errors so far in this process, each repeat included, with what --strict counts as errors. Takes no lock. */
 uint64_t reporter_error_count(const struct reporter *reporter);
 

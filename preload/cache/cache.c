@@ -139,7 +139,11 @@ static struct entry *make_entry(const struct pattern *pattern, const union shape
         .spans = (struct pointer_span *)(entry->values + pattern->count),
         .is_conditional = generation || rehearsal->pinned_count,
     };
-    entry->verdict.findings = conditions->is_single_use ? NULL : cached_findings_retain(verdict->findings);
+    if (conditions->is_single_use) {
+        entry->verdict.findings = NULL;
+        entry->verdict.effects = NULL;
+    }
+    verdict_retain(&entry->verdict);
     for (size_t i = 0; i < pattern->count; i++)
         entry->values[i] = masked_arguments(&pattern->chunks[i], arguments);
     add_spans(entry, rehearsal, arguments);
@@ -149,14 +153,15 @@ static struct entry *make_entry(const struct pattern *pattern, const union shape
 static size_t entry_bytes(const struct entry *entry)
 {
     const struct cached_findings *findings = entry->verdict.findings;
-    return (size_t)((const char *)entry->end - (const char *)entry) + (findings ? findings->arena.held_bytes : 0);
+    return (size_t)((const char *)entry->end - (const char *)entry) + (findings ? findings->arena.held_bytes : 0) +
+           effects_held_bytes(entry->verdict.effects);
 }
 
 static void discard(struct entry *entry)
 {
     assert(held_bytes >= entry_bytes(entry));
     held_bytes -= entry_bytes(entry);
-    cached_findings_release(entry->verdict.findings);
+    verdict_release(&entry->verdict);
     free(entry);
 }
 

@@ -7,7 +7,7 @@
 #define PRELOAD_CACHE_CACHE_H
 
 #include "log/records/flight.h"
-#include "preload/state/request.h"
+#include "preload/work/effects.h"
 
 /* Findings that outlive their rehearsal. They may point into the kernel. */
 struct cached_findings {
@@ -30,9 +30,23 @@ struct launch_verdict {
     /* As the flight recorder keeps it. `launch` is the id of its record in the log. */
     struct flight_launch flight;
     struct cached_findings *findings; /* NULL if it has none */
+    struct effects *effects;          /* NULL if they are not known */
     uint64_t digest;                  /* of what the log says: equal verdicts on one key share a record */
     CUresult refusal;
 };
+
+/* Of its findings and its effects. */
+static inline void verdict_retain(const struct launch_verdict *verdict)
+{
+    cached_findings_retain(verdict->findings);
+    effects_retain(verdict->effects);
+}
+
+static inline void verdict_release(const struct launch_verdict *verdict)
+{
+    cached_findings_release(verdict->findings);
+    effects_release(verdict->effects);
+}
 
 /* All that a rehearsal takes from the attributes that a program can change. It has no padding, so memcmp works. */
 struct residency {

@@ -93,13 +93,6 @@ static inline bool entry_has_key(const struct entry *entry, const struct pattern
     return !(difference[0] | difference[1]);
 }
 
-static inline uint64_t argument_pointer(const uint64_t *arguments, uint64_t offset)
-{
-    uint64_t pointer;
-    memcpy(&pointer, (const uint8_t *)arguments + offset, sizeof pointer);
-    return pointer;
-}
-
 static inline bool spans_overlap(const struct pointer_span *a, uint64_t at_a, const struct pointer_span *b,
                                  uint64_t at_b)
 {

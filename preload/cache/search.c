@@ -91,7 +91,8 @@ static struct entry *search(const struct function *function, const union shape_k
             if (entry_has_key(entry, pattern, key, self->arguments) &&
                 (residency ? memcmp(residency, &entry->residency, sizeof *residency) == 0
                            : entry_attributes_hold(entry, function)) &&
-                entry_pins_hold(entry, self->arguments) && entry_spans_hold(entry, self))
+                entry_pins_hold(entry, self->arguments) && entry_spans_hold(entry, self) &&
+                effects_fit(entry->verdict.effects, self->arguments))
                 return entry;
     return NULL;
 }
@@ -111,7 +112,7 @@ bool cache_revalidate(const struct function *function, const union shape_key *ke
     if (entry) {
         entry->attribute_generation = attribute_generation;
         *verdict = entry->verdict;
-        cached_findings_retain(verdict->findings);
+        verdict_retain(verdict);
     }
     process_unlock();
     return entry != NULL;

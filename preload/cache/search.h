@@ -8,12 +8,13 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* The plain search, which gives the same answers as cache_find. */
+/* The plain search. Unlike cache_find, it always asks whether the verdict's effects fit the bytes that are unwritten.
+ */
 const struct launch_verdict *cache_search(const struct function *function, const union shape_key *key,
                                           struct thread *self);
 /*
  * After a change of the kernel's attributes, finds a verdict that was reached with the same residency, and makes it
- * valid in `attribute_generation`. The caller owns a reference to its findings.
+ * valid in `attribute_generation`. The caller must release it.
  */
 bool cache_revalidate(const struct function *function, const union shape_key *key, struct thread *self,
                       const struct residency *residency, uint64_t attribute_generation, struct launch_verdict *verdict);

@@ -18,8 +18,10 @@ struct check {
     struct function *function;
     const struct request *request; /* NULL in a post-mortem */
     const uint64_t *arguments;
-    CUstream stream;        /* whose earlier work makes the device's data; NULL if that data cannot be known */
-    uint64_t faulted_ticks; /* in a post-mortem, when the launch was made; else 0 */
+    CUstream stream;                /* whose earlier work makes the device's data; NULL if that data cannot be known */
+    uint64_t faulted_ticks;         /* in a post-mortem, when the launch was made; else 0 */
+    const struct survey *survey;    /* or NULL. With one, the device's data is what */
+    const struct effects *recalled; /* these have kept */
     struct arena arena;
 
     /* From check_gather_facts. The generations are read first, so that a change meanwhile makes the verdict stale. */
@@ -39,7 +41,7 @@ struct check {
     uint64_t probe_witness; /* 0 unless a probe has failed */
     bool has_new_data;      /* a cached verdict would have held, but for the device's data */
 
-    struct launch_verdict result; /* it holds a reference to its findings */
+    struct launch_verdict result; /* it holds references */
     bool is_cached, has_new_record;
 };
 

@@ -1,17 +1,20 @@
 /*
  * The way of a launch, in order: 1. the verdict cache, 2. the launch rules, 3. the rehearsal and its findings, 4. the
- * record in the log, 5. the report and the refusal. check_kernel then takes these steps, and the file ends with what
- * follows the driver's call. Most launches end at the first step, on a fast path with no lock or system call.
+ * record in the log, 5. the report and the refusal, 6. the launch's place among the work of the streams. check_kernel
+ * then takes these steps, and the file ends with what follows the driver's call. Most launches end at the first step,
+ * on a fast path with no lock or system call.
  */
 #include "preload/check/launch.h"
 
 #include "cupti/recorder.h"
 #include "preload/cache/search.h"
+#include "preload/check/between/between.h"
 #include "preload/check/check.h"
 #include "preload/process/exit.h"
 #include "preload/process/loader.h"
 #include "preload/state/green.h"
 #include "preload/state/streams.h"
+#include "preload/state/unwritten.h"
 
 static const struct options *options(void)
 {
@@ -44,6 +47,24 @@ static __attribute__((noinline)) bool count_if_rationed(struct thread *self, str
     record_outline(&self->launch, function, request, request->outcome);
     self->launch.launch = function->skip_records[SKIP_RATIONED];
     flight_record(&self->flight, &self->launch, self->arguments);
+    if (!between_repeat_launch(self, request, NULL))
+        between_launch(request, NULL);
+    return true;
+}
+
+/* A cached verdict holds, but its stream must be told of the launch. That ends the read section. */
+static __attribute__((noinline)) bool count_and_issue(struct thread *self, struct request *request,
+                                                      const struct function *function,
+                                                      const struct launch_verdict *verdict)
+{
+    if (unwritten_anywhere() && (!(verdict = cache_search(function, &request->key, self)) || verdict->findings))
+        return false;
+    count(self, request, verdict);
+    struct effects *effects = effects_retain(verdict->effects);
+    rcu_read_end(self);
+    if (!between_repeat_launch(self, request, effects))
+        between_launch(request, effects);
+    effects_release(effects);
     return true;
 }
 
@@ -56,6 +77,8 @@ ALWAYS_INLINE bool take_fast_path(struct thread *self, struct request *request)
     const struct launch_verdict *verdict = cache_find(function, &request->key, self);
     if (__builtin_expect(!verdict || verdict->findings, 0))
         return !verdict && count_if_rationed(self, request, function);
+    if (__builtin_expect(!between_repeat_launch(self, request, verdict->effects), 0))
+        return count_and_issue(self, request, function, verdict);
     count(self, request, verdict);
     return true;
 }
@@ -64,11 +87,11 @@ ALWAYS_INLINE bool take_fast_path(struct thread *self, struct request *request)
 static bool find_cached(struct check *check)
 {
     rcu_read_begin(thread_own);
-    const struct launch_verdict *cached = cache_find(check->function, &check->request->key, thread_own);
+    const struct launch_verdict *cached = cache_search(check->function, &check->request->key, thread_own);
     check->is_cached = cached != NULL;
     if (cached) {
         check->result = *cached;
-        cached_findings_retain(cached->findings);
+        verdict_retain(cached);
     }
     rcu_read_end(thread_own);
     return check->is_cached;
@@ -85,7 +108,7 @@ static bool holds_for_data(struct check *check)
     if (!rests_on_data(check) ||
         (!ration_denies(&check->function->ration) && check_data_holds(check, &check->result.findings->rehearsal)))
         return true;
-    cached_findings_release(check->result.findings);
+    verdict_release(&check->result);
     check->result = (struct launch_verdict){0};
     check->is_cached = false;
     check->has_new_data = true;
@@ -179,6 +202,8 @@ static struct launch_record rehearse(struct check *check)
     }
     struct cached_findings *findings = keep_findings(check, check->findings, check->finding_count);
     check->result = record_verdict(check, &record, findings, refusal_for(findings));
+    if (!check->result.refusal)
+        check->result.effects = effects_create(function, &check->facts.shape, &check->rehearsal, check->arguments);
     record.rejected = check->result.refusal != CUDA_SUCCESS;
     return record;
 }
@@ -192,6 +217,8 @@ static void log_and_cache(struct check *check, const union shape_key *key, const
     uint64_t earlier = cache_find_record(check->function, key, check->arguments, check->result.digest);
     check->has_new_record = !earlier;
     check->result.flight.launch = earlier ? earlier : record_write(record);
+    if (check->result.effects)
+        check->result.effects->record = check->result.flight.launch;
     if (!earlier || !conditions->is_single_use)
         cache_add(check->function, key, check->arguments, conditions, &check->result);
 }
@@ -273,7 +300,7 @@ static __attribute__((noinline)) void audit(const struct check *cached)
     /* A context that has faulted or is ending describes no kernel, so there is nothing to compare. */
     if (fresh.facts.kernel.max_threads)
         audit_compare(function, &cached->result, is_valid ? &fresh.result : NULL, reason);
-    cached_findings_release(fresh.result.findings);
+    verdict_release(&fresh.result);
     arena_release(&fresh.arena);
 }
 
@@ -324,6 +351,9 @@ static CUresult check_kernel(struct function *function, struct request *request)
         report(&check, request);
         refuse_or_let_go(&check, request);
     }
+    /* 6. A launch that fails counts as one that may write anything, so that its output causes no second finding. */
+    between_launch(request, check.result.effects);
+    effects_release(check.result.effects);
     return check.result.refusal;
 }
 
@@ -342,6 +372,8 @@ static CUresult check_request(struct request *request)
         refusal = check_kernel(function, request);
     else
         request->stage = STAGE_INVALID;
+    if (!function && request->stage == STAGE_INVALID)
+        between_launch(request, NULL);
     function_release(function);
     return refusal;
 }
@@ -372,6 +404,8 @@ static __attribute__((noinline)) CUresult take_slow_path(struct request *request
         request->stage = STAGE_IGNORED; /* A signal handler has interrupted a check, which still holds its lock. */
     } else if (!refusal) {
         exit_guard_enter();
+        request->is_unguarded = driver()->virtual_read;
+        guard_pages_lift();
         /* Exit handlers run newest first. Ours must precede the runtime's, and CUPTI's, which this launch may add. */
         static _Atomic bool since_runtime, since_cupti;
         watch_for_exit(&since_runtime);
@@ -477,6 +511,14 @@ static void recheck(struct request *request, CUresult result, bool is_launch)
     host_state_restore(&host);
 }
 
+CUresult check_launch_end(struct request *request, CUresult result)
+{
+    if (request->is_unguarded)
+        guard_pages_restore();
+    request->is_unguarded = false;
+    return result;
+}
+
 void check_unusual_result(struct request *request, const char *call, CUresult result)
 {
     if (request->stage == STAGE_RECORDED) {
@@ -487,6 +529,7 @@ void check_unusual_result(struct request *request, const char *call, CUresult re
     if (was_refused || (request->stage == STAGE_INVALID && result == CUDA_SUCCESS))
         recheck(request, result, true);
     faults_watch(call, result);
+    check_launch_end(request, result);
 }
 
 void check_explain_refusal(struct request *request, CUresult result)

@@ -13,10 +13,13 @@
 CUresult check_launch(struct request *request);
 void check_unusual_result(struct request *request, const char *call, CUresult result);
 
+/* For a launch that is refused, in place of check_launch_result. Returns `result`. */
+CUresult check_launch_end(struct request *request, CUresult result);
+
 /* Returns `result`, the driver's. */
 static inline CUresult check_launch_result(struct request *request, const char *call, CUresult result)
 {
-    if (__builtin_expect(result != CUDA_SUCCESS || request->stage != STAGE_COUNTED, 0))
+    if (__builtin_expect(result != CUDA_SUCCESS || request->stage != STAGE_COUNTED || request->is_unguarded, 0))
         check_unusual_result(request, call, result);
     return result;
 }

@@ -81,7 +81,7 @@ static uint64_t argument_at(const struct check *check, uint32_t offset)
     return value;
 }
 
-/* The bytes round its pointer that are allocated, and that the launch does not write. */
+/* The bytes round its pointer that are allocated and written, and that the launch does not write. */
 static struct allocation readable_range(struct view *view, const struct rehearsal *rehearsal,
                                         const struct probe_range *loads)
 {
@@ -97,6 +97,12 @@ static struct allocation readable_range(struct view *view, const struct rehearsa
             return (struct allocation){0};
         pointer = value;
         range = found;
+    }
+    if (range.written) {
+        const uint64_t base = range.base, offset = pointer - base, size_bytes = range.size_bytes;
+        if (written_find(range.written, 0, offset, false) < offset)
+            leave_out(&range, pointer, base, pointer);
+        leave_out(&range, pointer, base + written_find(range.written, offset, size_bytes, false), base + size_bytes);
     }
     for (const struct pointer_use *use = rehearsal->pointers; use < rehearsal->pointers + rehearsal->pointer_count;
          use++) {

@@ -1,6 +1,7 @@
 /* One use of the engine on one launch: the facts that it needs, the findings that stand, and what they rest on. */
 #include "base/stack.h"
 #include "preload/check/view.h"
+#include "preload/process/loader.h"
 
 #include <sched.h>
 #include <stdlib.h>
@@ -72,16 +73,17 @@ static struct rehearsal_options options_for(struct check *check)
     uint64_t factor =
         is_postmortem && options->budget_steps < UINT64_MAX / POSTMORTEM_BUDGET_FACTOR ? POSTMORTEM_BUDGET_FACTOR : 1;
     return (struct rehearsal_options){
-        .blocks = check_blocks_wanted(),
+        .blocks = check->survey ? REHEARSE_CLASSES : check_blocks_wanted(),
+        .survey = check->survey,
         .budget_steps = options->budget_steps * factor,
         .jobs = options->jobs ? (unsigned)options->jobs : usable_cores(),
         .pedantic = options->pedantic,
-        .disabled_rules = options->disabled_rules,
+        .disabled_rules = check->survey ? 0 : options->disabled_rules,
         .post_mortem = is_postmortem,
-        .expects_to_exceed = !is_postmortem && !audit_is_on() &&
+        .expects_to_exceed = !is_postmortem && !check->survey && !audit_is_on() &&
                              memcmp(&check->function->over_budget, &check->facts.shape, sizeof check->facts.shape) == 0,
         .progress = show_progress,
-        .silences = is_suppressed,
+        .silences = check->survey ? NULL : is_suppressed,
         .context = check,
     };
 }
@@ -159,6 +161,7 @@ static void filter_findings(struct check *check)
     for (size_t i = 0; kept && i < rehearsal->finding_count; i++) {
         const struct finding *finding = &rehearsal->findings[i];
         if ((!trusts_layout && finding_needs_layout(finding)) ||
+            (finding->rule == RULE_GLOBAL_UNINITIALIZED && loader_has_unseen_writer()) ||
             reporter_silences(process_reporter(), function->name, finding))
             continue;
         kept[check->finding_count++] = *finding;
@@ -208,6 +211,11 @@ void check_rehearse(struct check *check)
     view_open(&run.view, check);
     run.options.may_probe = probe_is_ready(&run.view);
     call_engine(&run);
+    if (check->survey) {
+        view_close(&run.view);
+        function_note_rehearsal(check->function, check->rehearsal.finding_count != 0);
+        return;
+    }
     check->rehearsal.needs_probe &= check->rehearsal.verdict == VERDICT_CLEAN;
     if (check->rehearsal.needs_probe && (check->probe_witness = probe_run(&run.view, &check->rehearsal))) {
         run.options.may_probe = false;
@@ -271,7 +279,7 @@ static bool rests_on_exact_memory(const struct check *check)
         if (rehearsal->pinned[i].freed)
             return true;
     /* A wait that the host or a peer might end would be a deadlock in memory that they cannot write. */
-    return check->answers.was_asked_unmapped ||
+    return rehearsal->read_unwritten || check->answers.was_asked_unmapped ||
            (check->answers.said_outside_writers && rehearsal->reason && kernel_may_poll(check->function->kernel));
 }
 

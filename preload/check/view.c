@@ -2,6 +2,7 @@
 
 #include "preload/state/green.h"
 #include "preload/state/tensor_maps.h"
+#include "preload/state/unwritten.h"
 
 /* After a fault the driver no longer says where variables are, so they get addresses that lie in no allocation. */
 #define NOWHERE UINT64_C(0xffe0000000000000)
@@ -50,6 +51,24 @@ static bool may_be_forgotten_free(CUcontext context, uint64_t address)
     return pool != NULL;
 }
 
+struct lent_state {
+    struct lent_state *next;
+    struct written_bytes *written;
+};
+
+static const struct written_bytes *lend_state(struct view *view, uint64_t base)
+{
+    struct written_bytes *written = view->check->faulted_ticks || view->check->survey ? NULL : unwritten_get(base);
+    struct lent_state *lent = written ? malloc(sizeof *lent) : NULL;
+    if (!lent) {
+        written_release(written);
+        return NULL;
+    }
+    *lent = (struct lent_state){view->lent, written};
+    view->lent = lent;
+    return written;
+}
+
 static bool find(void *context, uint64_t address, struct allocation *found)
 {
     struct view *view = context;
@@ -74,9 +93,9 @@ static bool find(void *context, uint64_t address, struct allocation *found)
         .base = range.base,
         .size_bytes = range.end - range.base,
         .reservation = range.kind == MEMORY_MAPPED ? allocations_reservation(range.base) : 0,
+        .written = presence == LIVE ? lend_state(view, range.base) : NULL,
         .freed = presence == FREED && !has_changed_since,
-        .outside_writers = is_peers || range.kind == MEMORY_EXTERNALLY_WRITABLE || range.kind == MEMORY_REGISTERED ||
-                           range.kind == MEMORY_FOREIGN,
+        .outside_writers = is_peers || range.is_exported || allocation_is_hosts(&range) || range.kind == MEMORY_FOREIGN,
     };
     view->answers.said_outside_writers |= found->outside_writers;
     return true;
@@ -97,11 +116,21 @@ static bool is_unmapped(void *context, uint64_t address)
     return is_certain;
 }
 
+static bool recall_data(const struct effects *effects, uint64_t address, void *out, size_t size_bytes)
+{
+    for (const struct data_range *range = effects->data; range < effects->data + effects->data_count; range++)
+        if (address >= range->address && address + size_bytes <= range->address + range->size_bytes) {
+            memcpy(out, range->bytes + (address - range->address), size_bytes);
+            return true;
+        }
+    return false;
+}
+
 static bool read_data(void *context, uint64_t address, void *out, size_t size_bytes)
 {
     struct view *view = context;
     if (!view->check->stream)
-        return false;
+        return view->check->recalled && recall_data(view->check->recalled, address, out, size_bytes);
     if (driver()->virtual_read)
         return driver()->virtual_read(address, out, size_bytes);
     bool is_read = readback_copy(&view->readback, address, out, size_bytes);
@@ -162,4 +191,8 @@ void view_open(struct view *view, const struct check *check)
 void view_close(struct view *view)
 {
     readback_close(&view->readback);
+    for (struct lent_state *lent; (lent = view->lent); free(lent)) {
+        view->lent = lent->next;
+        written_release(lent->written);
+    }
 }

@@ -21,6 +21,7 @@ struct view {
     struct readback readback;
     struct host_mapping last_mapping;
     struct answers answers;
+    struct lent_state *lent; /* references to the unwritten bytes of allocations */
 };
 
 /* Call both on the launching thread, with the function's context current. */

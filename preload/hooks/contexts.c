@@ -1,5 +1,6 @@
 /* The lives of contexts. When one is destroyed, so are its modules, kernels and memory. */
 #include "cupti/recorder.h"
+#include "preload/check/between/between.h"
 #include "preload/check/faults.h"
 #include "preload/check/readback.h"
 #include "preload/hooks/hooks.h"
@@ -32,6 +33,8 @@ static void forget(CUcontext context)
     }
     functions_forget(NULL, context);
     modules_forget_context(context);
+    order_forget_context(context);
+    leaks_report(context);
     allocations_free_owned(context);
     readback_forget(context);
     streams_take_refusal(context, WAIT_CONTEXT, 0);

@@ -67,5 +67,13 @@ CUresult graphs_node_set(CUresult result, CUgraphExec handle, CUgraphNode node, 
         return graphs_kernel_set(result, handle, node, &parameters->kernel, sizeof parameters->kernel);
     if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_GRAPH && result == CUDA_SUCCESS)
         graphs_update(handle, node, parameters->graph.graph);
+    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY && result == CUDA_SUCCESS)
+        graphs_set_transfer(handle, node, transfer_of_3d(&parameters->memcpy.copyParams));
+    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_MEMSET && result == CUDA_SUCCESS) {
+        const CUDA_MEMSET_NODE_PARAMS_v2 *set = &parameters->memset;
+        graphs_set_transfer(handle, node,
+                            transfer_of_memset(&(CUDA_MEMSET_NODE_PARAMS){set->dst, set->pitch, set->value,
+                                                                          set->elementSize, set->width, set->height}));
+    }
     return result;
 }

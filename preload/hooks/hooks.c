@@ -1,11 +1,15 @@
 /* The exported driver entry points, made from hooks.def. They only translate and forward. */
 #include "preload/hooks/hooks.h"
+#include "preload/check/between/between.h"
 #include "preload/check/faults.h"
 #include "preload/check/launch.h"
 #include "preload/process/threads.h"
 #include "preload/state/green.h"
 #include "preload/state/modules.h"
 #include "preload/state/streams.h"
+#include "preload/state/unwritten.h"
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call what we hook */
 
 #define SPREAD(shape)                                                                                        \
     (shape).grid[0], (shape).grid[1], (shape).grid[2], (shape).block[0], (shape).block[1], (shape).block[2], \
@@ -16,7 +20,7 @@ static inline CUresult launch_plain(__typeof__(cuLaunchKernel) *real, const char
 {
     CUresult refusal = check_launch(request);
     if (refusal)
-        return refusal;
+        return check_launch_end(request, refusal);
     return check_launch_result(
         request, call, real(request->handle, SPREAD(request->key.shape), stream, request->parameters, request->extra));
 }
@@ -26,7 +30,7 @@ static inline CUresult launch_cooperative(__typeof__(cuLaunchCooperativeKernel) 
 {
     CUresult refusal = check_launch(request);
     if (refusal)
-        return refusal;
+        return check_launch_end(request, refusal);
     return check_launch_result(request, call,
                                real(request->handle, SPREAD(request->key.shape), stream, request->parameters));
 }
@@ -49,7 +53,8 @@ static inline CUresult launch_configured(__typeof__(cuLaunchKernelEx) *real, con
     for (unsigned i = 0; i < config->numAttrs; i++)
         request_apply(&request, config->attrs[i].id, &config->attrs[i].value);
     CUresult refusal = check_launch(&request);
-    return refusal ? refusal : check_launch_result(&request, call, real(config, function, parameters, extra));
+    return refusal ? check_launch_end(&request, refusal)
+                   : check_launch_result(&request, call, real(config, function, parameters, extra));
 }
 
 /* When this thread's current wait began: launches made since by other threads are not covered by it. */
@@ -61,7 +66,7 @@ static _Thread_local uint64_t wait_began_ticks;
  */
 static CUresult waited(const char *call, enum wait_kind kind, void *handle, CUresult result)
 {
-    struct thread *self = result == CUDA_SUCCESS ? thread_self() : NULL;
+    struct thread *self = result == CUDA_SUCCESS && kind != WAIT_NONE ? thread_self() : NULL;
     if (!self)
         return faults_watch(call, result);
     if (kind == WAIT_CONTEXT && !handle)

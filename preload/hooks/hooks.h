@@ -74,6 +74,9 @@ CUresult linking_add_file(__typeof__(cuLinkAddFile_v2) *real, const struct link_
 
 /* `address` points to a CUdeviceptr or to a host pointer. */
 void memory_allocated(const void *address, size_t size_bytes, enum memory_kind kind);
+void memory_allocated_async(const CUdeviceptr *address, size_t size_bytes, CUstream effective);
+/* A module has been, which waits for the device and takes its variables with it. */
+void memory_unloaded(void);
 void memory_imported(const CUdeviceptr *address);
 void memory_exported(CUdeviceptr address);
 /* Call before the resources are unmapped. */
@@ -82,6 +85,9 @@ CUresult memory_free(__typeof__(cuMemFree_v2) *real, CUdeviceptr address);
 CUresult memory_free_host(__typeof__(cuMemFreeHost) *real, void *address);
 CUresult memory_free_async(__typeof__(cuMemFreeAsync) *real, CUdeviceptr address, CUstream stream, CUstream effective);
 CUresult memory_unmap(__typeof__(cuMemUnmap) *real, CUdeviceptr address, size_t size_bytes);
+
+CUresult copies_batched(CUresult result, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes_bytes,
+                        size_t count, CUstream effective);
 
 /* tensor_maps.c */
 

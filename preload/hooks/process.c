@@ -1,5 +1,6 @@
 /* The exports that are not CUDA's: those that include/asynccheck.h looks up, and the ways a process forks and ends. */
 #include "cupti/recorder.h"
+#include "preload/check/between/between.h"
 #include "preload/check/faults.h"
 #include "preload/process/loader.h"
 #include "preload/state/functions.h"
@@ -40,6 +41,7 @@ EXPORT unsigned long long asynccheck_api_error_count(void)
 static void at_exit(int status, void *unused)
 {
     (void)unused;
+    leaks_report(NULL);
     int ours = process_end(false);
     if (ours && (status & STATUS_MASK) == 0)
         exit(ours);
@@ -50,6 +52,8 @@ static void forget_parent(void)
 {
     functions_after_fork();
     faults_after_fork();
+    leaks_after_fork();
+    guard_pages_after_fork();
     recorder_after_fork();
 }
 

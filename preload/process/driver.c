@@ -34,6 +34,7 @@ static void fill(struct driver *table, void *library)
 #undef CALL
     table->library = library;
     table->virtual_read = loader_symbol(library, VIRTUAL_READ_SYMBOL);
+    table->virtual_is_busy = loader_symbol(library, "asynccheck_virtual_is_busy");
 }
 
 /*

@@ -15,7 +15,8 @@ struct driver {
 #include "preload/process/driver.def"
 #undef CALL
     void *library;                       /* for dlsym; NULL if there is no driver */
-    virtual_read_function *virtual_read; /* NULL on a GPU */
+    virtual_read_function *virtual_read; /* NULL on a GPU, as is the next */
+    __typeof__(asynccheck_virtual_is_busy) *virtual_is_busy;
 };
 
 extern HIDDEN const struct driver *_Atomic driver_found;

@@ -66,3 +66,25 @@ bool loader_is_vendor(const void *address)
     /* CuPy's bindings of CUB and Thrust. The user's kernels are loaded from another folder. */
     return path && strstr(path, "/cupy/cuda/");
 }
+
+bool loader_stands_in_for_kernel(const void *function)
+{
+    const char *path = loader_object_at(function);
+    return path && strstr(path, "/libcublas.so");
+}
+
+static int is_unseen_writer(struct dl_phdr_info *object, size_t size_bytes, void *unused)
+{
+    static const char *const names[] = {"libnvoptix.", "libnvcuvid.", "libnvidia-opticalflow.", "libnvjpeg",
+                                        "libcudla."};
+    (void)size_bytes, (void)unused;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strstr(object->dlpi_name, names[i]))
+            return 1;
+    return 0;
+}
+
+bool loader_has_unseen_writer(void)
+{
+    return dl_iterate_phdr(is_unseen_writer, NULL);
+}

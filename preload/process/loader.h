@@ -17,5 +17,9 @@ void *loader_symbol(void *handle, const char *name);
 const char *loader_object_at(const void *address);
 /* Whether that object is NVIDIA's or a framework's, whose kernels the user cannot rebuild. */
 bool loader_is_vendor(const void *address);
+/* Whether a host function is the virtual device's cuBLAS, which writes device memory as a kernel would. */
+bool loader_stands_in_for_kernel(const void *function);
+/* Whether a library is loaded that writes device memory by other means than the driver's public calls. */
+bool loader_has_unseen_writer(void);
 
 #endif

@@ -26,15 +26,16 @@ void process_unlock(void);
 bool process_is_locked(void);
 
 /*
- * Why no launch may take the fast path just now: a count of pauses, a count of captures, and a flag that is never
- * cleared. They share one word so that a launch tests them all at once.
+ * Why no launch may take the fast path just now: a count of pauses, a count of captures, guard pages, and a flag that
+ * is never cleared. They share one word so that a launch tests them all at once.
  */
 extern HIDDEN _Atomic uint64_t slow_path;
 #define SLOW_ONE_PAUSE UINT64_C(1)
 #define SLOW_ONE_CAPTURE (UINT64_C(1) << 32)
+#define SLOW_GUARDS (UINT64_C(1) << 62)
 #define SLOW_FOR_GOOD (UINT64_C(1) << 63)
 #define SLOW_PAUSES (SLOW_ONE_CAPTURE - 1)
-#define SLOW_CAPTURES (SLOW_FOR_GOOD - SLOW_ONE_CAPTURE)
+#define SLOW_CAPTURES (SLOW_GUARDS - SLOW_ONE_CAPTURE)
 /* Subtracts `one` unless the count in `field` is 0 already. */
 void slow_path_count_down(uint64_t field, uint64_t one);
 

@@ -10,7 +10,7 @@
 #include "preload/process/driver.h"
 
 enum { MAX_ARGUMENT_BYTES = 32768 }; /* CUDA's own limit is 32764 */
-enum { RECENT_ALLOCATION_BITS = 10 };
+enum { RECENT_ALLOCATION_BITS = 10, RECENT_LAUNCH_BITS = 10 };
 
 /* Where a pointer lay in its allocation. It holds until any allocation changes. */
 struct recent_allocation {
@@ -18,6 +18,14 @@ struct recent_allocation {
     uint64_t generation;
     uint64_t room_below, room_above; /* both 0 if it lay in none */
     uint64_t bit;                    /* a hash of the allocation's base, as one bit set of 64 */
+};
+
+/* A launch that has been issued to its stream. To repeat it changes nothing while the two counts stay the same. */
+struct recent_launch {
+    _Alignas(64) uint64_t identity;
+    uint64_t stream_id;
+    uint64_t generation, epoch; /* allocations_generation and order_epoch */
+    struct stream *stream;
 };
 
 struct thread {
@@ -29,6 +37,7 @@ struct thread {
     /* The arguments of the launch under way, laid out as the kernel sees them. */
     uint64_t arguments[MAX_ARGUMENT_BYTES / sizeof(uint64_t)];
     struct recent_allocation recent[1 << RECENT_ALLOCATION_BITS];
+    struct recent_launch launches[1 << RECENT_LAUNCH_BITS];
 };
 
 extern __attribute__((visibility("hidden"), tls_model("initial-exec"))) _Thread_local struct thread *thread_own;

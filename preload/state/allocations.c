@@ -1,5 +1,7 @@
 #include "preload/state/allocations.h"
 
+#include "preload/state/unwritten.h"
+
 enum { FREED_REMEMBERED = 4096 };
 
 struct range_set allocations_live;
@@ -24,6 +26,7 @@ static void unlock_changed(void)
 static void put(struct range allocation)
 {
     may_hold_queried |= allocation_was_queried(&allocation);
+    unwritten_remove(allocation.base, allocation.end);
     ranges_replace(&freed, allocation.base, allocation.end, NULL, 0);
     ranges_replace(&allocations_live, allocation.base, allocation.end, &allocation, 1);
 }
@@ -45,9 +48,9 @@ static void remember_freed(struct range allocation)
 static void release(struct range allocation)
 {
     ranges_replace(&allocations_live, allocation.base, allocation.end, NULL, 0);
+    unwritten_remove(allocation.base, allocation.end);
     /* Other kinds can become valid again without a call that we hook, so a later use of them proves nothing. */
-    if (allocation.kind == MEMORY_DEVICE || allocation.kind == MEMORY_EXTERNALLY_WRITABLE ||
-        allocation.kind == MEMORY_POOL || allocation.kind == MEMORY_MAPPED)
+    if (allocation_has_exact_size(&allocation) || allocation.kind == MEMORY_MAPPED)
         remember_freed(allocation);
 }
 
@@ -98,6 +101,7 @@ void allocations_forget(uint64_t base, uint64_t end)
 {
     process_lock();
     ranges_replace(&allocations_live, base, end, NULL, 0);
+    unwritten_remove(base, end);
     ranges_replace(&freed, base, end, NULL, 0);
     unlock_changed();
 }
@@ -189,6 +193,16 @@ enum presence allocations_find(uint64_t address, struct range *found)
     return live ? LIVE : range ? FREED : ABSENT;
 }
 
+bool allocations_next(uint64_t address, struct range *found)
+{
+    process_lock();
+    const struct range *next = ranges_next(&allocations_live, address);
+    if (next)
+        *found = *next;
+    process_unlock();
+    return next != NULL;
+}
+
 bool allocations_forgot_pool_free(void)
 {
     return forgot_pool_free;
@@ -196,9 +210,6 @@ bool allocations_forgot_pool_free(void)
 
 bool allocations_any_within(uint64_t base, uint64_t end)
 {
-    process_lock();
-    const struct range *next = ranges_next(&allocations_live, base);
-    bool is_within = next && next->base < end;
-    process_unlock();
-    return is_within;
+    struct range next;
+    return allocations_next(base, &next) && next.base < end;
 }

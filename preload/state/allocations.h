@@ -8,18 +8,36 @@
 /* A range's `kind`. Its `owner` is the context whose destruction frees it, or NULL. */
 enum memory_kind {
     MEMORY_DEVICE,
-    MEMORY_EXTERNALLY_WRITABLE, /* pinned, managed or exported: the host or another process may write it */
-    MEMORY_REGISTERED,          /* the host's own, which may stay usable when it is unregistered */
-    MEMORY_POOL,                /* stream-ordered */
-    MEMORY_GRAPH,               /* of a graph's nodes; those that share addresses in turn count as one */
-    MEMORY_MAPPED,              /* adjoining mappings in reserved addresses */
-    MEMORY_SYMBOL,              /* a module's variable */
-    MEMORY_FOREIGN,             /* known only because the driver was asked: it can change unseen */
+    MEMORY_PINNED,
+    MEMORY_MANAGED,
+    MEMORY_REGISTERED, /* the host's own, which may stay usable when it is unregistered */
+    MEMORY_POOL,       /* stream-ordered */
+    MEMORY_GRAPH,      /* of a graph's nodes; those that share addresses in turn count as one */
+    MEMORY_MAPPED,     /* adjoining mappings in reserved addresses */
+    MEMORY_SYMBOL,     /* a module's variable */
+    MEMORY_FOREIGN,    /* known only because the driver was asked: it can change unseen */
 };
 
 static inline bool allocation_was_queried(const struct range *range)
 {
     return range->kind == MEMORY_FOREIGN || range->kind == MEMORY_SYMBOL;
+}
+
+static inline bool allocation_is_hosts(const struct range *range)
+{
+    return range->kind == MEMORY_PINNED || range->kind == MEMORY_MANAGED || range->kind == MEMORY_REGISTERED;
+}
+
+static inline bool allocation_has_exact_size(const struct range *range)
+{
+    return range->kind == MEMORY_DEVICE || range->kind == MEMORY_POOL || range->kind == MEMORY_PINNED ||
+           range->kind == MEMORY_MANAGED;
+}
+
+/* Whether we see every write to it. */
+static inline bool allocation_starts_unwritten(const struct range *range)
+{
+    return (range->kind == MEMORY_DEVICE || range->kind == MEMORY_POOL) && !range->is_exported;
 }
 
 extern HIDDEN struct range_set allocations_live;
@@ -48,6 +66,8 @@ void allocations_unmap(uint64_t base, uint64_t end);
 /* A freed range's `ticks` say when it was freed. */
 enum presence { ABSENT, LIVE, FREED };
 enum presence allocations_find(uint64_t address, struct range *found);
+/* The first live allocation that ends after an address. */
+bool allocations_next(uint64_t address, struct range *found);
 /* Whether a stream-ordered free has been dropped from those that are remembered. */
 bool allocations_forgot_pool_free(void);
 /* Whether a live allocation holds any of these bytes. */

@@ -15,6 +15,7 @@ struct range {
     const void *owner;
     uint64_t ticks;
     unsigned kind;
+    bool is_exported;
 };
 
 struct range_leaf {

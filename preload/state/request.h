@@ -28,6 +28,7 @@ union shape_key {
 enum stage {
     STAGE_COUNTED,  /* it is in the flight recorder, under `outcome` */
     STAGE_RECORDED, /* as above, and CUPTI is recording it */
+
     STAGE_INVALID,  /* not counted yet: it breaks a launch rule, or its kernel is unknown */
     STAGE_CAPTURED, /* it is checked when its graph is launched */
     STAGE_IGNORED,
@@ -38,8 +39,13 @@ struct request {
     CUfunction handle;
     CUstream stream; /* never 0 */
     void **parameters, **extra;
-    CUcontext context; /* the current one, unless a graph's node names another */
-    uint8_t stage, outcome;
+    CUcontext context;            /* the current one, unless a graph's node names another */
+    struct operation **operation; /* if not NULL, it is given a reference to the launch as an operation */
+    uint8_t stage;
+    bool is_unguarded; /* guard pages are lifted for it */
+    uint8_t outcome;
+    bool starts_early;    /* by programmatic dependent launch */
+    bool needs_comparing; /* for one of those two, even if it repeats an earlier launch */
 };
 
 static inline void request_apply(struct request *request, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
@@ -48,6 +54,8 @@ static inline void request_apply(struct request *request, CUlaunchAttributeID id
         request->key.shape.cooperative = value->cooperative != 0;
     else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
         memcpy(request->key.shape.cluster, &value->clusterDim, sizeof request->key.shape.cluster);
+    else if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        request->starts_early = request->needs_comparing = value->programmaticStreamSerializationAllowed != 0;
 }
 
 /* Lays the arguments out as the kernel sees them. False if the program has not given them all. */

@@ -22,6 +22,7 @@ enum wait_kind {
     WAIT_STREAM,
     WAIT_EVENT, /* for part of some stream */
     WAIT_OTHER, /* a call that may or may not have waited */
+    WAIT_NONE,
 };
 
 void streams_defer_refusal(CUcontext context, CUstream stream, CUresult refusal);

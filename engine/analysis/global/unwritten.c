@@ -118,7 +118,8 @@ void unwritten_follow(struct cluster_record *cluster, const struct access *acces
     if (read && access->region->allocation.written && can_tell(cluster, access->region))
         taint_missing(cluster, access, address, size_bytes, read);
     /* A later store may have replaced the bytes. */
-    FOR_LANES (byte, written && !cluster->group->stored_again && holds_unwritten(written)
+    FOR_LANES (byte, written && access->region->allocation.written && !cluster->group->stored_again &&
+                             holds_unwritten(written)
                          ? written->suspect & datum_bytes(0, size_bytes)
                          : 0)
         if (written->taint[byte] == UINT8_MAX)

@@ -76,6 +76,42 @@ static bool update(struct graph_nodes *nodes, CUgraphNode child, struct graph_no
     return !from;
 }
 
+/* The steps of a child follow the one that has its handle. */
+static void update_transfers(struct graph_nodes *nodes, CUgraphNode child, const struct graph_nodes *fresh)
+{
+    size_t first = 0;
+    while (child && first < nodes->step_count && nodes->steps[first++].handle != child)
+        continue;
+    nodes->has_stale_transfers = (child && nodes->has_stale_transfers) || first + fresh->step_count > nodes->step_count;
+    for (size_t i = 0; i < fresh->step_count && !nodes->has_stale_transfers; i++) {
+        nodes->has_stale_transfers = nodes->steps[first + i].kind != fresh->steps[i].kind;
+        nodes->steps[first + i].transfer = fresh->steps[i].transfer;
+    }
+}
+
+/* Also notes that the graph changes. */
+static struct graph_step *step_to_change(CUgraphExec handle, CUgraphNode node)
+{
+    struct executable *executable = graphs_find(handle);
+    if (!executable)
+        return NULL;
+    struct graph_nodes *nodes = &executable->nodes;
+    executable->is_compared = false;
+    nodes->has_stale_transfers |= executable->may_be_mispaired;
+    for (struct graph_step *step = nodes->steps; step < nodes->steps + nodes->step_count; step++)
+        if (step->handle == node)
+            return step;
+    nodes->has_stale_transfers = true;
+    return NULL;
+}
+
+void graphs_set_transfer(CUgraphExec handle, CUgraphNode node, struct transfer transfer)
+{
+    struct graph_step *step = step_to_change(handle, node);
+    if (step)
+        step->transfer = transfer;
+}
+
 void graphs_update(CUgraphExec handle, CUgraphNode child, CUgraph graph)
 {
     struct executable *executable = graphs_find(handle);
@@ -86,6 +122,8 @@ void graphs_update(CUgraphExec handle, CUgraphNode child, CUgraph graph)
     /* An update of one child cannot mispair: the driver demands that its nodes were added in the same order. */
     executable->may_be_mispaired |= !child && fresh.has_several_exits && exits_may_be_reordered;
     executable->is_stale = child && (executable->is_stale || executable->may_be_mispaired);
+    executable->is_compared = false;
+    update_transfers(&executable->nodes, child, &fresh);
     if (fresh.unseen)
         executable->nodes.unseen = fresh.unseen;
     if (!update(&executable->nodes, child, &fresh))
@@ -99,6 +137,7 @@ void graphs_set_kernel(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_N
     if (known) {
         struct executable *executable = graphs_find(handle);
         node_set(known, parameters);
+        executable->is_compared = false;
         executable->is_stale |= executable->may_be_mispaired;
     } else {
         graphs_forget(handle); /* our copy is out of date, and must not cause a refusal */
@@ -108,8 +147,11 @@ void graphs_set_kernel(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_N
 void graphs_enable_node(CUgraphExec handle, CUgraphNode node, bool is_enabled)
 {
     struct kernel_node *known = graphs_find_node(handle, node);
+    struct graph_step *step = step_to_change(handle, node);
     if (known)
         known->is_disabled = !is_enabled;
+    if (step)
+        step->is_disabled = !is_enabled;
 }
 
 bool executable_is_in_doubt(const struct executable *executable)

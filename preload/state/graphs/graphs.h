@@ -8,6 +8,7 @@
 #include "preload/state/allocations.h"
 #include "preload/state/hash_table.h"
 #include "preload/state/request.h"
+#include "preload/work/transfer.h"
 
 /* Why kernels run that cannot be checked one by one. */
 enum unseen {
@@ -33,8 +34,33 @@ struct kernel_node {
     UT_hash_handle hh;
 };
 
+enum step_kind {
+    STEP_EMPTY,
+    STEP_KERNEL,
+    STEP_TRANSFER,
+    STEP_UNKNOWN, /* it may write anything */
+    STEP_OPAQUE,  /* it may also wait for anything, and tell the host how far the graph has come */
+};
+
+/* Any node, as work for a stream. A child graph has a step before its own nodes, and one after them. */
+struct graph_step {
+    CUgraphNode handle;
+    enum step_kind kind;
+    bool is_disabled;
+    bool is_hosts; /* a host function, or an event: it writes no device memory */
+    struct kernel_node *kernel;
+    struct transfer transfer;
+    size_t *dependencies; /* earlier steps */
+    size_t dependency_count;
+    size_t early_after; /* see struct ordered_node */
+};
+
 /* Zero-initialise. */
 struct graph_nodes {
+    struct graph_step *steps; /* each after all that it depends on */
+    size_t step_count, step_capacity;
+    bool has_branches;           /* or programmatic edges */
+    bool has_stale_transfers;    /* after an update that we could not follow */
     struct kernel_node *kernels; /* by handle, in the order of order.h */
     struct range *allocations;   /* of its allocation nodes */
     size_t allocation_count;
@@ -50,6 +76,7 @@ struct executable {
     /* After an update our copy has the right kernels, but perhaps not under the handles that the driver gave them. */
     bool may_be_mispaired;
     bool is_stale; /* a node of a mispaired graph was given new parameters, and we may have changed the wrong one */
+    _Atomic bool is_compared; /* its branches, with each other, since its last change */
     UT_hash_handle hh;
 };
 
@@ -62,6 +89,7 @@ void graphs_forget(CUgraphExec handle);
 /* The whole of it was updated from `graph`; or, if `child` is not NULL, that node was. */
 void graphs_update(CUgraphExec handle, CUgraphNode child, CUgraph graph);
 void graphs_set_kernel(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *parameters);
+void graphs_set_transfer(CUgraphExec handle, CUgraphNode node, struct transfer transfer);
 void graphs_enable_node(CUgraphExec handle, CUgraphNode node, bool is_enabled);
 /* After a capture or the removal of an edge, the driver may order exit nodes otherwise than they were added. */
 void graphs_note_reordering(void);

@@ -1,3 +1,4 @@
+#include "preload/process/loader.h"
 #include "preload/state/graphs/graphs.h"
 #include "preload/state/graphs/order.h"
 #include "preload/state/modules.h"
@@ -83,8 +84,9 @@ void node_take_over(struct kernel_node *node, struct kernel_node *from)
     point_at_arguments(node);
 }
 
-static bool add_kernel(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNode top)
+static bool add_kernel(struct graph_nodes *nodes, struct graph_step *step, CUgraphNode top)
 {
+    CUgraphNode handle = step->handle;
     CUDA_KERNEL_NODE_PARAMS parameters;
     if (!node_parameters(handle, &parameters))
         return false;
@@ -104,6 +106,8 @@ static bool add_kernel(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNod
         return false;
     }
     copy_arguments(node);
+    step->kernel = node;
+    step->kind = STEP_KERNEL;
     return true;
 }
 
@@ -121,47 +125,119 @@ static bool add_allocation(struct graph_nodes *nodes, CUgraphNode handle)
     return true;
 }
 
+/* NULL if memory has run out. It is good until the next is added. */
+static struct graph_step *add_step(struct graph_nodes *nodes, CUgraphNode handle, size_t dependency_count)
+{
+    if (nodes->step_count == nodes->step_capacity) {
+        struct graph_step *grown = reallocarray(nodes->steps, 2 * nodes->step_capacity + 1, sizeof *grown);
+        if (!grown)
+            return NULL;
+        nodes->steps = grown;
+        nodes->step_capacity = 2 * nodes->step_capacity + 1;
+    }
+    size_t *dependencies = calloc(dependency_count + 1, sizeof *dependencies);
+    if (!dependencies)
+        return NULL;
+    nodes->steps[nodes->step_count] =
+        (struct graph_step){.handle = handle, .dependencies = dependencies, .early_after = SIZE_MAX};
+    return &nodes->steps[nodes->step_count++];
+}
+
 static void add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth);
 
+static bool add_child(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNode top, unsigned depth)
+{
+    CUgraph child;
+    const size_t entry = nodes->step_count - 1;
+    if (driver()->cuGraphChildGraphNodeGetGraph(handle, &child) != CUDA_SUCCESS)
+        return false;
+    add_graph(nodes, child, top, depth + 1);
+    struct graph_step *after = add_step(nodes, NULL, nodes->step_count - entry);
+    for (size_t i = entry; after && i + 1 < nodes->step_count; i++)
+        after->dependencies[after->dependency_count++] = i;
+    return after != NULL;
+}
+
 /* False if the driver does not describe it. */
-static bool add_node(struct graph_nodes *nodes, CUgraphNode handle, CUgraphNode top, unsigned depth)
+static bool add_node(struct graph_nodes *nodes, struct graph_step *step, CUgraphNode top, unsigned depth)
 {
     CUgraphNodeType type;
-    CUgraph child;
-    if (driver()->cuGraphNodeGetType(handle, &type) != CUDA_SUCCESS)
+    CUDA_MEMCPY3D copy = {0};
+    CUDA_MEMSET_NODE_PARAMS set = {0};
+    CUDA_HOST_NODE_PARAMS host = {0};
+    if (driver()->cuGraphNodeGetType(step->handle, &type) != CUDA_SUCCESS)
         return false;
     switch (type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-        return add_kernel(nodes, handle, top);
-    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-        return add_allocation(nodes, handle);
-    case CU_GRAPH_NODE_TYPE_GRAPH:
-        if (driver()->cuGraphChildGraphNodeGetGraph(handle, &child) != CUDA_SUCCESS)
-            return false;
-        add_graph(nodes, child, top, depth + 1);
+        return add_kernel(nodes, step, top);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        step->kind = driver()->cuGraphMemcpyNodeGetParams(step->handle, &copy) ? STEP_UNKNOWN : STEP_TRANSFER;
+        step->transfer = transfer_of_3d(&copy);
         return true;
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-        /* The driver does not give its body, and whether that runs is decided on the device. */
-        nodes->unseen = UNSEEN_CONDITIONAL;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        step->kind = driver()->cuGraphMemsetNodeGetParams(step->handle, &set) ? STEP_UNKNOWN : STEP_TRANSFER;
+        step->transfer = transfer_of_memset(&set);
+        return true;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        return add_allocation(nodes, step->handle);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        return add_child(nodes, step->handle, top, depth);
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return true;
+    case CU_GRAPH_NODE_TYPE_HOST:
+        driver()->cuGraphHostNodeGetParams(step->handle, &host);
+        step->is_hosts = !loader_stands_in_for_kernel((void *)host.fn);
+        step->kind = step->is_hosts ? STEP_OPAQUE : STEP_UNKNOWN;
         return true;
     default:
+        /* The driver does not give a conditional node's body, and whether that runs is decided on the device. */
+        if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+            nodes->unseen = UNSEEN_CONDITIONAL;
+        step->is_hosts = type == CU_GRAPH_NODE_TYPE_EVENT_RECORD || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
+        step->kind = STEP_OPAQUE;
         return true;
     }
+}
+
+/* `ends` has the last step of each earlier node of its graph, whose roots come after `entry`, unless that is SIZE_MAX.
+ */
+static struct graph_step *add_linked_step(struct graph_nodes *nodes, const struct ordered_node *node,
+                                          const size_t *ends, size_t entry)
+{
+    struct graph_step *step = add_step(nodes, node->handle, node->dependency_count);
+    if (!step)
+        return NULL;
+    for (size_t i = 0; i < node->dependency_count; i++)
+        step->dependencies[step->dependency_count++] = ends[node->dependencies[i]];
+    if (!node->dependency_count && entry != SIZE_MAX)
+        step->dependencies[step->dependency_count++] = entry;
+    if (node->early_after != SIZE_MAX)
+        step->early_after = ends[node->early_after];
+    nodes->has_branches |= node->early_after != SIZE_MAX || node->dependency_count > 1;
+    return step;
 }
 
 static void add_graph(struct graph_nodes *nodes, CUgraph graph, CUgraphNode top, unsigned depth)
 {
     struct arena arena = {0};
     struct graph_order order = {0};
+    const size_t entry = depth ? nodes->step_count - 1 : SIZE_MAX;
+    size_t *ends = NULL;
     if (depth > MAX_NESTING)
         nodes->unseen = UNSEEN_TOO_DEEP;
-    else if (!graph_order_read(&order, graph, &arena))
+    else if (!graph_order_read(&order, graph, &arena) || !(ends = ARENA_NEW(&arena, size_t, order.count + 1)))
         nodes->unseen = UNSEEN_UNDESCRIBED;
     nodes->has_several_exits |= order.exit_count > 1;
-    for (size_t i = 0; i < order.count; i++) {
+    nodes->has_branches |= order.exit_count > 1;
+    for (size_t i = 0; ends && i < order.count; i++) {
         nodes->may_have_written |= i || !order.has_one_root;
-        if (!add_node(nodes, order.nodes[i], top ? top : order.nodes[i], depth))
+        struct graph_step *step = add_linked_step(nodes, &order.nodes[i], ends, entry);
+        if (!step || !add_node(nodes, step, top ? top : step->handle, depth))
             nodes->unseen = UNSEEN_UNDESCRIBED;
+        if (!step)
+            break;
+        ends[i] = nodes->step_count - 1;
     }
     arena_release(&arena);
 }
@@ -181,6 +257,9 @@ void graph_nodes_free(struct graph_nodes *nodes)
         free(node);
         node = next;
     }
+    for (size_t i = 0; i < nodes->step_count; i++)
+        free(nodes->steps[i].dependencies);
+    free(nodes->steps);
     free(nodes->allocations);
     *nodes = (struct graph_nodes){0};
 }

@@ -4,8 +4,8 @@
 
 struct vertex {
     CUgraphNode handle;
-    CUgraphNode *dependencies; /* those that are still to be visited */
-    size_t dependency_count;
+    CUgraphNode *dependencies, early_after;
+    size_t dependency_count, visited_count, place;
     struct vertex *reached_from;
     bool has_dependents, is_reached;
 };
@@ -58,6 +58,8 @@ static bool read_dependencies(struct walk *walk, struct vertex *vertex)
         if (!dependency)
             return false;
         dependency->has_dependents = true;
+        if (walk->edges[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+            vertex->early_after = dependency->handle;
     }
     vertex->dependency_count = count;
     vertex->dependencies = arena_copy(walk->arena, (const void *)walk->answer, count * sizeof(CUgraphNode));
@@ -69,20 +71,29 @@ static void list_from(const struct walk *walk, struct vertex *vertex, struct gra
 {
     vertex->is_reached = true;
     while (vertex) {
-        if (!vertex->dependency_count) {
+        if (vertex->visited_count == vertex->dependency_count) {
             assert(order->count < walk->count);
-            order->nodes[order->count++] = vertex->handle;
+            vertex->place = order->count++;
             vertex = vertex->reached_from;
             continue;
         }
-        vertex->dependency_count--;
-        struct vertex *dependency = vertex_of(walk, *vertex->dependencies++);
+        struct vertex *dependency = vertex_of(walk, vertex->dependencies[vertex->visited_count++]);
         if (!dependency->is_reached) {
             dependency->is_reached = true;
             dependency->reached_from = vertex;
             vertex = dependency;
         }
     }
+}
+
+static bool describe(const struct walk *walk, const struct vertex *vertex, struct ordered_node *node)
+{
+    *node = (struct ordered_node){vertex->handle, ARENA_NEW(walk->arena, size_t, vertex->dependency_count + 1),
+                                  vertex->dependency_count,
+                                  vertex->early_after ? vertex_of(walk, vertex->early_after)->place : SIZE_MAX};
+    for (size_t i = 0; node->dependencies && i < vertex->dependency_count; i++)
+        node->dependencies[i] = vertex_of(walk, vertex->dependencies[i])->place;
+    return node->dependencies != NULL;
 }
 
 bool graph_order_read(struct graph_order *order, CUgraph graph, struct arena *arena)
@@ -94,7 +105,7 @@ bool graph_order_read(struct graph_order *order, CUgraph graph, struct arena *ar
     if (!walk.count)
         return true;
     CUgraphNode *as_added = ARENA_NEW(arena, CUgraphNode, walk.count);
-    order->nodes = ARENA_NEW(arena, CUgraphNode, walk.count);
+    order->nodes = ARENA_NEW(arena, struct ordered_node, walk.count);
     walk.vertices = ARENA_NEW(arena, struct vertex, walk.count);
     if (!as_added || !order->nodes || !walk.vertices || !widen(&walk) ||
         driver()->cuGraphGetNodes(graph, as_added, &walk.count) != CUDA_SUCCESS)
@@ -116,5 +127,9 @@ bool graph_order_read(struct graph_order *order, CUgraph graph, struct arena *ar
             list_from(&walk, vertex, order);
         }
     }
-    return order->count == walk.count;
+    bool is_whole = order->count == walk.count;
+    for (size_t i = 0; is_whole && i < walk.count; i++)
+        is_whole = describe(&walk, &walk.vertices[i], &order->nodes[walk.vertices[i].place]);
+    order->count = is_whole ? order->count : 0;
+    return is_whole;
 }

@@ -9,8 +9,15 @@
 #include "base/arena.h"
 #include "preload/process/driver.h"
 
+struct ordered_node {
+    CUgraphNode handle;
+    size_t *dependencies; /* by their places in the order */
+    size_t dependency_count;
+    size_t early_after; /* one of them, if its edge is programmatic; else SIZE_MAX */
+};
+
 struct graph_order {
-    CUgraphNode *nodes;
+    struct ordered_node *nodes;
     size_t count;
     bool has_one_root; /* all other nodes depend on the first */
     size_t exit_count; /* these are taken in the order in which they were added */

@@ -1,0 +1,209 @@
+/*
+ * Sees the host touch memory that it must not, on a virtual device only. A page is protected only if every allocated
+ * byte of it is out of bounds for the host, so a fault is a proof. The program then goes on as if it had not happened.
+ */
+#include "preload/check/between/between.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+enum { PAGE_BYTES = 4096, MOST_GUARDS = 1024, MOST_OPERATIONS = 256, X86_FAULT_IS_WRITE = 2 };
+
+/* Each call of the driver costs two system calls for each device allocation, so those are guarded only at first. */
+enum { MOST_DEVICE_ROUNDS = 1000, MOST_DEVICE_ALLOCATIONS = 64, MOST_DEVICE_BYTES = 256 << 20 };
+
+struct guard {
+    uint64_t base, end;
+    struct operation *operation; /* NULL for device memory */
+    bool bars_reads;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct guard guards[MOST_GUARDS];
+static size_t guard_count;
+static unsigned lifts, rounds;
+static struct sigaction programs_action;
+static _Thread_local uint64_t retried_address;
+
+static void protect(const struct guard *guard, int protection)
+{
+    mprotect((void *)(uintptr_t)guard->base, guard->end - guard->base, protection);
+}
+
+static void remove_guards(void)
+{
+    for (; guard_count; guard_count--) {
+        protect(&guards[guard_count - 1], PROT_READ | PROT_WRITE);
+        operation_release(guards[guard_count - 1].operation);
+    }
+    slow_path &= ~SLOW_GUARDS;
+}
+
+/* Takes the guard of a faulting access, with its reference, and removes all. */
+static bool take_guard(uint64_t address, bool is_write, struct guard *taken)
+{
+    bool is_found = false;
+    pthread_mutex_lock(&lock);
+    for (const struct guard *guard = guards; guard < guards + guard_count && !is_found; guard++)
+        if ((is_found = address >= guard->base && address < guard->end && (is_write || guard->bars_reads)))
+            *taken = (struct guard){.operation = operation_retain(guard->operation)};
+    if (is_found)
+        remove_guards();
+    pthread_mutex_unlock(&lock);
+    return is_found;
+}
+
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+    if (programs_action.sa_handler == SIG_DFL || programs_action.sa_handler == SIG_IGN ||
+        programs_action.sa_flags & SA_RESETHAND) {
+        sigaction(number, &programs_action, NULL);
+        if (info->si_code <= 0)
+            raise(number);
+    } else if (programs_action.sa_flags & SA_SIGINFO) {
+        programs_action.sa_sigaction(number, info, context);
+    } else {
+        programs_action.sa_handler(number);
+    }
+}
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+    const greg_t *registers = ((const ucontext_t *)context)->uc_mcontext.gregs;
+    const uint64_t address = (uintptr_t)info->si_addr;
+    const bool is_write = registers[REG_ERR] & X86_FAULT_IS_WRITE;
+    struct guard guard;
+    if (info->si_code != SEGV_ACCERR || process_is_locked()) {
+        pass_on(number, info, context);
+        return;
+    }
+    if (!take_guard(address, is_write, &guard)) {
+        /* Another thread may have removed the guard since the fault. */
+        struct range allocation;
+        const bool may_retry = retried_address != address && allocations_find(address, &allocation) == LIVE;
+        retried_address = may_retry ? address : 0;
+        if (!may_retry)
+            pass_on(number, info, context);
+        return;
+    }
+    struct host_calls calls;
+    struct host_state host;
+    host_state_save(&host);
+    host_calls_capture(&calls);
+    /* The others are return addresses, which lie after their calls. */
+    for (int i = 0; i < calls.count; i++)
+        if (calls.returns[i] == (void *)registers[REG_RIP])
+            calls.returns[i] = (char *)calls.returns[i] + 1;
+    if (guard.operation)
+        guard.operation->is_sampled = false;
+    if (!process_is_paused())
+        host_race_report_access(guard.operation, address, is_write, &calls);
+    operation_release(guard.operation);
+    host_state_restore(&host);
+}
+
+/* The program may have installed a handler of its own since the last time. */
+static void install_handler(void)
+{
+    struct sigaction current, ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    if (sigaction(SIGSEGV, NULL, &current) == 0 && current.sa_sigaction != on_fault)
+        sigaction(SIGSEGV, &ours, &programs_action);
+}
+
+static void add_guard(uint64_t base, uint64_t end, struct operation *operation, bool bars_reads)
+{
+    struct range allocation;
+    if (guard_count == MOST_GUARDS || allocations_find(base, &allocation) != LIVE ||
+        (operation && !allocation_is_hosts(&allocation)))
+        return;
+    /* The driver's allocations have their last page to themselves. */
+    end = end < allocation.end ? end : allocation.end;
+    end += end == allocation.end && allocation.kind != MEMORY_REGISTERED ? PAGE_BYTES - 1 : 0;
+    const struct guard guard = {(base + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES, end / PAGE_BYTES * PAGE_BYTES,
+                                operation, bars_reads};
+    if (guard.base < guard.end) {
+        guards[guard_count++] = guard;
+        operation_retain(operation);
+    }
+}
+
+static void add_operations(void)
+{
+    struct operation *operations[MOST_OPERATIONS];
+    const size_t count = order_list_on_host(operations, MOST_OPERATIONS);
+    for (size_t i = 0; i < count; i++) {
+        for (enum touch touch = TOUCH_READ; operations[i]->touched && touch <= TOUCH_WRITE; touch++) {
+            const struct byte_set bytes = operations[i]->touched->bytes[touch];
+            for (const struct strided *range = bytes.at; range < bytes.at + bytes.count; range++)
+                for (uint64_t row = 0; row < (range->size_bytes < PAGE_BYTES ? 1 : range->rows); row++)
+                    add_guard(range->address + row * range->pitch_bytes,
+                              range->address + row * range->pitch_bytes + range->size_bytes, operations[i],
+                              touch == TOUCH_WRITE);
+        }
+        operation_release(operations[i]);
+    }
+}
+
+static void add_device_memory(void)
+{
+    uint64_t address = 0, total_bytes = 0;
+    struct range allocation;
+    for (unsigned count = 0; count < MOST_DEVICE_ALLOCATIONS && allocations_next(address, &allocation); count++) {
+        address = allocation.end;
+        if (allocation.kind == MEMORY_DEVICE && total_bytes + allocation.end - allocation.base <= MOST_DEVICE_BYTES) {
+            total_bytes += allocation.end - allocation.base;
+            add_guard(allocation.base, allocation.end, NULL, true);
+        }
+    }
+}
+
+static void place_guards(void)
+{
+    add_operations();
+    if (rounds < MOST_DEVICE_ROUNDS) {
+        rounds++;
+        add_device_memory();
+    }
+    if (!guard_count)
+        return;
+    install_handler();
+    slow_path |= SLOW_GUARDS;
+    for (int bars_reads = 0; bars_reads <= 1; bars_reads++)
+        for (const struct guard *guard = guards; guard < guards + guard_count; guard++)
+            if (guard->bars_reads == bars_reads)
+                protect(guard, bars_reads ? PROT_NONE : PROT_READ);
+}
+
+static void change_lifts(int change)
+{
+    if (!driver()->virtual_read)
+        return;
+    struct host_state host;
+    host_state_save(&host);
+    pthread_mutex_lock(&lock);
+    remove_guards();
+    lifts += (unsigned)change;
+    /* A kernel that waits for the host runs on after its launch has returned. */
+    if (!lifts && !driver()->virtual_is_busy() && !(slow_path & SLOW_FOR_GOOD))
+        place_guards();
+    pthread_mutex_unlock(&lock);
+    host_state_restore(&host);
+}
+
+void guard_pages_lift(void)
+{
+    change_lifts(1);
+}
+
+void guard_pages_restore(void)
+{
+    change_lifts(-1);
+}
+
+void guard_pages_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    for (; guard_count; guard_count--)
+        protect(&guards[guard_count - 1], PROT_READ | PROT_WRITE);
+}

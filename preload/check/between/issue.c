@@ -1,0 +1,90 @@
+/* Hands kernels and transfers to their streams. */
+#include "preload/check/between/between.h"
+#include "preload/state/streams.h"
+#include "preload/state/unwritten.h"
+
+void between_settle(struct operation *operation, struct suspicions *suspicions, bool starts_early)
+{
+    for (size_t i = 0; i < suspicions->rival_count; i++) {
+        stream_race_check(suspicions->rivals[i], operation, RIVALS_ON_STREAMS);
+        operation_release(suspicions->rivals[i]);
+    }
+    if (suspicions->predecessor && starts_early)
+        stream_race_check(suspicions->predecessor, operation, RIVALS_BY_EARLY_START);
+    if (suspicions->refilled)
+        host_race_report_refill(suspicions->refilled);
+    operation_release(suspicions->predecessor);
+    operation_release(suspicions->refilled);
+}
+
+/* Returns order_epoch as it was just after. */
+static uint64_t issue(struct stream *stream, struct operation *operation, bool starts_early)
+{
+    struct suspicions suspicions = {0};
+    if (operation)
+        operation->stream = stream->key.id;
+    order_issue(stream, operation, &suspicions);
+    between_settle(operation, &suspicions, starts_early);
+    if (operation && operation->touches_host && driver()->virtual_read)
+        operation_touched(operation);
+    return suspicions.epoch;
+}
+
+static struct operation *operation_for(struct stream *stream, struct effects *effects, uint64_t identity)
+{
+    struct operation *operation = order_find(stream, identity);
+    return operation ? operation : operation_of_kernel(effects, thread_own->arguments);
+}
+
+void between_launch(struct request *request, struct effects *effects)
+{
+    struct thread *self = thread_own;
+    const uint64_t identity = launch_identity(self, request, effects), generation = allocations_generation;
+    const uint64_t stream_id = thread_stream_id(self, request->stream);
+    struct recent_launch *recent = recent_launch_for(self, identity, stream_id);
+    if (!effects)
+        unwritten_give_up_all();
+    else if (recent->identity != identity || recent->generation != generation)
+        effects_write(effects, self->arguments);
+    struct stream *stream = order_stream(request->stream, request->context);
+    *recent = (struct recent_launch){identity, stream_id, generation, 0, stream};
+    if (!stream)
+        return;
+    struct operation *operation = effects ? operation_for(stream, effects, identity) : NULL;
+    /* What has been issued already may be what it waits for, so that is no rival either. */
+    if (effects && effects->waits_for_flags)
+        order_issue_opaque(stream);
+    else
+        recent->epoch = issue(stream, operation, request->starts_early);
+    if (operation && operation->touches_host) {
+        if (driver()->virtual_read && !request->is_unguarded) {
+            request->is_unguarded = true;
+            guard_pages_lift();
+        }
+        recent->epoch = 0;
+        if (effects->raises_flags)
+            between_complete_stream(request->stream, COMPLETION_POSSIBLE);
+    }
+    if (request->operation)
+        *request->operation = operation;
+    else
+        operation_release(operation);
+}
+
+struct operation *between_operation(enum operation_kind kind, const struct transfer *transfer, struct stream *stream)
+{
+    struct operation *operation = stream ? operation_of_transfer(kind, transfer) : NULL;
+    if (stream)
+        issue(stream, operation, false);
+    return operation;
+}
+
+void between_unknown_work(CUstream handle, bool is_opaque)
+{
+    struct stream *stream = stream_is_capturing(handle) ? NULL : order_stream(handle, NULL);
+    unwritten_give_up_all();
+    if (stream && is_opaque)
+        order_issue_opaque(stream);
+    else if (stream)
+        issue(stream, NULL, false);
+}

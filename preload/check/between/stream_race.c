@@ -1,0 +1,296 @@
+/* stream-race: two operations that nothing orders, and whose bounds meet, are compared byte by byte. */
+#include "base/table.h"
+#include "preload/check/between/between.h"
+#include "preload/check/check.h"
+#include "preload/process/exit.h"
+
+#include <inttypes.h>
+
+enum { JUDGED_BITS = 14, MOST_GRAPH_STEPS = 8192, WORD_BITS = 64 };
+
+/* Pairs that have been compared, and pairs of kernels that have been reported. */
+static _Atomic uint64_t judged[1 << JUDGED_BITS];
+
+static _Atomic uint64_t *judged_slot(uint64_t pair)
+{
+    return &judged[pair * HASH_MULTIPLIER >> (64 - JUDGED_BITS)];
+}
+
+/* The caller releases the check's arena. Its result is empty if the kernel has gone. */
+static void survey(const struct operation *kernel, const struct survey *question, struct check *check)
+{
+    struct function *function = functions_by_serial(kernel->effects->function_serial);
+    *check = (struct check){.function = function,
+                            .arguments = kernel->arguments,
+                            .facts.shape = kernel->effects->shape,
+                            .survey = question,
+                            .recalled = kernel->effects};
+    if (!function)
+        return;
+    struct host_state host;
+    host_state_save(&host);
+    exit_guard_enter();
+    pthread_mutex_lock(&function->lock);
+    struct context_guard guard = driver_enter(function->context);
+    if (check_gather_facts(check) && function->kernel)
+        check_rehearse(check);
+    driver_leave(guard);
+    pthread_mutex_unlock(&function->lock);
+    exit_guard_leave();
+    host_state_restore(&host);
+}
+
+static void end_survey(struct check *check)
+{
+    arena_release(&check->arena);
+    function_release(check->function);
+}
+
+static struct byte_set side_bytes(const struct transfer *transfer, const struct transfer_side *side,
+                                  struct arena *arena)
+{
+    struct strided *slices = side->address ? ARENA_NEW(arena, struct strided, transfer->depth) : NULL;
+    for (uint64_t z = 0; slices && z < transfer->depth; z++)
+        slices[z] = transfer_slice(transfer, side, z);
+    return (struct byte_set){slices, slices ? strides_compact(slices, transfer->depth) : 0};
+}
+
+static void find_touched(const struct operation *operation, bool only_early, struct touched *touched)
+{
+    if (operation->kind != OPERATION_KERNEL) {
+        touched->bytes[TOUCH_WRITE] = side_bytes(&operation->transfer, &operation->transfer.to, &touched->arena);
+        touched->bytes[TOUCH_READ] = side_bytes(&operation->transfer, &operation->transfer.from, &touched->arena);
+        return;
+    }
+    struct check check;
+    survey(operation, &(struct survey){.only_early = only_early}, &check);
+    for (enum touch touch = 0; touch < TOUCH_KINDS; touch++) {
+        const struct byte_set found = check.rehearsal.touched[touch];
+        const struct strided *copy =
+            found.count ? arena_copy(&touched->arena, found.at, found.count * sizeof *found.at) : NULL;
+        touched->bytes[touch] = (struct byte_set){copy, copy ? found.count : 0};
+    }
+    end_survey(&check);
+}
+
+const struct touched *operation_touched(struct operation *operation)
+{
+    struct touched *known = NULL, *found = operation->touched ? NULL : calloc(1, sizeof *found);
+    if (found)
+        find_touched(operation, false, found);
+    if (found && !atomic_compare_exchange_strong(&operation->touched, &known, found)) {
+        arena_release(&found->arena);
+        free(found);
+    }
+    return operation->touched;
+}
+
+static const char *kernel_of(const struct operation *operation)
+{
+    return operation->effects ? reporter_kernel_of(process_reporter(), operation->effects->record) : NULL;
+}
+
+struct phrase operation_name(const struct operation *operation)
+{
+    struct phrase name;
+    if (operation->kind == OPERATION_KERNEL)
+        snprintf(name.text, sizeof name.text, "`%.200s`",
+                 kernel_short_name(kernel_of(operation) ? kernel_of(operation) : "?").text);
+    else
+        snprintf(name.text, sizeof name.text, "%s",
+                 operation->kind == OPERATION_ALLOCATION    ? "`cudaMallocAsync`"
+                 : operation->kind == OPERATION_FREE        ? "`cudaFreeAsync`"
+                 : transfer_is_memset(&operation->transfer) ? "a memset"
+                                                            : "a copy");
+    return name;
+}
+
+struct party {
+    const struct operation *operation;
+    struct survey witness;
+    struct check check;
+};
+
+struct race {
+    struct party parties[2]; /* the later first */
+    enum rivalry rivalry;
+    struct arena arena;
+};
+
+static const char *verb_of(const struct party *party)
+{
+    return party->operation->kind == OPERATION_ALLOCATION ? "allocates"
+           : party->operation->kind == OPERATION_FREE     ? "frees"
+           : touch_writes(party->witness.touch)           ? "writes"
+                                                          : "reads";
+}
+
+static const char *lane_of(struct race *race, const struct party *party)
+{
+    const uint64_t stream = party->operation->stream;
+    if (race->rivalry != RIVALS_ON_STREAMS)
+        return race->rivalry == RIVALS_IN_GRAPH
+                   ? (party == race->parties ? "one branch of the graph" : "another branch")
+               : party == race->parties ? "the dependent launch"
+                                        : "the launch before it";
+    return stream == (uintptr_t)CU_STREAM_LEGACY ? "the legacy default stream"
+                                                 : arena_format(&race->arena, "stream 0x%" PRIx64, stream);
+}
+
+static const char *help_for(const struct race *race)
+{
+    const struct operation *earlier = race->parties[1].operation;
+    if (race->rivalry == RIVALS_BY_EARLY_START)
+        return "call `cudaGridDependencySynchronize()` (`griddepcontrol.wait`) before this access";
+    if (race->rivalry == RIVALS_IN_GRAPH)
+        return "add an edge between the two nodes; in a capture, join the streams with `cudaEventRecord` and "
+               "`cudaStreamWaitEvent`";
+    if (earlier->kind == OPERATION_TRANSFER && earlier->stream == (uintptr_t)CU_STREAM_LEGACY)
+        return "`cudaMemset`, and `cudaMemcpy` from pageable or device memory, may return before they are done, and a "
+               "non-blocking stream does not wait for them: use the Async form on that stream, or call "
+               "`cudaStreamSynchronize(0)` first";
+    return "call `cudaEventRecord` after the earlier one, and `cudaStreamWaitEvent` before the later; or give each "
+           "stream a buffer of its own";
+}
+
+static const char *bytes_note(struct race *race)
+{
+    struct range allocation;
+    const uint64_t address = race->parties[0].witness.address;
+    if (allocations_find(address, &allocation) == ABSENT)
+        return arena_format(&race->arena, "both touch the byte at 0x%" PRIx64, address);
+    return arena_format(&race->arena, "both touch the byte at offset %" PRIu64 " of the %" PRIu64 " at 0x%" PRIx64,
+                        address - allocation.base, allocation.end - allocation.base, allocation.base);
+}
+
+static void report(struct race *race)
+{
+    struct site sites[2];
+    struct timeline_event timeline[2];
+    const char *notes[3] = {bytes_note(race)}, *buffer = NULL;
+    struct finding finding = {RULE_STREAM_RACE, SEVERITY_ERROR,         .notes = notes,
+                              .note_count = 1,  .help = help_for(race), .sites = sites,
+                              .count = 1,       .timeline = timeline,   .timeline_count = 2};
+    for (unsigned i = 0; i < 2; i++) {
+        struct party *party = &race->parties[i];
+        const struct phrase name = operation_name(party->operation);
+        if (party->operation->kind == OPERATION_KERNEL)
+            survey(party->operation, &party->witness, &party->check);
+        const struct finding *witness = party->check.rehearsal.finding_count ? party->check.rehearsal.findings : NULL;
+        if (witness && witness->rule == RULE_STREAM_RACE) {
+            sites[finding.site_count++] = witness->sites[0];
+            buffer = buffer || i ? buffer : witness->message;
+        }
+        timeline[1 - i] = (struct timeline_event){
+            lane_of(race, party), touch_writes(party->witness.touch) ? "write" : "read",
+            arena_text(&race->arena, name.text),
+            witness && witness->sites[0].frame_count ? witness->sites[0].frames[0].line : 0, true};
+        const struct phrase origin =
+            host_calls_describe(i ? party->operation->calls : NULL, kernel_of(party->operation));
+        if (i && race->rivalry == RIVALS_ON_STREAMS)
+            notes[finding.note_count++] =
+                arena_format(&race->arena, "%s was issued to %s%s%s, and the later one to %s", name.text,
+                             timeline[0].actor, *origin.text ? " by " : "", origin.text, timeline[1].actor);
+    }
+    const struct party *later = &race->parties[0], *earlier = &race->parties[1];
+    finding.message = arena_format(&race->arena, "%s %s %s%s, with nothing ordering it after %s, which %s it",
+                                   operation_name(later->operation).text, verb_of(later), buffer ? buffer : "a buffer",
+                                   race->rivalry == RIVALS_BY_EARLY_START ? " before it waits for its dependency" : "",
+                                   operation_name(earlier->operation).text, verb_of(earlier));
+    const struct operation *blamed = later->operation->effects ? later->operation : earlier->operation;
+    if (finding.message && notes[0] && notes[finding.note_count - 1] && timeline[0].actor && timeline[0].text &&
+        timeline[1].actor && timeline[1].text && !reporter_silences(process_reporter(), kernel_of(blamed), &finding))
+        reporter_finding(process_reporter(), blamed->effects ? blamed->effects->record : 0, kernel_of(blamed), &finding,
+                         false);
+    end_survey(&race->parties[0].check);
+    end_survey(&race->parties[1].check);
+    arena_release(&race->arena);
+}
+
+/* A kernel that starts early has left the reads of the one before it behind, unless that one says otherwise. */
+static bool find_conflict(struct race *race, const struct touched *later, const struct touched *earlier)
+{
+    for (enum touch ours = 0; ours < TOUCH_KINDS; ours++)
+        for (enum touch theirs = 0; theirs < TOUCH_KINDS; theirs++) {
+            uint64_t address;
+            if (!touches_conflict(ours, theirs) || (race->rivalry == RIVALS_BY_EARLY_START && !touch_writes(theirs)) ||
+                strides_meet(later->bytes[ours].at, later->bytes[ours].count, earlier->bytes[theirs].at,
+                             earlier->bytes[theirs].count, &address) != STRIDES_MEET)
+                continue;
+            race->parties[0].witness = (struct survey){race->rivalry == RIVALS_BY_EARLY_START, address, ours};
+            race->parties[1].witness = (struct survey){false, address, theirs};
+            return true;
+        }
+    return false;
+}
+
+/* In either order, they leave the same bytes. */
+static bool write_the_same(const struct operation *a, const struct operation *b)
+{
+    return a->kind == OPERATION_TRANSFER && b->kind == OPERATION_TRANSFER &&
+           (a->identity == b->identity || (transfer_is_memset(&a->transfer) && transfer_is_memset(&b->transfer) &&
+                                           a->transfer.value == b->transfer.value));
+}
+
+/* Operations that differ only in their buffers have one cause. */
+static uint64_t cause_of(const struct operation *operation)
+{
+    return operation->effects ? operation->effects->record : operation->identity;
+}
+
+void stream_race_check(struct operation *earlier, struct operation *later, enum rivalry rivalry)
+{
+    const uint64_t pair = hash_mix(hash_mix(rivalry, earlier->identity), later->identity);
+    if (*judged_slot(pair) == pair || write_the_same(earlier, later) || process_is_paused())
+        return;
+    struct race race = {{{.operation = later}, {.operation = earlier}}, .rivalry = rivalry};
+    struct touched early = {0};
+    struct host_state host;
+    host_state_save(&host);
+    guard_pages_lift();
+    if (rivalry == RIVALS_BY_EARLY_START)
+        find_touched(later, true, &early);
+    const struct touched *ours = rivalry == RIVALS_BY_EARLY_START ? &early : operation_touched(later);
+    const struct touched *theirs = operation_touched(earlier);
+    const uint64_t cause = hash_mix(
+        hash_mix(hash_mix(reporter_label_serial(process_reporter()), rivalry), cause_of(earlier)), cause_of(later));
+    if (!ours || !theirs || !find_conflict(&race, ours, theirs))
+        *judged_slot(pair) = pair;
+    else if (atomic_exchange(judged_slot(cause), cause) != cause)
+        report(&race);
+    arena_release(&early.arena);
+    guard_pages_restore();
+    host_state_restore(&host);
+}
+
+void stream_race_check_graph(const struct graph_nodes *nodes, struct operation *const *operations)
+{
+    const size_t count = nodes->step_count, words = count / WORD_BITS + 1;
+    uint64_t *ancestors = count <= MOST_GRAPH_STEPS ? calloc(count * words + 1, sizeof *ancestors) : NULL;
+    if (!ancestors)
+        reporter_note(process_reporter(), "the branches of a graph are compared with each other only up to %d nodes",
+                      MOST_GRAPH_STEPS);
+    /* A step that waits for what we cannot follow is the last bit of its own set, and so of all that come after it. */
+    const size_t opaque = count;
+    for (size_t i = 0; ancestors && i < count; i++) {
+        const struct graph_step *step = &nodes->steps[i];
+        uint64_t *own = ancestors + i * words;
+        for (size_t d = 0; d < step->dependency_count; d++)
+            for (size_t word = 0; word < words; word++)
+                own[word] |= ancestors[step->dependencies[d] * words + word];
+        own[i / WORD_BITS] |= UINT64_C(1) << i % WORD_BITS;
+        if (step->kind == STEP_OPAQUE ||
+            (operations[i] && operations[i]->effects && operations[i]->effects->waits_for_flags))
+            own[opaque / WORD_BITS] |= UINT64_C(1) << opaque % WORD_BITS;
+        for (size_t j = 0; operations[i] && j < i; j++)
+            if (operations[j] && !(own[j / WORD_BITS] >> j % WORD_BITS & 1) &&
+                !((own[opaque / WORD_BITS] | ancestors[j * words + opaque / WORD_BITS]) >> opaque % WORD_BITS & 1) &&
+                operations_may_conflict(operations[i], operations[j]))
+                stream_race_check(operations[j], operations[i], RIVALS_IN_GRAPH);
+        const size_t before = step->early_after;
+        if (before < i && operations[i] && operations[i]->effects && operations[before] &&
+            operation_may_write_to(operations[before], operations[i]))
+            stream_race_check(operations[before], operations[i], RIVALS_BY_EARLY_START);
+    }
+    free(ancestors);
+}
