@@ -1,31 +1,26 @@
-// An array that is indexed at run time lives on the thread's stack. Nothing guards its end, so an
-// overrun changes other variables, or what a caller has saved there.
+// cudaMalloc does not clear memory. A fresh process often gets zeros, so the mistake shows only once
+// a buffer is used again. Clear an accumulator before the first kernel adds to it.
 #include "example.cuh"
 
 // example: begin
-#if FAULTY
-constexpr int kMostTaps = 8;
-#else
-constexpr int kMostTaps = 64;
-#endif
-
-__global__ void delay(float *data, int taps, int lag)
+__global__ void sum(float *total, const float *in)
 {
-    float window[kMostTaps];
-#pragma unroll 1
-    for (int i = 0; i < taps; i++)
-        window[i] = data[threadIdx.x * taps + i];
-    data[threadIdx.x * taps] = window[lag];
+    atomicAdd(total, in[blockIdx.x * blockDim.x + threadIdx.x]);
 }
 
-void launch(float *data)
+void launch(const float *in, int count)
 {
-    delay<<<1, 32>>>(data, 40, 3);
+    float *total;
+    cudaMalloc(&total, sizeof(float));
+#if !FAULTY
+    cudaMemset(total, 0, sizeof(float));
+#endif
+    sum<<<count / 256, 256>>>(total, in);
 }
 // example: end
 
 int main()
 {
-    launch(device_floats(32 * 40));
+    launch(device_floats(1024), 1024);
     return finish();
 }

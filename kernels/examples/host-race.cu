@@ -1,31 +1,30 @@
-// An array that is indexed at run time lives on the thread's stack. Nothing guards its end, so an
-// overrun changes other variables, or what a caller has saved there.
+// An asynchronous copy reads pinned memory when its stream gets to it, which may be long after the
+// call. Wait for the copy before the buffer is filled again, or take turns among several buffers.
 #include "example.cuh"
 
-// example: begin
-#if FAULTY
-constexpr int kMostTaps = 8;
-#else
-constexpr int kMostTaps = 64;
-#endif
-
-__global__ void delay(float *data, int taps, int lag)
+__global__ void scale(float *batch)
 {
-    float window[kMostTaps];
-#pragma unroll 1
-    for (int i = 0; i < taps; i++)
-        window[i] = data[threadIdx.x * taps + i];
-    data[threadIdx.x * taps] = window[lag];
+    batch[threadIdx.x] *= 2;
 }
 
-void launch(float *data)
+// example: begin
+void run_batches(float *device, float *pinned, cudaStream_t stream)
 {
-    delay<<<1, 32>>>(data, 40, 3);
+    for (int batch = 0; batch < 3; batch++) {
+        std::iota(pinned, pinned + 256, batch);
+        cudaMemcpyAsync(device, pinned, 256 * sizeof(float), cudaMemcpyHostToDevice, stream);
+        scale<<<1, 256, 0, stream>>>(device);
+#if !FAULTY
+        cudaStreamSynchronize(stream);
+#endif
+    }
 }
 // example: end
 
 int main()
 {
-    launch(device_floats(32 * 40));
+    float *pinned = nullptr;
+    cudaMallocHost(&pinned, 256 * sizeof(float));
+    run_batches(device_floats(256), pinned, cudaStreamPerThread);
     return finish();
 }

@@ -1,31 +1,26 @@
-// An array that is indexed at run time lives on the thread's stack. Nothing guards its end, so an
-// overrun changes other variables, or what a caller has saved there.
+// With --leaks, memory that is still allocated when its context or the program ends is reported where
+// it was allocated. A leak in a function that is called at every step exhausts the device in the end.
 #include "example.cuh"
 
-// example: begin
-#if FAULTY
-constexpr int kMostTaps = 8;
-#else
-constexpr int kMostTaps = 64;
-#endif
-
-__global__ void delay(float *data, int taps, int lag)
+__global__ void clear(float *scratch)
 {
-    float window[kMostTaps];
-#pragma unroll 1
-    for (int i = 0; i < taps; i++)
-        window[i] = data[threadIdx.x * taps + i];
-    data[threadIdx.x * taps] = window[lag];
+    scratch[threadIdx.x] = 0;
 }
 
-void launch(float *data)
+// example: begin
+void step()
 {
-    delay<<<1, 32>>>(data, 40, 3);
+    float *scratch;
+    cudaMalloc(&scratch, 256 * sizeof(float));
+    clear<<<1, 256>>>(scratch);
+#if !FAULTY
+    cudaFree(scratch);
+#endif
 }
 // example: end
 
 int main()
 {
-    launch(device_floats(32 * 40));
+    step();
     return finish();
 }

@@ -1,31 +1,30 @@
-// An array that is indexed at run time lives on the thread's stack. Nothing guards its end, so an
-// overrun changes other variables, or what a caller has saved there.
+// A non-blocking stream does not wait for the default stream, and cudaMemset returns before it is
+// done. Give both to one stream, or order them with cudaEventRecord and cudaStreamWaitEvent.
 #include "example.cuh"
 
 // example: begin
-#if FAULTY
-constexpr int kMostTaps = 8;
-#else
-constexpr int kMostTaps = 64;
-#endif
-
-__global__ void delay(float *data, int taps, int lag)
+__global__ void add(float *sums, const float *in)
 {
-    float window[kMostTaps];
-#pragma unroll 1
-    for (int i = 0; i < taps; i++)
-        window[i] = data[threadIdx.x * taps + i];
-    data[threadIdx.x * taps] = window[lag];
+    sums[threadIdx.x] += in[threadIdx.x];
 }
 
-void launch(float *data)
+void launch(float *sums, const float *in)
 {
-    delay<<<1, 32>>>(data, 40, 3);
+    cudaStream_t stream;
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+#if FAULTY
+    cudaMemset(sums, 0, 256 * sizeof(float));
+#else
+    cudaMemsetAsync(sums, 0, 256 * sizeof(float), stream);
+#endif
+    add<<<1, 256, 0, stream>>>(sums, in);
 }
 // example: end
 
 int main()
 {
-    launch(device_floats(32 * 40));
+    float *sums = device_floats(256), *in = device_floats(256);
+    cudaDeviceSynchronize();
+    launch(sums, in);
     return finish();
 }

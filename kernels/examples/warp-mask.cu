@@ -1,31 +1,24 @@
-// An array that is indexed at run time lives on the thread's stack. Nothing guards its end, so an
-// overrun changes other variables, or what a caller has saved there.
+// A shuffle reads only from lanes that are in its mask and execute it. What comes from any other lane
+// is undefined. Let all lanes take part, with a neutral value, or drop what comes from beyond the edge.
 #include "example.cuh"
 
 // example: begin
+__global__ void sum(float *total, const float *in, int count)
+{
 #if FAULTY
-constexpr int kMostTaps = 8;
-#else
-constexpr int kMostTaps = 64;
+    if (threadIdx.x >= count)
+        return;
 #endif
-
-__global__ void delay(float *data, int taps, int lag)
-{
-    float window[kMostTaps];
-#pragma unroll 1
-    for (int i = 0; i < taps; i++)
-        window[i] = data[threadIdx.x * taps + i];
-    data[threadIdx.x * taps] = window[lag];
-}
-
-void launch(float *data)
-{
-    delay<<<1, 32>>>(data, 40, 3);
+    float value = threadIdx.x < count ? in[threadIdx.x] : 0;
+    for (int distance = 16; distance; distance /= 2)
+        value += __shfl_down_sync(0xffffffff, value, distance);
+    if (threadIdx.x == 0)
+        *total = value;
 }
 // example: end
 
 int main()
 {
-    launch(device_floats(32 * 40));
+    sum<<<1, 32>>>(device_floats(1), device_floats(20), 20);
     return finish();
 }

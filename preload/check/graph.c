@@ -93,7 +93,12 @@ static void check_steps(struct walk *walk, struct executable *executable)
         between_unknown_work(walk->stream, true);
     else if (nodes->has_branches && !process_is_paused() && !atomic_exchange(&executable->is_compared, true))
         walk->operations = (struct operation **)calloc(nodes->step_count, sizeof *walk->operations);
+    struct stream *stream = order_stream(walk->stream, NULL);
+    if (stream)
+        order_wait(stream, (CUevent)executable->handle);
     walk_steps(walk, nodes);
+    if (stream)
+        order_record_graph(executable->handle, stream);
     if (walk->is_opaque)
         between_complete_stream(walk->stream, COMPLETION_POSSIBLE);
     if (walk->operations)

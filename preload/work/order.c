@@ -164,6 +164,17 @@ static void find_rivals(const struct stream *stream, const struct operation *ope
     }
 }
 
+static bool may_write_source(const struct operation *writer, const struct operation *copy)
+{
+    const struct bounds *source = &copy->bounds[copy->bounds_count - 1];
+    for (const struct bounds *at = writer->bounds; writer->touches_host && at < writer->bounds + writer->bounds_count;
+         at++)
+        if (at->written_lowest < at->written_end && at->written_lowest < source->end &&
+            source->lowest < at->written_end)
+            return true;
+    return false;
+}
+
 /* A change in a copy's source proves that the host wrote it only until other work may have. NULL may write anything. */
 static void end_samples(const struct operation *writer, struct suspicions *suspicions)
 {
@@ -171,7 +182,7 @@ static void end_samples(const struct operation *writer, struct suspicions *suspi
     sampled_count = 0;
     for (struct slot *slot = slots; has_any && slot < slots + slots_used; slot++)
         for (struct operation *copy = slot->operations; copy; copy = copy->next) {
-            if (copy->is_sampled && (!writer || operation_may_write_to(writer, copy)))
+            if (copy->is_sampled && (!writer || may_write_source(writer, copy)))
                 look_at_source(copy, writer && writer->kind == OPERATION_KERNEL ? suspicions : NULL);
             sampled_count += copy->is_sampled;
         }
@@ -179,15 +190,12 @@ static void end_samples(const struct operation *writer, struct suspicions *suspi
 
 static void begin_sample(struct operation *copy)
 {
-    const struct bounds *source = &copy->bounds[copy->bounds_count - 1];
     for (const struct slot *slot = slots; slot < slots + slots_used; slot++) {
         if (slot->unknown_tick > slot->done_tick || slot->first_opaque_tick)
             return;
         for (const struct operation *other = slot->operations; other; other = other->next)
-            for (size_t i = 0; other->touches_host && i < other->bounds_count; i++)
-                if (other->bounds[i].written_lowest < source->end && source->lowest < other->bounds[i].written_end &&
-                    other->bounds[i].written_lowest < other->bounds[i].written_end)
-                    return;
+            if (may_write_source(other, copy))
+                return;
     }
     copy->digest = operation_sample_source(copy);
     copy->is_sampled = true;
@@ -404,9 +412,8 @@ static struct event *event_of(CUevent handle, bool may_add)
     return NULL;
 }
 
-void order_record(CUevent handle, struct stream *stream)
+static void record(CUevent handle, struct stream *stream)
 {
-    process_lock();
     struct event *event = event_of(handle, true);
     meet_legacy(stream);
     tell_legacy(stream);
@@ -415,7 +422,21 @@ void order_record(CUevent handle, struct stream *stream)
     else
         complete(&stream->clock, COMPLETION_POSSIBLE, NULL);
     stream->last_identity = 0;
+}
+
+void order_record(CUevent handle, struct stream *stream)
+{
+    process_lock();
+    record(handle, stream);
     order_epoch++;
+    process_unlock();
+}
+
+/* The epoch stays, to keep replays fast. A repeat that is left unsaid may then seem to come before the next replay. */
+void order_record_graph(CUgraphExec graph, struct stream *stream)
+{
+    process_lock();
+    record((CUevent)graph, stream);
     process_unlock();
 }
 

@@ -59,6 +59,8 @@ void order_issue_opaque(struct stream *stream);
 void order_forget_bytes(uint64_t lowest, uint64_t end);
 
 void order_record(CUevent event, struct stream *stream);
+/* The launches of one graph run in turn, whatever their streams. Its handle serves as an event's. */
+void order_record_graph(CUgraphExec graph, struct stream *stream);
 void order_wait(struct stream *stream, CUevent event);
 /* Another process records it. */
 void order_share_event(CUevent event);

@@ -11,7 +11,7 @@ RULES = re.findall(r'^RULE\(\w+,\s*"([a-z-]+)"', (ROOT / "engine/rules/rules.def
 
 def run_example(rule, faulty, device="h100"):
     program = compile_cuda(ROOT / f"kernels/examples/{rule}.cu", [*DEFAULT_FLAGS, f"-DFAULTY={int(faulty)}"])
-    return run_checked([program], device=device)
+    return run_checked([program], *(["--leaks"] if rule == "leak" else []), device=device)
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -1,0 +1,150 @@
+"""Generated programs of streams, events, graphs and copies, against plain references. TEST_SEEDS sets their number."""
+
+import os
+import random
+from collections import namedtuple
+
+import pytest
+
+from tests.harness import ERROR_STATUS, ROOT, compile_cuda, run_checked
+
+SEEDS = int(os.environ.get("TEST_SEEDS", "150"))
+BUFFERS, WORDS, EVENTS, STREAMS = 4, 256, 3, 6
+LEGACY, BLOCKING = 0, {1, 2}
+DEVICES = ["h100", pytest.param("gpu", marks=pytest.mark.gpu(arch=90))]
+
+
+class Work(namedtuple("Work", "verb to to_word source source_word count step")):
+    @classmethod
+    def random(cls, rng, verbs):
+        to, source = rng.sample(range(BUFFERS), 2)
+        count, step = rng.choice([8, 16, 64]), rng.choice([1, 2, 4])
+        first = [rng.choice([0, step - 1, WORDS - count * step]) for _ in range(2)]
+        return cls(rng.choice(verbs), to, first[0], source, first[1], count, step)
+
+    def writes(self):
+        return [(self.to, self.to_word + i * self.step) for i in range(self.count)]
+
+    def reads(self):
+        return [(self.source, self.source_word + i * self.step) for i in range(self.count) if self.verb != "set"]
+
+    def conflicts_with(self, other):
+        if self == other and self.verb == "copy":
+            return False
+        ours, theirs = set(self.writes()), set(other.writes())
+        return bool(ours & {*theirs, *other.reads()} or theirs & set(self.reads()))
+
+    def command(self, first):
+        return " ".join(map(str, [self.verb, first, *self[1:]]))
+
+
+class Order:
+    """Each stream, each event and the host has the set of all work that comes before its next step."""
+
+    def __init__(self):
+        self.work, self.host, self.last_graph = [], set(), set()
+        self.streams = [set() for _ in range(STREAMS)]
+        self.events = [set() for _ in range(EVENTS)]
+
+    def before(self, stream):
+        others = BLOCKING if stream == LEGACY else {LEGACY} if stream in BLOCKING else set()
+        return self.host.union(*(self.streams[other] for other in {stream, *others}))
+
+    def races(self, work, before):
+        return any(work.conflicts_with(other) for index, other in enumerate(self.work) if index not in before)
+
+    def add(self, works, stream, before):
+        self.streams[stream] = before | set(range(len(self.work), len(self.work) + len(works)))
+        self.work += works
+
+
+def random_graph(rng):
+    """Its nodes, their commands, and whether two of them race."""
+    nodes, commands, ancestors, races = [], [], [], False
+    while len(nodes) < 4:
+        work = Work.random(rng, ["node"])
+        after = [index for index in range(len(nodes)) if rng.random() < 0.5]
+        before = set(after).union(*(ancestors[index] for index in after))
+        racy = any(work.conflicts_with(other) for index, other in enumerate(nodes) if index not in before)
+        if not racy or rng.random() < 0.1:
+            commands.append(work.command(sum(1 << index for index in after)))
+            nodes.append(work)
+            ancestors.append(before)
+            races |= racy
+    return nodes, commands, races
+
+
+def program_of_streams(rng):
+    order = Order()
+    nodes, commands, graph_races = random_graph(rng)
+    commands += [f"set 0 {buffer} 0 0 0 {WORDS} 1" for buffer in range(BUFFERS)] + ["await-device"]
+    works = [Work.random(rng, ["increment", "increment", "copy", "set"]) for _ in range(6)]
+    streams = rng.sample(range(STREAMS), 3)
+    for _ in range(50):
+        stream, event = rng.choice(streams), rng.randrange(EVENTS)
+        verb = rng.choices(["work", "graph", "record", "wait", "await-stream", "await-event"], [12, 2, 5, 6, 1, 1])[0]
+        before = order.before(stream) | (order.last_graph if verb == "graph" else set())
+        if verb in ("work", "graph"):
+            issued = nodes if verb == "graph" else [rng.choice(works)]
+            races = any(order.races(work, before) for work in issued) or (verb == "graph" and graph_races)
+            if races and rng.random() > 0.07:
+                continue
+            commands.append(f"graph {stream}" if verb == "graph" else issued[0].command(stream))
+            if races:
+                return commands, True
+            order.add(issued, stream, before)
+            if verb == "graph":
+                order.last_graph = order.streams[stream]
+            continue
+        commands.append(f"{verb} {event}" if verb == "await-event" else f"{verb} {stream} {event}")
+        if verb == "record":
+            order.events[event] = order.streams[stream] = before
+        elif verb == "wait":
+            order.streams[stream] = before | order.events[event]
+        else:
+            order.host |= before if verb == "await-stream" else order.events[event]
+    return commands, False
+
+
+def program_of_writes(rng):
+    written, commands = set(), []
+    works = [Work.random(rng, ["increment", "increment", "copy", "set", "set"]) for _ in range(10)]
+    for _ in range(60):
+        work = rng.choice(works)
+        uses_unwritten = work.verb == "increment" and not written.issuperset(work.reads())
+        if rng.random() < 0.08:
+            commands.append(f"renew {work.to}")
+            written = {word for word in written if word[0] != work.to}
+        elif rng.random() < 0.08:
+            commands.append(f"set 0 {work.source} 0 0 0 {WORDS} 1")
+            written |= {(work.source, word) for word in range(WORDS)}
+        elif not uses_unwritten or rng.random() < 0.06:
+            commands.append(work.command(0))
+            if uses_unwritten:
+                return commands, True
+            unwritten = {to for to, source in zip(work.writes(), work.reads(), strict=False) if source not in written}
+            written = written.union(work.writes()) - unwritten
+    return commands, False
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("generate", "rule"), [(program_of_streams, "stream-race"), (program_of_writes, "global-uninitialized")]
+)
+def test_generated_programs_agree_with_the_reference(generate, rule, device):
+    program = compile_cuda(ROOT / "tests/preload/programs/script.cu")
+    outcomes = set()
+    for seed in range(SEEDS if device != "gpu" else 12):
+        commands, is_faulty = generate(random.Random(seed))
+        done = run_checked([program, *commands], "--blocks", "auto" if seed % 2 else "all", device=device)
+        expected = (ERROR_STATUS, {rule}) if is_faulty else (0, set())
+        assert (done.status, set(done.rules)) == expected, (seed, commands, done.stderr)
+        outcomes.add(is_faulty)
+    assert outcomes == {False, True}
+
+
+def test_a_kernel_that_only_moves_bytes_passes_their_state_on():
+    program = compile_cuda(ROOT / "tests/preload/programs/script.cu")
+    moves = ["set 0 0 0 0 0 32 1", *["move 0 1 0 0 0 64 1"] * 3]
+    assert run_checked([program, *moves, "increment 0 2 0 1 0 32 1"]).rules == []
+    assert run_checked([program, *moves, "increment 0 2 0 1 8 32 1"]).rules == ["global-uninitialized"]
