@@ -106,7 +106,7 @@ static void a_sum_that_lent_its_zero_to_a_counter_reads_no_data(void **state)
     struct scene *scene = with_pointers(
         "mov.u32 %r0, 0; setp.eq.u32 %p0, %n, 0; @%p0 bra END; mov.u32 %r1, %r0;\n"
         "LOOP: mad.wide.u32 %rd0, %r1, 4, %b; ld.global.u32 %r2, [%rd0]; add.u32 %r0, %r0, %r2; add.u32 %r1, %r1, 1;\n"
-        "setp.lt.u32 %p1, %r1, %n; @%p1 bra LOOP; END: st.global.u32 [%a], %r0;",
+        "setp.lt.u32 %p1, %r1, %n; @%p1 bra LOOP; END: setp.eq.u32 %p2, %t, 0; @%p2 st.global.u32 [%a], %r0;",
         1);
     (void)state;
     scene->arguments.n = WORDS;

@@ -82,7 +82,7 @@ static void add_order(struct block *block)
         segment->horizon = one_in(4) ? NULL : horizon_with(&arena, NULL, random_mark(CHAINS));
         segment->warp = random_below(WARPS);
         segment->releases = 1;
-        segment->time = 1 + random_below(TIMES);
+        segment->time = segment->done_time = 1 + random_below(TIMES);
     }
     for (unsigned i = 0; i < RELEASES; i++) {
         for (unsigned warp = 0; warp < WARPS; warp++) {

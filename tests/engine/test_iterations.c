@@ -148,7 +148,8 @@ static void a_wait_that_needs_many_iterations_is_no_false_alarm(void **state)
 {
     struct scene *scene = open_loop(START "cp.async.ca.shared.global [%r0+256], [%rd0], 4;\n"
                                           "LOOP: cp.async.commit_group; cp.async.wait_group 8;\n" ADVANCE TEST
-                                          "@%p0 bra LOOP; ld.shared.u32 %r4, [%r0+256]; st.global.u32 [%b], %r4;");
+                                          "@%p0 bra LOOP; ld.shared.u32 %r4, [%r0+256];\n"
+                                          "mad.wide.u32 %rd1, %t, 4, %b; st.global.u32 [%rd1], %r4;");
     (void)state;
     expect_clean(scene);
     scene->arguments.n = 8;
