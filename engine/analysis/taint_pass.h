@@ -22,6 +22,7 @@ struct taint_pass {
     LIST(struct cause *) causes;
     struct cause_lists lists;
     struct table by_sites;
+    struct table moved; /* see global/unwritten.c */
 
     /* The read in hand, for the shadow's conflicts. */
     uint64_t address;

@@ -89,6 +89,7 @@ void peeks_find(struct code *code, struct arena *arena)
 bool code_peeks(const struct code *code, uint32_t read_site, uint32_t write_site)
 {
     const struct insn *read = &code->insns.at[read_site], *write = &code->insns.at[write_site];
-    return (read->op == OP_LOAD || read->op == OP_POLL) && read->memory.peeks && write->op == OP_ATOMIC &&
-           (write->memory.peeks || !code->debug);
+    /* A load that names a scope is meant to synchronise, and races only if that scope is too narrow. */
+    return (read->op == OP_LOAD || read->op == OP_POLL) && read->memory.peeks && read->memory.strength != STRONG &&
+           write->op == OP_ATOMIC && (write->memory.peeks || !code->debug);
 }

@@ -45,6 +45,8 @@ void unwritten_note(struct cluster_record *cluster, const struct event *event);
 /* In a taint pass. */
 void unwritten_follow(struct cluster_record *cluster, const struct access *access, uint64_t address,
                       uint32_t size_bytes, struct datum *read, const struct datum *written);
+/* In a taint pass, before any store: what was moved to its bytes is gone. */
+void unwritten_replace(struct cluster_record *cluster, const struct access *access);
 /* Keeps the members of a class that find the same bytes unwritten as their leader. Its footprint is closed. */
 void unwritten_keep_alike(struct cluster_record *cluster);
 

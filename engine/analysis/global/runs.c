@@ -113,6 +113,8 @@ void accesses_note_global(struct cluster_record *cluster, const struct event *ev
     cluster->write_serial += writes && access->step->op != OP_TENSOR_COPY;
     if (access->region->allocation.written && !group->watched)
         unwritten_note(cluster, event);
+    if (cluster->taint_pass && access->role == ROLE_WRITE)
+        unwritten_replace(cluster, access);
     if (group->pass != PASS_DETECT)
         return;
     if (may_race && group->contests && !group->contests->is_known)

@@ -112,19 +112,68 @@ static bool holds_unwritten(const struct datum *datum)
     return false;
 }
 
+/*
+ * A store that only moves unwritten bytes is no use of them, so they keep their causes for when the cluster reads them
+ * back. Returns where a byte's are kept; NULL if it has none, unless `makes`.
+ */
+static const struct causes **moved_to(struct cluster_record *cluster, uint64_t address, bool makes)
+{
+    struct table *moved = &cluster->taint_pass->moved;
+    const struct causes **word = table_get(moved, address / WORD_BITS);
+    if (!word && makes)
+        table_put(moved, cluster->arena, address / WORD_BITS,
+                  word = ARENA_NEW(cluster->arena, const struct causes *, WORD_BITS));
+    return word ? word + address % WORD_BITS : NULL;
+}
+
+static void forget_moved(struct cluster_record *cluster, uint64_t address, uint64_t end)
+{
+    for (; address < end; address += piece_at(address, end)) {
+        const struct causes **causes = moved_to(cluster, address, false);
+        for (unsigned i = 0; causes && i < piece_at(address, end); i++)
+            causes[i] = NULL;
+    }
+}
+
+void unwritten_replace(struct cluster_record *cluster, const struct access *access)
+{
+    FOR_LANES (lane, cluster->taint_pass->moved.count ? access->mask : 0)
+        forget_moved(cluster, access->address.at[lane], access->address.at[lane] + access->size_bytes);
+}
+
+static void taint_moved(struct cluster_record *cluster, uint64_t address, uint32_t size_bytes, struct datum *read)
+{
+    for (uint32_t byte = 0; byte < size_bytes; byte++) {
+        const struct causes **causes = moved_to(cluster, address + byte, false);
+        if (!causes || !*causes)
+            continue;
+        read->causes = causes_pool(read->causes, *causes);
+        read->suspect |= 1U << byte;
+        read->taint[byte] = UINT8_MAX;
+    }
+}
+
 void unwritten_follow(struct cluster_record *cluster, const struct access *access, uint64_t address,
                       uint32_t size_bytes, struct datum *read, const struct datum *written)
 {
     if (read && access->region->allocation.written && can_tell(cluster, access->region))
         taint_missing(cluster, access, address, size_bytes, read);
-    /* A later store may have replaced the bytes. */
-    FOR_LANES (byte, written && !cluster->group->stored_again && holds_unwritten(written)
-                         ? written->suspect & datum_bytes(0, size_bytes)
-                         : 0)
-        if (written->taint[byte] == UINT8_MAX)
+    if (read && cluster->taint_pass->moved.count) {
+        taint_moved(cluster, address, size_bytes, read);
+        if (access->role == ROLE_ATOMIC)
+            forget_moved(cluster, address, address + size_bytes);
+    }
+    FOR_LANES (byte, written && holds_unwritten(written) ? written->suspect & datum_bytes(0, size_bytes) : 0) {
+        if (written->taint[byte] != UINT8_MAX)
+            continue;
+        if (access->region->tracked)
+            *moved_to(cluster, address + byte, true) = written->causes;
+        /* A later store may have replaced the bytes. */
+        if (!cluster->group->stored_again)
             footprint_add(
                 &cluster->footprint, cluster->arena,
                 (struct run){address + byte, 1, accesses_drift(cluster, access, access->lane), .touch = TOUCH_MOVED});
+    }
 }
 
 struct comparison {

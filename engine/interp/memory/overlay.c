@@ -140,7 +140,8 @@ void overlay_note(struct access *access)
     }
     if (writes)
         raise_flag(&region->written);
-    if (!writes || (access->role == ROLE_ATOMIC && access->step->fetches))
+    /* Even an atomic whose result is dropped must find its bytes written, perhaps by this launch. */
+    if (!writes || (access->role == ROLE_ATOMIC && (access->step->fetches || region->allocation.written)))
         raise_flag(&region->read);
     /* Without the overlay the slice would go on with stale values, perhaps for ever. The next attempt has it. */
     cluster->halted |= access->step->fetches && region->read && region->written && !region->tracked &&
