@@ -51,12 +51,28 @@ static void take_answer(struct expectation *expectation, const struct answer *an
     expectation->outputs_differ |= answer->outputs != expectation->outputs;
 }
 
+/* What only the letter of the memory model forbids may be reported, and need not be. */
+static struct answer excuse(struct expectation *expectation, const struct answer *strict, struct arena *arena,
+                            struct arena *scratch)
+{
+    struct schedule schedule = schedule_number(expectation->schedules);
+    for (size_t i = 0; i < strict->faults.count; i++) {
+        struct fault fault = strict->faults.at[i];
+        fault.demand = DEMAND_NOTHING;
+        remember(expectation, fault, arena);
+    }
+    schedule.lenient = true;
+    arena_reset(scratch);
+    return reference_run(expectation->program, schedule, scratch);
+}
+
 void expectation_extend(struct expectation *expectation, uint32_t count, struct arena *arena, struct arena *scratch)
 {
     while (expectation->schedules < count) {
         arena_reset(scratch);
-        const struct answer answer =
-            reference_run(expectation->program, schedule_number(expectation->schedules), scratch);
+        struct answer answer = reference_run(expectation->program, schedule_number(expectation->schedules), scratch);
+        if (answer.faults.count && answer.awaited_flag)
+            answer = excuse(expectation, &answer, arena, scratch);
         take_answer(expectation, &answer, arena);
     }
 }

@@ -117,8 +117,9 @@ struct object {
 
     /* Global only. */
     uint8_t *initial;
-    bool is_variable;   /* `__device__`, where the others are arguments */
-    bool holds_pointer; /* starts with the address of object `pointee` */
+    uint32_t unwritten_first, unwritten_end; /* the bytes that the host left as it found them */
+    bool is_variable;                        /* `__device__`, where the others are arguments */
+    bool holds_pointer;                      /* starts with the address of object `pointee` */
     uint32_t pointee;
     bool scratch; /* not an output: it may hold addresses or padding */
 };

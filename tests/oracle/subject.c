@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/written.h"
 #include "tests/oracle/reference/reference.h"
 
 enum { DEVICE_ARCH = 90, SM_COUNT = 132, ALLOCATION_ALIGN = 256 };
@@ -20,7 +21,8 @@ static bool find(void *context, uint64_t address, struct allocation *found)
     for (size_t i = 0; i <= subject->program->objects.count; i++) {
         const uint64_t base = (uintptr_t)subject->memory[i];
         if (base && address - base < size_of(subject, i)) {
-            *found = (struct allocation){.base = base, .size_bytes = size_of(subject, i)};
+            *found =
+                (struct allocation){.base = base, .size_bytes = size_of(subject, i), .written = subject->written[i]};
             return true;
         }
     }
@@ -69,6 +71,16 @@ static uint8_t *allocate(struct arena *arena, const void *initial, size_t size_b
     return memcpy(start, initial, size_bytes);
 }
 
+static struct written_bytes *written_by_host(const struct object *object)
+{
+    struct written_bytes *written = written_create(object->size_bytes);
+    if (!written)
+        abort();
+    written_mark(written, 0, object->unwritten_first, true);
+    written_mark(written, object->unwritten_end, object->size_bytes, true);
+    return written;
+}
+
 static void prepare_launch(struct subject *subject, struct arena *arena)
 {
     const struct program *program = subject->program;
@@ -81,6 +93,7 @@ static void prepare_launch(struct subject *subject, struct arena *arena)
                                       .sm_count = SM_COUNT,
                                       .resident_blocks = SM_COUNT};
     subject->memory = ARENA_NEW(arena, uint8_t *, count + 1);
+    subject->written = ARENA_NEW(arena, struct written_bytes *, count + 1);
     subject->memory[count] = allocate(arena, PRINT_FORMAT, sizeof PRINT_FORMAT);
     for (size_t i = 0; i < count; i++) {
         const struct object *object = &program->objects.at[i];
@@ -90,6 +103,8 @@ static void prepare_launch(struct subject *subject, struct arena *arena)
             continue;
         const void *initial = object->holds_pointer ? (const void *)&subject->memory[object->pointee] : object->initial;
         subject->memory[i] = allocate(arena, initial, object->size_bytes);
+        if (object->unwritten_end)
+            subject->written[i] = written_by_host(object);
         if (!object->is_variable)
             *arguments++ = (uintptr_t)subject->memory[i];
     }
@@ -116,6 +131,8 @@ void subject_close(struct subject *subject)
         kernel_close(subject->kernel);
     if (subject->module)
         ptx_close(subject->module);
+    for (size_t i = 0; subject->written && i < subject->program->objects.count; i++)
+        written_release(subject->written[i]);
     free(subject->ptx);
 }
 

@@ -12,8 +12,9 @@ struct subject {
     char *ptx;
     struct launch launch;
     enum rehearsed_blocks blocks;
-    uint8_t **memory; /* of each global object, and then of printf's format */
-    uint64_t printed; /* a digest */
+    uint8_t **memory;               /* of each global object, and then of printf's format */
+    struct written_bytes **written; /* likewise; NULL where the host wrote all of it */
+    uint64_t printed;               /* a digest */
 };
 
 /* The arena must have an escape. Close the subject even if this fails. */

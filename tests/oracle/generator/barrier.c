@@ -56,6 +56,12 @@ static void synchronize(struct builder *b, const struct group_barrier *barrier)
     }
 }
 
+void fence_for(struct builder *b, enum order order, enum scope scope)
+{
+    const enum order orders[] = {order, ORDER_ACQ_REL, ORDER_SC};
+    EMIT(b, .op = OP_FENCE, .order = orders[below(b, COUNT_OF(orders))], .scope = scope);
+}
+
 struct operand spared(struct builder *b)
 {
     if (b->here.iterations > 1 && one_in(b, 2))

@@ -3,10 +3,14 @@
 
 #include "tests/oracle/generator/parts.h"
 
-const struct part_kind *const part_kinds[] = {&part_exchange,     &part_exchange,  &part_reduction,  &part_histogram,
-                                              &part_records,      &part_branches,  &part_early_exit, &part_pipeline,
-                                              &part_pipeline,     &part_bulk_load, &part_bulk_store, &part_shared_relay,
-                                              &part_global_relay, &part_slices,    &part_bounds,     &part_roles};
+const struct part_kind *const part_kinds[] = {&part_exchange,     &part_exchange,        &part_reduction,
+                                              &part_histogram,    &part_records,         &part_branches,
+                                              &part_early_exit,   &part_pipeline,        &part_pipeline,
+                                              &part_bulk_load,    &part_bulk_store,      &part_shared_relay,
+                                              &part_global_relay, &part_slices,          &part_bounds,
+                                              &part_roles,        &part_global_exchange, &part_global_exchange,
+                                              &part_block_relay,  &part_global_relay,    &part_totals,
+                                              &part_lock,         &part_ragged,          &part_ragged};
 const size_t part_kind_count = COUNT_OF(part_kinds);
 
 static void choose_launch(struct builder *b)

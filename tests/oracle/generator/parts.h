@@ -5,7 +5,7 @@
 #ifndef TESTS_ORACLE_PARTS_H
 #define TESTS_ORACLE_PARTS_H
 
-#include "tests/oracle/generator/builder.h"
+#include "tests/oracle/builder.h"
 
 struct part_kind {
     const char *name;
@@ -21,7 +21,7 @@ struct part_kind {
 
 extern const struct part_kind part_exchange, part_reduction, part_histogram, part_records, part_branches,
     part_early_exit, part_pipeline, part_bulk_load, part_bulk_store, part_shared_relay, part_global_relay, part_slices,
-    part_bounds, part_roles;
+    part_bounds, part_roles, part_global_exchange, part_block_relay, part_totals, part_lock, part_ragged;
 
 /* generate.c. A kind that is listed twice is drawn twice as often. */
 extern const struct part_kind *const part_kinds[];
@@ -35,6 +35,8 @@ struct pointer route_pointer(struct builder *b, uint32_t object);
 struct pointer route_any_pointer(struct builder *b, uint32_t object);
 /* Static or dynamic shared memory. */
 uint32_t new_tile(struct builder *b, uint32_t size_bytes);
+/* The block's own stretch of a global object that has one for each. */
+struct pointer block_slice(struct builder *b, uint32_t object);
 
 /* sinks.c */
 /* A word that differs between threads, blocks and iterations. */
@@ -59,6 +61,8 @@ struct group_barrier barrier_new(struct builder *b, bool warp_only);
 void barrier_unless(struct builder *b, const struct group_barrier *barrier, uint32_t fault);
 /* A predicate that is false where the planted fault strikes, and the same in a whole block. */
 struct operand spared(struct builder *b);
+/* A fence with at least this order, which is ORDER_ACQUIRE or ORDER_RELEASE. */
+void fence_for(struct builder *b, enum order order, enum scope scope);
 /* Thread 0 initialises it. The caller makes that visible. */
 struct pointer mbarrier_new(struct builder *b, uint32_t arrivals);
 

@@ -91,3 +91,9 @@ uint32_t new_tile(struct builder *b, uint32_t size_bytes)
         b->has_dynamic_shared = b->program->objects.at[index].dynamic = true;
     return index;
 }
+
+struct pointer block_slice(struct builder *b, uint32_t object)
+{
+    const uint32_t slice_bytes = b->program->objects.at[object].size_bytes / b->blocks;
+    return element_at(b, route_any_pointer(b, object), b->here.block, slice_bytes);
+}

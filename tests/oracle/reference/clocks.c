@@ -61,9 +61,17 @@ static enum scope scope_of(const struct statement *statement)
     return statement->order == ORDER_VOLATILE ? SCOPE_GPU : statement->scope;
 }
 
+/* Stricter than PTX: a volatile load that waits for nothing is taken for a plain one, so that a lost update is a race.
+ */
+static bool is_strong(const struct statement *statement)
+{
+    return statement->order != ORDER_WEAK &&
+           (statement->order != ORDER_VOLATILE || statement->op != OP_LOAD || statement->until.kind);
+}
+
 bool morally_strong(const struct access *one, const struct access *other)
 {
-    if (one->statement->order == ORDER_WEAK || other->statement->order == ORDER_WEAK)
+    if (!is_strong(one->statement) || !is_strong(other->statement))
         return false;
     if (one->offset != other->offset || one->size_bytes != other->size_bytes)
         return false;
@@ -98,9 +106,17 @@ void order_fence(struct machine *m, struct thread *t)
     t->fenced[fence->scope] = t->fenced[SCOPE_CTA];
 }
 
+/* The excused waits: any within a block, and between blocks a volatile load or an atomic. */
+static void acquire_leniently(const struct machine *m, struct thread *t, const struct statement *wait,
+                              const tick *const gains[SCOPE_COUNT])
+{
+    acquire(m, t, gains, wait->order == ORDER_VOLATILE || wait->op != OP_LOAD ? scope_of(wait) : SCOPE_CTA);
+}
+
 static void observe(struct machine *m, struct thread *t, struct access *read, struct access *write)
 {
     witness_add(m, &write->readers, t);
+    m->answer.awaited_flag |= read->statement->until.kind != OPERAND_NONE;
     if (read->writes)
         write->next_update = read;
     /* 8.11.1: a reduction is no part of an acquire pattern. */
@@ -111,6 +127,8 @@ static void observe(struct machine *m, struct thread *t, struct access *read, st
         t->observed[scope] = ticks_joined(m, t->observed[scope], gains[scope]);
     if (acquires(read->statement))
         acquire(m, t, gains, scope_of(read->statement));
+    else if (m->schedule.lenient && read->statement->until.kind)
+        acquire_leniently(m, t, read->statement, gains);
 }
 
 /* 8.8: a write releases what came before the thread's last fence, or before its last release of this location. */
@@ -119,6 +137,8 @@ static void release(struct machine *m, struct thread *t, struct access *write, c
     const tick *gives[SCOPE_COUNT] = {t->fenced[SCOPE_CTA], t->fenced[SCOPE_GPU]};
     if (releases(write->statement))
         write->published = ticks_publish(m, t);
+    else if (m->schedule.lenient)
+        gives[SCOPE_CTA] = ticks_publish(m, t);
     for (const struct history *h = write->memory->bytes[write->offset].writes; h; h = h->earlier) {
         const struct access *own = h->access;
         if (own->published && own->epoch.thread == t->id)

@@ -4,6 +4,7 @@
 /* A fault that counts only if the read's value is used. */
 struct suspicion {
     struct fault fault;
+    const struct access *rival; /* in a race of writes, the earlier one */
     struct suspicion *next;
 };
 
@@ -56,27 +57,32 @@ static struct fault race(const struct machine *m, const struct access *one, cons
     return fault;
 }
 
-static void suspect(struct machine *m, struct suspicion **list, struct fault fault)
+static void suspect(struct machine *m, struct suspicion **list, struct fault fault, const struct access *rival)
 {
     for (struct suspicion *known = *list; known; known = known->next)
         if (fault_absorb(&known->fault, fault))
             return;
     struct suspicion *added = ARENA_NEW(m->arena, struct suspicion, 1);
-    *added = (struct suspicion){fault, *list};
+    *added = (struct suspicion){fault, rival, *list};
     *list = added;
 }
 
-/* Shared bytes die with their block, so there the race must be reported only if what it left is read and used. */
+/* Within a block the race must be reported only if what it left is used, or stays in global memory. */
 static void writes_conflict(struct machine *m, const struct access *earlier, struct access *later, uint32_t offset)
 {
     if (byte_of(earlier, earlier->written, offset) == byte_of(later, later->written, offset))
         return;
     struct fault fault = race(m, earlier, later);
-    if (later->space == SPACE_SHARED) {
-        suspect(m, &later->write_races, fault);
+    if (later->block == earlier->block) {
+        suspect(m, &later->write_races, fault, earlier);
         fault.demand = DEMAND_NOTHING;
     }
     fault_add(m, fault);
+}
+
+static unsigned breach_of_unwritten(const struct access *read)
+{
+    return read->space == SPACE_GLOBAL ? BREACH_GLOBAL_UNINITIALIZED : BREACH_SHARED_UNINITIALIZED;
 }
 
 static void read_conflicts(struct machine *m, struct access *read, const struct access *write, uint32_t offset)
@@ -84,10 +90,10 @@ static void read_conflicts(struct machine *m, struct access *read, const struct 
     struct fault fault = race(m, read, write);
     read->raced |= byte_bit(read, offset);
     if (read->unwritten & byte_bit(read, offset))
-        fault.also |= BREACH_SHARED_UNINITIALIZED;
+        fault.also |= breach_of_unwritten(read);
     else if (byte_of(read, read->settled, offset) == byte_of(write, write->written, offset))
         fault.demand = DEMAND_NOTHING; /* it reads the same whichever comes first */
-    suspect(m, &read->suspicions, fault);
+    suspect(m, &read->suspicions, fault, NULL);
 }
 
 /* 8.6: the fence may be anywhere on the way from the write to the copy. */
@@ -107,15 +113,17 @@ static void settle(struct machine *m, const struct thread *t, struct access *rea
     const struct history *h = read->memory->bytes[offset].writes;
     while (h && !happens_before(h->access, t->clock) && !morally_strong(h->access, read))
         h = h->earlier;
-    const uint8_t *initial = read->memory->object->initial;
-    if (!h && !initial) {
+    const struct object *object = read->memory->object;
+    const uint8_t *initial = object->initial;
+    if (!h && (!initial || (offset >= object->unwritten_first && offset < object->unwritten_end))) {
         read->unwritten |= byte_bit(read, offset);
         return;
     }
     const uint64_t byte = h ? byte_of(h->access, h->access->written, offset) : initial[offset];
     read->settled |= byte << 8 * (offset - read->offset);
     for (const struct suspicion *each = h ? h->access->write_races : NULL; each; each = each->next)
-        suspect(m, &read->suspicions, each->fault);
+        if (!each->rival->replaced)
+            suspect(m, &read->suspicions, each->fault, NULL);
     if (h && !h->access->copy && read->statement->op == OP_BULK_STORE)
         require_proxy_fence(m, t, h->access);
 }
@@ -125,7 +133,9 @@ static void compare_with(struct machine *m, const struct thread *t, struct acces
 {
     for (; h; h = h->earlier) {
         struct access *earlier = h->access;
-        if (morally_strong(earlier, access) || happens_before(earlier, t->clock))
+        const bool is_ordered = happens_before(earlier, t->clock);
+        earlier->replaced |= is_ordered && earlier->writes && access->writes && !access->reads;
+        if (is_ordered || morally_strong(earlier, access))
             continue;
         if (earlier->writes && access->writes)
             writes_conflict(m, earlier, access, offset);
@@ -143,6 +153,8 @@ void access_record(struct machine *m, const struct thread *t, struct access *acc
         access->taint = taint_of_read(m);
         *LIST_PUSH(m->arena, m->reads) = access;
     }
+    if (access->writes && access->space == SPACE_GLOBAL)
+        *LIST_PUSH(m->arena, m->global_writes) = access;
     for (uint32_t i = 0; i < access->size_bytes; i++) {
         const uint32_t offset = access->offset + i;
         struct byte *byte = &access->memory->bytes[offset];
@@ -154,6 +166,16 @@ void access_record(struct machine *m, const struct thread *t, struct access *acc
         const struct history **list = access->writes ? &byte->writes : &byte->reads;
         entries[i] = (struct history){access, *list};
         *list = &entries[i];
+    }
+}
+
+void report_last_writes(struct machine *m)
+{
+    for (size_t i = 0; i < m->global_writes.count; i++) {
+        const struct access *write = m->global_writes.at[i];
+        for (const struct suspicion *each = write->write_races; each; each = each->next)
+            if (!write->replaced && !each->rival->replaced)
+                fault_add(m, each->fault);
     }
 }
 
@@ -182,9 +204,11 @@ void report_bad_reads(struct machine *m)
                 suspicion->fault.demand = DEMAND_NOTHING;
             fault_add(m, suspicion->fault);
         }
-        if (!(read->unwritten & ~read->raced) || (use == USE_COPIED_OUT && is_padding(m, i)))
+        /* Global bytes that are only copied stay unwritten at their new place, for a later launch to answer for. */
+        if (!(read->unwritten & ~read->raced) ||
+            (use == USE_COPIED_OUT && (read->space == SPACE_GLOBAL || is_padding(m, i))))
             continue;
-        fault_add(m, (struct fault){BREACH_SHARED_UNINITIALIZED, 0, line_of(m, read->statement), 0,
+        fault_add(m, (struct fault){breach_of_unwritten(read), 0, line_of(m, read->statement), 0,
                                     use == USE_PASSED_ON ? DEMAND_NOTHING : DEMAND_ERROR});
     }
 }

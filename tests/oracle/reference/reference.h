@@ -22,10 +22,11 @@ enum breach {
     BREACH_GLOBAL_RACE = 1 << 10,
     BREACH_PROXY_FENCE = 1 << 11,
     BREACH_EXIT_IN_FLIGHT = 1 << 12,
+    BREACH_GLOBAL_UNINITIALIZED = 1 << 13,
 };
 
 enum {
-    BREACH_COUNT = 13,
+    BREACH_COUNT = 14,
     /* PTX does not say how a kernel goes on after these. */
     BREACHES_THAT_STOP = BREACH_MISALIGNED | BREACH_DEADLOCK | BREACH_DIVERGENCE | BREACH_MBARRIER,
 };
@@ -56,12 +57,14 @@ struct schedule {
     enum turns turns; /* in the first two, a thread runs until it must wait */
     bool late_copies; /* they land only when a wait needs them; otherwise at once */
     bool stalls;      /* a thread that signals stops until no other can run; the latest to stop goes on first */
+    bool lenient;     /* flags order what docs/rules.md excuses, though PTX wants more fences */
     uint64_t seed;    /* for random turns, and for the contents of unwritten memory */
 };
 
 struct answer {
     LIST(struct fault) faults;
-    uint64_t outputs; /* a digest of global memory and of what was printed */
+    uint64_t outputs;  /* a digest of global memory and of what was printed */
+    bool awaited_flag; /* without which a lenient run gives the same */
 };
 
 struct answer reference_run(const struct program *program, struct schedule schedule, struct arena *arena);

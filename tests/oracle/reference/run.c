@@ -4,9 +4,10 @@
 enum { LONGEST_RANDOM_TURN = 24 };
 
 const char *const breach_rules[BREACH_COUNT] = {
-    "misaligned",      "shared-out-of-bounds", "global-out-of-bounds", "deadlock",    "barrier-divergence",
-    "mbarrier-misuse", "read-before-wait",     "overwrite-in-flight",  "shared-race", "shared-uninitialized",
-    "global-race",     "missing-proxy-fence",  "exit-in-flight"};
+    "misaligned",         "shared-out-of-bounds", "global-out-of-bounds", "deadlock",
+    "barrier-divergence", "mbarrier-misuse",      "read-before-wait",     "overwrite-in-flight",
+    "shared-race",        "shared-uninitialized", "global-race",          "missing-proxy-fence",
+    "exit-in-flight",     "global-uninitialized"};
 
 bool fault_absorb(struct fault *known, struct fault fault)
 {
@@ -123,6 +124,7 @@ struct answer reference_run(const struct program *program, struct schedule sched
             fault_add(m, (struct fault){BREACH_DEADLOCK, BREACH_MBARRIER | BREACH_DIVERGENCE, line_of(m, current(m, t)),
                                         0, DEMAND_ERROR});
     report_bad_reads(m);
+    report_last_writes(m);
     for (uint32_t i = 0; i < program->objects.count; i++) {
         const struct object *object = &program->objects.at[i];
         if (object->space == SPACE_GLOBAL && !object->scratch)

@@ -68,6 +68,7 @@ struct access {
     const struct witness *readers;
     const struct access *next_update; /* the atomic that read it */
     struct suspicion *write_races;    /* with earlier writes: whoever reads it inherits them */
+    bool replaced;                    /* by a write that it happens before */
 
     /* Of a read. The masks have a bit for each byte. */
     taint taint;
@@ -174,7 +175,7 @@ struct machine {
     struct memory **memories; /* for each object: its copies */
     LIST(struct thread *) stalled;
     LIST(struct taint_node) taints;
-    LIST(struct access *) reads;
+    LIST(struct access *) reads, global_writes;
     struct answer answer;
 };
 
@@ -241,6 +242,8 @@ struct access *access_new(struct machine *m, const struct thread *t, struct plac
 void access_record(struct machine *m, const struct thread *t, struct access *access);
 /* At the end: makes faults of the bad reads whose values were used. */
 void report_bad_reads(struct machine *m);
+/* Likewise of the races between writes that leave global memory in doubt. */
+void report_last_writes(struct machine *m);
 
 /* memory.c */
 uint64_t pointer_to(uint32_t object);

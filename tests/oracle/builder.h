@@ -53,6 +53,8 @@ uint32_t new_object(struct builder *b, enum space space, uint32_t size_bytes);
 /* Global memory that holds random bytes, or zeros. */
 uint32_t new_input(struct builder *b, uint32_t size_bytes);
 uint32_t new_output(struct builder *b, uint32_t size_bytes);
+/* The host does not write these bytes of it. */
+void leave_unwritten(struct builder *b, uint32_t object, uint32_t first, uint32_t end);
 
 /* Returns its index. */
 uint32_t append(struct builder *b, struct statement statement);

@@ -1,5 +1,5 @@
 /* Appends statements to a program. */
-#include "tests/oracle/generator/builder.h"
+#include "tests/oracle/builder.h"
 
 #include <string.h>
 
@@ -33,6 +33,14 @@ uint32_t new_input(struct builder *b, uint32_t size_bytes)
     for (uint32_t i = 0; i < size_bytes; i++)
         b->program->objects.at[index].initial[i] = (uint8_t)draw_bits(&b->random);
     return index;
+}
+
+void leave_unwritten(struct builder *b, uint32_t index, uint32_t first, uint32_t end)
+{
+    struct object *object = &b->program->objects.at[index];
+    object->unwritten_first = first;
+    object->unwritten_end = end;
+    object->is_variable = false;
 }
 
 uint32_t append(struct builder *b, struct statement statement)
