@@ -115,7 +115,9 @@ static void acquire_leniently(const struct machine *m, struct thread *t, const s
 
 static void observe(struct machine *m, struct thread *t, struct access *read, struct access *write)
 {
-    witness_add(m, &write->readers, t);
+    /* An atomic that waits for nothing follows the write only in this run. */
+    if (!read->writes || read->statement->until.kind)
+        witness_add(m, &write->readers, t);
     m->answer.awaited_flag |= read->statement->until.kind != OPERAND_NONE;
     if (read->writes)
         write->next_update = read;
