@@ -93,6 +93,16 @@ struct proxy_fence {
     uint32_t first_thread, lanes, time;
 };
 
+/* A warp's latest releasing fences of device scope. */
+enum { KEPT_FENCES = 4 };
+
+struct device_fences {
+    uint32_t count;
+    uint32_t times[KEPT_FENCES];
+    uint32_t
+        *passed[KEPT_FENCES]; /* for each warp: its writes up to this time have passed that fence or an earlier one */
+};
+
 struct wgmma_wait {
     uint32_t time, finished;
 };
@@ -109,6 +119,7 @@ struct warp_record {
     struct warp_order *order; /* NULL if the kernel has nothing that could need order */
     struct commit_ring *copy_groups, *bulk_groups, *wgmma_groups;
     struct bulk_queue *bulk;
+    struct device_fences *fences;
     uint32_t wgmma_issued, wgmma_finished;
     uint32_t fence_time;          /* its writes up to this time have passed a device-wide fence */
     uint32_t proxy_time;          /* and a proxy fence for global memory */

@@ -32,6 +32,57 @@ void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *
         times[warp->index] = warp->order->now;
 }
 
+static void raise_times(uint32_t *times, const uint32_t *others, uint32_t count)
+{
+    for (uint32_t w = 0; w < count; w++)
+        times[w] = others[w] > times[w] ? others[w] : times[w];
+}
+
+static void note_device_fence(struct warp_record *warp, uint32_t mask)
+{
+    struct cluster_record *cluster = warp->cluster;
+    if (!warp->fences)
+        warp->fences = ARENA_NEW(cluster->arena, struct device_fences, 1);
+    struct device_fences *fences = warp->fences;
+    const uint32_t slot = fences->count++ % KEPT_FENCES;
+    if (!fences->passed[slot])
+        fences->passed[slot] = ARENA_NEW(cluster->arena, uint32_t, cluster->warp_count);
+    uint32_t *passed = fences->passed[slot];
+    fences->times[slot] = warp->order->now;
+    warp_known_times(warp, mask, passed);
+    if (fences->count > 1)
+        raise_times(passed, fences->passed[(fences->count - 2) % KEPT_FENCES], cluster->warp_count);
+    for (uint32_t w = 0; w < cluster->warp_count; w++)
+        if (passed[w] > cluster->warps[w].fence_time)
+            cluster->warps[w].fence_time = passed[w];
+}
+
+/* What has passed the warp's fences up to a time, or NULL. The oldest that is kept stands for those before it. */
+static const uint32_t *passed_by(const struct device_fences *fences, uint32_t time)
+{
+    for (uint32_t i = fences ? fences->count : 0; i--;)
+        if (fences->times[i % KEPT_FENCES] <= time || (i && fences->count - i == KEPT_FENCES))
+            return fences->passed[i % KEPT_FENCES];
+    return NULL;
+}
+
+/* A fence serves a signal only if it comes before it: a warp that has run ahead may have made others since. */
+static void find_fenced(const struct cluster_record *cluster, const uint32_t *known, uint32_t *fenced)
+{
+    bool knows_all = HAS_FAST_PATHS;
+    for (uint32_t w = 0; w < cluster->warp_count; w++) {
+        const struct device_fences *fences = cluster->warps[w].fences;
+        knows_all &= !fences || fences->times[(fences->count - 1) % KEPT_FENCES] <= known[w];
+    }
+    for (uint32_t w = 0; w < cluster->warp_count; w++) {
+        const uint32_t *passed = knows_all ? NULL : passed_by(cluster->warps[w].fences, known[w]);
+        if (knows_all)
+            fenced[w] = cluster->warps[w].fence_time;
+        else if (passed)
+            raise_times(fenced, passed, cluster->warp_count);
+    }
+}
+
 void signal_fence(struct warp_record *warp, uint32_t mask, const struct memory_form *form)
 {
     struct cluster_record *cluster = warp->cluster;
@@ -41,13 +92,8 @@ void signal_fence(struct warp_record *warp, uint32_t mask, const struct memory_f
     cluster->has_fenced |= cluster->program->coupled;
     if (reaches_grid && form->acquires)
         order_learn_horizon(&cluster->clocks, warp->order, mask, warp->cta->glimpsed);
-    if (reaches_grid && form->releases) {
-        uint32_t times[MAX_CLUSTER_WARPS];
-        warp_known_times(warp, mask, times);
-        for (uint32_t w = 0; w < cluster->warp_count; w++)
-            cluster->warps[w].fence_time =
-                times[w] > cluster->warps[w].fence_time ? times[w] : cluster->warps[w].fence_time;
-    }
+    if (reaches_grid && form->releases)
+        note_device_fence(warp, mask);
     warp->order->now++;
 }
 
@@ -161,8 +207,9 @@ static struct release describe_release(const struct signal *signal)
              *fenced = times + cluster->warp_count, *proxied = fenced + cluster->warp_count;
     warp_known_times(signal->warp, signal->access->mask, times);
     signal->warp->order->now++;
+    find_fenced(cluster, times, fenced);
     for (uint32_t w = 0; w < cluster->warp_count; w++) {
-        fenced[w] = times[w] < cluster->warps[w].fence_time ? times[w] : cluster->warps[w].fence_time;
+        fenced[w] = times[w] < fenced[w] ? times[w] : fenced[w];
         proxied[w] = cluster->warps[w].proxy_time;
     }
     return (struct release){.reads = times, .writes = fenced, .proxied = proxied};

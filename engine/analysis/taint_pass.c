@@ -159,11 +159,11 @@ void taint_bytes_read(struct cluster_record *cluster, struct datum *datum, uint6
     memset(datum->taint + first, UINT8_MAX, count);
 }
 
-static void taint_race(struct cluster_record *cluster, struct cause cause, bool in_doubt)
+static void taint_race(struct cluster_record *cluster, struct cause cause, bool in_doubt, bool between_warps)
 {
     const struct code *code = cluster->program->code;
     bool clash = cause.kind == CAUSE_CLASH;
-    cause.in_step = runs_in_step(code, clash ? cause.earlier_write : cause.read, cause.write);
+    cause.in_step = !between_warps && runs_in_step(code, clash ? cause.earlier_write : cause.read, cause.write);
     bool peeks = exempt(EXEMPT_PEEK, !clash && code_peeks(code, cause.read.site, cause.write.site));
     taint_bytes_read(cluster, cluster->taint_pass->incoming, cause.address - cluster->taint_pass->address,
                      cause.size_bytes, cause, (in_doubt ? CAUSE_UNSURE : 0) | (peeks ? CAUSE_GUESS : 0));
@@ -171,13 +171,13 @@ static void taint_race(struct cluster_record *cluster, struct cause cause, bool 
 
 /* A copy that was issued over another still in flight clashes with it, and no wait before the read would cure that. */
 static void taint_unordered(struct cluster_record *cluster, struct cause cause, struct stamp seen, bool concurrent,
-                            bool in_doubt)
+                            bool in_doubt, bool between_warps)
 {
     if (cause.had_value && concurrent && stamp_is_async(seen) && stamp_is_async(cause.write)) {
         cause.kind = CAUSE_CLASH;
         cause.earlier_write = seen;
     }
-    taint_race(cluster, cause, in_doubt);
+    taint_race(cluster, cause, in_doubt, between_warps);
 }
 
 static void taint_unwritten(struct address_space *space, struct cause cause)
@@ -218,11 +218,13 @@ static void taint_pass_read(struct address_space *space, const struct actor *act
         cause.kind = CAUSE_CLASH;
         cause.write = conflict->rival;
         cause.earlier_write = conflict->earlier;
-        taint_race(cluster, cause, conflict->in_doubt);
+        taint_race(cluster, cause, conflict->in_doubt, false);
     } else {
         cause.kind = CAUSE_UNORDERED;
         cause.write_begun = actor_sees(actor, cause.write.thread, cause.write.issued);
-        taint_unordered(cluster, cause, conflict->rival, conflict->concurrent, conflict->in_doubt);
+        /* Lanes that ran in step would still not know which of two warps wrote last. */
+        const bool between_warps = conflict->concurrent && !in_one_warp(conflict->rival, conflict->earlier);
+        taint_unordered(cluster, cause, conflict->rival, conflict->concurrent, conflict->in_doubt, between_warps);
     }
 }
 
@@ -324,7 +326,7 @@ static void taint_late(struct address_space *space, const struct actor *actor, e
         cluster->taint_pass->awaited |= datum_bytes(from - cluster->taint_pass->address, end - from);
     enum likeness likeness = compare_late(space, role, late, &cause);
     if (likeness != SAME)
-        taint_unordered(cluster, cause, last, late->concurrent, likeness == NOT_KNOWN);
+        taint_unordered(cluster, cause, last, late->concurrent, likeness == NOT_KNOWN, false);
 }
 
 void taint_pass_late_writes(struct address_space *space, const struct actor *actor, enum role role, uint32_t first,

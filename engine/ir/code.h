@@ -120,8 +120,9 @@ struct memory_form {
     uint8_t element_bytes, elements;
     uint8_t strength, scope;
     bool is_signed, releases, acquires;
-    bool peeks;        /* a load that looks ahead of an atomic update, a store of its guess, or such an update */
-    bool awaits_fence; /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
+    bool peeks;           /* a load that looks ahead of an atomic update, a store of its guess, or such an update */
+    bool is_written_back; /* a volatile load that begins an update by hand: see peeks.c */
+    bool awaits_fence;    /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
     bool noncoherent, uncached; /* a load with .nc; one that goes past the L1 cache */
     uint8_t store_class;        /* stores are added to a slice by class: see slice.h */
     bool reduces;

@@ -1,6 +1,7 @@
 /*
  * Finds the loads that only look ahead of an atomic update: the first guess of a compare-and-swap loop, or a test of
  * whether the update is needed. Their value may be stale, and the code expects that.
+ * And their opposites: volatile loads that begin an update with no atomic.
  */
 #include "engine/ir/code.h"
 
@@ -47,8 +48,42 @@ static bool checks_again(const struct code *code, const struct insn *atomic, con
     return !code->debug && atomic->result_count && atomic->results[0] != NONE && is_read[atomic->results[0]];
 }
 
+static bool is_among(uint32_t operand, const uint32_t *registers, unsigned count)
+{
+    while (count && registers[count - 1] != operand)
+        count--;
+    return count;
+}
+
+/* Whether a value made from the load's is stored to its address, with no branch between. Such a load waits for nothing.
+ */
+static bool is_written_back(const struct code *code, const struct insn *load)
+{
+    enum { MOST_DISTANCE = 32 };
+    const struct basic_block *block = &code->blocks.at[load->block];
+    const struct insn *end = &code->insns.at[block->first] + block->count;
+    uint32_t derived[MOST_DISTANCE + 1] = {load->results[0]};
+    unsigned count = 1;
+    for (const struct insn *insn = load + 1; insn < end && insn <= load + MOST_DISTANCE; insn++) {
+        bool depends = false;
+        for (unsigned i = insn->op == OP_STORE ? insn->control_count : 0; i < insn->source_count; i++)
+            depends |= is_among(insn->sources[i], derived, count);
+        if (depends && insn->op == OP_STORE && insn->guard == load->guard && insn->sources[0] == load->sources[0] &&
+            insn->memory.addresses[0].offset == load->memory.addresses[0].offset)
+            return true;
+        if (is_among(load->sources[0], insn->results, insn->result_count))
+            return false;
+        if (depends && insn->op == OP_ALU && insn->results[0] != NONE)
+            derived[count++] = insn->results[0];
+    }
+    return false;
+}
+
 void peeks_find(struct code *code, struct arena *arena)
 {
+    for (struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++)
+        if (insn->op == OP_POLL && insn->memory.strength == VOLATILE && insn->block != NONE && insn->results[0] != NONE)
+            insn->memory.is_written_back = is_written_back(code, insn);
     if (!code->uses[OP_ATOMIC])
         return;
     struct search search = {code, arena, ARENA_NEW(arena, bool, code->register_count), {0}};

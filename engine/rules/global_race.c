@@ -34,7 +34,10 @@ static enum race_outcome outcome_of(const struct launch_state *state, const stru
     const struct sighting *writer = witness->writer, *other = witness->other;
     if (touch_writes(other->stretch.touch))
         return has_atomic(state, witness) ? RACE_PROVED : compare_writes(witness);
-    if (other->used || (other->peeked && !code_peeks(state->code, other->stamp.site, writer->stamp.site)))
+    /* An atomic of block scope is none to another block, so nothing peeks ahead of it. */
+    const bool may_peek =
+        writer->stretch.touch == TOUCH_STRONG_WRITE && code_peeks(state->code, other->stamp.site, writer->stamp.site);
+    if (other->used || (other->peeked && !may_peek))
         return RACE_PROVED;
     return other->suspect && other->suspect->maybe_used && !other->suspect->used ? RACE_IN_DOUBT : RACE_HARMLESS;
 }

@@ -24,6 +24,8 @@ static void contest(struct cluster_record *cluster, const struct region *region,
     if (!own)
         table_put(&contests->by_cluster, &contests->arena, cluster->id,
                   own = ARENA_NEW(&contests->arena, struct contest, 1));
+    /* Even if the page is listed: the pass that listed it may have been abandoned. */
+    cluster->group->found_conflict = true;
     if (table_get(&own->places, number))
         return;
     if (own->pages.count == MOST_CONTESTED_PAGES) {
@@ -32,7 +34,6 @@ static void contest(struct cluster_record *cluster, const struct region *region,
     }
     *LIST_PUSH(&contests->arena, own->pages) = (struct contested_page){number * GLOBAL_PAGE_BYTES, region};
     table_put(&own->places, &contests->arena, number, (void *)(uintptr_t)own->pages.count);
-    cluster->group->found_conflict = true;
 }
 
 static uint16_t *page_of(struct cluster_record *cluster, uint64_t number, bool makes)

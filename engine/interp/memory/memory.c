@@ -49,6 +49,17 @@ void datum_give_states(const struct access *access, uint8_t *states, unsigned of
         states[i] = datum->unknown >> (offset + i) & 1 ? BYTE_UNKNOWN : BYTE_KNOWN;
 }
 
+/* Unwritten bytes may hold anything, so any value will show that a write made from them differs from another. */
+static void invent_unwritten(const uint8_t *states, uint32_t size_bytes, struct datum *datum)
+{
+    enum { UNLIKELY_BYTE = 0xa5 };
+    for (unsigned i = 0; i < size_bytes; i++)
+        if (states[i] == BYTE_UNTOUCHED) {
+            datum->value[i] = UNLIKELY_BYTE;
+            datum->unknown &= ~(1U << i);
+        }
+}
+
 static void get_from_plane(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
 {
     const struct plane *plane = plane_of(access, &address);
@@ -62,6 +73,9 @@ static void get_from_plane(struct access *access, uint64_t address, uint32_t siz
     /* Compilers copy local structures whole, padding and all. */
     for (unsigned i = 0; datum->unknown && access->space == PTX_LOCAL && i < size_bytes; i++)
         datum->unknown &= ~((uint32_t)(plane->state[address + i] == BYTE_UNTOUCHED) << i);
+    if (datum->unknown && access->space == PTX_SHARED && access->warp->cluster->group->fetches_all &&
+        !access->step->fetches)
+        invent_unwritten(plane->state + address, size_bytes, datum);
     for (unsigned i = 0; plane->taint && i < size_bytes; i++)
         if (plane->taint[address + i]) {
             datum->taint[i] = plane->taint[address + i];
