@@ -155,16 +155,37 @@ static void count_lane_group(struct census *census, struct cluster *cluster, con
     }
 }
 
+static void count_cluster(struct census *census, struct cluster *cluster)
+{
+    census->incomplete |= cluster->incomplete;
+    for (uint32_t w = 0; w < cluster->warp_count; w++)
+        for (uint32_t i = 0; i < cluster->warps[w].lane_group_count; i++)
+            count_lane_group(census, cluster, &cluster->warps[w].lane_groups[i]);
+}
+
 static struct census take_census(const struct schedule *schedule)
 {
     struct census census = {0};
-    for (struct cluster *cluster = schedule->waiting; cluster; cluster = cluster->next) {
-        census.incomplete |= cluster->incomplete;
-        for (uint32_t w = 0; w < cluster->warp_count; w++)
-            for (uint32_t i = 0; i < cluster->warps[w].lane_group_count; i++)
-                count_lane_group(&census, cluster, &cluster->warps[w].lane_groups[i]);
-    }
+    for (struct cluster *cluster = schedule->waiting; cluster; cluster = cluster->next)
+        count_cluster(&census, cluster);
     return census;
+}
+
+/* Nobody outside can release a cluster that waits only for itself. Returns whether there is one, and puts it first. */
+static bool bring_forward_jammed(struct schedule *schedule)
+{
+    for (struct cluster **link = &schedule->waiting; *link; link = &(*link)->next) {
+        struct cluster *cluster = *link;
+        struct census own = {0};
+        count_cluster(&own, cluster);
+        if (own.global_poll || own.may_time_out)
+            continue;
+        *link = cluster->next;
+        cluster->next = schedule->waiting;
+        schedule->waiting = cluster;
+        return true;
+    }
+    return false;
 }
 
 static struct wait describe_wait(const struct warp *warp, const struct lane_group *lane_group)
@@ -287,6 +308,8 @@ static void judge_global_wait(struct schedule *schedule, const struct census *ce
                (unstarted && !overlay_written(group, address) && unstarted_would_write(schedule, address));
     if (own && !census->on_outsiders)
         declare_deadlock(schedule, unstarted);
+    else if (bring_forward_jammed(schedule))
+        declare_deadlock(schedule, 0);
     else
         give_up(schedule, census, "a thread waits for a flag that the host or another kernel may set");
 }
