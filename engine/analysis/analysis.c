@@ -164,6 +164,8 @@ static void instruction(struct cluster_record *cluster, const struct event *even
 
 void analysis_event(struct cluster_record *cluster, const struct event *event)
 {
+    if (cluster->warps[event->warp].head_starts.count)
+        accesses_catch_up(cluster, event);
     switch (event->kind) {
     case EVENT_INSTRUCTION:
         instruction(cluster, event);

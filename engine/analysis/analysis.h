@@ -103,6 +103,12 @@ struct device_fences {
         *passed[KEPT_FENCES]; /* for each warp: its writes up to this time have passed that fence or an earlier one */
 };
 
+/* Accesses by lanes that have left others of their warp waiting: see global/runs.c. */
+struct head_start {
+    const struct step *step;
+    uint32_t lanes, segment; /* the latter from 1 */
+};
+
 struct wgmma_wait {
     uint32_t time, finished;
 };
@@ -126,6 +132,7 @@ struct warp_record {
     uint32_t segments[PATHS];     /* its latest in the cluster's footprint, from 1 */
     struct chain_mark last_store; /* that released */
     LIST(struct wgmma_wait) wgmma_waits;
+    LIST(struct head_start) head_starts;
 
     uint32_t exit_site;
     LIST(struct moment) history; /* in a taint pass */
@@ -253,6 +260,8 @@ void accesses_visit(struct address_space *space, const struct access *access, un
 void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *times);
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access);
 void accesses_note_global(struct cluster_record *cluster, const struct event *event);
+/* Before any event of a warp that has head starts. */
+void accesses_catch_up(struct cluster_record *cluster, const struct event *event);
 /* Barriers and mbarriers. The warps must have an order. */
 void barriers_event(struct cluster_record *cluster, const struct event *event);
 /* Commits, waits and the operations that they cover. */

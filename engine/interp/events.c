@@ -98,6 +98,11 @@ const struct reg *cluster_register(const struct cluster *cluster, uint32_t warp,
     return operand(&cluster->warps[warp], slot);
 }
 
+uint32_t cluster_parked_lanes(const struct cluster *cluster, uint32_t warp)
+{
+    return warp_lanes_in(&cluster->warps[warp], PARKED);
+}
+
 void cluster_hide_steps(struct cluster *cluster)
 {
     cluster->shows_steps = false;

@@ -215,6 +215,8 @@ struct observer {
 const struct reg *cluster_operand(const struct cluster *cluster, uint32_t warp, const struct step *step,
                                   unsigned source);
 const struct reg *cluster_register(const struct cluster *cluster, uint32_t warp, uint32_t slot);
+/* Those of a warp's lanes that wait for a word or an mbarrier to change. */
+uint32_t cluster_parked_lanes(const struct cluster *cluster, uint32_t warp);
 /* The sites of the calls that a thread is in, innermost first. Returns how many. */
 unsigned cluster_callers(const struct cluster *cluster, uint32_t thread, uint32_t *sites, unsigned most);
 /* Whether it is certain that nothing has stored to a shared byte, not even an atomic. Only while taint is followed. */

@@ -45,7 +45,8 @@ static enum race_outcome outcome_of(const struct launch_state *state, const stru
 static void advise(struct pending_finding *finding, const struct block_race *race, const struct witness *witness)
 {
     const bool atomic = has_atomic(race->state, witness);
-    if (race->overlap->writer.segment.done_time > race->overlap->writer.segment.time)
+    const struct segment *written = &race->overlap->writer.segment;
+    if (written->path == PATH_ASYNC && written->done_time > written->time)
         finding_help(finding, "wait for the bulk store with `cp.async.bulk.wait_group 0` before the signal: with "
                               "`.read` it waits only until the source has been read");
     else if (insn_of(race->state, witness->other->stamp.site)->memory.strength == VOLATILE)

@@ -1,6 +1,9 @@
 /* Adds each global access to its cluster's footprint. */
 #include "engine/analysis/global/global.h"
 
+/* Of one warp. Past these, its accesses count as made by the whole warp. */
+enum { MOST_HEAD_STARTS = 64 };
+
 static enum path path_of(const struct access *access)
 {
     const struct memory_form *form = &access->step->insn->memory;
@@ -28,6 +31,34 @@ static uint32_t *segment_slot(struct warp_record *warp, const struct access *acc
     return &queue->segments.at[number - 1];
 }
 
+/*
+ * One lane's release covers what its warp has done before, but not what other lanes did further on while it waited.
+ * Their segment is over only once they synchronise themselves, or the others have come as far.
+ */
+static bool is_head_start(const struct cluster_record *cluster, const struct access *access)
+{
+    return cluster->warps[access->warp_index].head_starts.count < MOST_HEAD_STARTS && path_of(access) != PATH_ASYNC &&
+           cluster_parked_lanes(cluster->running, access->warp_index);
+}
+
+void accesses_catch_up(struct cluster_record *cluster, const struct event *event)
+{
+    struct warp_record *warp = &cluster->warps[event->warp];
+    if (!event->step || event->kind == EVENT_GLOBAL_ACCESS || event->kind == EVENT_SHARED_ACCESS)
+        return;
+    const bool exits = event->step->op == OP_EXIT || event->step->op == OP_RETURN;
+    size_t kept = 0;
+    for (size_t i = 0; i < warp->head_starts.count; i++) {
+        const struct head_start start = warp->head_starts.at[i];
+        if (exits ? !cluster_parked_lanes(cluster->running, warp->index)
+                  : event->lanes & start.lanes || event->step > start.step)
+            cluster->footprint.segments.at[start.segment - 1].done_time = warp->order->now;
+        else
+            warp->head_starts.at[kept++] = start;
+    }
+    warp->head_starts.count = kept;
+}
+
 static uint32_t current_segment(struct cluster_record *cluster, const struct event *event, unsigned lane)
 {
     const struct access *access = event->memory.access;
@@ -41,8 +72,14 @@ static uint32_t current_segment(struct cluster_record *cluster, const struct eve
     uint32_t *slot = segment_slot(warp, access, lane);
     const struct horizon *horizon = warp->order->clock[lane]->horizon;
     const struct segment *last = *slot ? &footprint->segments.at[*slot - 1] : NULL;
-    if (!last || last->horizon != horizon || last->time != warp->order->now ||
-        last->epoch != event->memory.grid_syncs || last->proxied != warp->cta->proxied) {
+    const struct head_start *newest =
+        warp->head_starts.count ? &warp->head_starts.at[warp->head_starts.count - 1] : NULL;
+    const bool goes_on =
+        newest && newest->segment == *slot && newest->step == access->step && newest->lanes == access->mask;
+    const bool is_ahead = goes_on || is_head_start(cluster, access);
+    if (!last || (!goes_on && (is_ahead || (!is_bulk_store && last->done_time != last->time))) ||
+        last->horizon != horizon || last->time != warp->order->now || last->epoch != event->memory.grid_syncs ||
+        last->proxied != warp->cta->proxied) {
         *LIST_PUSH(cluster->arena, footprint->segments) =
             (struct segment){horizon,
                              warp->index,
@@ -50,10 +87,12 @@ static uint32_t current_segment(struct cluster_record *cluster, const struct eve
                              event->memory.grid_syncs,
                              (uint32_t)footprint->releases.count,
                              cluster->group->releases,
-                             is_bulk_store ? UINT32_MAX : warp->order->now,
+                             is_bulk_store || is_ahead ? UINT32_MAX : warp->order->now,
                              path_of(access),
                              warp->cta->proxied};
         *slot = (uint32_t)footprint->segments.count;
+        if (is_ahead)
+            *LIST_PUSH(cluster->arena, warp->head_starts) = (struct head_start){access->step, access->mask, *slot};
     }
     return *slot - 1;
 }
