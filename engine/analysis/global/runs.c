@@ -47,7 +47,12 @@ void accesses_catch_up(struct cluster_record *cluster, const struct event *event
     if (!event->step || event->kind == EVENT_GLOBAL_ACCESS || event->kind == EVENT_SHARED_ACCESS)
         return;
     const bool exits = event->step->op == OP_EXIT || event->step->op == OP_RETURN;
+    const struct memory_form *form = &event->step->insn->memory;
+    const bool gives_nothing =
+        event->step->op == OP_POLL || (event->step->op == OP_FENCE && !(form->releases && form->scope >= SCOPE_DEVICE));
     size_t kept = 0;
+    if (gives_nothing)
+        return;
     for (size_t i = 0; i < warp->head_starts.count; i++) {
         const struct head_start start = warp->head_starts.at[i];
         if (exits ? !cluster_parked_lanes(cluster->running, warp->index)
