@@ -20,6 +20,7 @@ struct contests {
     struct table by_cluster;
     bool is_known; /* a pass has looked for them */
     bool overflowed;
+    bool has_narrow_scopes; /* a cluster of several blocks makes strong accesses of block scope */
 };
 
 /* Of one pass over a group. */

@@ -17,9 +17,13 @@ static bool is_strong(const struct insn *insn)
 }
 
 /* Flags and atomics are meant to race. Two volatile accesses that steer nothing are ordinary ones. */
-static bool are_meant_to_race(const struct cluster_record *cluster, struct stamp a, struct stamp b, bool polls)
+static bool are_meant_to_race(const struct address_space *space, struct stamp a, struct stamp b, bool polls)
 {
+    const struct cluster_record *cluster = space->cluster;
     const struct insn *first = insn_of(cluster->state, a.site), *second = insn_of(cluster->state, b.site);
+    if (space->shadow.checks_scopes && (first->memory.scope == SCOPE_BLOCK || second->memory.scope == SCOPE_BLOCK) &&
+        cluster->warps[a.thread / WARP_LANES].cta != cluster->warps[b.thread / WARP_LANES].cta)
+        return false;
     return is_strong(first) && is_strong(second) &&
            (first->memory.strength == STRONG || second->memory.strength == STRONG || polls);
 }
@@ -60,11 +64,11 @@ static bool is_excused(const struct address_space *space, const struct actor *ac
     switch (conflict->kind) {
     case CONFLICT_AFTER_WRITE:
     case CONFLICT_AFTER_READ:
-        if (are_meant_to_race(cluster, actor->stamp, conflict->earlier, polls))
+        if (are_meant_to_race(space, actor->stamp, conflict->earlier, polls))
             return true;
         break;
     case CONFLICT_CLASHED:
-        if (are_meant_to_race(cluster, conflict->rival, conflict->earlier, false))
+        if (are_meant_to_race(space, conflict->rival, conflict->earlier, false))
             return true;
         break;
     case CONFLICT_UNFENCED_WRITE:
@@ -311,7 +315,7 @@ static void taint_late(struct address_space *space, const struct actor *actor, e
 {
     struct cluster_record *cluster = space->cluster;
 
-    if (are_meant_to_race(cluster, actor->stamp, late->write, role == ROLE_POLL))
+    if (are_meant_to_race(space, actor->stamp, late->write, role == ROLE_POLL))
         return;
     struct stamp last = shadow_last_write(&space->shadow, from);
     struct cause cause = {.kind = CAUSE_UNORDERED,

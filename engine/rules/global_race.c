@@ -154,6 +154,14 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     if (cause->kind == CAUSE_UNFENCED) {
         finding_message(finding, "a non-coherent load reads global bytes that this launch has written");
         finding_help(finding, COHERENCE_HELP);
+    } else if (cluster->warps[other.thread / WARP_LANES].cta != cluster->warps[cause->write.thread / WARP_LANES].cta) {
+        finding_message(
+            finding,
+            clashes
+                ? "two blocks of a cluster write different values to the same global bytes, with nothing ordering them"
+                : "a thread reads global bytes that another block of its cluster writes, with nothing ordering them");
+        finding_help(finding, "call `%s` between the two; or use atomics whose scope is the cluster or wider",
+                     words_barrier(cluster, other, cause->write));
     } else {
         finding_message(
             finding,

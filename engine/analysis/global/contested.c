@@ -19,6 +19,7 @@ void contested_start(struct cluster_record *cluster)
                                               .on_conflict = taint_pass_conflict,
                                               .context = &cluster->global,
                                               .is_global = true,
+                                              .checks_scopes = group->contests->has_narrow_scopes,
                                               .with_data = group->pass == PASS_TAINT_WITH_DATA,
                                               .in_conflict = contest->in_conflict}};
     shadow_init(&cluster->global.shadow, size_bytes);

@@ -3,7 +3,7 @@
 
 enum { MOST_CONTESTED_PAGES = 1 << 20, MOST_COPIED_SPANS = 8 };
 /* A byte's owner is a thread plus 1, or one of these; with WRITTEN if it has been. */
-enum { READERS = 0x7ffd, ATOMICS, COPY_ENGINE, WRITTEN = 0x8000 };
+enum { BLOCK_ATOMICS = 0x7f00 /* plus the rank */, READERS = 0x7ffd, ATOMICS, COPY_ENGINE, WRITTEN = 0x8000 };
 
 struct byte_span {
     uint64_t lowest, end;
@@ -113,15 +113,20 @@ void owners_note(struct cluster_record *cluster, const struct access *access)
 {
     const bool reads = access->role < ROLE_ATOMIC, is_strong = access_is_strong(access);
     const bool is_copied = reads && (access->performer != BY_THREAD || access->step->op == OP_COPY);
+    const struct memory_form *form = &access->step->insn->memory;
+    const bool is_narrow = cluster->state->cluster_blocks > 1 && form->strength == STRONG && form->scope == SCOPE_BLOCK;
+    const uint16_t atomics =
+        is_narrow ? (uint16_t)(BLOCK_ATOMICS + access->warp_index / cluster->state->block_warps) : ATOMICS;
+    cluster->group->contests->has_narrow_scopes |= is_narrow;
     if (!cluster->owners)
         cluster->owners = ARENA_NEW(cluster->arena, struct owners, 1);
     FOR_LANES (lane, access->mask) {
         const struct byte_span span = {access->address.at[lane], access->address.at[lane] + access->size_bytes};
-        if (is_copied || access->step->insn->memory.noncoherent)
+        if (is_copied || form->noncoherent)
             note_copied(cluster, access, span);
         if (!is_copied)
             note_claim(cluster, access, span,
-                       is_strong                        ? ATOMICS
+                       is_strong                        ? atomics
                        : access->performer != BY_THREAD ? COPY_ENGINE
                                                         : (uint16_t)(access->warp_index * WARP_LANES + lane + 1));
     }

@@ -141,9 +141,11 @@ static void check_read(struct visit *visit)
         visit_check_fence(visit, write);
     visit->conflict.had_value =
         (write.time || visit->shadow->is_global) && actor_sees(visit->actor, write.agent, write.time);
-    check_users(visit, role == ROLE_READ     ? 1 << ROLE_ATOMIC | 1 << ROLE_OVERWRITTEN
-                       : role == ROLE_ATOMIC ? 1 << ROLE_READ
-                                             : 0);
+    const unsigned updates = 1 << ROLE_ATOMIC | 1 << ROLE_OVERWRITTEN;
+    if (visit->shadow->checks_scopes)
+        check_users(visit, role == ROLE_ATOMIC ? ~0U : updates);
+    else
+        check_users(visit, role == ROLE_READ ? updates : role == ROLE_ATOMIC ? 1 << ROLE_READ : 0);
     cell_add_user(visit->shadow, visit->cell, &visit->actor->stamp, role);
 }
 
@@ -183,7 +185,7 @@ static inline bool is_orderly(const struct shadow *shadow, const struct actor *a
         return false;
     if (role == ROLE_WRITE)
         return !(actor->async_proxy && shadow->pedantic) && cell_users_are_seen(shadow, cell, actor);
-    return cell->write.time && !(cell->roles & ~(1 << role)) &&
+    return cell->write.time && !(cell->roles & ~(1 << role)) && !(shadow->checks_scopes && role == ROLE_ATOMIC) &&
            !(actor->async_proxy && (shadow->is_global || cell->write.agent < shadow->clocks->first_extra));
 }
 

@@ -101,10 +101,11 @@ struct shadow {
     struct arena *arena;
     void (*on_conflict)(void *context, const struct actor *actor, const struct conflict *conflict);
     void *context;
-    bool is_global;    /* its bytes start with a value, and the handler says whether a write is fenced */
-    bool pedantic;     /* also ask for proxy fences after cp.async, and after reads */
-    bool with_data;    /* values may come from the device's data, and so be equal by luck */
-    bool *in_conflict; /* by group. Read at the start, and added to */
+    bool is_global;     /* its bytes start with a value, and the handler says whether a write is fenced */
+    bool checks_scopes; /* atomics conflict with each other and with polls, for the handler to excuse */
+    bool pedantic;      /* also ask for proxy fences after cp.async, and after reads */
+    bool with_data;     /* values may come from the device's data, and so be equal by luck */
+    bool *in_conflict;  /* by group. Read at the start, and added to */
     struct shadow_group *groups;
     size_t group_count;
     struct shadow_tiles tiles;
