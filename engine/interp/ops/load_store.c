@@ -75,11 +75,10 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
             access_touch(&access);
         else if (access.space == PTX_PARAM && access.base->uniform)
             load_arguments(&access, out);
-        else if (access.space == PTX_GLOBAL && !memory_fetches(&access) && warp->cluster->follows_taint &&
-                 !warp->cluster->group->shows_global)
-            continue;
-        else
+        else if (access.space != PTX_GLOBAL || memory_fetches(&access) || !warp->cluster->follows_taint ||
+                 warp->cluster->group->shows_global)
             load_lanes(&access, out);
+        /* Even if its value is left unknown: an acquire counts time, on which all passes must agree. */
         if (role == ROLE_POLL)
             access_announce(&access, EVENT_FLAG_ACCESS);
         polled = access.space == PTX_GLOBAL ? access.address.at[first_lane(access.mask)] : 0;
