@@ -20,6 +20,7 @@ struct contests {
     struct table by_cluster;
     bool is_known; /* a pass has looked for them */
     bool overflowed;
+    bool has_narrow_scopes; /* a cluster of several blocks makes strong accesses of block scope */
 };
 
 /* Of one pass over a group. */
@@ -93,6 +94,22 @@ struct proxy_fence {
     uint32_t first_thread, lanes, time;
 };
 
+/* A warp's latest releasing fences of device scope. */
+enum { KEPT_FENCES = 4 };
+
+struct device_fences {
+    uint32_t count;
+    uint32_t times[KEPT_FENCES];
+    uint32_t
+        *passed[KEPT_FENCES]; /* for each warp: its writes up to this time have passed that fence or an earlier one */
+};
+
+/* Accesses by lanes that have left others of their warp waiting: see global/runs.c. */
+struct head_start {
+    const struct step *step;
+    uint32_t lanes, segment; /* the latter from 1 */
+};
+
 struct wgmma_wait {
     uint32_t time, finished;
 };
@@ -109,12 +126,14 @@ struct warp_record {
     struct warp_order *order; /* NULL if the kernel has nothing that could need order */
     struct commit_ring *copy_groups, *bulk_groups, *wgmma_groups;
     struct bulk_queue *bulk;
+    struct device_fences *fences;
     uint32_t wgmma_issued, wgmma_finished;
     uint32_t fence_time;          /* its writes up to this time have passed a device-wide fence */
     uint32_t proxy_time;          /* and a proxy fence for global memory */
     uint32_t segments[PATHS];     /* its latest in the cluster's footprint, from 1 */
     struct chain_mark last_store; /* that released */
     LIST(struct wgmma_wait) wgmma_waits;
+    LIST(struct head_start) head_starts;
 
     uint32_t exit_site;
     LIST(struct moment) history; /* in a taint pass */
@@ -242,6 +261,8 @@ void accesses_visit(struct address_space *space, const struct access *access, un
 void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *times);
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access);
 void accesses_note_global(struct cluster_record *cluster, const struct event *event);
+/* Before any event of a warp that has head starts. */
+void accesses_catch_up(struct cluster_record *cluster, const struct event *event);
 /* Barriers and mbarriers. The warps must have an order. */
 void barriers_event(struct cluster_record *cluster, const struct event *event);
 /* Commits, waits and the operations that they cover. */

@@ -34,7 +34,10 @@ static enum race_outcome outcome_of(const struct launch_state *state, const stru
     const struct sighting *writer = witness->writer, *other = witness->other;
     if (touch_writes(other->stretch.touch))
         return has_atomic(state, witness) ? RACE_PROVED : compare_writes(witness);
-    if (other->used || (other->peeked && !code_peeks(state->code, other->stamp.site, writer->stamp.site)))
+    /* An atomic of block scope is none to another block, so nothing peeks ahead of it. */
+    const bool may_peek =
+        writer->stretch.touch == TOUCH_STRONG_WRITE && code_peeks(state->code, other->stamp.site, writer->stamp.site);
+    if (other->used || (other->peeked && !may_peek))
         return RACE_PROVED;
     return other->suspect && other->suspect->maybe_used && !other->suspect->used ? RACE_IN_DOUBT : RACE_HARMLESS;
 }
@@ -42,7 +45,8 @@ static enum race_outcome outcome_of(const struct launch_state *state, const stru
 static void advise(struct pending_finding *finding, const struct block_race *race, const struct witness *witness)
 {
     const bool atomic = has_atomic(race->state, witness);
-    if (race->overlap->writer.segment.done_time > race->overlap->writer.segment.time)
+    const struct segment *written = &race->overlap->writer.segment;
+    if (written->path == PATH_ASYNC && written->done_time > written->time)
         finding_help(finding, "wait for the bulk store with `cp.async.bulk.wait_group 0` before the signal: with "
                               "`.read` it waits only until the source has been read");
     else if (insn_of(race->state, witness->other->stamp.site)->memory.strength == VOLATILE)
@@ -150,6 +154,14 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     if (cause->kind == CAUSE_UNFENCED) {
         finding_message(finding, "a non-coherent load reads global bytes that this launch has written");
         finding_help(finding, COHERENCE_HELP);
+    } else if (cluster->warps[other.thread / WARP_LANES].cta != cluster->warps[cause->write.thread / WARP_LANES].cta) {
+        finding_message(
+            finding,
+            clashes
+                ? "two blocks of a cluster write different values to the same global bytes, with nothing ordering them"
+                : "a thread reads global bytes that another block of its cluster writes, with nothing ordering them");
+        finding_help(finding, "call `%s` between the two; or use atomics whose scope is the cluster or wider",
+                     words_barrier(cluster, other, cause->write));
     } else {
         finding_message(
             finding,

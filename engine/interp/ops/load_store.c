@@ -75,11 +75,10 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
             access_touch(&access);
         else if (access.space == PTX_PARAM && access.base->uniform)
             load_arguments(&access, out);
-        else if (access.space == PTX_GLOBAL && !memory_fetches(&access) && warp->cluster->follows_taint &&
-                 !warp->cluster->group->shows_global)
-            continue;
-        else
+        else if (access.space != PTX_GLOBAL || memory_fetches(&access) || !warp->cluster->follows_taint ||
+                 warp->cluster->group->shows_global)
             load_lanes(&access, out);
+        /* Even if its value is left unknown: an acquire counts time, on which all passes must agree. */
         if (role == ROLE_POLL)
             access_announce(&access, EVENT_FLAG_ACCESS);
         polled = access.space == PTX_GLOBAL ? access.address.at[first_lane(access.mask)] : 0;
@@ -97,7 +96,7 @@ void exec_load(struct warp *warp, const struct step *step, uint32_t mask)
 /* A volatile read is an ordinary one, unless the thread acts on what it finds. */
 void exec_poll(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    bool polls = step->in_slice || step->insn->memory.strength == STRONG;
+    bool polls = (step->in_slice && !step->insn->memory.is_written_back) || step->insn->memory.strength == STRONG;
     uint64_t address = load(warp, step, mask, polls ? ROLE_POLL : ROLE_READ);
     atomic_thread_fence(memory_order_acquire);
     signal_polled(warp, step, mask, address);
