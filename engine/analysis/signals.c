@@ -284,7 +284,7 @@ static void acquire_chain(const struct signal *signal, uint32_t lanes, uint64_t 
     const struct memory_form *form = &signal->access->step->insn->memory;
     if (!chain)
         return;
-    if (form->acquires && form->scope >= SCOPE_DEVICE) {
+    if ((form->acquires || exempt(EXEMPT_FLAG_RESET, signal->access->resets)) && form->scope >= SCOPE_DEVICE) {
         order_learn_horizon(&cluster->clocks, warp->order, lanes, chain->horizon);
         return;
     }

@@ -2,12 +2,12 @@
 // call. Wait for the copy before the buffer is filled again, or take turns among several buffers.
 #include "example.cuh"
 
+// example: begin
 __global__ void scale(float *batch)
 {
     batch[threadIdx.x] *= 2;
 }
 
-// example: begin
 void run_batches(float *device, float *pinned, cudaStream_t stream)
 {
     for (int batch = 0; batch < 3; batch++) {

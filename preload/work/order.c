@@ -13,6 +13,7 @@ struct slot {
     struct operation *operations; /* by tick */
     size_t count;
     uint64_t last_tick, done_tick;
+    uint64_t staged_tick;                         /* of its last synchronous upload from pageable memory */
     uint64_t unknown_tick;                        /* the last work of which we do not have the bounds */
     uint64_t first_opaque_tick, last_opaque_tick; /* 0 if there is none in flight */
 };
@@ -105,8 +106,12 @@ static void remove_operation(struct operation *operation)
 
 static void complete(const struct clock *clock, enum completion completion, struct suspicions *suspicions)
 {
+    uint64_t newest = 0;
+    for (unsigned i = 0; i < slots_used; i++)
+        newest = clock->ticks[i] > newest ? clock->ticks[i] : newest;
     for (struct slot *slot = slots; slot < slots + slots_used; slot++) {
-        const uint64_t tick = clock->ticks[slot - slots];
+        const uint64_t covered = clock->ticks[slot - slots];
+        const uint64_t tick = slot->staged_tick > covered && slot->staged_tick < newest ? slot->staged_tick : covered;
         if (completion == COMPLETION_SEEN && tick >= slot->last_opaque_tick)
             slot->first_opaque_tick = slot->last_opaque_tick = 0;
         slot->done_tick = tick > slot->done_tick ? tick : slot->done_tick;
@@ -252,6 +257,14 @@ void order_issue(struct stream *stream, struct operation *operation, struct susp
     }
     stream->last_identity = operation ? operation->identity : 0;
     suspicions->epoch = order_epoch;
+    process_unlock();
+}
+
+void order_note_staged(const struct stream *stream)
+{
+    process_lock();
+    if (slots[stream->slot].owner == stream)
+        slots[stream->slot].staged_tick = slots[stream->slot].last_tick;
     process_unlock();
 }
 

@@ -53,6 +53,11 @@ void order_forget_stream(CUstream handle);
 struct operation *order_find(const struct stream *stream, uint64_t identity);
 /* A NULL operation is work whose bytes are not known. */
 void order_issue(struct stream *stream, struct operation *operation, struct suspicions *suspicions);
+/*
+ * The stream's last work is a synchronous upload from pageable memory, of which only the last staged piece is left.
+ * It counts as done once the host has waited for any later work, as cuda-samples' graphMemoryNodes relies on.
+ */
+void order_note_staged(const struct stream *stream);
 /* Work that waits for something which we cannot follow, so that what comes after it may be ordered with anything. */
 void order_issue_opaque(struct stream *stream);
 /* Memory has been freed, so what touched it can no longer be compared. */

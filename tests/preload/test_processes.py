@@ -86,10 +86,9 @@ def test_programs_without_cuda_notice_nothing(tmp_path):
 
 def test_exports_only_its_hooks_and_needs_only_the_c_library():
     exports = {line.split()[-1] for line in run(["nm", "-D", "--defined-only", LIBRARY]).stdout.splitlines()}
-    tables = (ROOT / "preload/hooks/hooks.def").read_text() + (ROOT / "preload/hooks/toolkit.c").read_text()
-    hooks = set(re.findall(r"(?:HOOK|ROW)\((\w+),", tables))
+    rows = ["cc", "-E", "-P", f"-I{ROOT}", "-DHOOK_VARIANT(name,...)=ROW(name,)", "-xc", ROOT / "preload/hooks/hooks.def"]
+    hooks = set(re.findall(r"ROW\((\w+) ?,", run(rows).stdout + (ROOT / "preload/hooks/toolkit.c").read_text()))
     own = {f"asynccheck_api_{name}" for name in ("label", "pause", "resume", "error_count")}
-    others = {name for name in exports if re.sub("_pt(sz|ds)$", "", name) not in hooks}
-    assert others == own | {"dlsym", "_exit", "_Exit", "__asan_default_options"}
+    assert exports - hooks == own | {"dlsym", "_exit", "_Exit", "__asan_default_options"}
     needed = re.findall(r"NEEDED.*\[(.*?)[.-]", run(["readelf", "-d", LIBRARY]).stdout)
     assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "ld"}

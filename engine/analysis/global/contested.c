@@ -38,6 +38,16 @@ void contested_access(struct cluster_record *cluster, const struct access *acces
     }
 }
 
+struct stamp contested_last_write(const struct cluster_record *cluster, uint64_t address)
+{
+    const uintptr_t place = cluster->global.shadow.clocks
+                                ? (uintptr_t)table_get(&cluster->contest->places, address / GLOBAL_PAGE_BYTES)
+                                : 0;
+    return place ? shadow_last_write(&cluster->global.shadow,
+                                     (uint32_t)(place - 1) * GLOBAL_PAGE_BYTES + address % GLOBAL_PAGE_BYTES)
+                 : (struct stamp){0};
+}
+
 void contested_proxy_fence(struct warp_record *warp, uint32_t lanes)
 {
     struct cluster_record *cluster = warp->cluster;

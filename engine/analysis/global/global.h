@@ -32,6 +32,8 @@ void contested_start(struct cluster_record *cluster);
 /* One lane's access, of which the datums may be NULL. */
 void contested_access(struct cluster_record *cluster, const struct access *access, unsigned lane, uint64_t address,
                       uint32_t size_bytes, struct datum *read, const struct datum *written);
+/* Its time is 0 if there is none, or if the byte is one thread's own. */
+struct stamp contested_last_write(const struct cluster_record *cluster, uint64_t address);
 void contested_proxy_fence(struct warp_record *warp, uint32_t lanes);
 /* Whether a proxy fence for global memory lies between a write and the actor. */
 bool contested_is_fenced(const struct cluster_record *cluster, const struct actor *actor, struct stamp write);

@@ -249,6 +249,8 @@ static bool update_lanes(struct access *access, struct reg *const out[])
         struct datum operand, second, old;
         datum_from_sources(&operand, access->warp, step, 1, lane);
         datum_from_sources(&second, access->warp, step, step->source_count - form->elements, lane);
+        access->resets = form->atomic.operand_count == 2 && !second.unknown &&
+                         memcmp(second.value, (uint8_t[MAX_ACCESS_BYTES]){0}, access->size_bytes) == 0;
         changed |= memory_update(access, access_lane(access, lane), access->size_bytes, &form->atomic, &operand,
                                  &second, &old);
         for (unsigned i = 0; i < step->result_count; i++)

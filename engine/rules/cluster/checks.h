@@ -4,9 +4,10 @@
 
 #include "engine/rules/report/rule.h"
 
-/* For shared-race: a store that only a relaxed arrival orders before its reader. */
-#define RELAXED_EVENTS \
-    (ON(INSTRUCTION) | ON(SHARED_ACCESS) | ON(MBARRIER_ARRIVED) | ON(BARRIER_ARRIVE) | ON(FLAG_ACCESS))
+/* For shared-race and global-race: a store that only a relaxed arrival orders before its reader. */
+#define RELAXED_EVENTS                                                                                     \
+    (ON(INSTRUCTION) | ON(SHARED_ACCESS) | ON(GLOBAL_ACCESS) | ON(MBARRIER_ARRIVED) | ON(BARRIER_ARRIVE) | \
+     ON(FLAG_ACCESS))
 void relaxed_arrivals_event(struct cluster_record *cluster, const struct event *event);
 
 /* For overwrite-in-flight, on EVENT_SHARED_ACCESS: a store over operands that another warp's wgmma may still read. */

@@ -4,6 +4,8 @@
  */
 #include "engine/rules/cluster/checks.h"
 
+#include "engine/analysis/global/global.h"
+
 /* For each warp, the time up to which its stores are published within its block, and within its cluster. */
 struct published {
     uint32_t in_block, in_cluster;
@@ -26,7 +28,9 @@ static void check_read(struct cluster_record *cluster, const struct published *w
     const struct warp_record *reader = &cluster->warps[event->warp];
     FOR_LANES (lane, access->mask) {
         const uint32_t address = (uint32_t)access->address.at[lane];
-        const struct stamp write = shadow_last_write(&cluster->ctas[access->rank].shared.shadow, address);
+        const bool is_global = access->space == PTX_GLOBAL;
+        const struct stamp write = is_global ? contested_last_write(cluster, access->address.at[lane])
+                                             : shadow_last_write(&cluster->ctas[access->rank].shared.shadow, address);
         const struct warp_record *writer = &cluster->warps[write.thread / WARP_LANES];
         const struct insn *store = insn_of(cluster->state, write.site);
         const uint32_t published =
@@ -34,18 +38,20 @@ static void check_read(struct cluster_record *cluster, const struct published *w
         if (write.time <= published || stamp_is_async(write) || writer == reader || store->op == OP_MBAR_INIT ||
             store->memory.strength != WEAK || reader->order->clock[lane]->at[write.agent] < write.time)
             continue;
-        const struct shared_variable *variable = launch_variable_at(cluster->state, address);
+        const struct shared_variable *variable = is_global ? NULL : launch_variable_at(cluster->state, address);
         struct pending_finding *finding =
-            finding_uncut(cluster, RULE_SHARED_RACE, (uintptr_t)variable, hash_mix(write.site, access->step->site), 1);
+            finding_uncut(cluster, is_global ? RULE_GLOBAL_RACE : RULE_SHARED_RACE, (uintptr_t)variable,
+                          hash_mix(write.site, access->step->site), 1);
         if (!finding)
             return;
         finding->data.severity = SEVERITY_WARNING;
         finding_site_now(finding, reader, access->step->site, lane, "read");
         finding_site(finding, write, "written");
         finding_message(finding, "%s is read after another thread's store that only a relaxed arrival orders",
-                        words_variable(finding, variable));
+                        is_global ? words_buffer(finding, access->region) : words_variable(finding, variable));
         finding_note(finding, "a relaxed arrival does not make earlier stores visible");
-        finding_picture(finding, variable, address, access->size_bytes, 1);
+        if (!is_global)
+            finding_picture(finding, variable, address, access->size_bytes, 1);
         finding_help(finding, "leave out `.relaxed`, or fence before the arrival");
         return;
     }
@@ -66,6 +72,9 @@ void relaxed_arrivals_event(struct cluster_record *cluster, const struct event *
         warps->has_stored_remotely |= is_plain && is_remote && access->role == ROLE_WRITE;
         if (is_plain && access->role == ROLE_READ &&
             (is_remote || warps->has_stored_remotely || code->relaxes_mbarriers))
+            check_read(cluster, warps, event);
+    } else if (event->kind == EVENT_GLOBAL_ACCESS) {
+        if (insn->op == OP_LOAD && access->role == ROLE_READ)
             check_read(cluster, warps, event);
     } else if (event->kind == EVENT_BARRIER_ARRIVE) {
         publish(cluster, warps, event, false);

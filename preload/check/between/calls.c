@@ -181,6 +181,8 @@ static void issue_transfer(const struct transfer *transfer, CUstream handle, enu
         between_complete_stream(handle, COMPLETION_SEEN);
     transfer_write(transfer);
     operation_release(between_operation(OPERATION_TRANSFER, transfer, stream));
+    if (blocking == CALL_SYNCHRONOUS && from == IN_PAGEABLE)
+        order_note_staged(stream);
     const bool is_on_host = to != IN_DEVICE || (from != IN_DEVICE && from != IN_PAGEABLE);
     const bool is_between_hosts = to == IN_PINNED && (from == IN_PINNED || from == IN_PAGEABLE);
     if (to == IN_PAGEABLE || is_between_hosts || (blocking == CALL_SYNCHRONOUS && is_on_host))

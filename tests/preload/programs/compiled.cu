@@ -4,7 +4,7 @@
 #include <nvrtc.h>
 
 static const char source[] = "extern \"C\" __global__ void poke(char *buffer) {\n"
-                             "    *(int *)(buffer + threadIdx.x) = 1; // from memory\n"
+                             "    *(int *)(buffer + threadIdx.x) = 0; // from memory\n"
                              "}\n";
 
 SCENARIO(misaligned)

@@ -44,6 +44,7 @@ SCENARIO(pitched)
     char *buffer;
     size_t pitch_bytes;
     MUST(cudaMallocPitch(&buffer, &pitch_bytes, 100, 40));
+    MUST(cudaMemset(buffer, 0, 40 * pitch_bytes));
     expect_end_at(buffer + 40 * pitch_bytes);
 }
 
@@ -62,6 +63,7 @@ SCENARIO(pooled)
     for (size_t size_bytes : {4 * buffer_bytes, buffer_bytes, 8 * buffer_bytes}) {
         char *buffer;
         MUST(cudaMallocAsync(&buffer, size_bytes, 0));
+        MUST(cudaMemsetAsync(buffer, 0, size_bytes));
         expect_end_at(buffer + size_bytes);
         MUST(cudaFreeAsync(buffer, 0));
         a.source = reinterpret_cast<float *>(buffer);
