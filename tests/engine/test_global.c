@@ -1,7 +1,8 @@
-/* Races and waits between the blocks of a launch. */
+/* Global memory: races and waits between the blocks of a launch, and unwritten bytes. */
+#include "base/written.h"
 #include "tests/engine/scene.h"
 
-enum { THREADS = 64, STRIPES = 40 };
+enum { THREADS = 64, STRIPES = 40, WORDS = 256 };
 
 /* Every block writes the same values to 40 stripes of `a`, except to word %m of stripe %n. */
 static const char redundant_writes[] =
@@ -117,6 +118,94 @@ static void a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_gri
     assert_in_range(result.steps, 1, FEW_STEPS);
 }
 
+static struct scene *open_with_buffers(const char *body, uint32_t blocks)
+{
+    struct scene *scene = scene_open("", body, blocks, THREADS);
+    scene->arguments.a = scene_buffer(scene, WORDS)->allocation.base;
+    scene->arguments.b = scene_buffer(scene, WORDS)->allocation.base;
+    return scene;
+}
+
+/* Nothing has written `a`. The kernel is right if %n is THREADS, and uses unwritten bytes if it is one less. */
+static void expect_use_of_unwritten(const char *body)
+{
+    struct scene *scene = open_with_buffers(body, 1);
+    struct written_bytes *written = written_create(WORDS * sizeof(uint32_t));
+    scene->buffers[0].allocation.written = written;
+    scene->arguments.n = THREADS;
+    expect_clean(scene);
+    scene->arguments.n--;
+    expect_hazard(scene, RULE_GLOBAL_UNINITIALIZED);
+    written_release(written);
+}
+
+#define OWN_WORDS "mad.wide.u32 %rd0, %t, 4, %a; mad.wide.u32 %rd1, %t, 4, %b; setp.lt.u32 %p0, %t, %n;\n"
+
+static void a_sum_may_be_cleared_by_its_own_launch(void **state)
+{
+    (void)state;
+    expect_use_of_unwritten(OWN_WORDS "@%p0 st.global.u32 [%rd0], 0; red.global.add.u32 [%rd0], 1;");
+}
+
+static void copied_bytes_stay_unwritten_until_they_are_replaced(void **state)
+{
+    (void)state;
+    expect_use_of_unwritten(OWN_WORDS
+                            "ld.global.u32 %r0, [%rd0]; st.global.u32 [%rd1], %r0; @%p0 st.global.u32 [%rd1], 0;\n"
+                            "ld.global.u32 %r1, [%rd1]; add.u32 %r1, %r1, 1; st.global.u32 [%rd1], %r1;");
+}
+
+/* The first warp writes, and fences only after the barrier that lets the second signal. */
+static void a_fence_serves_no_signal_that_it_does_not_precede(void **state)
+{
+#define PUBLISH(before, after)                                                                                      \
+    "setp.eq.u32 %p0, %i, 0; setp.eq.u32 %p1, %i, 32; setp.eq.u32 %p2, %i, 64;\n"                                   \
+    "@%p0 st.global.u32 [%a], 1;" before "bar.sync 0;" after "@%p1 st.relaxed.gpu.global.u32 [%b], 1; @!%p2 ret;\n" \
+    "SPIN: ld.acquire.gpu.global.u32 %r0, [%b]; setp.eq.u32 %p3, %r0, 0; @%p3 bra SPIN;\n"                          \
+    "ld.global.u32 %r1, [%a]; st.global.u32 [%b+4], %r1;"
+    (void)state;
+    expect_clean(open_with_buffers(PUBLISH("@%p0 fence.gpu;", ""), 2));
+    expect_hazard(open_with_buffers(PUBLISH("", "@%p0 fence.gpu;"), 2), RULE_GLOBAL_RACE);
+}
+
+/* While a lane of the first block waits, its neighbour goes on past the signal, and writes. */
+static void a_release_does_not_cover_lanes_that_ran_ahead(void **state)
+{
+    (void)state;
+    expect_hazard(open_with_buffers(
+                      "setp.ne.u32 %p0, %i, 0; @%p0 bra OTHERS;\n"
+                      "FIRST: ld.acquire.gpu.global.u32 %r0, [%b]; setp.eq.u32 %p1, %r0, 0; @%p1 bra FIRST;\n"
+                      "st.release.gpu.global.u32 [%b+4], 1;\n"
+                      "OTHERS: setp.eq.u32 %p2, %i, 1; @%p2 st.global.u32 [%a], 1; setp.ne.u32 %p3, %i, 64; @%p3 ret;\n"
+                      "st.release.gpu.global.u32 [%b], 1;\n"
+                      "SECOND: ld.acquire.gpu.global.u32 %r1, [%b+4]; setp.eq.u32 %p4, %r1, 0; @%p4 bra SECOND;\n"
+                      "ld.global.u32 %r2, [%a]; st.global.u32 [%b+8], %r2;",
+                      2),
+                  RULE_GLOBAL_RACE);
+}
+
+static void a_volatile_update_is_lost_even_if_its_value_steers(void **state)
+{
+    (void)state;
+    expect_hazard(
+        open_with_buffers("and.b32 %r0, %t, 31; setp.ne.u32 %p0, %r0, 0; @%p0 ret;\n"
+                          "ld.volatile.global.u32 %r1, [%a]; add.u32 %r2, %r1, 1; st.volatile.global.u32 [%a], %r2;\n"
+                          "mad.wide.u32 %rd0, %r1, 4, %b; st.global.u32 [%rd0], 1;",
+                          1),
+        RULE_GLOBAL_RACE);
+}
+
+static void a_block_deadlocks_though_another_waits_for_its_flag(void **state)
+{
+    (void)state;
+    expect_hazard(
+        open_with_buffers("setp.eq.u32 %p0, %c, 1; @%p0 bra JAM;\n"
+                          "SPIN: ld.acquire.gpu.global.u32 %r0, [%b]; setp.eq.u32 %p1, %r0, 0; @%p1 bra SPIN; ret;\n"
+                          "JAM: bar.sync 1, 96; st.release.gpu.global.u32 [%b], 1;",
+                          2),
+        RULE_DEADLOCK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +213,13 @@ int main(void)
         cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
         cmocka_unit_test(every_grid_sync_orders_a_sample_and_the_grid),
         cmocka_unit_test(a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid),
-        cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample)};
+        cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample),
+        cmocka_unit_test(a_sum_may_be_cleared_by_its_own_launch),
+        cmocka_unit_test(copied_bytes_stay_unwritten_until_they_are_replaced),
+        cmocka_unit_test(a_fence_serves_no_signal_that_it_does_not_precede),
+        cmocka_unit_test(a_release_does_not_cover_lanes_that_ran_ahead),
+        cmocka_unit_test(a_volatile_update_is_lost_even_if_its_value_steers),
+        cmocka_unit_test(a_block_deadlocks_though_another_waits_for_its_flag),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
