@@ -9,10 +9,11 @@ from tests.harness import BUILD, NVCC, run
 ORACLE = BUILD / "tests" / "oracle" / "oracle"
 KERNELS_PER_TEST = 2500
 KNOWN_MISSES = {
-    1325: "one lane's arrival stands for its warp's waits on an mbarrier",
-    1831: "between blocks, one lane's release covers what the rest of its warp has done",
-    
-    4685: "between blocks, one lane's release covers what the rest of its warp has done",
+    7754: "between blocks, one lane's fence or release covers what the rest of its warp has signalled",
+    10136: "the run's own signals happen to order the race",
+    11755: "one lane's arrival stands for its warp's waits on an mbarrier",
+    49162: "a write that is made from unwritten bytes, and is in the slice, cannot be compared with another",
+    79472: "of blocks that run together, only the first that deadlocks is reported",
 }
 
 
