@@ -282,7 +282,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(refuses_what_it_does_not_model),
-        cmocka_unit_test(describes_operands), cmocka_unit_test(extremes_of_three),
+        cmocka_unit_test(describes_operands),
+        cmocka_unit_test(extremes_of_three),
         cmocka_unit_test(every_row_is_reached_and_keeps_the_contract),
         cmocka_unit_test(atomics_take_their_type_from_the_caller),
         cmocka_unit_test(every_narrow_number_survives_widening),

@@ -9,7 +9,7 @@
 #include "tests/oracle/generator/parts.h"
 #include "tests/oracle/trial.h"
 
-enum { SANITIZED_SEEDS = 300, MOST_SEEDS_SEARCHED = 3000, MOST_FINDINGS = 16 };
+enum { SANITIZED_SEEDS = 300, MOST_SEEDS_SEARCHED = 30000, MOST_FINDINGS = 16 };
 
 static struct trial trial;
 

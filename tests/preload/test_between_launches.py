@@ -148,3 +148,28 @@ def test_a_kernel_that_only_moves_bytes_passes_their_state_on():
     moves = ["set 0 0 0 0 0 32 1", *["move 0 1 0 0 0 64 1"] * 3]
     assert run_checked([program, *moves, "increment 0 2 0 1 0 32 1"]).rules == []
     assert run_checked([program, *moves, "increment 0 2 0 1 8 32 1"]).rules == ["global-uninitialized"]
+
+
+SCENARIOS = {
+    "memset_overruns": "global-out-of-bounds",
+    "copy_overruns": "global-out-of-bounds",
+    "graph_outlives_its_memory": "global-out-of-bounds",
+    "dependent_launch_reads_early": "stream-race",
+    "freed_under_another_stream": "stream-race",
+    "one_graph_on_two_streams": "stream-race",
+    "host_function_tells_the_host": "stream-race",
+    "host_reads_early": "host-race",
+    "host_dereferences_device_memory": "global-out-of-bounds",
+}
+VIRTUAL_ONLY = {"host_reads_early", "host_dereferences_device_memory"}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_mistake_is_reported_and_its_fix_is_not(scenario, device):
+    command = [compile_cuda(ROOT / "tests/preload/programs/between.cu"), scenario]
+    fixed = run_checked(command, device=device, env={"FIXED": "1"})
+    assert (fixed.status, fixed.rules, fixed.stdout) == (0, [], "done\n"), fixed.stderr
+    if device != "gpu" or scenario not in VIRTUAL_ONLY:
+        faulty = run_checked(command, device=device)
+        assert (faulty.status, set(faulty.rules)) == (ERROR_STATUS, {SCENARIOS[scenario]}), faulty.stderr

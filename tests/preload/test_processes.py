@@ -86,7 +86,15 @@ def test_programs_without_cuda_notice_nothing(tmp_path):
 
 def test_exports_only_its_hooks_and_needs_only_the_c_library():
     exports = {line.split()[-1] for line in run(["nm", "-D", "--defined-only", LIBRARY]).stdout.splitlines()}
-    rows = ["cc", "-E", "-P", f"-I{ROOT}", "-DHOOK_VARIANT(name,...)=ROW(name,)", "-xc", ROOT / "preload/hooks/hooks.def"]
+    rows = [
+        "cc",
+        "-E",
+        "-P",
+        f"-I{ROOT}",
+        "-DHOOK_VARIANT(name,...)=ROW(name,)",
+        "-xc",
+        ROOT / "preload/hooks/hooks.def",
+    ]
     hooks = set(re.findall(r"ROW\((\w+) ?,", run(rows).stdout + (ROOT / "preload/hooks/toolkit.c").read_text()))
     own = {f"asynccheck_api_{name}" for name in ("label", "pause", "resume", "error_count")}
     assert exports - hooks == own | {"dlsym", "_exit", "_Exit", "__asan_default_options"}

@@ -57,7 +57,7 @@ def instructions(_: Namespace) -> None:
     """Instructions in the library for a repeated launch: the difference between two runs of different lengths."""
     heading("repeated launch", "instructions")
     patterns = [("same", 1, "the same arguments"), ("buffers", 1, "other buffers"), ("scalar", 1, "a changing scalar")]
-    for pattern, threads, title in (*patterns, ("same", 8, "8 threads")):
+    for pattern, threads, title in (*patterns, ("same", 8, "8 threads"), ("streams", 1, "8 streams")):
         count = COUNTED_LAUNCHES // threads
         short, long = (library_instructions(pattern, 100, count * times, threads) for times in (1, 2))
         row(title, number((long - short) / COUNTED_LAUNCHES))

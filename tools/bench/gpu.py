@@ -111,10 +111,10 @@ def empty(options: Namespace) -> None:
 
 
 def patterns(options: Namespace) -> None:
-    """Small launches from 8 threads, and with shapes or index data that never repeat; in us."""
+    """Small launches from 8 threads, on 8 streams, and with shapes or index data that never repeat; in us."""
     prefixes = {"native": [], **WITHOUT_CUPTI, "and `--ration on`": checked("--cupti", "off", "--ration", "on")}
     heading("pattern", "threads", *prefixes, "verdicts")
-    for pattern, threads in ("same", 8), ("shapes", 1), ("indices", 1):
+    for pattern, threads in ("same", 8), ("streams", 1), ("shapes", 1), ("indices", 1):
         command = [LAUNCHES, pattern, 5_000, 16_000 // threads, threads]
         samples = side_by_side({name: [*prefix, *command] for name, prefix in prefixes.items()}, options.rounds)
         verdicts = list(samples.values())[-1][0].verdicts

@@ -7,7 +7,7 @@
 
 #include "kernels/program.cuh"
 
-constexpr int kThreads = 128, kBuffers = 64, kSpareElements = 1 << 22;
+constexpr int kThreads = 128, kBuffers = 64, kStreams = 8, kSpareElements = 1 << 22;
 
 __global__ void empty()
 {
@@ -61,10 +61,15 @@ static Pattern pattern_named(const std::string &name)
     int *indices = device_zeros<int>(kThreads);
     std::vector<float *> buffers(kBuffers);
     std::generate(buffers.begin(), buffers.end(), [] { return device_zeros<float>(kThreads); });
+    std::vector<cudaStream_t> streams(name == "streams" ? kStreams : 0);
+    for (cudaStream_t &stream : streams)
+        must(cudaStreamCreate(&stream));
     std::map<std::string, Pattern> patterns = {
         {"empty", [](int) { empty<<<1, 1>>>(); }},
         {"same", [=](int) { sum_rounds<<<1, kThreads>>>(out, in, 1, 0, 1); }},
         {"buffers", [=](int i) { sum_rounds<<<1, kThreads>>>(buffers[i % kBuffers], in, 1, 0, 1); }},
+        {"streams",
+         [=](int i) { sum_rounds<<<1, kThreads, 0, streams[i % kStreams]>>>(buffers[i % kBuffers], in, 1, 0, 1); }},
         {"scalar", [=](int i) { sum_rounds<<<1, kThreads>>>(out, in, 1, 0, float(i)); }},
         {"shapes", [=](int i) { sum_rounds<<<1 + i % 8, kThreads>>>(out, in, 4, i % kSpareElements, 1); }},
         {"indices", [=](int) { gather<<<1, kThreads>>>(out, in, indices); }},

@@ -194,9 +194,9 @@ void order_acquire(struct clocks *clocks, struct warp_order *warp, uint32_t mask
     while (from && mask) {
         uint32_t alike = take_alike(warp, &mask);
         const struct horizon *known = warp->clock[__builtin_ctz(alike)]->horizon;
-if (warp->clock[__builtin_ctz(alike)]->last_version != from->version)
-clock_join(clocks, own(clocks, warp, alike), from);
-warp->now += warp->clock[__builtin_ctz(alike)]->horizon != known;
+        if (warp->clock[__builtin_ctz(alike)]->last_version != from->version)
+            clock_join(clocks, own(clocks, warp, alike), from);
+        warp->now += warp->clock[__builtin_ctz(alike)]->horizon != known;
     }
 }
 
@@ -225,8 +225,8 @@ void order_learn_horizon(struct clocks *clocks, struct warp_order *warp, uint32_
             continue;
         struct clock *clock = own(clocks, warp, alike);
         /* A footprint tells what came before from what comes after by the time. */
-warp->now++;
-clock->horizon = joined;
+        warp->now++;
+        clock->horizon = joined;
         clock->version = ++clocks->versions;
     }
 }

@@ -1,7 +1,6 @@
 // what: the warps of one block pass values through global memory with no barrier between the write and the read
 // expect: global-race
 // group: ordering
-// misses: races in global memory between threads of one cluster are not looked for
 #include "case.cuh"
 
 constexpr int kThreads = 64;

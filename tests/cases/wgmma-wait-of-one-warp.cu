@@ -1,7 +1,6 @@
 // what: a warp reuses an operand tile after its own wgmma wait, while the other warps' products may still read it
 // expect: overwrite-in-flight
 // group: hopper
-// misses: one warp's wgmma.wait_group ends the product for its whole warpgroup
 #include "hopper.cuh"
 
 constexpr int kThreads = 128;

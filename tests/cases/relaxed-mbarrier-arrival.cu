@@ -1,7 +1,7 @@
 // what: ordinary stores are published by a relaxed arrival on an mbarrier, which releases nothing
 // expect: shared-race shared-uninitialized
 // group: hopper
-// misses: a relaxed arrival on an mbarrier counts as a release
+// may-warn: yes
 #include "hopper.cuh"
 
 constexpr int kThreads = 64;

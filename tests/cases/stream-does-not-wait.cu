@@ -1,7 +1,6 @@
 // what: a kernel reads what a kernel in another stream writes, and its stream does not wait for that one
 // expect: stream-race
 // group: graph
-// misses: each launch is checked alone, and the virtual device runs work when it is issued
 #include "case.cuh"
 
 constexpr int kThreads = 32;

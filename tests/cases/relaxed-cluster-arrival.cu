@@ -1,7 +1,7 @@
 // what: a block reads its neighbour's shared memory after a cluster barrier at which the writers arrived relaxed
 // expect: shared-race shared-uninitialized
 // group: hopper
-// misses: a relaxed arrival at the cluster barrier counts as a release
+// may-warn: yes
 #include "case.cuh"
 
 constexpr int kThreads = 32;

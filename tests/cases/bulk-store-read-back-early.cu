@@ -1,7 +1,6 @@
 // what: a thread reads a bulk store's destination after a wait that covers only the reading of its source
 // expect: read-before-wait
 // group: hopper
-// misses: only the shared side of an asynchronous copy is followed
 #include "hopper.cuh"
 
 constexpr int kWords = 4;

@@ -1,22 +1,20 @@
-// what: a block waits for another's flag with an atomic update, and reads the message with no fence after it
+// what: a flag is awaited and reset by one relaxed compare-and-swap; the faulty writer raises it with no fence
 // expect: global-race
 // group: grid
 // sampled: partial
-// misses: between blocks, a reader that polls with an atomic update needs no acquire
 #include "case.cuh"
 
 template <bool Bug> __global__ void hand_over(int *out, int *message, int *ready)
 {
     if (blockIdx.x == 0) {
         *message = 7; // HERE
-        __threadfence();
-        atomicExch(ready, 1);
+        if (!Bug)
+            __threadfence();
+        atomicAdd(ready, 1);
         return;
     }
-    while (!atomicAdd(ready, 0)) {
+    while (atomicCAS(ready, 1, 0) != 1) {
     }
-    if (!Bug)
-        __threadfence();
     *out = *message; // HERE
 }
 

@@ -1,7 +1,6 @@
 // what: a kernel adds to an allocation that nothing has written
 // expect: global-uninitialized
 // group: address
-// misses: uninitialised global memory is not checked
 #include "case.cuh"
 
 constexpr int kThreads = 32;
