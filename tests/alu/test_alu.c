@@ -14,6 +14,8 @@
 
 #include "engine/isa/alu/handlers.h"
 
+#include <assert.h>
+
 static struct ptx_module *parse(const char *instruction, const struct ptx_insn **insn)
 {
     char text[512];
@@ -113,6 +115,7 @@ static void extremes_of_three(void **state)
         struct lanes in[] = {{{row[0]}}, {{row[1]}}, {{row[2]}}}, out;
         struct alu_op op = {0};
         assert_true(decode(i % 2 ? "max.f32 %r0, %r1, %r2, %r3" : "min.f32 %r0, %r1, %r2, %r3", &op));
+        assert(op.run);
         op.run(&op, (struct lanes *[]){&out}, (const struct lanes *[]){in, in + 1, in + 2}, 1);
         assert_int_equal(out.at[0], row[3 + i % 2]);
     }

@@ -15,8 +15,8 @@ static const char *const journeys[] = {
     ".local .align 8 .u64 spill; st.local.u64 [spill], %rd0; ld.local.u64 %rd1, [spill];",
     ".shared .align 8 .u64 slot; st.shared.u64 [slot], %rd0; bar.sync 0; ld.shared.u64 %rd1, [slot];",
     "st.global.u64 [%b], %rd0; bar.sync 0; ld.global.u64 %rd1, [%b];",
-    "mov.b64 {%r0, %r1}, %rd0; shfl.sync.idx.b32 %r0, %r0, 0, 31, -1; shfl.sync.idx.b32 %r1, %r1, 0, 31, -1;"
-    "mov.b64 %rd1, {%r0, %r1};",
+    ("mov.b64 {%r0, %r1}, %rd0; shfl.sync.idx.b32 %r0, %r0, 0, 31, -1; shfl.sync.idx.b32 %r1, %r1, 0, 31, -1;"
+     "mov.b64 %rd1, {%r0, %r1};"),
 };
 
 /* The pointer's first buffer has a neighbour, in which an overrun lands. Argument n is the offset that is written. */

@@ -43,8 +43,8 @@ class Order:
 
     def __init__(self):
         self.work, self.host, self.last_graph = [], set(), set()
-        self.streams = [set() for _ in range(STREAMS)]
-        self.events = [set() for _ in range(EVENTS)]
+        self.streams: list[set] = [set() for _ in range(STREAMS)]
+        self.events: list[set] = [set() for _ in range(EVENTS)]
 
     def before(self, stream):
         others = BLOCKING if stream == LEGACY else {LEGACY} if stream in BLOCKING else set()
@@ -60,7 +60,9 @@ class Order:
 
 def random_graph(rng):
     """Its nodes, their commands, and whether two of them race."""
-    nodes, commands, ancestors, races = [], [], [], False
+    nodes: list[Work] = []
+    ancestors: list[set] = []
+    commands, races = [], False
     while len(nodes) < 4:
         work = Work.random(rng, ["node"])
         after = [index for index in range(len(nodes)) if rng.random() < 0.5]
@@ -107,7 +109,8 @@ def program_of_streams(rng):
 
 
 def program_of_writes(rng):
-    written, commands = set(), []
+    written: set = set()
+    commands = []
     works = [Work.random(rng, ["increment", "increment", "copy", "set", "set"]) for _ in range(10)]
     for _ in range(60):
         work = rng.choice(works)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import ROOT
 
-LAYERS = """
+ORDER = """
     base
     engine/front/ptx engine/front/layout engine/front/image
     engine/isa/alu engine/isa/matrix engine/isa/tensor
@@ -24,7 +24,8 @@ LAYERS = """
     virtual/driver/core virtual/driver/memory virtual/driver/modules virtual/driver/work virtual/driver/streams
     virtual/driver/calls virtual/runtime virtual/blas
     tools/cli tools/run tools/report tools/inspect tools/explain tools/compile tools/manual tools
-""".split()
+"""
+LAYERS = ORDER.split()
 # The tables that name all rules and all exemptions may be expanded anywhere.
 TABLES = {"engine/rules/rules.def", "engine/analysis/exemptions.def", "engine/analysis/exemptions.h"}
 INTERPRETER_DOORS = {

@@ -90,13 +90,17 @@ def gemms(options: Namespace) -> None:
     print(f"\ncuBLAS: {figure([sample([CUBLAS_GEMM, *GEMM_SIZE, 'timed=10001', 'cublas']).later_ms('cublas')])} ms")
 
 
+def indexed_row(options: Namespace, name: str) -> None:
+    samples = run_under_all(options, CHECKERS, [INDEXED, name, 1000], lambda _: [INDEXED, name, 8])
+    row(name, *compared(later_ms(samples, name, US_PER_MS)), samples["asynccheck"][0].verdicts)
+
+
 def indexed(options: Namespace) -> None:
     """Kernels whose addresses come from device data, which differs from each launch to the next, in us."""
     options = Namespace(**vars(options) | {"tools": [tool for tool in options.tools if tool == "memcheck"]})
     heading("kernel", *CHECKERS, *options.tools, "verdicts")
     for name in ("gather", "spmv", "paged-attention"):
-        samples = run_under_all(options, CHECKERS, [INDEXED, name, 1000], lambda _, name=name: [INDEXED, name, 8])
-        row(name, *compared(later_ms(samples, name, US_PER_MS)), samples["asynccheck"][0].verdicts)
+        indexed_row(options, name)
 
 
 def empty(options: Namespace) -> None:

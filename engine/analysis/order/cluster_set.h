@@ -2,6 +2,7 @@
 #ifndef ENGINE_ANALYSIS_ORDER_CLUSTER_SET_H
 #define ENGINE_ANALYSIS_ORDER_CLUSTER_SET_H
 
+#include <assert.h>
 #include <stdint.h>
 
 /* A box within the grid, unless it has a list. */
@@ -25,6 +26,7 @@ static inline uint64_t cluster_set_at(const struct cluster_set *set, uint64_t pl
         return set->list[place];
     if (place < set->extents[0])
         return set->first + place;
+    assert(set->extents[0] && set->extents[1]);
     uint64_t row = place / set->extents[0];
     return set->first + place % set->extents[0] + row % set->extents[1] * set->pitches[1] +
            row / set->extents[1] * set->pitches[2];
@@ -43,6 +45,7 @@ static inline int64_t offset_at(const struct offsets *offsets, const struct clus
         return offsets->at[place];
     if (set->list || place < set->extents[0])
         return (int64_t)(place * (uint64_t)offsets->per_axis[0]);
+    assert(set->extents[0] && set->extents[1]);
     uint64_t row = place / set->extents[0];
     return (int64_t)(place % set->extents[0] * (uint64_t)offsets->per_axis[0] +
                      row % set->extents[1] * (uint64_t)offsets->per_axis[1] +

@@ -1,5 +1,6 @@
 #include "engine/analysis/order/horizon.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* A trie over the chains' numbers. Tries share the nodes in which they agree, so a join costs what differs. */
@@ -15,6 +16,7 @@ struct trie {
 
 static unsigned index_at(uint32_t chain, uint32_t level)
 {
+    assert(level < 32 / FANOUT_BITS + (32 % FANOUT_BITS != 0));
     return chain >> level * FANOUT_BITS & (FANOUT - 1);
 }
 

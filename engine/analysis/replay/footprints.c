@@ -18,6 +18,7 @@ static drift_id first_equal(struct block_class *class, struct table *by_digest, 
     const int64_t *of = class->places ? drift_numbers(class, id) : NULL;
     int64_t per_axis[3];
     uint64_t digest = 1;
+    assert(of || !class->place_count);
     for (unsigned axis = 0; !of && axis < 3; axis++)
         digest =
             hash_mix(digest, (uint64_t)(per_axis[axis] = class->pool.extents[axis] > 1 ? drift->per_axis[axis] : 0));

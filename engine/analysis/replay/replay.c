@@ -139,6 +139,7 @@ static void replay_arithmetic(struct replay *replay, const struct step *step, ui
     /* A copy's size is checked as it is computed. */
     if (insn->probe.unit_bytes)
         pin(replay, &sources[insn->probe.source], lanes);
+    assert(insn->alu.shape != SHAPE_SELECTION || operation.values[2]);
     unknown = insn->alu.shape == SHAPE_SELECTION ? operation.values[2]->unknown : unknown;
     for (unsigned r = 0; r < step->result_count; r++) {
         set(replay, step->results[r], lanes, 0);

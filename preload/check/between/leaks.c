@@ -85,6 +85,11 @@ void leaks_report(CUcontext context)
         if (!leak && (leak = calloc(1, sizeof *leak))) {
             leak->origin = origin;
             HASH_ADD_KEYPTR(hh, leaks, (const void *)origin->calls.returns, key_bytes, leak);
+            if (!HASH_HOLDS(leak)) {
+                free(origin);
+                free(leak);
+                continue;
+            }
         } else {
             free(origin);
         }

@@ -19,6 +19,7 @@ static _Atomic uint64_t *judged_slot(uint64_t pair)
 /* The caller releases the check's arena. Its result is empty if the kernel has gone. */
 static void survey(const struct operation *kernel, const struct survey *question, struct check *check)
 {
+    assert(kernel->effects);
     struct function *function = functions_by_serial(kernel->effects->function_serial);
     *check = (struct check){.function = function,
                             .arguments = kernel->arguments,
