@@ -26,3 +26,5 @@ $(BUILD)/threaded/%.o: %.c
 
 $(addprefix $(BUILD)/tests/preload/test_,cache ranges driver_answers): $(call sanitized,$(PRELOAD_SOURCES))
 $(BUILD)/tests/preload/test_recorder: $(call sanitized,cupti/recorder.c preload/process/loader.c)
+
+$(foreach kind,obj sanitized threaded,$(BUILD)/$(kind)/preload/hooks/cupy.o): preload/hooks/cupy_hook.py

@@ -14,7 +14,7 @@ endif
 PARALLEL_MAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 # `make setup demo` leaves out what only the tests and the benchmark need.
-SETUP_FOR := $(if $(filter demo,$(MAKECMDGOALS)),$(if $(filter test bench fuzz,$(MAKECMDGOALS)),test,build),test)
+SETUP_FOR := $(if $(filter demo,$(MAKECMDGOALS)),$(if $(filter test bench fuzz wheel,$(MAKECMDGOALS)),test,build),test)
 
 .PHONY: setup setup-lint
 setup:

@@ -6,9 +6,9 @@ set -euo pipefail
 
 build_packages=(build-essential pkg-config uthash-dev libzstd-dev liblz4-dev libelf-dev libdw-dev zlib1g-dev
     nlohmann-json3-dev libopenblas-dev python3)
-test_packages=(libcmocka-dev libgtest-dev clang libclang-rt-dev cmake python3-pip python3-venv valgrind time)
+test_packages=(libcmocka-dev libgtest-dev clang libclang-rt-dev cmake python3-pip python3-venv python3-dev valgrind time)
 lint_packages=(clang-format clang-tidy shellcheck python3-pip python3-venv)
-test_modules=(pytest pytest-xdist)
+test_modules=(pytest pytest-xdist wheel setuptools triton==3.6.0)
 lint_modules=(ruff==0.17.8 mypy==2.5.0)
 toolkit=(cuda-version=13 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-driver-dev
     cuda-cupti-dev cuda-nvrtc-dev cuda-profiler-api libcublas-dev)

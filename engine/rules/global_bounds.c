@@ -53,6 +53,7 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         return;
     }
 
+    finding->data.allocated_address = event->memory.region->allocation.base;
     if (problem == ADDRESS_PAST_ALLOCATION) {
         explain_overrun(finding, event, what, pointer);
         return;

@@ -9,6 +9,7 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     const struct allocation *allocation = &cause->region->allocation;
     const uint64_t offset = cause->global_address - allocation->base;
     const bool updates = insn_of(cluster->state, cause->read.site)->memory.reduces;
+    finding->data.allocated_address = allocation->base;
     finding_site(finding, cause->read, updates ? "updated" : "read");
     if (cause->use.site != cause->read.site)
         finding_site(finding, cause->use, "used");
@@ -23,7 +24,7 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
         finding_note(finding, "of its %llu bytes, those from offset %llu up to %llu had not been written",
                      (unsigned long long)allocation->size_bytes, (unsigned long long)offset,
                      (unsigned long long)written_find(allocation->written, offset, allocation->size_bytes, true));
-    finding_help(finding, "`cudaMalloc` does not clear memory: fill or `cudaMemset` it first, or drop the value with a "
+    finding_help(finding, "`cudaMalloc` and `torch.empty` do not clear memory: fill it first, or drop the value with a "
                           "branch or a select; multiplying by zero does not clear a stale NaN");
     conflict_finish(finding, cluster, cause);
 }

@@ -213,10 +213,18 @@ static void put_origin(const struct page *page)
     fputs(diagnostic->rejected ? "; the launch was refused\n" : "\n", out);
 }
 
+static bool is_python(const struct host_frame *frame)
+{
+    return frame->object && frame->file && strcmp(frame->object, PYTHON_OBJECT) == 0;
+}
+
 void put_host_frame(FILE *out, const struct host_frame *frame)
 {
     char function[MOST_FUNCTION_BYTES];
-    copy_shortened(function, sizeof function, frame->function ? kernel_short_name(frame->function).text : "?");
+    copy_shortened(function, sizeof function,
+                   !frame->function   ? "?"
+                   : is_python(frame) ? frame->function
+                                      : kernel_short_name(frame->function).text);
     put_visible(out, function);
     if (frame->file) {
         fputs(" at ", out);
@@ -226,19 +234,43 @@ void put_host_frame(FILE *out, const struct host_frame *frame)
     }
 }
 
+static bool starts_with_any(const char *text, const char *const *starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(text, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
+bool host_frame_is_interpreters(const struct host_frame *frame)
+{
+    static const char *const names[] = {"python", "libpython"};
+    return frame->object && starts_with_any(basename(frame->object), names, COUNT_OF(names));
+}
+
+bool python_file_is_users(const char *path)
+{
+    static const char *const packages[] = {"torch/",   "triton/", "cupy/",   "numba",  "cuda/",
+                                           "_pytest/", "pluggy/", "pytest/", "xdist/", "execnet/"};
+    const char *installed = strstr(path, "-packages/");
+    if (installed)
+        return !starts_with_any(installed + strlen("-packages/"), packages, COUNT_OF(packages));
+    return strncmp(path, "<frozen ", strlen("<frozen ")) != 0 && !strstr(path, "/lib/python3");
+}
+
 bool host_frame_is_users(const struct host_frame *frame, const char *kernel)
 {
-    static const char *const plumbing[] = {"_",        "cudaLaunch", "cudaMem",  "cudaMalloc", "cudaFree", "cudaGraph",
-                                           "cudaHost", "libcudart_", "cudart::", "cuLaunch",   "std::"};
-    const char *object = frame->object ? basename(frame->object) : "";
-    if (!frame->function || strncmp(object, "libcuda", strlen("libcuda")) == 0 ||
-        (kernel && strcmp(frame->function, kernel) == 0))
-        return false;
-    struct phrase name = kernel_short_name(frame->function);
-    for (size_t i = 0; i < COUNT_OF(plumbing); i++)
-        if (strncmp(name.text, plumbing[i], strlen(plumbing[i])) == 0)
-            return false;
-    return true;
+    static const char *const plumbing[] = {"_",         "cudaLaunch", "cudaMem",    "cudaMalloc", "cudaFree",
+                                           "cudaGraph", "cudaHost",   "libcudart_", "cudart::",   "cuLaunch",
+                                           "std::",     "pybind11::", "torch::"};
+    static const char *const libraries[] = {"libcuda", "libtorch", "libc10", "__triton_launcher", "cuda_utils.cpython"};
+    if (is_python(frame))
+        return python_file_is_users(frame->file);
+    const char *object = frame->object ? frame->object : "";
+    return frame->function && !starts_with_any(basename(object), libraries, COUNT_OF(libraries)) &&
+           !host_frame_is_interpreters(frame) && python_file_is_users(object) &&
+           !(kernel && strcmp(frame->function, kernel) == 0) &&
+           !starts_with_any(kernel_short_name(frame->function).text, plumbing, COUNT_OF(plumbing));
 }
 
 const struct host_frame *launch_frame(const struct diagnostic *diagnostic)
@@ -255,16 +287,17 @@ const struct host_frame *launch_frame(const struct diagnostic *diagnostic)
     return innermost;
 }
 
-static void put_host_stack(const struct page *page)
+static void put_host_stack(const struct page *page, bool in_python)
 {
     const struct diagnostic *diagnostic = page->diagnostic;
     FILE *out = page->terminal->out;
     size_t shown = 0;
     for (size_t i = 0; i < diagnostic->stack_depth && shown < MOST_HOST_FRAMES; i++) {
-        if (!host_frame_is_users(&diagnostic->stack[i], diagnostic->kernel))
+        if (is_python(&diagnostic->stack[i]) != in_python ||
+            !host_frame_is_users(&diagnostic->stack[i], diagnostic->kernel))
             continue;
         if (!shown)
-            begin_remark(page, "host");
+            begin_remark(page, in_python ? "python" : "host");
         fputs(shown++ ? ", from " : "", out);
         put_host_frame(out, &diagnostic->stack[i]);
     }
@@ -289,7 +322,8 @@ void terminal_diagnostic(const struct terminal *terminal, const struct diagnosti
         put_remark(&page, "note", finding->notes[i]);
     put_origin(&page);
     put_remark(&page, "test", diagnostic->label);
-    put_host_stack(&page);
+    put_host_stack(&page, false);
+    put_host_stack(&page, true);
     put_remark(&page, "help", finding->help);
     if (site_count && !finding->sites[0].frame_count)
         put_remark(&page, "help", "build with `-lineinfo` to see source lines in place of PTX");

@@ -26,6 +26,12 @@ const char *diagnostic_source_line(const struct diagnostic *diagnostic, size_t s
 void put_site_label(FILE *out, const struct finding *finding, const struct site *site);
 /* "main at app.cu:40" */
 void put_host_frame(FILE *out, const struct host_frame *frame);
+/* The `object` of a Python frame. */
+#define PYTHON_OBJECT "<python>"
+/* Whether a native frame is the Python interpreter's. */
+bool host_frame_is_interpreters(const struct host_frame *frame);
+/* Whether a Python file is not the standard library's, a framework's or a test runner's. */
+bool python_file_is_users(const char *path);
 /* Whether the frame is the program's own, and not the CUDA runtime's, a compiler's stub or the C library's. */
 bool host_frame_is_users(const struct host_frame *frame, const char *kernel);
 

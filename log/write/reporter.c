@@ -46,6 +46,8 @@ struct reporter {
     struct process_state state;
 };
 
+static annotator *annotate_finding;
+
 struct guard {
     struct reporter *reporter;
     int saved_errno;
@@ -116,6 +118,11 @@ struct reporter *reporter_create(void)
         suppressions_load(&reporter->suppressions, options->suppressions);
     errno = error;
     return reporter;
+}
+
+void reporter_set_annotator(annotator *annotate)
+{
+    annotate_finding = annotate;
 }
 
 const struct options *reporter_options(const struct reporter *reporter)
@@ -295,6 +302,8 @@ void reporter_finding_from(struct reporter *reporter, const struct host_calls *c
         /* Walking the stack takes the loader's lock, whose holder may be waiting for ours. */
         pthread_mutex_unlock(&reporter->lock);
         host_stack_describe(calls, &diagnostic, &arena);
+        if (annotate_finding && !calls)
+            annotate_finding(&diagnostic, &arena);
         pthread_mutex_lock(&reporter->lock);
         sources_add_excerpts(&reporter->sources, &diagnostic, &arena);
         count(reporter, is_error ? COUNT_ERRORS : COUNT_WARNINGS);

@@ -26,11 +26,15 @@ void host_calls_capture(struct host_calls *calls);
  */
 struct phrase host_calls_describe(const struct host_calls *calls, const char *kernel);
 
+/* Adds to a new finding what only the thread that met it can know. No lock of the reporter's is held. */
+typedef void annotator(struct diagnostic *diagnostic, struct arena *arena);
+
 /*
  * Reads the options and the suppression file, and names bad ones on stderr. It leaves no file behind.
  * NULL only if memory has run out. A reporter is never freed: threads may launch while the process exits.
  */
 struct reporter *reporter_create(void);
+void reporter_set_annotator(annotator *annotate);
 const struct options *reporter_options(const struct reporter *reporter);
 /* The process uses CUDA: opens its log and ring. Only the first call counts, and writing any record implies it. */
 void reporter_begin(struct reporter *reporter);

@@ -2,6 +2,11 @@
 
 enum { BIT_INDEX_BITS = 6 };
 
+static enum pool_view view_of(const struct thread *self)
+{
+    return self->checks_capture ? VIEW_OF_CAPTURE : VIEW_OF_LAUNCH;
+}
+
 /* Searches the table of allocations, and leaves the answer where the next launch finds it. */
 static const struct recent_allocation *look_up(struct thread *self, uint64_t pointer)
 {
@@ -11,11 +16,11 @@ static const struct recent_allocation *look_up(struct thread *self, uint64_t poi
     if (recent->pointer == pointer && recent->generation == generation)
         return recent;
     *recent = (struct recent_allocation){.pointer = pointer, .generation = generation};
-    const struct range *range = ranges_find(&allocations_live, pointer);
-    if (range) {
-        recent->room_below = pointer - range->base;
-        recent->room_above = range->end - pointer;
-        recent->bit = UINT64_C(1) << (range->base * HASH_MULTIPLIER >> (64 - BIT_INDEX_BITS));
+    struct range range;
+    if (allocations_peek(pointer, view_of(self), &range) == LIVE) {
+        recent->room_below = pointer - range.base;
+        recent->room_above = range.end - pointer;
+        recent->bit = UINT64_C(1) << (range.base * HASH_MULTIPLIER >> (64 - BIT_INDEX_BITS));
     }
     return recent;
 }
@@ -47,13 +52,14 @@ static bool pin_is_undisturbed(const struct entry *entry, const struct pin *pin,
     return true;
 }
 
-bool entry_pins_hold(const struct entry *entry, const uint64_t *arguments)
+bool entry_pins_hold(const struct entry *entry, const struct thread *self)
 {
     if (entry->generation && entry->generation != allocations_generation)
         return false;
     for (const struct pin *pin = entry->pins; pin != entry->end; pin++) {
-        const struct range *range = ranges_floor(&allocations_live, pin->base);
-        if (!range || range->base != pin->base || range->end != pin->end || !pin_is_undisturbed(entry, pin, arguments))
+        struct range range;
+        if (allocations_peek(pin->base, view_of(self), &range) != LIVE || range.base != pin->base ||
+            range.end != pin->end || !pin_is_undisturbed(entry, pin, self->arguments))
             return false;
     }
     return true;
@@ -91,8 +97,8 @@ static struct entry *search(const struct function *function, const union shape_k
             if (entry_has_key(entry, pattern, key, self->arguments) &&
                 (residency ? memcmp(residency, &entry->residency, sizeof *residency) == 0
                            : entry_attributes_hold(entry, function)) &&
-                entry_pins_hold(entry, self->arguments) && entry_spans_hold(entry, self) &&
-                effects_fit(entry->verdict.effects, self->arguments))
+                entry_pins_hold(entry, self) && entry_spans_hold(entry, self) &&
+                (self->checks_capture || effects_fit(entry->verdict.effects, self->arguments)))
                 return entry;
     return NULL;
 }

@@ -20,7 +20,7 @@ bool cache_revalidate(const struct function *function, const union shape_key *ke
                       const struct residency *residency, uint64_t attribute_generation, struct launch_verdict *verdict);
 
 /* Whether the allocations still meet an entry's conditions, for these arguments. */
-bool entry_pins_hold(const struct entry *entry, const uint64_t *arguments);
+bool entry_pins_hold(const struct entry *entry, const struct thread *self);
 bool entry_spans_hold(const struct entry *entry, struct thread *self);
 
 ALWAYS_INLINE bool entry_attributes_hold(const struct entry *entry, const struct function *function)
@@ -58,7 +58,7 @@ ALWAYS_INLINE const struct launch_verdict *cache_find(const struct function *fun
     const struct entry *entry = pattern ? *pattern->likely : NULL;
     if (__builtin_expect(entry && entry_has_key(entry, pattern, key, self->arguments) &&
                              entry_attributes_hold(entry, function) &&
-                             (!entry->is_conditional || entry_pins_hold(entry, self->arguments)) &&
+                             (!entry->is_conditional || entry_pins_hold(entry, self)) &&
                              (entry_spans_surely_hold(entry, self) || entry_spans_hold(entry, self)),
                          1))
         return &entry->verdict;

@@ -52,14 +52,32 @@ static __attribute__((noinline)) bool count_if_rationed(struct thread *self, str
     return true;
 }
 
+static void note_arguments(struct request *request, const struct function *function,
+                           const struct launch_verdict *verdict)
+{
+    request->reaches_only_arguments = function->reaches_only_arguments;
+    request->argument_bytes = (uint16_t)function->argument_bytes;
+    request->record = verdict->flight.launch;
+}
+
 /* A cached verdict holds, but its stream must be told of the launch. That ends the read section. */
 static __attribute__((noinline)) bool count_and_issue(struct thread *self, struct request *request,
                                                       const struct function *function,
                                                       const struct launch_verdict *verdict)
 {
-    if (unwritten_anywhere() && (!(verdict = cache_search(function, &request->key, self)) || verdict->findings))
+    if (verdict->effects && pools_have_fresh) {
+        rcu_read_end(self);
+        between_track_fresh();
+        rcu_read_begin(self);
+        if (!(function = functions_find(request->handle, request->context)))
+            return false;
+        verdict = NULL;
+    }
+    if ((!verdict || unwritten_anywhere()) &&
+        (!(verdict = cache_search(function, &request->key, self)) || verdict->findings))
         return false;
     count(self, request, verdict);
+    note_arguments(request, function, verdict);
     struct effects *effects = effects_retain(verdict->effects);
     rcu_read_end(self);
     if (!between_repeat_launch(self, request, effects))
@@ -83,9 +101,19 @@ ALWAYS_INLINE bool take_fast_path(struct thread *self, struct request *request)
     return true;
 }
 
+/* Captured work writes nothing yet. */
+static void track_fresh(struct check *check)
+{
+    if (check->request->key.route != ROUTE_CAPTURE)
+        between_track_fresh();
+    check->allocations_generation = allocations_generation;
+}
+
 /* The same search on the slow path, where the verdict must outlive the read section. */
 static bool find_cached(struct check *check)
 {
+    if (check->function->has_been_rehearsed)
+        track_fresh(check);
     rcu_read_begin(thread_own);
     const struct launch_verdict *cached = cache_search(check->function, &check->request->key, thread_own);
     check->is_cached = cached != NULL;
@@ -124,7 +152,7 @@ static struct check new_check(struct function *function, const struct request *r
         .request = request,
         .arguments = thread_own->arguments,
         /* A later node finds its data only as its graph runs, so there is no stream to read that after. */
-        .stream = request->key.route == ROUTE_NODE ? NULL : request->stream,
+        .stream = request->key.route == ROUTE_NODE || request->key.route == ROUTE_CAPTURE ? NULL : request->stream,
         .facts.shape = request->key.shape,
     };
 }
@@ -193,6 +221,7 @@ static struct launch_record rehearse(struct check *check)
     record.excluded = !function->is_selected;
     record.reason = record.excluded ? "excluded by --kernel or --kernel-exclude" : function->no_kernel.text;
     if (function_is_rehearsed(function)) {
+        check->function->has_been_rehearsed = true;
         check_rehearse(check);
         record.verdict = check->verdict;
         record.reason = check->reason;
@@ -201,7 +230,8 @@ static struct launch_record rehearse(struct check *check)
         record.rehearsal_ms = process_clock_ms() - check->began_ms;
     }
     struct cached_findings *findings = keep_findings(check, check->findings, check->finding_count);
-    check->result = record_verdict(check, &record, findings, refusal_for(findings));
+    check->result = record_verdict(check, &record, findings,
+                                   check->request->key.route == ROUTE_CAPTURE ? CUDA_SUCCESS : refusal_for(findings));
     if (!check->result.refusal)
         check->result.effects = effects_create(function, &check->facts.shape, &check->rehearsal, check->arguments);
     record.rejected = check->result.refusal != CUDA_SUCCESS;
@@ -216,7 +246,8 @@ static void log_and_cache(struct check *check, const union shape_key *key, const
 {
     uint64_t earlier = cache_find_record(check->function, key, check->arguments, check->result.digest);
     check->has_new_record = !earlier;
-    check->result.flight.launch = earlier ? earlier : record_write(record);
+    const bool is_logged = key->route != ROUTE_CAPTURE || check->finding_count;
+    check->result.flight.launch = earlier || !is_logged ? earlier : record_write(record);
     if (check->result.effects)
         check->result.effects->record = check->result.flight.launch;
     if (!earlier || !conditions->is_single_use)
@@ -234,15 +265,20 @@ static void charge_ration(const struct check *check)
 
 /* 5. The report and the refusal */
 
+static void report_findings(const struct check *check, bool is_refused)
+{
+    const struct launch_verdict *verdict = &check->result;
+    for (size_t i = 0; verdict->findings && i < verdict->findings->count; i++)
+        reporter_finding(process_reporter(), verdict->flight.launch, check->function->name, &verdict->findings->at[i],
+                         is_refused);
+}
+
 /* Gives up the result's reference to its findings. */
 static void report(const struct check *check, struct request *request)
 {
-    const struct launch_verdict *verdict = &check->result;
-    count(thread_own, request, verdict);
-    for (size_t i = 0; verdict->findings && i < verdict->findings->count; i++)
-        reporter_finding(process_reporter(), verdict->flight.launch, check->function->name, &verdict->findings->at[i],
-                         verdict->refusal != CUDA_SUCCESS);
-    cached_findings_release(verdict->findings);
+    count(thread_own, request, &check->result);
+    report_findings(check, check->result.refusal != CUDA_SUCCESS);
+    cached_findings_release(check->result.findings);
 }
 
 static void start_cupti(const struct check *check, struct request *request)
@@ -276,6 +312,8 @@ static bool check_uncached(struct check *check)
     }
     struct context_guard guard = driver_enter(check->function->context);
     bool is_valid = passes_launch_rules(check);
+    if (function_is_rehearsed(check->function))
+        track_fresh(check);
     if (is_valid && (check->has_new_data || !revalidate_cached(check) || !holds_for_data(check))) {
         struct launch_record record = rehearse(check);
         struct conditions conditions = check_conditions(check);
@@ -339,6 +377,7 @@ static CUresult check_kernel(struct function *function, struct request *request)
         request_arguments(request, function, thread_own->arguments) && request->key.route != ROUTE_UPDATABLE_NODE;
     bool is_paused = process_is_paused(), is_valid = true;
     if (has_arguments && !is_paused) {
+
         is_valid = reach_verdict(&check);
     } else {
         pthread_mutex_lock(&function->lock);
@@ -351,10 +390,35 @@ static CUresult check_kernel(struct function *function, struct request *request)
         report(&check, request);
         refuse_or_let_go(&check, request);
     }
+    if (has_arguments && is_valid)
+        note_arguments(request, function, &check.result);
     /* 6. A launch that fails counts as one that may write anything, so that its output causes no second finding. */
     between_launch(request, check.result.effects);
     effects_release(check.result.effects);
     return check.result.refusal;
+}
+
+/*
+ * A graph's tensors have their bounds only while it is captured, since its pool is used again afterwards. All else is
+ * checked, and counted, when it is launched.
+ */
+static void check_captured(const struct request *captured)
+{
+    struct request request = *captured;
+    struct function *function = functions_get(request.handle, request.context);
+    request.key.route = ROUTE_CAPTURE;
+    if (function && request_arguments(&request, function, thread_own->arguments)) {
+        struct check check = new_check(function, &request);
+        thread_own->checks_capture = true;
+        allocations_generation++;
+        if (reach_verdict(&check))
+            report_findings(&check, false);
+        thread_own->checks_capture = false;
+        allocations_generation++;
+        verdict_release(&check.result);
+        arena_release(&check.arena);
+    }
+    function_release(function);
 }
 
 static CUresult check_request(struct request *request)
@@ -372,6 +436,8 @@ static CUresult check_request(struct request *request)
         refusal = check_kernel(function, request);
     else
         request->stage = STAGE_INVALID;
+    if (request->stage == STAGE_CAPTURED && pools_exist && !process_is_paused())
+        check_captured(request);
     if (!function && request->stage == STAGE_INVALID)
         between_launch(request, NULL);
     function_release(function);

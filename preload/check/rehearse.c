@@ -69,7 +69,9 @@ enum rehearsed_blocks check_blocks_wanted(void)
 static struct rehearsal_options options_for(struct check *check)
 {
     const struct options *options = reporter_options(process_reporter());
-    bool is_postmortem = check->faulted_ticks != 0;
+    bool is_postmortem = check->faulted_ticks != 0,
+         is_captured = check->request && check->request->key.route == ROUTE_CAPTURE;
+    const uint32_t all_but_bounds = ~(UINT32_C(1) << RULE_GLOBAL_OUT_OF_BOUNDS);
     uint64_t factor =
         is_postmortem && options->budget_steps < UINT64_MAX / POSTMORTEM_BUDGET_FACTOR ? POSTMORTEM_BUDGET_FACTOR : 1;
     return (struct rehearsal_options){
@@ -78,7 +80,7 @@ static struct rehearsal_options options_for(struct check *check)
         .budget_steps = options->budget_steps * factor,
         .jobs = options->jobs ? (unsigned)options->jobs : usable_cores(),
         .pedantic = options->pedantic,
-        .disabled_rules = check->survey ? 0 : options->disabled_rules,
+        .disabled_rules = check->survey ? 0 : options->disabled_rules | (is_captured ? all_but_bounds : 0),
         .post_mortem = is_postmortem,
         .expects_to_exceed = !is_postmortem && !check->survey && !audit_is_on() &&
                              memcmp(&check->function->over_budget, &check->facts.shape, sizeof check->facts.shape) == 0,

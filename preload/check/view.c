@@ -37,7 +37,8 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
 static bool needs_asking(enum presence presence, const struct range *range)
 {
     /* A pool keeps freed memory mapped, so the driver would wrongly call it live. */
-    return presence == ABSENT || allocation_was_queried(range) || (presence == FREED && range->kind != MEMORY_POOL);
+    return range->kind != MEMORY_BLOCK &&
+           (presence == ABSENT || allocation_was_queried(range) || (presence == FREED && range->kind != MEMORY_POOL));
 }
 
 static bool may_be_forgotten_free(CUcontext context, uint64_t address)
@@ -58,7 +59,8 @@ struct lent_state {
 
 static const struct written_bytes *lend_state(struct view *view, uint64_t base)
 {
-    struct written_bytes *written = view->check->faulted_ticks || view->check->survey ? NULL : unwritten_get(base);
+    struct written_bytes *written =
+        view->check->request && view->check->request->key.route != ROUTE_CAPTURE ? unwritten_get(base) : NULL;
     struct lent_state *lent = written ? malloc(sizeof *lent) : NULL;
     if (!lent) {
         written_release(written);
@@ -69,13 +71,21 @@ static const struct written_bytes *lend_state(struct view *view, uint64_t base)
     return written;
 }
 
+/* A survey and a post-mortem are of an earlier launch, whose tensors may have gone. */
+static enum pool_view pool_view_of(const struct check *check)
+{
+    if (!check->request)
+        return VIEW_OF_DRIVER;
+    return check->request->key.route == ROUTE_CAPTURE ? VIEW_OF_CAPTURE : VIEW_OF_LAUNCH;
+}
+
 static bool find(void *context, uint64_t address, struct allocation *found)
 {
     struct view *view = context;
     const struct check *check = view->check;
     CUcontext own = check->function->context;
-    struct range range;
-    enum presence presence = allocations_find(address, &range);
+    struct range range = {0};
+    enum presence presence = allocations_find_in(address, pool_view_of(check), &range);
     if (presence == ABSENT && may_be_forgotten_free(own, address)) {
         view->answers.limit = "only the last 4,096 frees are remembered";
         return false;
@@ -88,7 +98,8 @@ static bool find(void *context, uint64_t address, struct allocation *found)
     bool has_changed_since = check->faulted_ticks && range.ticks > check->faulted_ticks;
     if (has_changed_since && presence == LIVE)
         return false;
-    bool is_peers = range.kind == MEMORY_DEVICE && range.owner != green_owner(own);
+    bool is_peers =
+        (range.kind == MEMORY_DEVICE || range.kind == MEMORY_BLOCK) && range.owner && range.owner != green_owner(own);
     *found = (struct allocation){
         .base = range.base,
         .size_bytes = range.end - range.base,

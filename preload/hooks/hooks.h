@@ -79,6 +79,9 @@ void memory_allocated_async(const CUdeviceptr *address, size_t size_bytes, CUstr
 void memory_unloaded(void);
 void memory_imported(const CUdeviceptr *address);
 void memory_exported(CUdeviceptr address);
+void memory_reserved(CUdeviceptr address, size_t size_bytes);
+/* Another process may map it, and we do not know where it is mapped here. */
+void memory_handle_exported(void);
 /* Call before the resources are unmapped. */
 void memory_forget_graphics(const CUgraphicsResource *resources, unsigned count);
 CUresult memory_free(__typeof__(cuMemFree_v2) *real, CUdeviceptr address);
@@ -88,6 +91,18 @@ CUresult memory_unmap(__typeof__(cuMemUnmap) *real, CUdeviceptr address, size_t 
 
 CUresult copies_batched(CUresult result, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes_bytes,
                         size_t count, CUstream effective);
+
+/* pools.c. The first two are false if those bytes are no allocation's, or no segment's. */
+
+bool pool_segment_added(uint64_t base, uint64_t size_bytes);
+bool pool_block_allocated(uint64_t base, uint64_t size_bytes, CUstream stream);
+void pool_block_freed(uint64_t base);
+
+/* pytorch.c and cupy.c: each begins to follow its allocator, when the time has come. */
+
+void pytorch_note_allocation(void);
+/* Python is about to start an extension module. */
+void cupy_note_import(void);
 
 /* tensor_maps.c */
 

@@ -84,8 +84,19 @@ RUNS_EARLY static bool may_be_hooked(const char *name)
     return name[0] == 'n' && name[1] == 'v';
 }
 
+RUNS_EARLY static bool starts_python_module(const char *name)
+{
+    static const char start[] = "PyInit_";
+    size_t length = 0;
+    while (start[length] && name[length] == start[length])
+        length++;
+    return !start[length];
+}
+
 RUNS_EARLY __attribute__((used)) dlsym_function *lookup_route(void *handle, const char *name)
 {
+    if (name && starts_python_module(name))
+        cupy_note_import();
     if (handle == RTLD_NEXT || !name || !may_be_hooked(name))
         return loader_dlsym();
     if (hook_named(name) != HOOK_COUNT)

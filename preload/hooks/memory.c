@@ -28,6 +28,20 @@ void memory_allocated(const void *address, size_t size_bytes, enum memory_kind k
     if (allocation_has_exact_size(&allocation))
         leaks_note_allocation(allocation.base);
     guard_pages_restore();
+    if (kind == MEMORY_DEVICE)
+        pytorch_note_allocation();
+}
+
+void memory_reserved(CUdeviceptr address, size_t size_bytes)
+{
+    allocations_reserve(address, address + size_bytes);
+    pytorch_note_allocation();
+}
+
+void memory_handle_exported(void)
+{
+    if (!atomic_exchange(&allocations_share_mappings, true))
+        unwritten_give_up_all();
 }
 
 void memory_allocated_async(const CUdeviceptr *address, size_t size_bytes, CUstream effective)

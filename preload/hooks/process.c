@@ -3,6 +3,7 @@
 #include "preload/check/between/between.h"
 #include "preload/check/faults.h"
 #include "preload/process/loader.h"
+#include "preload/python/python.h"
 #include "preload/state/functions.h"
 
 #include <dlfcn.h>
@@ -53,6 +54,7 @@ static void forget_parent(void)
     functions_after_fork();
     faults_after_fork();
     leaks_after_fork();
+    pools_after_fork();
     guard_pages_after_fork();
     recorder_after_fork();
 }
@@ -61,6 +63,7 @@ static void forget_parent(void)
 __attribute__((constructor)) static void at_load(void)
 {
     next_exit = loader_symbol(RTLD_NEXT, "_exit");
+    reporter_set_annotator(python_annotate);
     on_exit(at_exit, NULL);
     pthread_atfork(NULL, NULL, forget_parent);
 }

@@ -1,5 +1,5 @@
 /*
- * Hooks in the toolkit's libraries. NVRTC is asked for line information, which makes its cubins keep their PTX.
+ * Hooks in the toolkit's libraries. NVRTC and nvJitLink are asked for line information, so that cubins keep their PTX.
  * CUPTI serves one client, so the recorder steps aside when the program's own profiler calls it.
  */
 #include "base/arena.h"
@@ -13,8 +13,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Both libraries return an int, 0 for success. Their headers are not needed for these few plain arguments. */
-enum { NVRTC_INTERNAL_ERROR = 11, CUPTI_NOT_INITIALIZED = 15 };
+/* All three return an int, 0 for success. Their headers are not needed for these few plain arguments. */
+enum { NVRTC_INTERNAL_ERROR = 11, NVJITLINK_ERROR_INTERNAL = 6, CUPTI_NOT_INITIALIZED = 15 };
 
 typedef int create_function(void *program, const char *source, const char *name, int header_count,
                             const char *const *headers, const char *const *header_names);
@@ -41,14 +41,15 @@ static int create_program(create_function *real, const void *caller, void *progr
 
 static bool settles_line_information(const char *option)
 {
-    static const char *const settling[] = {"-lineinfo", "--generate-line-info", "-G", "--device-debug", "-optix-ir",
-                                           "--optix-ir"};
+    static const char *const settling[] = {"-lineinfo", "--generate-line-info", "-G", "--device-debug",
+                                           "-optix-ir", "--optix-ir",           "-g"};
     for (size_t i = 0; i < COUNT_OF(settling); i++)
         if (!option || strcmp(option, settling[i]) == 0)
             return true;
     return false;
 }
 
+/* nvJitLinkCreate takes its options in the same way. */
 static int compile_program(compile_function *real, const void *caller, void *program, int count,
                            const char *const *options)
 {
@@ -68,6 +69,9 @@ static int compile_program(compile_function *real, const void *caller, void *pro
 
 /* ROW(name, result if the library is missing, parameters, result) */
 #define YIELDING(call) (recorder_yield(real, loader_object_at, contexts_await_work), (call))
+#define LINKER_HOOK(ROW, name)                                                                 \
+    ROW(name, NVJITLINK_ERROR_INTERNAL, (void *linker, int count, const char *const *options), \
+        compile_program(real, __builtin_return_address(0), linker, count, options))
 #define TOOLKIT_HOOKS(ROW)                                                                                          \
     ROW(nvrtcCreateProgram, NVRTC_INTERNAL_ERROR,                                                                   \
         (void *program, const char *source, const char *name, int count, const char *const *headers,                \
@@ -75,6 +79,8 @@ static int compile_program(compile_function *real, const void *caller, void *pro
         create_program(real, __builtin_return_address(0), program, source, name, count, headers, names))            \
     ROW(nvrtcCompileProgram, NVRTC_INTERNAL_ERROR, (void *program, int count, const char *const *options),          \
         compile_program(real, __builtin_return_address(0), program, count, options))                                \
+    LINKER_HOOK(ROW, nvJitLinkCreate)                                                                               \
+    LINKER_HOOK(ROW, __nvJitLinkCreate_13_0)                                                                        \
     ROW(cuptiActivityRegisterCallbacks, CUPTI_NOT_INITIALIZED, (void *request, void *complete),                     \
         YIELDING(real(request, complete)))                                                                          \
     ROW(cuptiActivityRegisterTimestampCallback, CUPTI_NOT_INITIALIZED, (void *clock), YIELDING(real(clock)))        \
@@ -99,7 +105,8 @@ static void *symbol_if_loaded(const char *path, const char *name)
  */
 static void *real_for(const void *caller, const char *name, const void *own)
 {
-    static const char *const sonames[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libcupti.so.13", "libcupti.so.12"};
+    static const char *const sonames[] = {"libnvrtc.so.13", "libnvrtc.so.12",     "libcupti.so.13",
+                                          "libcupti.so.12", "libnvJitLink.so.13", "libnvJitLink.so.12"};
     int saved_errno = errno;
     void *found = loader_symbol(RTLD_NEXT, name);
     if (!found)

@@ -73,18 +73,28 @@ bool loader_stands_in_for_kernel(const void *function)
     return path && strstr(path, "/libcublas.so");
 }
 
-static int is_unseen_writer(struct dl_phdr_info *object, size_t size_bytes, void *unused)
+static int visit_named(struct dl_phdr_info *object, size_t size_bytes, void *context)
 {
-    static const char *const names[] = {"libnvoptix.", "libnvcuvid.", "libnvidia-opticalflow.", "libnvjpeg",
-                                        "libcudla."};
-    (void)size_bytes, (void)unused;
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strstr(object->dlpi_name, names[i]))
-            return 1;
-    return 0;
+    struct loaded_object *found = context;
+    (void)size_bytes;
+    if (strncmp(basename(object->dlpi_name), found->path, strlen(found->path)) != 0)
+        return 0;
+    *found = (struct loaded_object){object->dlpi_name, object->dlpi_addr};
+    return 1;
+}
+
+struct loaded_object loader_object_named(const char *start)
+{
+    struct loaded_object found = {.path = start};
+    return dl_iterate_phdr(visit_named, &found) ? found : (struct loaded_object){0};
 }
 
 bool loader_has_unseen_writer(void)
 {
-    return dl_iterate_phdr(is_unseen_writer, NULL);
+    static const char *const names[] = {"libnvoptix.", "libnvcuvid.", "libnvidia-opticalflow.",
+                                        "libnvjpeg",   "libcudla.",   "libibverbs."};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (loader_object_named(names[i]).path)
+            return true;
+    return false;
 }

@@ -26,6 +26,8 @@ struct recent_launch {
     uint64_t stream_id;
     uint64_t generation, epoch; /* allocations_generation and order_epoch */
     struct stream *stream;
+    uint64_t tick; /* of its stream */
+    unsigned slot;
 };
 
 struct thread {
@@ -34,6 +36,7 @@ struct thread {
     struct flight_launch launch; /* scratch, for a launch that the cache has no exact description of */
     struct thread *next;
     _Atomic bool in_use;
+    bool checks_capture; /* and so sees the blocks that a graph will use */
     /* The arguments of the launch under way, laid out as the kernel sees them. */
     uint64_t arguments[MAX_ARGUMENT_BYTES / sizeof(uint64_t)];
     struct recent_allocation recent[1 << RECENT_ALLOCATION_BITS];

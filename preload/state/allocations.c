@@ -1,11 +1,13 @@
 #include "preload/state/allocations.h"
 
+#include "preload/state/pools.h"
 #include "preload/state/unwritten.h"
 
 enum { FREED_REMEMBERED = 4096 };
 
 struct range_set allocations_live;
 _Atomic uint64_t allocations_generation = 1;
+_Atomic bool allocations_share_mappings;
 
 static struct range_set freed, reservations;
 /* In the order of freeing. Some have left `freed` since, because their addresses were used again. */
@@ -49,6 +51,7 @@ static void release(struct range allocation)
 {
     ranges_replace(&allocations_live, allocation.base, allocation.end, NULL, 0);
     unwritten_remove(allocation.base, allocation.end);
+    pools_forget(allocation.base, allocation.end);
     /* Other kinds can become valid again without a call that we hook, so a later use of them proves nothing. */
     if (allocation_has_exact_size(&allocation) || allocation.kind == MEMORY_MAPPED)
         remember_freed(allocation);
@@ -58,10 +61,14 @@ static void release(struct range allocation)
 static void join(const struct range_set *set, struct range *range, uint64_t below, uint64_t above)
 {
     const struct range *lower = ranges_find(set, below), *upper = ranges_find(set, above);
-    if (lower && lower->kind == range->kind)
+    if (lower && lower->kind == range->kind) {
         range->base = lower->base;
-    if (upper && upper->kind == range->kind)
+        range->is_captured |= lower->is_captured;
+    }
+    if (upper && upper->kind == range->kind) {
         range->end = upper->end;
+        range->is_captured |= upper->is_captured;
+    }
 }
 
 void allocations_add(struct range allocation)
@@ -102,6 +109,7 @@ void allocations_forget(uint64_t base, uint64_t end)
     process_lock();
     ranges_replace(&allocations_live, base, end, NULL, 0);
     unwritten_remove(base, end);
+    pools_forget(base, end);
     ranges_replace(&freed, base, end, NULL, 0);
     unlock_changed();
 }
@@ -177,20 +185,46 @@ void allocations_unmap(uint64_t base, uint64_t end)
     const struct range *mapping = ranges_find(&allocations_live, base);
     if (mapping && mapping->kind == MEMORY_MAPPED) {
         ranges_cut(&allocations_live, base, end);
+        unwritten_remove(base, end);
+        pools_forget(base, end);
         remember_freed((struct range){.base = base, .end = end, .kind = MEMORY_MAPPED});
     }
     unlock_changed();
 }
 
-enum presence allocations_find(uint64_t address, struct range *found)
+enum presence allocations_peek(uint64_t address, enum pool_view view, struct range *found)
+{
+    const struct range *whole = ranges_find(&allocations_live, address);
+    struct block block;
+    if (!whole)
+        return ABSENT;
+    *found = *whole;
+    if (view < (whole->is_captured ? VIEW_OF_CAPTURE : VIEW_OF_LAUNCH) || allocation_is_hosts(whole) ||
+        allocation_was_queried(whole) || !pools_find(address, &block))
+        return LIVE;
+    found->base = block.base;
+    found->end = block.end;
+    found->is_exported |= whole->kind == MEMORY_MAPPED && allocations_share_mappings;
+    found->kind = MEMORY_BLOCK;
+    return block.state == BLOCK_LIVE ? LIVE : block.state == BLOCK_FREED ? FREED : ABSENT;
+}
+
+enum presence allocations_find_in(uint64_t address, enum pool_view view, struct range *found)
 {
     process_lock();
-    const struct range *live = ranges_find(&allocations_live, address);
-    const struct range *range = live ? live : ranges_find(&freed, address);
-    if (range)
-        *found = *range;
+    enum presence presence = allocations_peek(address, view, found);
+    const struct range *gone = presence == ABSENT ? ranges_find(&freed, address) : NULL;
+    if (gone) {
+        *found = *gone;
+        presence = FREED;
+    }
     process_unlock();
-    return live ? LIVE : range ? FREED : ABSENT;
+    return presence;
+}
+
+enum presence allocations_find(uint64_t address, struct range *found)
+{
+    return allocations_find_in(address, VIEW_OF_DRIVER, found);
 }
 
 bool allocations_next(uint64_t address, struct range *found)

@@ -14,6 +14,7 @@ enum memory_kind {
     MEMORY_POOL,       /* stream-ordered */
     MEMORY_GRAPH,      /* of a graph's nodes; those that share addresses in turn count as one */
     MEMORY_MAPPED,     /* adjoining mappings in reserved addresses */
+    MEMORY_BLOCK,      /* of a pool: see pools.h. It is in no table here. */
     MEMORY_SYMBOL,     /* a module's variable */
     MEMORY_FOREIGN,    /* known only because the driver was asked: it can change unseen */
 };
@@ -31,17 +32,19 @@ static inline bool allocation_is_hosts(const struct range *range)
 static inline bool allocation_has_exact_size(const struct range *range)
 {
     return range->kind == MEMORY_DEVICE || range->kind == MEMORY_POOL || range->kind == MEMORY_PINNED ||
-           range->kind == MEMORY_MANAGED;
+           range->kind == MEMORY_MANAGED || range->kind == MEMORY_BLOCK;
 }
 
 /* Whether we see every write to it. */
 static inline bool allocation_starts_unwritten(const struct range *range)
 {
-    return (range->kind == MEMORY_DEVICE || range->kind == MEMORY_POOL) && !range->is_exported;
+    return (range->kind == MEMORY_DEVICE || range->kind == MEMORY_POOL || range->kind == MEMORY_BLOCK) &&
+           !range->is_exported;
 }
 
 extern HIDDEN struct range_set allocations_live;
-/* Rises with every change. */
+extern HIDDEN _Atomic bool allocations_share_mappings;
+/* Rises with every change, also of a pool. */
 extern HIDDEN _Atomic uint64_t allocations_generation;
 
 /* Replaces whatever it overlaps. Its `ticks` become the present. */
@@ -66,6 +69,17 @@ void allocations_unmap(uint64_t base, uint64_t end);
 /* A freed range's `ticks` say when it was freed. */
 enum presence { ABSENT, LIVE, FREED };
 enum presence allocations_find(uint64_t address, struct range *found);
+/* Whether a pool's blocks stand in place of the allocation that they were cut from. */
+enum pool_view {
+    VIEW_OF_DRIVER, /* none do */
+    VIEW_OF_LAUNCH, /* all but those of graphs */
+    VIEW_OF_CAPTURE
+};
+
+/* Between blocks it is ABSENT, with the kind MEMORY_BLOCK. */
+enum presence allocations_find_in(uint64_t address, enum pool_view view, struct range *found);
+/* The same in a read section or under the process's lock, but blind to the driver's freed allocations. */
+enum presence allocations_peek(uint64_t address, enum pool_view view, struct range *found);
 /* The first live allocation that ends after an address. */
 bool allocations_next(uint64_t address, struct range *found);
 /* Whether a stream-ordered free has been dropped from those that are remembered. */

@@ -98,10 +98,19 @@ static CUfunction learn_module(struct function *function)
     return function_resolve(function);
 }
 
+/* PyTorch's elementwise kernels and reductions are given each tensor's address, and follow no other. */
+static bool is_plain_pytorch(const char *symbol)
+{
+    static const char start[] = "_ZN2at6native";
+    return strncmp(symbol, start, strlen(start)) == 0 &&
+           (strstr(symbol, "elementwise") || strstr(symbol, "13reduce_kernel"));
+}
+
 static void name_function(void *context)
 {
     struct function *function = context;
     function->name = demangle(&function->arena, function->symbol);
+    function->reaches_only_arguments = is_plain_pytorch(function->symbol);
     function->is_selected = function->name && reporter_selects(process_reporter(), function->name);
 }
 

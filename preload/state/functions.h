@@ -42,8 +42,10 @@ struct function {
         size_t held_bytes;                /* 0 if it is not listed */
         bool is_exempt;                   /* findings point into its code, or it has left the table */
     } decoded;
-    bool is_library_kernel; /* the handle is really a CUkernel */
-    bool is_selected;       /* by --kernel and --kernel-exclude */
+    bool is_library_kernel;      /* the handle is really a CUkernel */
+    bool is_selected;            /* by --kernel and --kernel-exclude */
+    bool reaches_only_arguments; /* though we have no PTX to show it */
+    _Atomic bool has_been_rehearsed;
     const char *symbol, *name;
     const struct device *device;
     uint32_t sm_count;     /* of its context */

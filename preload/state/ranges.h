@@ -16,6 +16,7 @@ struct range {
     uint64_t ticks;
     unsigned kind;
     bool is_exported;
+    bool is_captured; /* a pool has cut blocks from it for a graph, which uses them again after they are freed */
 };
 
 struct range_leaf {

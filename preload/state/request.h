@@ -10,6 +10,7 @@ enum route {
     ROUTE_NODE,
     ROUTE_LEADING_NODE,   /* a node that finds the data with which its graph is launched */
     ROUTE_UPDATABLE_NODE, /* a node that kernels can update, which we do not see */
+    ROUTE_CAPTURE,        /* a launch that is being captured, checked for the bounds of its tensors alone */
     ROUTE_DRIVER_REFUSED, /* only in keys, for the records of launches that the driver refused */
 };
 
@@ -46,6 +47,10 @@ struct request {
     uint8_t outcome;
     bool starts_early;    /* by programmatic dependent launch */
     bool needs_comparing; /* for one of those two, even if it repeats an earlier launch */
+    /* Set for a launch with no footprint, if its arguments are known. */
+    bool reaches_only_arguments;
+    uint16_t argument_bytes;
+    uint64_t record;
 };
 
 static inline void request_apply(struct request *request, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)

@@ -1,6 +1,7 @@
 #include "preload/state/unwritten.h"
 
 #include "preload/process/threads.h"
+#include "preload/state/pools.h"
 
 /* A range's `owner` is its struct written_bytes, and its `kind` says whether it has been the target of a move. */
 struct range_set unwritten_allocations;
@@ -41,6 +42,8 @@ void unwritten_give_up(uint64_t base, uint64_t end)
 
 void unwritten_give_up_all(void)
 {
+    for (struct block block; pools_take_fresh(&block);)
+        continue;
     unwritten_give_up(0, UINT64_MAX);
 }
 
@@ -116,10 +119,11 @@ void unwritten_mark_written(struct strided bytes)
 /* Tracks a complete allocation again, if only the device can write it. */
 static void reopen(uint64_t address)
 {
-    const struct range *allocation = ranges_find(&allocations_live, address);
-    if (allocation && allocation_starts_unwritten(allocation) && !ranges_find(&unwritten_allocations, address)) {
-        unwritten_add(allocation->base, allocation->end);
-        mark_row(allocation->base, allocation->end, true);
+    struct range allocation;
+    if (allocations_peek(address, VIEW_OF_LAUNCH, &allocation) == LIVE && allocation_starts_unwritten(&allocation) &&
+        !allocation.is_captured && !ranges_find(&unwritten_allocations, address)) {
+        unwritten_add(allocation.base, allocation.end);
+        mark_row(allocation.base, allocation.end, true);
     }
 }
 

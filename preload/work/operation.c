@@ -18,7 +18,7 @@ static struct operation *create(enum operation_kind kind, size_t bounds_count, s
     if (!operation)
         return NULL;
     *operation = (struct operation){.references = 1, .kind = kind};
-    if (stacks < MOST_STACKS && (operation->calls = malloc(sizeof *operation->calls))) {
+    if (kind != OPERATION_FIRST_USE && stacks < MOST_STACKS && (operation->calls = malloc(sizeof *operation->calls))) {
         stacks++;
         host_calls_capture(operation->calls);
     }
@@ -32,6 +32,7 @@ struct operation *operation_of_kernel(struct effects *effects, const uint64_t *a
     if (!operation)
         return NULL;
     operation->effects = effects_retain(effects);
+    operation->record = effects->record;
     operation->identity = effects_identity(effects, arguments);
     operation->arguments = memcpy(operation->bounds + effects->reach_count, arguments, argument_bytes);
     process_lock();

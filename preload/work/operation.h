@@ -5,7 +5,7 @@
 #include "preload/work/effects.h"
 #include "preload/work/transfer.h"
 
-enum operation_kind { OPERATION_KERNEL, OPERATION_TRANSFER, OPERATION_ALLOCATION, OPERATION_FREE };
+enum operation_kind { OPERATION_KERNEL, OPERATION_TRANSFER, OPERATION_ALLOCATION, OPERATION_FREE, OPERATION_FIRST_USE };
 
 struct bounds {
     uint64_t lowest, end;
@@ -24,7 +24,8 @@ struct operation {
     uint64_t identity;       /* operations with the same one touch the same bytes */
     struct effects *effects; /* of a kernel, with */
     const uint64_t *arguments;
-    struct transfer transfer;        /* of the others; an allocation or a free is a memset of it all */
+    struct transfer transfer;        /* of the others; any but a transfer is a memset of it all */
+    uint64_t record;                 /* of the launch, if it is one */
     struct host_calls *calls;        /* that first issued it, or NULL */
     bool touches_host;               /* pinned or managed memory */
     bool reads_pinned;               /* a copy whose source we can read at any time */

@@ -29,6 +29,7 @@ _Atomic uint64_t order_epoch = 1;
 
 static struct slot slots[BUSY_STREAMS];
 static unsigned slots_used;
+static _Atomic uint64_t slots_with_operations; /* a bit for each */
 static uint64_t last_tick;
 static size_t sampled_count; /* at least the operations that are */
 static struct operation *by_identity[1 << INDEX_BITS];
@@ -99,7 +100,8 @@ static void remove_operation(struct operation *operation)
     if (*index_of(operation->slot, operation->identity) == operation)
         *index_of(operation->slot, operation->identity) = NULL;
     DL_DELETE(slot->operations, operation);
-    slot->count--;
+    if (!--slot->count)
+        slots_with_operations &= ~(UINT64_C(1) << operation->slot);
     operation->tick = 0;
     operation_release(operation);
 }
@@ -234,7 +236,8 @@ static void add_operation(struct stream *stream, struct slot *slot, struct opera
     operation->tick = last_tick;
     *index_of(stream->slot, operation->identity) = operation;
     DL_APPEND(slot->operations, operation);
-    slot->count++;
+    if (!slot->count++)
+        slots_with_operations |= UINT64_C(1) << operation->slot;
 }
 
 struct operation *order_find(const struct stream *stream, uint64_t identity)
@@ -257,7 +260,33 @@ void order_issue(struct stream *stream, struct operation *operation, struct susp
     }
     stream->last_identity = operation ? operation->identity : 0;
     suspicions->epoch = order_epoch;
+    suspicions->tick = last_tick;
+    suspicions->slot = stream->slot;
     process_unlock();
+}
+
+bool order_has_work_beside(const struct stream *stream)
+{
+    return slots_with_operations & ~(UINT64_C(1) << stream->slot);
+}
+
+void order_find_rivals(const struct stream *stream, const struct operation *operation, struct suspicions *suspicions)
+{
+    process_lock();
+    if (!follows_opaque(&stream->clock))
+        find_rivals(stream, operation, 0, suspicions);
+    process_unlock();
+}
+
+bool order_may_overtake(const struct stream *stream, const struct first_use *use)
+{
+    process_lock();
+    const struct slot *slot = &slots[use->slot];
+    const bool may = slot->owner && slot->owner->key.id == use->stream_id && use->tick > slot->done_tick &&
+                     use->tick > stream->clock.ticks[use->slot] && !follows_opaque(&stream->clock) &&
+                     !follows_opaque(&slot->owner->clock);
+    process_unlock();
+    return may;
 }
 
 void order_note_staged(const struct stream *stream)

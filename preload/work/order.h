@@ -8,6 +8,7 @@
 #define PRELOAD_WORK_ORDER_H
 
 #include "preload/state/hash_table.h"
+#include "preload/state/pools.h"
 #include "preload/work/operation.h"
 
 enum { BUSY_STREAMS = 64, OPERATIONS_PER_STREAM = 256, MOST_RIVALS = 32 };
@@ -27,7 +28,7 @@ struct stream {
     CUcontext context;
     struct stream *legacy; /* of its context, if it is a blocking stream */
     bool is_legacy;
-    unsigned slot;             /* if it still owns that */
+    _Atomic unsigned slot;     /* if it still owns that */
     struct clock clock, inbox; /* the latter of the legacy stream: what the blocking streams have been given */
     struct stream *next_unused;
     UT_hash_handle hh;
@@ -43,6 +44,8 @@ struct suspicions {
     struct operation *predecessor; /* the kernel just before it in its stream, if that may write its bytes */
     struct operation *refilled;    /* a copy whose source has changed */
     uint64_t epoch;                /* order_epoch after the step */
+    uint64_t tick;                 /* of the step, and */
+    unsigned slot;
 };
 
 /* NULL if memory has run out. `context` is the current one, or NULL if it must be asked for. Not under the lock. */
@@ -53,6 +56,12 @@ void order_forget_stream(CUstream handle);
 struct operation *order_find(const struct stream *stream, uint64_t identity);
 /* A NULL operation is work whose bytes are not known. */
 void order_issue(struct stream *stream, struct operation *operation, struct suspicions *suspicions);
+/* Whether another stream has an operation in flight. It takes no lock. */
+bool order_has_work_beside(const struct stream *stream);
+/* Finds the rivals that an operation would have as the stream's last work. */
+void order_find_rivals(const struct stream *stream, const struct operation *operation, struct suspicions *suspicions);
+/* Whether the stream's last work may run before that has ended. */
+bool order_may_overtake(const struct stream *stream, const struct first_use *use);
 /*
  * The stream's last work is a synchronous upload from pageable memory, of which only the last staged piece is left.
  * It counts as done once the host has waited for any later work, as cuda-samples' graphMemoryNodes relies on.

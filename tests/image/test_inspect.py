@@ -23,7 +23,7 @@ def test_a_program_lists_each_kernel():
 def test_a_cubin_without_ptx_names_the_flag():
     done = inspect(cubin("-arch=sm_90"))
     assert done.status == 0
-    assert "second\n  sm_90: cannot be rehearsed: no PTX for its sm_90 code; build with -lineinfo" in done.stdout
+    assert "second\n  sm_90: cannot be rehearsed: no PTX for its sm_90 code; build it again with" in done.stdout
 
 
 def test_architectures_without_ptx_and_missing_lines_are_pointed_out():

@@ -58,6 +58,17 @@ static void inlined_frames_follow_the_latest_call_site(void **state)
     assert_ptr_equal(insns[2].location, second);
 }
 
+static void cutiles_additions_are_passed_over(void **state)
+{
+    (void)state;
+    struct ptx_module *module =
+        module_of(".nv_intermediate_source_section { .code_block { .ir_name: \"tile ir\"\n"
+                  ".source_begin\n%0 = view<?xf32> } \" /*\n.source_end\n} }\n"
+                  ".entry k(.param .u32 n, .hidden .param .align 64 .b8 map[128]) .language 7 { ret; }");
+    assert_int_equal(body_named(module, "k")->param_bytes, 192);
+    assert_refused(PTX_HEADER ".nv_intermediate_source_section { .source_begin }", "has no `.source_end`");
+}
+
 static void units_share_only_their_visible_names(void **state)
 {
     (void)state;
@@ -141,6 +152,7 @@ int main(void)
         cmocka_unit_test(initialisers),
         cmocka_unit_test(inlined_frames_follow_the_latest_call_site),
         cmocka_unit_test(units_share_only_their_visible_names),
+        cmocka_unit_test(cutiles_additions_are_passed_over),
         cmocka_unit_test(text_as_editors_save_it),
         cmocka_unit_test(a_bad_body_costs_only_its_own_function),
         cmocka_unit_test(faults_are_named),

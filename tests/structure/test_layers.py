@@ -20,7 +20,8 @@ ORDER = """
     log/common log/records log/settings log/terminal log/write log/read log/render log/render/html
     virtual
     cupti
-    preload/process preload/state preload/work preload/state/graphs preload/cache preload/check preload/hooks
+    preload/process preload/state preload/python preload/work preload/state/graphs preload/cache preload/check
+    preload/hooks
     virtual/driver/core virtual/driver/memory virtual/driver/modules virtual/driver/work virtual/driver/streams
     virtual/driver/calls virtual/runtime virtual/blas
     tools/cli tools/run tools/report tools/inspect tools/explain tools/compile tools/manual tools

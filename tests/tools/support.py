@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from tests.harness import DEFAULT_FLAGS, ROOT, compile_cuda
+from tests.harness import BUILD, DEFAULT_FLAGS, ROOT, compile_cuda, run
 
 STEPS_SOURCE = Path(__file__).parent / "programs" / "steps.cu"
 
@@ -23,3 +23,9 @@ def documented(page: str, language: str) -> str:
     block = re.search(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
     assert block
     return block[1]
+
+
+def make(*arguments: str) -> None:
+    """`-o all`: other tests are using the build, so it must not be remade."""
+    done = run(["make", "-o", "all", f"BUILD={BUILD}", "MAKE=make -o all", *arguments], {"MAKEFLAGS": ""}, cwd=ROOT)
+    assert done.status == 0, done.stderr

@@ -7,14 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import BUILD, ERROR_STATUS, ROOT, run
-from tests.tools.support import steps
-
-
-def make(*arguments: str) -> None:
-    """`-o all`: other tests are using the build, so it must not be remade."""
-    done = run(["make", "-o", "all", f"BUILD={BUILD}", "MAKE=make -o all", *arguments], {"MAKEFLAGS": ""}, cwd=ROOT)
-    assert done.status == 0, done.stderr
+from tests.harness import BUILD, ERROR_STATUS, run
+from tests.tools.support import make, steps
 
 
 def finds_the_race(prefix: Path, scratch: Path, device: str = "h100") -> bool:

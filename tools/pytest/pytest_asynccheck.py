@@ -1,15 +1,21 @@
-"""Fails the test during which asynccheck found an error. It does nothing when pytest runs without the checker."""
+"""Fails the test during which asynccheck found an error. `pytest --asynccheck` starts the checker too."""
 
 from __future__ import annotations
 
 import ctypes
+import importlib.util
 import os
+import shutil
+import signal
+import subprocess
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
 LABEL_VARIABLE = "ASYNCCHECK_LABEL"
+RESTARTED_VARIABLE = "ASYNCCHECK_INTERNAL_RESTARTED"
 PAUSE_MARK = "no_asynccheck"
 
 
@@ -62,11 +68,42 @@ class Checker:
             report.longrepr = message
 
 
+def is_loaded() -> bool:
+    return hasattr(ctypes.CDLL(None), "asynccheck_api_error_count")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--asynccheck", action="store_true", help="run the tests under asynccheck")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """The library must be there from the start of a process, so the tests run in a new one."""
+    if not config.getoption("--asynccheck") or is_loaded():
+        return None
+    package = importlib.util.find_spec("asynccheck")
+    if package and package.origin:
+        command = [sys.executable, "-m", "asynccheck"]
+    elif shutil.which("asynccheck"):
+        command = ["asynccheck"]
+    else:
+        raise pytest.UsageError("--asynccheck needs the asynccheck wheel, or the command on PATH")
+    if os.environ.get(RESTARTED_VARIABLE):
+        raise pytest.UsageError("--asynccheck could not load the checker into this Python")
+    started = config.invocation_params
+    arguments = [*command, "--", sys.executable, "-m", "pytest", *map(str, started.args)]
+    with subprocess.Popen(arguments, cwd=started.dir, env={**os.environ, RESTARTED_VARIABLE: "1"}) as tests:
+        # Ctrl-C reaches the tests by itself, and they report before they end.
+        outer_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        status = tests.wait()
+        signal.signal(signal.SIGINT, outer_handler)
+    return status
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{PAUSE_MARK}: asynccheck neither checks nor refuses this test's launches")
-    library = ctypes.CDLL(None)
-    if hasattr(library, "asynccheck_api_error_count"):
-        config.pluginmanager.register(Checker(library), "asynccheck-checker")
+    if is_loaded():
+        config.pluginmanager.register(Checker(ctypes.CDLL(None)), "asynccheck-checker")
 
 
 def pytest_report_header(config: pytest.Config) -> str:

@@ -72,4 +72,8 @@ void background_await(const struct background *background, const struct tally *t
  */
 bool postmortem_collect(const char *run_folder, const struct ending *ending);
 
+/* jit.c */
+
+void jit_ask_for_lines(void);
+
 #endif

@@ -164,5 +164,6 @@ int wrapper_main(int argc, char **argv)
         return child_cannot_start(program[0]);
     if (!preload_library(libraries) || !device_prepare(&device, path, libraries))
         return STATUS_CANNOT_RUN;
+    jit_ask_for_lines();
     return run_and_summarise(program, &options, &device);
 }

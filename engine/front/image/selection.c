@@ -57,7 +57,8 @@ enum image_state select_ptx(struct selection *selection, const struct fatbin *fa
                                    : add_entries(selection, fatbin, chosen->arch, chosen->arch_specific);
     const char *suffix = chosen->arch_specific ? "a" : "";
     if (state == IMAGE_NO_PTX)
-        reason_set(selection->why, "no PTX for its sm_%u%s code; build with -lineinfo, or with -arch=sm_%u%s",
-                   chosen->arch, suffix, chosen->arch, suffix);
+        reason_set(selection->why,
+                   "no PTX for its sm_%u%s code; build it again with -lineinfo, as `asynccheck build -- COMMAND` does",
+                   chosen->arch, suffix);
     return state;
 }

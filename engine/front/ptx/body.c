@@ -6,6 +6,7 @@ enum { MAX_PARAM_BYTES = 1 << 20 };
 static struct ptx_operand parse_parameter(struct parser *parser, struct ptx_body *body)
 {
     struct declaration declaration = {0};
+    lexer_accept_text(&parser->lexer, ".hidden"); /* cuTile's tensor maps, which the driver adds */
     parse_specifiers(parser, &declaration);
     parse_declarator(parser, &declaration);
     bool is_kernel = parser->function->is_kernel;
@@ -62,7 +63,7 @@ static void parse_function_directive(struct lexer *lexer, struct ptx_body *body)
         body->explicit_cluster = true;
     else if (token_is(word, ".blocksareclusters"))
         body->blocks_are_clusters = true;
-    else if (token_is(word, ".abi_preserve") || token_is(word, ".abi_preserve_control"))
+    else if (token_is(word, ".abi_preserve") || token_is(word, ".abi_preserve_control") || token_is(word, ".language"))
         lexer_expect_u32(lexer);
     else if (token_is(word, ".pragma"))
         lexer_skip_statement(lexer);

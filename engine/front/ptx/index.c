@@ -161,6 +161,27 @@ static struct function *parse_function_name(struct parser *parser)
     return symbol->function;
 }
 
+/* cuTile's own IR, whose text between two markers is no PTX. */
+static void skip_intermediate_source(struct lexer *lexer)
+{
+    lexer_expect(lexer, '{', "`{`");
+    for (unsigned depth = 1; depth;) {
+        if (token_is(lexer->token, ".source_begin")) {
+            const char *end = strstr(lexer->token.text, ".source_end");
+            uint32_t line = lexer->token.line;
+            if (!end)
+                lexer_fail(lexer, "`.source_begin` has no `.source_end`");
+            for (const char *at = lexer->token.text; at < end; at++)
+                line += *at == '\n';
+            lexer_seek(lexer, end, line);
+        }
+        if (lexer->token.kind == TOKEN_END)
+            lexer_unexpected(lexer, "`}`");
+        const int kind = lexer_take(lexer).kind;
+        depth += (kind == '{') - (kind == '}');
+    }
+}
+
 static void parse_alias(struct parser *parser)
 {
     struct function *alias = parse_function_name(parser);
@@ -198,6 +219,8 @@ static void index_statement(struct parser *parser, struct unit *unit)
         parse_loc(parser);
     } else if (lexer_accept_text(lexer, ".section")) {
         parse_section(parser, unit);
+    } else if (lexer_accept_text(lexer, ".nv_intermediate_source_section")) {
+        skip_intermediate_source(lexer);
     } else if (lexer_accept_text(lexer, ".alias")) {
         parse_alias(parser);
     } else if (lexer_accept_text(lexer, ".pragma")) {

@@ -74,6 +74,7 @@ struct finding {
     const struct timeline_event *timeline;
     size_t timeline_count;
     const struct residency_picture *residency;
+    uint64_t allocated_address; /* in the allocation that it is about, or 0. It is not logged. */
 };
 
 /* Whether it is void if shared variables lie elsewhere than the engine thinks. */

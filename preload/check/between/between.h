@@ -7,6 +7,7 @@
 
 #include "preload/process/threads.h"
 #include "preload/state/graphs/graphs.h"
+#include "preload/state/unwritten.h"
 #include "preload/work/order.h"
 
 /* issue.c */
@@ -45,6 +46,20 @@ struct operation *between_operation(enum operation_kind kind, const struct trans
 void between_unknown_work(CUstream stream, bool is_opaque);
 /* Reports what they show, and releases them. `operation` is the new one, if any. */
 void between_settle(struct operation *operation, struct suspicions *suspicions, bool starts_early);
+
+/* first_use.c */
+
+static inline bool between_has_unwritten(void)
+{
+    return unwritten_anywhere() || pools_have_fresh;
+}
+
+/* Before work with a footprint: enters the pools' fresh blocks in the table of unwritten bytes. */
+void between_track_fresh(void);
+/* Marks what a launch with no footprint may write. */
+void between_write_unknown(const struct request *request, const struct recent_launch *issued);
+/* Compares an operation with the launches that first used its blocks. */
+void between_check_first_uses(const struct stream *stream, struct operation *operation);
 
 /* calls.c. Those that take the driver's `result` return it, and do nothing during a capture. */
 

@@ -70,6 +70,7 @@ void between_host_function(CUstream handle, const void *function)
 
 void between_write_value(CUstream stream, uint64_t address, uint64_t size_bytes)
 {
+    between_track_fresh();
     transfer_write(&(struct transfer){.to.address = address, .width_bytes = size_bytes, .height = 1, .depth = 1});
     between_complete_stream(stream, COMPLETION_POSSIBLE);
 }
@@ -118,7 +119,8 @@ static bool allocation_is_reused(uint64_t address, const struct range *freed)
 {
     CUdeviceptr base;
     size_t size_bytes;
-    return freed->kind != MEMORY_POOL && driver()->cuMemGetAddressRange_v2(&base, &size_bytes, address) == CUDA_SUCCESS;
+    return freed->kind != MEMORY_POOL && freed->kind != MEMORY_BLOCK &&
+           driver()->cuMemGetAddressRange_v2(&base, &size_bytes, address) == CUDA_SUCCESS;
 }
 
 /* Also reports a side that leaves its allocation. */
@@ -126,7 +128,8 @@ static enum place check_side(const struct transfer *transfer, const struct trans
 {
     struct range allocation;
     struct reason message;
-    const enum presence presence = side->address ? allocations_find(side->address, &allocation) : ABSENT;
+    const enum presence presence =
+        side->address ? allocations_find_in(side->address, VIEW_OF_LAUNCH, &allocation) : ABSENT;
     const char *what = transfer_is_memset(transfer) ? "a memset" : "a copy",
                *verb = side == &transfer->to ? "writes" : "reads";
     /* The host may have been given the addresses of a freed allocation, but then the driver accepts them. */
@@ -149,6 +152,7 @@ static enum place check_side(const struct transfer *transfer, const struct trans
 
 void between_check_bounds(const struct transfer *transfer)
 {
+    between_track_fresh();
     check_side(transfer, &transfer->to, false);
     check_side(transfer, &transfer->from, false);
 }
@@ -193,6 +197,7 @@ CUresult between_transfer(CUresult result, struct transfer transfer, CUstream st
 {
     if (!transfer.width_bytes || !transfer.height || !transfer.depth)
         return result;
+    between_track_fresh();
     const enum place to = check_side(&transfer, &transfer.to, result != CUDA_SUCCESS),
                      from = check_side(&transfer, &transfer.from, result != CUDA_SUCCESS);
     if (result == CUDA_SUCCESS)

@@ -17,17 +17,19 @@ void between_settle(struct operation *operation, struct suspicions *suspicions, 
     operation_release(suspicions->refilled);
 }
 
-/* Returns order_epoch as it was just after. */
-static uint64_t issue(struct stream *stream, struct operation *operation, bool starts_early)
+/* Of what it returns, only the epoch, the tick and the slot are of use. */
+static struct suspicions issue(struct stream *stream, struct operation *operation, bool starts_early)
 {
     struct suspicions suspicions = {0};
     if (operation)
         operation->stream = stream->key.id;
     order_issue(stream, operation, &suspicions);
     between_settle(operation, &suspicions, starts_early);
+    if (operation)
+        between_check_first_uses(stream, operation);
     if (operation && operation->touches_host && driver()->virtual_read)
         operation_touched(operation);
-    return suspicions.epoch;
+    return suspicions;
 }
 
 static struct operation *operation_for(struct stream *stream, struct effects *effects, uint64_t identity)
@@ -36,26 +38,40 @@ static struct operation *operation_for(struct stream *stream, struct effects *ef
     return operation ? operation : operation_of_kernel(effects, thread_own->arguments);
 }
 
-void between_launch(struct request *request, struct effects *effects)
+static void launch_unknown(struct thread *self, const struct request *request)
 {
-    struct thread *self = thread_own;
+    const uint64_t identity = launch_identity(self, request, NULL), generation = allocations_generation;
+    const uint64_t stream_id = thread_stream_id(self, request->stream);
+    struct recent_launch *recent = recent_launch_for(self, identity, stream_id);
+    if (recent->identity != identity || recent->stream_id != stream_id || recent->epoch != order_epoch) {
+        struct stream *stream = order_stream(request->stream, request->context);
+        const struct suspicions step = stream ? issue(stream, NULL, false) : (struct suspicions){0};
+        *recent = (struct recent_launch){identity, stream_id, 0, step.epoch, stream, step.tick, step.slot};
+    } else {
+        recent->stream->last_identity = 0;
+    }
+    if (between_has_unwritten())
+        between_write_unknown(request, recent);
+    recent->generation = between_has_unwritten() ? 0 : generation;
+}
+
+static void launch_known(struct thread *self, struct request *request, struct effects *effects)
+{
     const uint64_t identity = launch_identity(self, request, effects), generation = allocations_generation;
     const uint64_t stream_id = thread_stream_id(self, request->stream);
     struct recent_launch *recent = recent_launch_for(self, identity, stream_id);
-    if (!effects)
-        unwritten_give_up_all();
-    else if (recent->identity != identity || recent->generation != generation)
+    if (recent->identity != identity || recent->generation != generation)
         effects_write(effects, self->arguments);
     struct stream *stream = order_stream(request->stream, request->context);
-    *recent = (struct recent_launch){identity, stream_id, generation, 0, stream};
+    *recent = (struct recent_launch){identity, stream_id, generation, .stream = stream};
     if (!stream)
         return;
-    struct operation *operation = effects ? operation_for(stream, effects, identity) : NULL;
+    struct operation *operation = operation_for(stream, effects, identity);
     /* What has been issued already may be what it waits for, so that is no rival either. */
-    if (effects && effects->waits_for_flags)
+    if (effects->waits_for_flags)
         order_issue_opaque(stream);
     else
-        recent->epoch = issue(stream, operation, request->starts_early);
+        recent->epoch = issue(stream, operation, request->starts_early).epoch;
     if (operation && operation->touches_host) {
         if (driver()->virtual_read && !request->is_unguarded) {
             request->is_unguarded = true;
@@ -69,6 +85,14 @@ void between_launch(struct request *request, struct effects *effects)
         *request->operation = operation;
     else
         operation_release(operation);
+}
+
+void between_launch(struct request *request, struct effects *effects)
+{
+    if (effects)
+        launch_known(thread_own, request, effects);
+    else
+        launch_unknown(thread_own, request);
 }
 
 struct operation *between_operation(enum operation_kind kind, const struct transfer *transfer, struct stream *stream)

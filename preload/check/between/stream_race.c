@@ -88,13 +88,13 @@ const struct touched *operation_touched(struct operation *operation)
 
 static const char *kernel_of(const struct operation *operation)
 {
-    return operation->effects ? reporter_kernel_of(process_reporter(), operation->effects->record) : NULL;
+    return operation->record ? reporter_kernel_of(process_reporter(), operation->record) : NULL;
 }
 
 struct phrase operation_name(const struct operation *operation)
 {
     struct phrase name;
-    if (operation->kind == OPERATION_KERNEL)
+    if (operation->kind == OPERATION_KERNEL || operation->kind == OPERATION_FIRST_USE)
         snprintf(name.text, sizeof name.text, "`%.200s`",
                  kernel_short_name(kernel_of(operation) ? kernel_of(operation) : "?").text);
     else
@@ -146,6 +146,11 @@ static const char *help_for(const struct race *race)
     if (race->rivalry == RIVALS_IN_GRAPH)
         return "add an edge between the two nodes; in a capture, join the streams with `cudaEventRecord` and "
                "`cudaStreamWaitEvent`";
+    if (race->parties[0].operation->kind == OPERATION_FIRST_USE)
+        return "the allocator has given a freed tensor's memory to a new one: call `record_stream` on a tensor that "
+               "another stream uses, or wait for that stream before the tensor is freed";
+    if (earlier->kind == OPERATION_FIRST_USE)
+        return "launch on the current stream (`at::cuda::getCurrentCUDAStream()`), or call `wait_stream` first";
     if (earlier->kind == OPERATION_TRANSFER && earlier->stream == (uintptr_t)CU_STREAM_LEGACY)
         return "`cudaMemset`, and `cudaMemcpy` from pageable or device memory, may return before they are done, and a "
                "non-blocking stream does not wait for them: use the Async form on that stream, or call "
@@ -158,10 +163,20 @@ static const char *bytes_note(struct race *race)
 {
     struct range allocation;
     const uint64_t address = race->parties[0].witness.address;
-    if (allocations_find(address, &allocation) == ABSENT)
+    if (allocations_find_in(address, VIEW_OF_LAUNCH, &allocation) == ABSENT)
         return arena_format(&race->arena, "both touch the byte at 0x%" PRIx64, address);
     return arena_format(&race->arena, "both touch the byte at offset %" PRIu64 " of the %" PRIu64 " at 0x%" PRIx64,
                         address - allocation.base, allocation.end - allocation.base, allocation.base);
+}
+
+/* A first use writes some of its block, and we do not know which part. */
+static enum severity severity_of(const struct race *race)
+{
+    const struct operation *later = race->parties[0].operation, *earlier = race->parties[1].operation;
+    bool is_certain = earlier->kind != OPERATION_FIRST_USE;
+    for (size_t i = 0; !is_certain && i < later->bounds_count; i++)
+        is_certain = later->bounds[i].lowest <= earlier->bounds->lowest && later->bounds[i].end >= earlier->bounds->end;
+    return is_certain ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
 static void report(struct race *race)
@@ -169,9 +184,11 @@ static void report(struct race *race)
     struct site sites[2];
     struct timeline_event timeline[2];
     const char *notes[3] = {bytes_note(race)}, *buffer = NULL;
-    struct finding finding = {RULE_STREAM_RACE, SEVERITY_ERROR,         .notes = notes,
-                              .note_count = 1,  .help = help_for(race), .sites = sites,
-                              .count = 1,       .timeline = timeline,   .timeline_count = 2};
+    struct finding finding = {
+        RULE_STREAM_RACE,   severity_of(race), .allocated_address = race->parties[0].witness.address,
+        .notes = notes,     .note_count = 1,   .help = help_for(race),
+        .sites = sites,     .count = 1,        .timeline = timeline,
+        .timeline_count = 2};
     for (unsigned i = 0; i < 2; i++) {
         struct party *party = &race->parties[i];
         const struct phrase name = operation_name(party->operation);
@@ -198,11 +215,11 @@ static void report(struct race *race)
                                    operation_name(later->operation).text, verb_of(later), buffer ? buffer : "a buffer",
                                    race->rivalry == RIVALS_BY_EARLY_START ? " before it waits for its dependency" : "",
                                    operation_name(earlier->operation).text, verb_of(earlier));
-    const struct operation *blamed = later->operation->effects ? later->operation : earlier->operation;
+    const struct operation *blamed =
+        later->operation->effects || !earlier->operation->record ? later->operation : earlier->operation;
     if (finding.message && notes[0] && notes[finding.note_count - 1] && timeline[0].actor && timeline[0].text &&
         timeline[1].actor && timeline[1].text && !reporter_silences(process_reporter(), kernel_of(blamed), &finding))
-        reporter_finding(process_reporter(), blamed->effects ? blamed->effects->record : 0, kernel_of(blamed), &finding,
-                         false);
+        reporter_finding(process_reporter(), blamed->record, kernel_of(blamed), &finding, false);
     end_survey(&race->parties[0].check);
     end_survey(&race->parties[1].check);
     arena_release(&race->arena);
@@ -236,7 +253,7 @@ static bool write_the_same(const struct operation *a, const struct operation *b)
 /* Operations that differ only in their buffers have one cause. */
 static uint64_t cause_of(const struct operation *operation)
 {
-    return operation->effects ? operation->effects->record : operation->identity;
+    return operation->record ? operation->record : operation->identity;
 }
 
 void stream_race_check(struct operation *earlier, struct operation *later, enum rivalry rivalry)

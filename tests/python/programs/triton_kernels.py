@@ -1,6 +1,4 @@
-"""Autotuned Triton kernels, checked against PyTorch. With the argument `faulty`, one that writes past its tensor."""
-
-import sys
+"""Autotuned Triton kernels, checked against PyTorch."""
 
 import torch
 import triton
@@ -67,16 +65,11 @@ def attention(q, k, v, out, scale, length, D: tl.constexpr, BM: tl.constexpr, BN
     tl.store(out + head + rows[:, None] * D + features, (total / weight[:, None]).to(tl.float16))
 
 
-@triton.jit
-def fill_rows(target, pitch, BLOCK: tl.constexpr):
-    tl.store(target + tl.program_id(0) * pitch + tl.arange(0, BLOCK), 1.0)  # HERE
-
-
 def report(name, got, wanted):
     print(name, "right" if torch.allclose(got, wanted, atol=0.1, rtol=0.02) else "wrong")
 
 
-def correct():
+def main():
     torch.manual_seed(1)
     for m, n, k in ((1024, 1024, 512), (333, 517, 129)):
         a, b, c = (torch.randn(shape, device="cuda", dtype=torch.float16) for shape in ((m, k), (k, n), (m, n)))
@@ -93,11 +86,5 @@ def correct():
     report("attention", out, torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True))
 
 
-def faulty():
-    # Large enough to get an allocation of its own from PyTorch.
-    target = torch.empty(4096, 4096, device="cuda")
-    fill_rows[(len(target) + 1,)](target, target.shape[1], BLOCK=4096)
-
-
 if __name__ == "__main__":
-    faulty() if sys.argv[1:] == ["faulty"] else correct()
+    main()

@@ -1,4 +1,4 @@
-"""Trains a small transformer layer: `eager`, replayed as a CUDA `graph`, `compiled`, or `profiled` half way through."""
+"""Trains a small transformer layer, in the mode that its argument names."""
 
 import sys
 
@@ -36,7 +36,25 @@ def compiled():
     return eager(torch.compile(loss_of))
 
 
+def compiled_graphs():
+    return eager(torch.compile(loss_of, mode="reduce-overhead"))
+
+
+def prefetched():
+    """Batches come from a pinned data loader, by a side stream."""
+    data, side, forward, losses = tokens.cpu().repeat(STEPS, 1), torch.cuda.Stream(), torch.compile(loss_of), []
+    for batch in torch.utils.data.DataLoader(data, batch_size=len(tokens), num_workers=1, pin_memory=True):
+        with torch.cuda.stream(side):
+            uploaded = batch.cuda(non_blocking=True)
+        torch.cuda.current_stream().wait_stream(side)
+        uploaded.record_stream(torch.cuda.current_stream())
+        tokens.copy_(uploaded)
+        losses.append(step(forward))
+    return [loss.item() for loss in losses]
+
+
 def graph():
+    torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         losses = eager()
     torch.cuda.synchronize()
@@ -58,5 +76,5 @@ def profiled():
     return losses
 
 
-modes = {mode.__name__: mode for mode in (eager, compiled, graph, profiled)}
+modes = {mode.__name__: mode for mode in (eager, compiled, compiled_graphs, prefetched, graph, profiled)}
 print(*(f"{loss:.2f}" for loss in modes[sys.argv[1]]()))

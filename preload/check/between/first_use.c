@@ -1,0 +1,86 @@
+/*
+ * Launches with no footprint, and the blocks of pools. Such a launch may write anything, unless it is known to reach
+ * only its arguments. The first that is given a fresh block is taken to write it, and can so take part in a race.
+ */
+#include "preload/check/between/between.h"
+#include "preload/state/unwritten.h"
+
+#define LOWEST_POINTER (UINT64_C(1) << 32)
+#define POINTERS_END (UINT64_C(1) << 47)
+
+void between_track_fresh(void)
+{
+    struct block block;
+    struct range found;
+    if (pools_miss_this_thread()) {
+        unwritten_give_up_all();
+        allocations_generation++;
+        reporter_note(process_reporter(),
+                      "a thread that CuPy's pool does not report on uses the GPU, so from here on an "
+                      "overrun from one array into the next is not seen");
+    }
+    if (!pools_have_fresh)
+        return;
+    process_lock();
+    while (pools_take_fresh(&block))
+        if (allocations_peek(block.base, VIEW_OF_LAUNCH, &found) == LIVE && found.kind == MEMORY_BLOCK &&
+            allocation_starts_unwritten(&found))
+            unwritten_add(found.base, found.end);
+    process_unlock();
+}
+
+static struct operation *operation_of_use(const struct block *block)
+{
+    const struct transfer whole = transfer_of_bytes(CU_MEMORYTYPE_DEVICE, block->base, 0, 0, block->end - block->base);
+    struct operation *use = operation_of_transfer(OPERATION_FIRST_USE, &whole);
+    if (use) {
+        use->record = block->first_use.record;
+        use->stream = block->first_use.stream_id;
+    }
+    return use;
+}
+
+/* The block's bytes were another tensor's, with which another stream may not be done. */
+static void check_reuse(const struct block *block, const struct stream *stream)
+{
+    struct suspicions suspicions = {0};
+    struct operation *use = block->first_use.tick && order_has_work_beside(stream) ? operation_of_use(block) : NULL;
+    if (!use)
+        return;
+    order_find_rivals(stream, use, &suspicions);
+    between_settle(use, &suspicions, false);
+    operation_release(use);
+}
+
+void between_check_first_uses(const struct stream *stream, struct operation *operation)
+{
+    struct block block;
+    for (size_t i = 0; pools_exist && i < operation->bounds_count; i++) {
+        const bool is_rival = pools_find(operation->bounds[i].lowest, &block) && block.state == BLOCK_LIVE &&
+                              block.first_use.tick && block.first_use.stream_id != stream->key.id &&
+                              order_may_overtake(stream, &block.first_use);
+        struct operation *use = is_rival ? operation_of_use(&block) : NULL;
+        if (use)
+            stream_race_check(use, operation, RIVALS_ON_STREAMS);
+        operation_release(use);
+    }
+}
+
+void between_write_unknown(const struct request *request, const struct recent_launch *issued)
+{
+    const uint64_t *arguments = thread_own->arguments;
+    struct block block;
+    struct first_use use = {0};
+    if (issued->stream && request->key.route == ROUTE_STREAM && !process_is_paused())
+        use = (struct first_use){issued->tick, issued->stream_id, request->record, issued->slot};
+    for (size_t i = 0; i < request->argument_bytes / sizeof *arguments && between_has_unwritten(); i++) {
+        if (arguments[i] < LOWEST_POINTER || arguments[i] >= POINTERS_END)
+            continue;
+        if (pools_use_fresh(arguments[i], &use, &block))
+            check_reuse(&block, issued->stream);
+        else if (request->reaches_only_arguments)
+            unwritten_give_up(arguments[i], arguments[i] + 1);
+    }
+    if (!request->reaches_only_arguments)
+        unwritten_give_up_all();
+}

@@ -1,0 +1,219 @@
+#include "preload/state/pools.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+/* The nodes tile the segments. */
+struct node {
+    struct block block;
+    struct node *prev, *next; /* among the fresh; `prev` is NULL in any other */
+};
+
+_Atomic bool pools_exist, pools_have_fresh;
+
+static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static void *tree;
+static struct node *fresh;
+static _Atomic bool has_given_up, needs_followed_threads;
+static _Thread_local bool is_followed;
+
+static void give_up(void)
+{
+    has_given_up = true;
+    pools_exist = pools_have_fresh = false;
+}
+
+/* It fails in a signal handler that has interrupted a change, and is now freeing tensors on its way out. */
+static bool enter(void)
+{
+    if (!has_given_up && pthread_mutex_lock(&lock) == 0)
+        return true;
+    give_up();
+    return false;
+}
+
+static void leave(void)
+{
+    atomic_store_explicit(&pools_have_fresh, fresh && !has_given_up, memory_order_relaxed);
+    pthread_mutex_unlock(&lock);
+}
+
+/* Blocks that overlap are equal. */
+static int compare(const void *left, const void *right)
+{
+    const struct block *a = left, *b = right;
+    return a->end <= b->base ? -1 : b->end <= a->base;
+}
+
+static struct node *overlapping(uint64_t base, uint64_t end)
+{
+    struct node **found = (struct node **)tfind(&(struct block){.base = base, .end = end}, &tree, compare);
+    return found ? *found : NULL;
+}
+
+static struct node *insert(struct block block)
+{
+    struct node *node = malloc(sizeof *node);
+    if (node)
+        *node = (struct node){.block = block};
+    if (node && tsearch(node, &tree, compare))
+        return node;
+    free(node);
+    give_up();
+    return NULL;
+}
+
+static void make_stale(struct node *node)
+{
+    if (node->prev)
+        DL_DELETE(fresh, node);
+    node->prev = NULL;
+}
+
+/* A live block that is in the way was freed unseen. */
+static void cut(uint64_t base, uint64_t end)
+{
+    for (struct node *node; (node = overlapping(base, end));) {
+        make_stale(node);
+        node->block.state = node->block.state == BLOCK_LIVE ? BLOCK_FREED : node->block.state;
+        struct block above = node->block;
+        const bool keeps_below = above.base < base;
+        above.base = end;
+        if (keeps_below) {
+            node->block.end = base;
+            if (above.end > end)
+                insert(above);
+        } else if (above.end > end) {
+            node->block = above;
+        } else {
+            tdelete(node, &tree, compare);
+            free(node);
+        }
+    }
+}
+
+void pools_add_segment(uint64_t base, uint64_t size_bytes)
+{
+    if (!size_bytes || !enter())
+        return;
+    cut(base, base + size_bytes);
+    insert((struct block){.base = base, .end = base + size_bytes});
+    pools_exist = !has_given_up;
+    leave();
+}
+
+bool pools_add_block(uint64_t base, uint64_t size_bytes)
+{
+    const struct block block = {base, base + size_bytes, BLOCK_LIVE, .size_bytes = size_bytes};
+    if (!size_bytes || !enter())
+        return true;
+    struct node *node = overlapping(base, base + 1);
+    const bool is_in_segment = node != NULL;
+    if (node && node->block.base == base && node->block.end == block.end) {
+        make_stale(node);
+        node->block = block;
+    } else if (node) {
+        cut(base, block.end);
+        node = insert(block);
+    }
+    if (node)
+        DL_APPEND(fresh, node);
+    leave();
+    return is_in_segment;
+}
+
+void pools_free_block(uint64_t base)
+{
+    if (!enter())
+        return;
+    struct node *node = overlapping(base, base + 1);
+    if (node && node->block.base == base && node->block.state == BLOCK_LIVE) {
+        make_stale(node);
+        node->block.state = BLOCK_FREED;
+    }
+    leave();
+}
+
+void pools_set_origin(uint64_t base, const char *origin)
+{
+    if (!enter())
+        return;
+    struct node *node = overlapping(base, base + 1);
+    if (node && node->block.base == base)
+        node->block.origin = origin;
+    leave();
+}
+
+void pools_forget(uint64_t base, uint64_t end)
+{
+    if (!pools_exist || base >= end || !enter())
+        return;
+    cut(base, end);
+    leave();
+}
+
+void pools_follow_this_thread(void)
+{
+    is_followed = true;
+}
+
+void pools_need_followed_threads(void)
+{
+    needs_followed_threads = true;
+}
+
+bool pools_miss_this_thread(void)
+{
+    if (!needs_followed_threads || is_followed || !pools_exist)
+        return false;
+    give_up();
+    return true;
+}
+
+bool pools_find(uint64_t address, struct block *found)
+{
+    if (!pools_exist || !enter())
+        return false;
+    const struct node *node = overlapping(address, address + 1);
+    if (node)
+        *found = node->block;
+    leave();
+    return node != NULL;
+}
+
+/* Also leaves. */
+static bool take(struct node *node, struct block *taken)
+{
+    if (node) {
+        make_stale(node);
+        *taken = node->block;
+    }
+    leave();
+    return node != NULL;
+}
+
+bool pools_take_fresh(struct block *taken)
+{
+    return pools_have_fresh && enter() && take(fresh, taken);
+}
+
+bool pools_use_fresh(uint64_t address, const struct first_use *use, struct block *taken)
+{
+    if (!pools_have_fresh || !enter())
+        return false;
+    struct node *node = overlapping(address, address + 1);
+    node = node && node->prev ? node : NULL;
+    /* A pointer into its middle may be a stale one, in bytes of a structure that the kernel does not use. */
+    if (node && node->block.base == address)
+        node->block.first_use = *use;
+    return take(node, taken);
+}
+
+/* A child cannot use its parent's device memory, and the lock may be held by a thread that it does not have. */
+void pools_after_fork(void)
+{
+    if (pools_exist)
+        give_up();
+}
