@@ -2,12 +2,12 @@
 // it was allocated. A leak in a function that is called at every step exhausts the device in the end.
 #include "example.cuh"
 
+// example: begin
 __global__ void clear(float *scratch)
 {
     scratch[threadIdx.x] = 0;
 }
 
-// example: begin
 void step()
 {
     float *scratch;

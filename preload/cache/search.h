@@ -4,7 +4,7 @@
 
 #include "preload/cache/entry.h"
 #include "preload/process/threads.h"
-#include "preload/state/allocations.h"
+#include "preload/state/memory/allocations.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

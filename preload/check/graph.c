@@ -3,8 +3,8 @@
 #include "preload/check/between/between.h"
 #include "preload/check/faults.h"
 #include "preload/check/launch.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
-#include "preload/state/unwritten.h"
 
 void check_explain_graph_refusal(const struct graph_nodes *nodes, CUresult result)
 {

@@ -13,8 +13,8 @@
 #include "preload/process/exit.h"
 #include "preload/process/loader.h"
 #include "preload/state/green.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
-#include "preload/state/unwritten.h"
 
 static const struct options *options(void)
 {

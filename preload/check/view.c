@@ -1,8 +1,8 @@
 #include "preload/check/view.h"
 
 #include "preload/state/green.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/tensor_maps.h"
-#include "preload/state/unwritten.h"
 
 /* After a fault the driver no longer says where variables are, so they get addresses that lie in no allocation. */
 #define NOWHERE UINT64_C(0xffe0000000000000)

@@ -2,7 +2,7 @@
 #include "preload/hooks/hooks.h"
 #include "preload/process/threads.h"
 #include "preload/python/python.h"
-#include "preload/state/pools.h"
+#include "preload/state/memory/pools.h"
 
 enum { PY_FILE_INPUT = 257 };
 

@@ -5,9 +5,9 @@
 #include "preload/check/launch.h"
 #include "preload/process/threads.h"
 #include "preload/state/green.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/modules.h"
 #include "preload/state/streams.h"
-#include "preload/state/unwritten.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call what we hook */
 

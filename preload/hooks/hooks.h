@@ -6,7 +6,7 @@
 #define PRELOAD_HOOKS_HOOKS_H
 
 #include "preload/process/driver.h"
-#include "preload/state/allocations.h"
+#include "preload/state/memory/allocations.h"
 
 enum hook_id {
 #define HOOK_VARIANT(name, null_stream, parameters, result) HOOK_##name,

@@ -5,8 +5,8 @@
 #include "preload/check/between/between.h"
 #include "preload/hooks/hooks.h"
 #include "preload/state/green.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
-#include "preload/state/unwritten.h"
 
 void memory_allocated(const void *address, size_t size_bytes, enum memory_kind kind)
 {

@@ -1,8 +1,8 @@
 /* What a caching allocator says, as changes to the table of its blocks. */
-#include "preload/state/pools.h"
+#include "preload/state/memory/pools.h"
 #include "preload/hooks/hooks.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
-#include "preload/state/unwritten.h"
 
 bool pool_segment_added(uint64_t base, uint64_t size_bytes)
 {

@@ -2,7 +2,7 @@
 #include "base/stack.h"
 #include "log/terminal/terminal.h"
 #include "preload/python/python.h"
-#include "preload/state/pools.h"
+#include "preload/state/memory/pools.h"
 
 #include <errno.h>
 #include <inttypes.h>

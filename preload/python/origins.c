@@ -4,7 +4,7 @@
  */
 #include "base/table.h"
 #include "preload/python/python.h"
-#include "preload/state/pools.h"
+#include "preload/state/memory/pools.h"
 
 #include <limits.h>
 #include <stdio.h>

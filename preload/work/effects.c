@@ -1,7 +1,7 @@
 #include "preload/work/effects.h"
 
 #include "base/table.h"
-#include "preload/state/unwritten.h"
+#include "preload/state/memory/unwritten.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "preload/work/operation.h"
 
 #include "base/table.h"
-#include "preload/state/allocations.h"
+#include "preload/state/memory/allocations.h"
 
 #include <limits.h>
 #include <stdlib.h>

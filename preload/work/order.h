@@ -8,7 +8,7 @@
 #define PRELOAD_WORK_ORDER_H
 
 #include "preload/state/hash_table.h"
-#include "preload/state/pools.h"
+#include "preload/state/memory/pools.h"
 #include "preload/work/operation.h"
 
 enum { BUSY_STREAMS = 64, OPERATIONS_PER_STREAM = 256, MOST_RIVALS = 32 };

@@ -1,6 +1,6 @@
 #include "preload/work/transfer.h"
 
-#include "preload/state/unwritten.h"
+#include "preload/state/memory/unwritten.h"
 
 struct transfer transfer_of_bytes(CUmemorytype to_type, uint64_t to, CUmemorytype from_type, uint64_t from,
                                   uint64_t size_bytes)

@@ -141,6 +141,15 @@ static void expect_use_of_unwritten(const char *body)
 
 #define OWN_WORDS "mad.wide.u32 %rd0, %t, 4, %a; mad.wide.u32 %rd1, %t, 4, %b; setp.lt.u32 %p0, %t, %n;\n"
 
+static void a_noncoherent_load_must_not_follow_a_write(void **state)
+{
+#define WRITE_THEN_LOAD(form) \
+    OWN_WORDS "st.global.u32 [%rd0], %t; bar.sync 0; ld.global" form ".u32 %r0, [%a+4]; st.global.u32 [%rd1], %r0;"
+    (void)state;
+    expect_hazard(open_with_buffers(WRITE_THEN_LOAD(".nc"), 1), RULE_GLOBAL_RACE);
+    expect_clean(open_with_buffers(WRITE_THEN_LOAD(".nc.L1::no_allocate"), 1));
+}
+
 static void a_sum_may_be_cleared_by_its_own_launch(void **state)
 {
     (void)state;
@@ -214,6 +223,7 @@ int main(void)
         cmocka_unit_test(every_grid_sync_orders_a_sample_and_the_grid),
         cmocka_unit_test(a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid),
         cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample),
+        cmocka_unit_test(a_noncoherent_load_must_not_follow_a_write),
         cmocka_unit_test(a_sum_may_be_cleared_by_its_own_launch),
         cmocka_unit_test(copied_bytes_stay_unwritten_until_they_are_replaced),
         cmocka_unit_test(a_fence_serves_no_signal_that_it_does_not_precede),

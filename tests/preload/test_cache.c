@@ -1,6 +1,6 @@
 /* The verdict cache's conditions on pointers, and its bounds, with made-up rehearsals. */
 #include "preload/cache/search.h"
-#include "preload/state/allocations.h"
+#include "preload/state/memory/allocations.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* The range set against a plain array, and the table of allocations on top of it. */
-#include "preload/state/allocations.h"
+#include "preload/state/memory/allocations.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -14,13 +14,13 @@ ORDER = """
     engine/ir
     engine/interp
     engine/analysis/order engine/analysis/shadow engine/analysis/replay engine/analysis
-    engine/rules/report engine/rules/launch engine/rules/cluster engine/rules
+    engine/rules/report engine/rules/launch engine/rules/address engine/rules/cluster engine/rules
     engine/engine.h
     engine/plan
     log/common log/records log/settings log/terminal log/write log/read log/render log/render/html
     virtual
     cupti
-    preload/process preload/state preload/python preload/work preload/state/graphs preload/cache preload/check
+    preload/process preload/state/memory preload/state preload/python preload/work preload/state/graphs preload/cache preload/check
     preload/hooks
     virtual/driver/core virtual/driver/memory virtual/driver/modules virtual/driver/work virtual/driver/streams
     virtual/driver/calls virtual/runtime virtual/blas

@@ -44,7 +44,7 @@ void access_begin_at(struct access *access, struct warp *warp, const struct step
     access->warp_index = warp->index;
     access->performer = BY_THREAD;
     access->barrier = NULL;
-    access->names_barrier = false;
+    access->resets = access->names_barrier = false;
     access->source = 0;
     access->lane_sources = NULL;
     add_offset(&access->address, &base->value, (uint64_t)form.offset,

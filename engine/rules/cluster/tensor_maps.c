@@ -38,7 +38,8 @@ void tensor_maps_event(struct cluster_record *cluster, const struct event *event
         return;
     struct changed_maps *maps = rule_state(cluster, RULE_MISSING_PROXY_FENCE, sizeof *maps);
     struct changed_map *named = NULL;
-    for (struct changed_map *map = maps->list.at; map < maps->list.at + maps->list.count; map++) {
+    for (size_t i = 0; i < maps->list.count; i++) {
+        struct changed_map *map = &maps->list.at[i];
         named = access && map->address == event_address(event) ? map : named;
         map->is_acquired |= !access && insn->variant & PROXY_MAP_ACQUIRE && map->is_released;
         map->is_released |= !access && insn->variant & PROXY_MAP_RELEASE;

@@ -7,7 +7,7 @@
 
 #include "preload/process/threads.h"
 #include "preload/state/graphs/graphs.h"
-#include "preload/state/unwritten.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/work/order.h"
 
 /* issue.c */

@@ -1,8 +1,8 @@
 /* What the driver's calls other than launches mean for the order of work, by its documented rules. */
 #include "preload/check/between/between.h"
 #include "preload/process/loader.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
-#include "preload/state/unwritten.h"
 
 #include <inttypes.h>
 

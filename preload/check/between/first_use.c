@@ -3,7 +3,7 @@
  * only its arguments. The first that is given a fresh block is taken to write it, and can so take part in a race.
  */
 #include "preload/check/between/between.h"
-#include "preload/state/unwritten.h"
+#include "preload/state/memory/unwritten.h"
 
 #define LOWEST_POINTER (UINT64_C(1) << 32)
 #define POINTERS_END (UINT64_C(1) << 47)

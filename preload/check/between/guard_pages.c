@@ -37,7 +37,6 @@ static void remove_guards(void)
         protect(&guards[guard_count - 1], PROT_READ | PROT_WRITE);
         operation_release(guards[guard_count - 1].operation);
     }
-    slow_path &= ~SLOW_GUARDS;
 }
 
 /* Takes the guard of a faulting access, with its reference, and removes all. */
@@ -158,17 +157,25 @@ static void add_device_memory(void)
     }
 }
 
+/* While SLOW_GUARDS is clear, another thread may be in a launch that lifted nothing, so it stays set if it may be
+ * needed. */
 static void place_guards(void)
 {
+    static bool has_guarded_operations;
+    if (!(slow_path & SLOW_GUARDS) && threads_count_others())
+        return;
     add_operations();
+    has_guarded_operations |= guard_count != 0;
     if (rounds < MOST_DEVICE_ROUNDS) {
         rounds++;
         add_device_memory();
-    }
-    if (!guard_count)
+    } else if (!has_guarded_operations) {
+        slow_path &= ~SLOW_GUARDS;
         return;
-    install_handler();
+    }
     slow_path |= SLOW_GUARDS;
+    if (guard_count)
+        install_handler();
     for (int bars_reads = 0; bars_reads <= 1; bars_reads++)
         for (const struct guard *guard = guards; guard < guards + guard_count; guard++)
             if (guard->bars_reads == bars_reads)

@@ -1,7 +1,7 @@
 /* Hands kernels and transfers to their streams. */
 #include "preload/check/between/between.h"
+#include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
-#include "preload/state/unwritten.h"
 
 void between_settle(struct operation *operation, struct suspicions *suspicions, bool starts_early)
 {

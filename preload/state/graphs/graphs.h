@@ -5,8 +5,8 @@
 #ifndef PRELOAD_STATE_GRAPHS_GRAPHS_H
 #define PRELOAD_STATE_GRAPHS_GRAPHS_H
 
-#include "preload/state/allocations.h"
 #include "preload/state/hash_table.h"
+#include "preload/state/memory/allocations.h"
 #include "preload/state/request.h"
 #include "preload/work/transfer.h"
 

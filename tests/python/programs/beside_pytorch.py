@@ -29,6 +29,6 @@ with torch.cuda.stream(side):
 if fault != "no_record_stream":
     term.record_stream(side)
 del term
-other = filled(2.0)  # no_record_stream
+other = torch.full((1024,), 2.0, device="cuda")  # no_record_stream
 torch.cuda.synchronize()
 print("sum", "right" if total.sum().item() == 1024 else "wrong")

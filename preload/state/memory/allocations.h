@@ -3,7 +3,7 @@
 #define PRELOAD_STATE_ALLOCATIONS_H
 
 #include "preload/process/process.h"
-#include "preload/state/ranges.h"
+#include "preload/state/memory/ranges.h"
 
 /* A range's `kind`. Its `owner` is the context whose destruction frees it, or NULL. */
 enum memory_kind {

@@ -7,7 +7,7 @@
 
 #include "base/strides.h"
 #include "base/written.h"
-#include "preload/state/allocations.h"
+#include "preload/state/memory/allocations.h"
 
 extern HIDDEN struct range_set unwritten_allocations;
 

@@ -1,4 +1,4 @@
-#include "preload/state/pools.h"
+#include "preload/state/memory/pools.h"
 
 #include <pthread.h>
 #include <search.h>

@@ -1,7 +1,7 @@
-#include "preload/state/unwritten.h"
+#include "preload/state/memory/unwritten.h"
 
 #include "preload/process/threads.h"
-#include "preload/state/pools.h"
+#include "preload/state/memory/pools.h"
 
 /* A range's `owner` is its struct written_bytes, and its `kind` says whether it has been the target of a move. */
 struct range_set unwritten_allocations;

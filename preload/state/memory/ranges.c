@@ -1,4 +1,4 @@
-#include "preload/state/ranges.h"
+#include "preload/state/memory/ranges.h"
 
 #include "preload/process/threads.h"
 

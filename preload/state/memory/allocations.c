@@ -1,7 +1,7 @@
-#include "preload/state/allocations.h"
+#include "preload/state/memory/allocations.h"
 
-#include "preload/state/pools.h"
-#include "preload/state/unwritten.h"
+#include "preload/state/memory/pools.h"
+#include "preload/state/memory/unwritten.h"
 
 enum { FREED_REMEMBERED = 4096 };
 
