@@ -11,7 +11,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_WAITING = 64, ORIGIN_BITS = 14, MOST_PROBES = 8 };
+enum { MOST_WAITING = 64, ORIGIN_BITS = 14, MOST_PROBES = 8, MOST_UNWANTED = 8192 };
+
+static _Atomic unsigned unwanted_calls;
 
 static _Thread_local struct {
     enum { THREAD_UNKNOWN, THREAD_MAIN, THREAD_OTHER } kind;
@@ -49,6 +51,7 @@ static int name_waiting(void *unused)
             ? python_origin(file, (unsigned)py->PyFrame_GetLineNumber(frame))
             : NULL;
     (void)unused;
+    unwanted_calls++;
     while (waiting.count)
         pools_set_origin(waiting.bases[--waiting.count], origin);
     return 0;
@@ -58,9 +61,15 @@ void python_note_block(uint64_t base)
 {
     if (waiting.kind == THREAD_UNKNOWN)
         waiting.kind = gettid() == getpid() && python() ? THREAD_MAIN : THREAD_OTHER;
-    const struct python *py = waiting.kind == THREAD_MAIN && waiting.count < MOST_WAITING ? python() : NULL;
+    const struct python *py =
+        waiting.kind == THREAD_MAIN && waiting.count < MOST_WAITING && unwanted_calls < MOST_UNWANTED ? python() : NULL;
     if (py && (waiting.count || py->Py_AddPendingCall(name_waiting, NULL) == 0))
         waiting.bases[waiting.count++] = base;
+}
+
+void python_want_origins(void)
+{
+    unwanted_calls = 0;
 }
 
 bool python_block_is_new(uint64_t base)

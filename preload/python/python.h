@@ -73,6 +73,8 @@ void python_annotate(struct diagnostic *diagnostic, struct arena *arena);
 
 /* The block gets the Python line that is running, as soon as that can be known. It may be called without the GIL. */
 void python_note_block(uint64_t base);
+/* That takes a microsecond, so it stops in a program that launches no kernel of its own for long. This resumes it. */
+void python_want_origins(void);
 /* Whether that is still to come, so that the line has not ended yet. */
 bool python_block_is_new(uint64_t base);
 /* "train.py:12", as a text that lasts; or NULL. */

@@ -54,8 +54,10 @@ static inline bool between_has_unwritten(void)
     return unwritten_anywhere() || pools_have_fresh;
 }
 
-/* Before work with a footprint: enters the pools' fresh blocks in the table of unwritten bytes. */
+/* Before a launch with a footprint: enters the pools' fresh blocks in the table of unwritten bytes. */
 void between_track_fresh(void);
+/* The same for the two that a transfer touches. */
+void between_track_transfer(const struct transfer *transfer);
 /* Marks what a launch with no footprint may write. */
 void between_write_unknown(const struct request *request, const struct recent_launch *issued);
 /* Compares an operation with the launches that first used its blocks. */

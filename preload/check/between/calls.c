@@ -1,4 +1,5 @@
 /* What the driver's calls other than launches mean for the order of work, by its documented rules. */
+#include "log/common/shield.h"
 #include "preload/check/between/between.h"
 #include "preload/process/loader.h"
 #include "preload/state/memory/unwritten.h"
@@ -45,16 +46,20 @@ void between_complete_context(CUcontext context, enum completion completion)
 
 void between_record(CUevent event, CUstream handle)
 {
+    shield_raise();
     struct stream *stream = running_stream(handle);
     if (stream)
         order_record(event, stream);
+    shield_lower();
 }
 
 void between_wait(CUstream handle, CUevent event)
 {
+    shield_raise();
     struct stream *stream = running_stream(handle);
     if (stream)
         order_wait(stream, event);
+    shield_lower();
 }
 
 void between_host_function(CUstream handle, const void *function)
@@ -70,8 +75,9 @@ void between_host_function(CUstream handle, const void *function)
 
 void between_write_value(CUstream stream, uint64_t address, uint64_t size_bytes)
 {
-    between_track_fresh();
-    transfer_write(&(struct transfer){.to.address = address, .width_bytes = size_bytes, .height = 1, .depth = 1});
+    const struct transfer value = {.to.address = address, .width_bytes = size_bytes, .height = 1, .depth = 1};
+    between_track_transfer(&value);
+    transfer_write(&value);
     between_complete_stream(stream, COMPLETION_POSSIBLE);
 }
 
@@ -152,7 +158,7 @@ static enum place check_side(const struct transfer *transfer, const struct trans
 
 void between_check_bounds(const struct transfer *transfer)
 {
-    between_track_fresh();
+    between_track_transfer(transfer);
     check_side(transfer, &transfer->to, false);
     check_side(transfer, &transfer->from, false);
 }
@@ -197,12 +203,15 @@ CUresult between_transfer(CUresult result, struct transfer transfer, CUstream st
 {
     if (!transfer.width_bytes || !transfer.height || !transfer.depth)
         return result;
-    between_track_fresh();
+    /* Once, and not for each of the many locks below: it costs two system calls. */
+    shield_raise();
+    between_track_transfer(&transfer);
     const enum place to = check_side(&transfer, &transfer.to, result != CUDA_SUCCESS),
                      from = check_side(&transfer, &transfer.from, result != CUDA_SUCCESS);
     if (result == CUDA_SUCCESS)
         issue_transfer(&transfer, stream, blocking, to, from);
     else
         unwritten_give_up(transfer.to.address, transfer.to.address + 1);
+    shield_lower();
     return result;
 }

@@ -2,31 +2,55 @@
  * Launches with no footprint, and the blocks of pools. Such a launch may write anything, unless it is known to reach
  * only its arguments. The first that is given a fresh block is taken to write it, and can so take part in a race.
  */
+#include "log/common/shield.h"
 #include "preload/check/between/between.h"
+#include "preload/python/python.h"
 #include "preload/state/memory/unwritten.h"
 
 #define LOWEST_POINTER (UINT64_C(1) << 32)
 #define POINTERS_END (UINT64_C(1) << 47)
 
+static void check_thread(void)
+{
+    if (!pools_miss_this_thread())
+        return;
+    unwritten_give_up_all();
+    allocations_generation++;
+    reporter_note(process_reporter(), "a thread that CuPy's pool does not report on uses the GPU, so from here on an "
+                                      "overrun from one array into the next is not seen");
+}
+
+static void track(const struct block *block)
+{
+    struct range found;
+    process_lock();
+    if (allocations_peek(block->base, VIEW_OF_LAUNCH, &found) == LIVE && found.kind == MEMORY_BLOCK &&
+        allocation_starts_unwritten(&found))
+        unwritten_add(found.base, found.end);
+    process_unlock();
+}
+
 void between_track_fresh(void)
 {
+    check_thread();
+    python_want_origins();
+    shield_raise();
+    for (struct block block; pools_take_fresh(&block);)
+        track(&block);
+    shield_lower();
+}
+
+void between_track_transfer(const struct transfer *transfer)
+{
     struct block block;
-    struct range found;
-    if (pools_miss_this_thread()) {
-        unwritten_give_up_all();
-        allocations_generation++;
-        reporter_note(process_reporter(),
-                      "a thread that CuPy's pool does not report on uses the GPU, so from here on an "
-                      "overrun from one array into the next is not seen");
-    }
-    if (!pools_have_fresh)
+    check_thread();
+    if (pools_use_fresh(transfer->from.address, &(struct first_use){0}, &block))
+        track(&block);
+    if (!pools_use_fresh(transfer->to.address, &(struct first_use){0}, &block))
         return;
-    process_lock();
-    while (pools_take_fresh(&block))
-        if (allocations_peek(block.base, VIEW_OF_LAUNCH, &found) == LIVE && found.kind == MEMORY_BLOCK &&
-            allocation_starts_unwritten(&found))
-            unwritten_add(found.base, found.end);
-    process_unlock();
+    const bool fills_it = transfer->to.address == block.base && transfer->width_bytes >= block.end - block.base;
+    if (!fills_it || unwritten_anywhere())
+        track(&block);
 }
 
 static struct operation *operation_of_use(const struct block *block)

@@ -1,4 +1,5 @@
 /* Hands kernels and transfers to their streams. */
+#include "log/common/shield.h"
 #include "preload/check/between/between.h"
 #include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
@@ -44,9 +45,11 @@ static void launch_unknown(struct thread *self, const struct request *request)
     const uint64_t stream_id = thread_stream_id(self, request->stream);
     struct recent_launch *recent = recent_launch_for(self, identity, stream_id);
     if (recent->identity != identity || recent->stream_id != stream_id || recent->epoch != order_epoch) {
+        shield_raise();
         struct stream *stream = order_stream(request->stream, request->context);
         const struct suspicions step = stream ? issue(stream, NULL, false) : (struct suspicions){0};
         *recent = (struct recent_launch){identity, stream_id, 0, step.epoch, stream, step.tick, step.slot};
+        shield_lower();
     } else {
         recent->stream->last_identity = 0;
     }
@@ -89,10 +92,13 @@ static void launch_known(struct thread *self, struct request *request, struct ef
 
 void between_launch(struct request *request, struct effects *effects)
 {
-    if (effects)
-        launch_known(thread_own, request, effects);
-    else
+    if (!effects) {
         launch_unknown(thread_own, request);
+        return;
+    }
+    shield_raise();
+    launch_known(thread_own, request, effects);
+    shield_lower();
 }
 
 struct operation *between_operation(enum operation_kind kind, const struct transfer *transfer, struct stream *stream)

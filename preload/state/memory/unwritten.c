@@ -31,9 +31,22 @@ void unwritten_add(uint64_t base, uint64_t end)
     allocations_generation++;
 }
 
+/* Spares the lock. */
+static bool may_hold(uint64_t base, uint64_t end)
+{
+    if (!thread_own)
+        return true;
+    rcu_read_end(thread_own);
+    rcu_read_begin(thread_own);
+    const struct range *next = ranges_next(&unwritten_allocations, base);
+    const bool holds = next && next->base < end;
+    rcu_read_end(thread_own);
+    return holds;
+}
+
 void unwritten_give_up(uint64_t base, uint64_t end)
 {
-    if (!unwritten_anywhere())
+    if (!unwritten_anywhere() || !may_hold(base, end))
         return;
     process_lock();
     unwritten_remove(base, end);
