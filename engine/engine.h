@@ -6,6 +6,7 @@
 #define ENGINE_ENGINE_H
 
 #include "base/strides.h"
+#include "engine/analysis/traffic/cost.h"
 #include "engine/front/image/elf.h"
 #include "engine/front/image/host.h"
 #include "engine/front/image/image.h"
@@ -65,7 +66,8 @@ struct rehearsal_options {
     bool may_probe;              /* what the kernel's probe checks may be left to it */
     uint64_t probe_witness;      /* if not 0, the probe has failed and given this; that block comes first */
     const struct survey *survey; /* or NULL. It looks for no faults */
-    bool every_iteration;        /* tests only: iterations that repeat are not cut */
+    struct meter *meter;         /* for kernel_traffic alone */
+    bool every_iteration;        /* iterations that repeat are not cut */
     uint32_t schedule_seed;      /* 0 runs warps in order; tests shuffle them with other values */
     /* May be NULL. Whether the user will not be shown a finding, which then must not absorb others. From any thread. */
     bool (*silences)(void *context, const struct finding *finding);
@@ -133,6 +135,19 @@ struct rehearsal {
 /* Never fails: trouble ends as VERDICT_PARTIAL. The result lives in `arena`, and may point into the kernel. */
 struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *launch, const struct device_view *device,
                                  const struct rehearsal_options *options, struct arena *arena);
+
+struct traffic_report {
+    const struct traffic *lines; /* the worst first */
+    size_t count;
+    const char *gap; /* why it could not be measured, or NULL */
+};
+
+/* Of the options, only the jobs and the progress matter. The result lives as a rehearsal's does. */
+struct traffic_report kernel_traffic(struct kernel *kernel, const struct launch *launch,
+                                     const struct device_view *device, const struct rehearsal_options *options,
+                                     struct arena *arena);
+/* Negative if the first has more transactions to spare. */
+int traffic_compare(const struct traffic *a, const struct traffic *b);
 
 /*
  * Runs every block with real results. Device addresses are this process's own: the bytes of each allocation that

@@ -19,10 +19,10 @@ WHEEL_PACKAGE := $(WHEEL_ROOT)/asynccheck
 WHEEL_INFO := $(WHEEL_ROOT)/asynccheck-$(VERSION).dist-info
 
 # Each is SOURCE:PLACE, the place being under the prefix.
-INSTALLED_PROGRAM := $(BUILD)/asynccheck:bin/asynccheck
+INSTALLED_PROGRAMS := $(BUILD)/asynccheck:bin/asynccheck $(VIRTUAL_SMI):lib/asynccheck/virtual/bin/nvidia-smi
 INSTALLED_FILES = \
 	$(BUILD)/libasynccheck.so:lib/asynccheck/libasynccheck.so \
-	$(foreach file,$(VIRTUAL_LIBRARIES),$(file):lib/asynccheck/virtual/$(notdir $(file))) \
+	$(foreach file,$(VIRTUAL_LIBRARIES) $(VIRTUAL_LINKED),$(file):lib/asynccheck/virtual/$(notdir $(file))) \
 	include/asynccheck.h:include/asynccheck.h \
 	$(BUILD)/asynccheck.1:share/man/man1/asynccheck.1 \
 	$(BUILD)/completion.bash:share/bash-completion/completions/asynccheck \
@@ -30,17 +30,17 @@ INSTALLED_FILES = \
 	$(foreach file,$(wildcard README.md CHANGELOG.md LICENSE docs/*.*),$(file):share/doc/asynccheck/$(file))
 # For LD_PRELOAD=libasynccheck.so. The stand-ins for NVIDIA's libraries must stay off the loader's path.
 INSTALLED_LINK := lib/libasynccheck.so
-OWN_FOLDERS := lib/asynccheck/virtual lib/asynccheck share/asynccheck/pytest share/asynccheck \
+OWN_FOLDERS := lib/asynccheck/virtual/bin lib/asynccheck/virtual lib/asynccheck share/asynccheck/pytest share/asynccheck \
 	share/doc/asynccheck/docs share/doc/asynccheck
 
 .PHONY: install uninstall dist deb wheel
 install: all
-	for pair in $(INSTALLED_PROGRAM); do install -D -m 755 "$${pair%:*}" "$(INSTALL_ROOT)/$${pair##*:}" || exit; done
+	for pair in $(INSTALLED_PROGRAMS); do install -D -m 755 "$${pair%:*}" "$(INSTALL_ROOT)/$${pair##*:}" || exit; done
 	for pair in $(INSTALLED_FILES); do install -D -m 644 "$${pair%:*}" "$(INSTALL_ROOT)/$${pair##*:}" || exit; done
 	ln -sf asynccheck/libasynccheck.so "$(INSTALL_ROOT)/$(INSTALLED_LINK)"
 
 uninstall:
-	for pair in $(INSTALLED_PROGRAM) $(INSTALLED_FILES) $(INSTALLED_LINK); do rm -f "$(INSTALL_ROOT)/$${pair##*:}"; done
+	for pair in $(INSTALLED_PROGRAMS) $(INSTALLED_FILES) $(INSTALLED_LINK); do rm -f "$(INSTALL_ROOT)/$${pair##*:}"; done
 	rm -rf "$(INSTALL_ROOT)/share/asynccheck/pytest/__pycache__"
 	for folder in $(OWN_FOLDERS); do \
 		[ ! -d "$(INSTALL_ROOT)/$$folder" ] || rmdir --ignore-fail-on-non-empty "$(INSTALL_ROOT)/$$folder"; \

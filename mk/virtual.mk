@@ -1,5 +1,7 @@
 # The virtual device: stand-ins for NVIDIA's libraries.
 VIRTUAL := $(BUILD)/virtual
+VIRTUAL_LINKED := $(VIRTUAL)/libasynccheck-linked.so
+VIRTUAL_SMI := $(VIRTUAL)/bin/nvidia-smi
 VIRTUAL_LIBRARIES := $(addprefix $(VIRTUAL)/,libcuda.so.1 libcudart.so.13 libcudart.so.12 libcublas.so.13 libcublas.so.12)
 VIRTUAL_GENERATED := $(BUILD)/obj/virtual/generated
 
@@ -7,11 +9,11 @@ VIRTUAL_DRIVER := $(call objects,$(wildcard virtual/driver/*/*.c) virtual/models
 VIRTUAL_RUNTIME := $(call objects,$(filter-out virtual/runtime/version%,$(wildcard virtual/runtime/*.c)) virtual/notice.c)
 VIRTUAL_BLAS := $(call objects,$(wildcard virtual/blas/*.c) virtual/notice.c)
 
-all: $(VIRTUAL_LIBRARIES)
+all: $(VIRTUAL_LIBRARIES) $(VIRTUAL_LINKED) $(VIRTUAL_SMI)
 
 # Each library's version script picks its exports, so the API's functions need no attribute. A stand-in defines the
 # deprecated calls too.
-$(foreach part,driver runtime blas generated,$(BUILD)/obj/virtual/$(part)/%.o): PROJECT_CFLAGS += \
+$(foreach part,driver runtime blas linked generated,$(BUILD)/obj/virtual/$(part)/%.o): PROJECT_CFLAGS += \
 	$(CUDA_CPPFLAGS) -fvisibility=default -Wno-deprecated-declarations
 
 # virtual_generate(LIBRARY, the toolkit's file of it)
@@ -42,3 +44,13 @@ $(VIRTUAL_LIBRARIES):
 	echo '$(filter-out libcuda.so.1,$(@F)) { global: cu*; __cuda*; asynccheck_virtual_*; local: *; };' > $(VIRTUAL_GENERATED)/$(@F).map
 	$(CC) -shared $(LDFLAGS) -Wl,-soname,$(@F),--version-script=$(VIRTUAL_GENERATED)/$(@F).map,-rpath,'$$ORIGIN' \
 		-Wl,-Bsymbolic,--gc-sections,--as-needed,-z,defs,-z,nodelete $^ $(ENGINE_LIBS) -o $@
+
+# What is served inside libraries that the program links itself. With no version, a symbol answers for every version.
+$(VIRTUAL_LINKED): $(call objects,$(wildcard virtual/linked/*.c) virtual/notice.c) $(LOG_WRITER) $(ENGINE) $(VIRTUAL)/libcuda.so.1
+	echo '{ global: curand*; __gmon_start__; local: *; };' > $(VIRTUAL_GENERATED)/$(@F).map
+	$(CC) -shared $(LDFLAGS) -Wl,--version-script=$(VIRTUAL_GENERATED)/$(@F).map,-rpath,'$$ORIGIN' \
+		-Wl,--gc-sections,--as-needed,-z,defs,-z,nodelete $^ $(ENGINE_LIBS) -o $@
+
+$(VIRTUAL_SMI): $(call objects,virtual/smi.c virtual/models.c)
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ -o $@

@@ -82,7 +82,8 @@ def refusal(name: str, library: str) -> str:
     status = NOT_SUPPORTED.get(library, "CUBLAS_STATUS_NOT_SUPPORTED")
     spoken = re.sub(r"(_v\d)?(_pt(sz|ds))?$", "", name)
     body = f'static atomic_flag once; notice_unsupported(&once, "{spoken}"); return {status};'
-    return f'int refuse_{name}(void) __asm__("{name}");\nint refuse_{name}(void) {{ {body} }}'
+    declaration = f'int refuse_{name}(void) __asm__("{name}") __attribute__((section(REFUSALS_SECTION)));'
+    return f"{declaration}\nint refuse_{name}(void) {{ {body} }}"
 
 
 def error_names(header: str, pattern: str) -> Iterator[str]:
@@ -110,7 +111,7 @@ def entry_points(typedefs: str, symbols: set[str]) -> Iterator[str]:
 def generate(options: argparse.Namespace) -> Iterator[str]:
     library, include = options.library, options.toolkit / "include"
     includes = "".join(
-        f'#include "{name}"\n' for name in [*HEADERS[library], "virtual/notice.h", "virtual/generated.h"]
+        f'#include "{name}"\n' for name in [*HEADERS[library], "virtual/notice.h", "virtual/protocol.h", "virtual/generated.h"]
     )
     header = output_of(*options.cc.split(), "-E", "-P", "-I.", f"-I{include}", "-xc", "-", stdin=includes)
     prototypes = prototypes_in(header)

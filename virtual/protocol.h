@@ -18,6 +18,11 @@
 #define VIRTUAL_READ_SYMBOL "asynccheck_virtual_read"
 typedef bool virtual_read_function(uint64_t address, void *out, size_t size_bytes);
 
+/* Every CUDA runtime defines it. */
+#define STATIC_RUNTIME_SYMBOL "__cudaRegisterFatBinary"
+/* In a stand-in library, this section holds the functions that only refuse. */
+#define REFUSALS_SECTION "refusals"
+
 /* For the cuBLAS stand-in: whether to skip a computation, as under --check-only. If so, `output` becomes unknown. */
 bool asynccheck_virtual_skips(uint64_t output);
 /* For the runtime stand-in: whether a kernel is running, so that any call of the driver would wait for it. */

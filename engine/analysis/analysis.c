@@ -1,6 +1,7 @@
 /* A cluster's records from its start to its end, and the way of each event to the analysis that needs it. */
 #include "engine/analysis/global/global.h"
 #include "engine/analysis/taint_pass.h"
+#include "engine/analysis/traffic/meter.h"
 
 static struct clock *start_clocks(struct cluster_record *cluster)
 {
@@ -164,6 +165,8 @@ static void instruction(struct cluster_record *cluster, const struct event *even
 
 void analysis_event(struct cluster_record *cluster, const struct event *event)
 {
+    if (cluster->group->meter)
+        meter_event(cluster, event);
     if (cluster->warps[event->warp].head_starts.count)
         accesses_catch_up(cluster, event);
     switch (event->kind) {

@@ -39,6 +39,7 @@ struct analysis {
     struct block_class *class; /* that the group's one cluster leads, or NULL */
     struct contests *contests; /* NULL if they are of no interest */
     const struct survey *survey; /* or NULL */
+    struct meter *meter;         /* or NULL */
     bool lacks_writers;          /* its clusters may wait for others that are left out */
     struct watches *watched;     /* set if the pass looks into overlaps between blocks */
 
@@ -190,6 +191,7 @@ struct cluster_record {
     struct contest *contest; /* NULL unless `global` has a shadow */
     struct address_space global;
     LIST(struct proxy_fence) global_proxy_fences;
+    struct traffic_sums *traffic;
     uint32_t grid_agent; /* in a survey: the last grid, which griddepcontrol.wait waits for */
 
     struct taint_pass *taint_pass; /* NULL in a detect pass */

@@ -6,6 +6,7 @@
 #include "engine/front/ptx/ptx.h"
 #include "engine/interp/touch.h"
 #include "engine/isa/tensor/tensor_map.h"
+#include "engine/isa/texture/texture.h"
 
 /* How a launch ends on a GPU. */
 enum gpu_fault {
@@ -63,6 +64,8 @@ struct device_view {
     /* Execution only: the device's malloc and free. */
     uint64_t (*heap_allocate)(void *context, uint64_t size_bytes);
     void (*heap_free)(void *context, uint64_t address);
+    /* Execution only, and may be NULL. What a texture or surface object stands for, or NULL. */
+    const struct texture *(*texture)(void *context, uint64_t object);
     /* Execution only, and may be NULL. Called again and again while the launch waits for memory that others write. */
     void (*waiting)(void *context);
     /* Rehearsal only, and may be NULL. True only if an access to this address is certain to fault. */

@@ -16,8 +16,9 @@ struct worker {
         bool is_read;
         bool by_value; /* it was used as a number */
 
-        bool serves_as_end; /* of the allocation before its own */
-    } * provenance_uses;    /* of the named ones */
+        bool serves_as_end;  /* of the allocation before its own */
+        bool serves_as_bias; /* it reaches the allocation after its own */
+    } * provenance_uses;     /* of the named ones */
 
     /* The interpreter's own. */
     struct reg scratch[SCRATCH_REGISTERS];

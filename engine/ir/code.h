@@ -9,6 +9,7 @@
 #include "engine/front/layout/layout.h"
 #include "engine/isa/alu/alu.h"
 #include "engine/isa/matrix/matrix.h"
+#include "engine/isa/texture/texture.h"
 
 enum op {
 #define OP(name, handler, traits, shown_as) OP_##name,
@@ -195,6 +196,7 @@ struct insn {
         struct memory_form memory;
         struct mma_op mma;
         struct wgmma_op wgmma;
+        struct texture_op texture; /* with no axes if it cannot be executed */
         struct {
             const struct frame_slot *arguments, *results; /* in the caller's frame */
             uint32_t argument_count, result_count;

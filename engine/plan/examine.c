@@ -86,6 +86,7 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
                           .class = last.class,
                           .contests = last.contests,
                           .survey = attempt->options->survey,
+                          .meter = attempt->options->meter,
                           .lacks_writers = attempt->program->coupled && roster.count < attempt->state->cluster_count,
                           .read_unwritten = last.read_unwritten,
                           .watched = last.watched,

@@ -23,6 +23,7 @@ struct provenance_use attempt_use_of(const struct attempt *attempt, uint32_t pro
         all.written_end = use->written_end > all.written_end ? use->written_end : all.written_end;
         all.is_read |= use->is_read;
         all.serves_as_end |= use->serves_as_end;
+        all.serves_as_bias |= use->serves_as_bias;
     }
     return all;
 }

@@ -25,7 +25,8 @@ static bool serves_twice(const struct attempt *attempt, uint32_t index)
 {
     const struct provenance *provenance = launch_provenance(attempt->state, index);
     const struct provenance_use use = attempt_use_of(attempt, index);
-    return use.serves_as_end && use.end > provenance->pointer && !provenance->is_no_end;
+    const bool reaches_own = use.end > provenance->pointer || (use.serves_as_bias && use.lowest < provenance->pointer);
+    return (use.serves_as_end || use.serves_as_bias) && reaches_own && !provenance->is_no_end;
 }
 
 bool attempt_is_void(struct attempt *attempt)

@@ -119,7 +119,8 @@ struct launch_record decode_launch(const struct decoder *decoder, const struct j
 /* False if the object names no file. */
 static bool decode_frame(const struct decoder *decoder, const struct json *object, struct frame *frame)
 {
-    *frame = (struct frame){decode_text(decoder, object, "file"), count_of(object, "line"), count_of(object, "column")};
+    *frame = (struct frame){decode_text(decoder, object, "file"), count_of(object, "line"), count_of(object, "column"),
+                            decode_text(decoder, object, "code")};
     return frame->file != NULL;
 }
 
@@ -207,6 +208,27 @@ struct diagnostic decode_finding(const struct decoder *decoder, const struct jso
         decode_stack(decoder, json_member(record, "stack"), &diagnostic);
     }
     return diagnostic;
+}
+
+struct traffic_record decode_traffic(const struct decoder *decoder, const struct json *record)
+{
+    const struct json *lanes = json_member(record, "lanes");
+    struct traffic traffic = {decode_text(decoder, record, "file"),
+                              count_of(record, "line"),
+                              strcmp(text_or(decoder, record, "access", ""), "store") == 0,
+                              count_of(record, "requests"),
+                              count_of(record, "transactions"),
+                              count_of(record, "ideal_transactions"),
+                              {.size_bytes = count_of(record, "size"),
+                               .is_shared = strcmp(text_or(decoder, record, "space", ""), "shared") == 0},
+                              decode_text(decoder, record, "remedy")};
+    unsigned lane = 0;
+    for (const struct json *at = json_first(lanes); at && lane < REQUEST_LANES; at = json_next(lanes, at), lane++) {
+        traffic.worst.lanes |= (uint32_t)(json_integer(at) >= 0) << lane;
+        traffic.worst.addresses[lane] = (uint64_t)json_integer(at);
+    }
+    return (struct traffic_record){count_of(record, "launch"), decode_text(decoder, record, "kernel"),
+                                   decode_text(decoder, record, "code"), traffic};
 }
 
 struct flight_entry decode_flight(const struct decoder *decoder, const struct json *record)

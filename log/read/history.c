@@ -33,8 +33,16 @@ static int compare_causes(const void *a, const void *b)
     return by_severity ? by_severity : by_rule ? by_rule : (int)left->position - (int)right->position;
 }
 
+static int compare_traffic(const void *left, const void *right)
+{
+    const struct traffic_record *const *a = left, *const *b = right;
+    return traffic_compare(&(*a)->traffic, &(*b)->traffic);
+}
+
 void history_settle(struct history *history)
 {
+    if (history->traffic.count)
+        qsort(history->traffic.at, history->traffic.count, sizeof *history->traffic.at, compare_traffic);
     if (history->causes.count)
         qsort(history->causes.at, history->causes.count, sizeof *history->causes.at, compare_causes);
     if (history->kernels.count)

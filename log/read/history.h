@@ -13,7 +13,8 @@ enum {
     HISTORY_MOST_SHAPES = 16, /* of one kernel with one verdict */
     HISTORY_MOST_SHAPES_IN_ALL = 40000,
     HISTORY_MOST_GAPS = 1000,
-    HISTORY_MOST_NAMES = 10, /* of a cause's tests, or a gap's kernels */
+    HISTORY_MOST_TRAFFIC = 2000, /* lines with excess, and as many without */
+    HISTORY_MOST_NAMES = 10,     /* of a cause's tests, or a gap's kernels */
     HISTORY_MOST_REMARKS = 200,
     HISTORY_MOST_FLIGHTS = 20000 /* in all */
 };
@@ -81,6 +82,7 @@ struct process {
 struct history {
     LIST(struct cause *) causes;           /* errors first, then by the rank of their rules */
     LIST(struct kernel_history *) kernels; /* worst first */
+    LIST(struct traffic_record *) traffic; /* summed by kernel and line, worst first */
     LIST(struct history_gap *) gaps;
     LIST(struct process *) processes;
     LIST(const char *) notes;    /* what the library remarked */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* One table finds everything. Each kind of key starts from its own seed. */
-enum key_kind { KEY_PROCESS = 1, KEY_KERNEL, KEY_LAUNCH, KEY_GAP, KEY_REMARK };
+enum key_kind { KEY_PROCESS = 1, KEY_KERNEL, KEY_LAUNCH, KEY_GAP, KEY_REMARK, KEY_TRAFFIC };
 
 /* A process numbers its launches in sequence, so neighbours share an entry of the table. */
 enum { LAUNCHES_PER_ENTRY = 8 };
@@ -291,6 +291,30 @@ static void on_cupti(struct merge *merge, struct process *process, const struct 
         shape->launch.registers = json_count(json_member(record, "registers"));
 }
 
+static void on_traffic(struct merge *merge, struct process *process, const struct json *record)
+{
+    const struct shape *shape = find_launch(merge, process, json_count(json_member(record, "launch")));
+    const struct traffic_record seen = decode_traffic(&(struct decoder){&merge->scratch, true}, record);
+    const struct traffic *part = &seen.traffic;
+    const uint64_t place =
+        hash_text(hash_text(KEY_TRAFFIC, seen.kernel ? seen.kernel : ""), part->file ? part->file : "");
+    const uint64_t key = hash_mix(place, (uint64_t)part->line << 2 | part->worst.is_shared << 1 | part->is_store);
+    struct traffic_record *sum = table_get(&merge->index, key);
+    if (shape && !shape->kernel->selected)
+        return;
+    if (sum) {
+        sum->traffic.requests += part->requests;
+        sum->traffic.transactions += part->transactions;
+        sum->traffic.ideal_transactions += part->ideal_transactions;
+    } else if (merge->history.traffic.count < HISTORY_MOST_TRAFFIC * (traffic_has_excess(part) ? 2U : 1U)) {
+        sum = *LIST_PUSH(&merge->arena, merge->history.traffic) = ARENA_NEW(&merge->arena, struct traffic_record, 1);
+        *sum = decode_traffic(&(struct decoder){&merge->arena, false}, record);
+        table_put(&merge->index, &merge->arena, key, sum);
+    } else {
+        merge->history.remarks_past_limit++;
+    }
+}
+
 static void on_summary(struct merge *merge, struct process *process, const struct json *record)
 {
     process->end = END_SUMMARY;
@@ -376,7 +400,8 @@ bool merge_record(struct merge *merge, const struct json *record)
         void (*handle)(struct merge *merge, struct process *process, const struct json *record);
     } handlers[] = {{"launch", on_launch},   {"cupti", on_cupti},   {"finding", on_finding},
                     {"summary", on_summary}, {"exit", on_summary},  {"unfinished", on_unfinished},
-                    {"fault", on_fault},     {"flight", on_flight}, {"note", on_note}};
+                    {"fault", on_fault},     {"flight", on_flight}, {"note", on_note},
+                    {"traffic", on_traffic}};
     const char *type = json_text(json_member(record, "type"));
     for (size_t i = 0; type && i < COUNT_OF(handlers); i++)
         if (strcmp(type, handlers[i].type) == 0) {

@@ -37,6 +37,7 @@ const char *const *decode_texts(const struct decoder *decoder, const struct json
 struct launch_record decode_launch_shape(const struct json *record);
 struct launch_record decode_launch(const struct decoder *decoder, const struct json *record);
 struct diagnostic decode_finding(const struct decoder *decoder, const struct json *record);
+struct traffic_record decode_traffic(const struct decoder *decoder, const struct json *record);
 struct flight_entry decode_flight(const struct decoder *decoder, const struct json *record);
 void decode_outcomes(const struct json *record, uint64_t outcomes[OUTCOME_COUNT]);
 

@@ -66,6 +66,7 @@ static void encode_frame(json_writer *json, const struct frame *frame)
     json_put_count(json, "line", frame->line);
     if (frame->column)
         json_put_count(json, "column", frame->column);
+    json_put_text_if_any(json, "code", frame->code);
 }
 
 static void encode_site(json_writer *json, const struct site *site, const struct excerpt *excerpt)
@@ -180,6 +181,27 @@ void encode_cupti(json_writer *json, const struct cupti_record *record)
     json_put_count(json, "static_shared", record->static_shared_bytes);
     json_put_count(json, "dynamic_shared", record->dynamic_shared_bytes);
     json_put_count(json, "duration_ns", record->duration_ns);
+}
+
+void encode_traffic(json_writer *json, const struct traffic_record *record)
+{
+    const struct traffic *traffic = &record->traffic;
+    json_put_count(json, "launch", record->launch);
+    json_put_text(json, "kernel", record->kernel);
+    encode_frame(json, &(struct frame){traffic->file, traffic->line, .code = record->code});
+    json_put_text(json, "space", traffic->worst.is_shared ? "shared" : "global");
+    json_put_text(json, "access", traffic->is_store ? "store" : "load");
+    json_put_count(json, "requests", traffic->requests);
+    json_put_count(json, "transactions", traffic->transactions);
+    json_put_count(json, "ideal_transactions", traffic->ideal_transactions);
+    json_put_text_if_any(json, "remedy", traffic->remedy);
+    if (!traffic->worst.is_shared || !traffic_has_excess(traffic))
+        return;
+    json_put_count(json, "size", traffic->worst.size_bytes);
+    json_open_array(json, "lanes");
+    for (unsigned lane = 0; lane < REQUEST_LANES; lane++)
+        json_put_integer(json, NULL, traffic->worst.lanes >> lane & 1 ? (int64_t)traffic->worst.addresses[lane] : -1);
+    json_close_array(json);
 }
 
 void encode_flight(json_writer *json, const struct flight_entry *entry)

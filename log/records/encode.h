@@ -9,6 +9,7 @@
 void encode_launch(json_writer *json, const struct launch_record *launch);
 void encode_finding(json_writer *json, const struct diagnostic *diagnostic);
 void encode_cupti(json_writer *json, const struct cupti_record *record);
+void encode_traffic(json_writer *json, const struct traffic_record *record);
 void encode_flight(json_writer *json, const struct flight_entry *entry);
 /* The launches by verdict; and those with the findings counted too. */
 void encode_outcomes(json_writer *json, const struct totals *totals);

@@ -53,6 +53,12 @@ struct host_frame {
     uint32_t line;
 };
 
+struct traffic_record {
+    uint64_t launch;
+    const char *kernel, *code; /* the latter is the source line, or NULL */
+    struct traffic traffic;
+};
+
 /* The source round a site. It is kept in the log, so that a report needs the log alone. */
 struct excerpt {
     uint32_t first_line;

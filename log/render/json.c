@@ -45,6 +45,13 @@ static void put_kernel(json_writer *json, const struct kernel_history *kernel)
     json_close_object(json);
 }
 
+static void put_traffic(json_writer *json, const struct traffic_record *record)
+{
+    json_open_object(json, NULL);
+    encode_traffic(json, record);
+    json_close_object(json);
+}
+
 static void put_gap(json_writer *json, const struct history_gap *gap)
 {
     json_open_object(json, NULL);
@@ -100,6 +107,7 @@ void render_json(FILE *out, const struct history *history)
     put_summary(json, history);
     PUT_EACH(json, "findings", history->causes, put_cause_object);
     PUT_EACH(json, "kernels", history->kernels, put_kernel);
+    PUT_EACH(json, "traffic", history->traffic, put_traffic);
     PUT_EACH(json, "not_checked", history->gaps, put_gap);
     PUT_EACH(json, "processes", history->processes, put_process);
     json_put_texts(json, "notes", history->notes.at, history->notes.count);

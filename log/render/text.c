@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { LAST_LAUNCHES_SHOWN = 16 };
+enum { LAST_LAUNCHES_SHOWN = 16, TRAFFIC_LINES_SHOWN = 10 };
 
 static void put_heading(const struct terminal *terminal, const char *title)
 {
@@ -74,6 +74,22 @@ static void put_kernel(const struct terminal *terminal, const struct kernel_hist
     fputc('\n', terminal->out);
 }
 
+static void put_traffic(const struct terminal *terminal, const struct history *history)
+{
+    size_t shown = 0;
+    if (!history->traffic.count)
+        return;
+    put_heading(terminal, "TRAFFIC");
+    for (; shown < history->traffic.count && shown < TRAFFIC_LINES_SHOWN &&
+           traffic_has_excess(&history->traffic.at[shown]->traffic);
+         shown++) {
+        terminal_traffic(terminal, history->traffic.at[shown]);
+        fputc('\n', terminal->out);
+    }
+    if (!shown)
+        fputs("No line has a bank conflict, or a sector to spare.\n\n", terminal->out);
+}
+
 static void put_gaps(const struct terminal *terminal, const struct history *history)
 {
     FILE *out = terminal->out;
@@ -122,6 +138,7 @@ void render_text(const struct terminal *terminal, const struct history *history)
         put_heading(terminal, "KERNELS");
     for (size_t i = 0; i < history->kernels.count; i++)
         put_kernel(terminal, history->kernels.at[i]);
+    put_traffic(terminal, history);
     put_gaps(terminal, history);
     put_endings(terminal, history);
     put_heading(terminal, "SUMMARY");

@@ -50,6 +50,8 @@ const struct option_row option_rows[] = {
     {"suppressions", "FILE", OPTION_PATH, FIELD(suppressions), 0, 0,
      "Silence findings by rule, kernel and source file. Each finding comes with a line to paste into FILE."},
     {"leaks", NULL, OPTION_FLAG, FIELD(leaks), 0, 0, "Warn of allocations that are never freed."},
+    {"traffic", NULL, OPTION_FLAG, FIELD(traffic), 0, 0,
+     "Measure bank conflicts and global sectors for each source line, in every block of each new launch."},
     {"pedantic", NULL, OPTION_FLAG, FIELD(pedantic), 0, 0,
      "Also warn of breaches of the PTX contract that production compilers commit and hardware forgives."},
     {"strict", NULL, OPTION_FLAG, FIELD(strict), 0, 0,

@@ -27,7 +27,7 @@ struct options {
     uint64_t error_exitcode; /* 0: errors leave the status alone */
     uint64_t background_wait_seconds;
     uint32_t disabled_rules; /* a bit for each enum rule_id */
-    bool check_only, leaks, pedantic, strict;
+    bool check_only, leaks, traffic, pedantic, strict;
 };
 
 enum option_kind {

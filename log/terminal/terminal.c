@@ -255,14 +255,15 @@ bool python_file_is_users(const char *path)
     const char *installed = strstr(path, "-packages/");
     if (installed)
         return !starts_with_any(installed + strlen("-packages/"), packages, COUNT_OF(packages));
-    return strncmp(path, "<frozen ", strlen("<frozen ")) != 0 && !strstr(path, "/lib/python3");
+    static const char *const built_in[] = {"<frozen ", "<asynccheck>"};
+    return !starts_with_any(path, built_in, COUNT_OF(built_in)) && !strstr(path, "/lib/python3");
 }
 
 bool host_frame_is_users(const struct host_frame *frame, const char *kernel)
 {
     static const char *const plumbing[] = {"_",         "cudaLaunch", "cudaMem",    "cudaMalloc", "cudaFree",
                                            "cudaGraph", "cudaHost",   "libcudart_", "cudart::",   "cuLaunch",
-                                           "std::",     "pybind11::", "torch::"};
+                                           "std::",     "pybind11::", "torch::",    "c10::"};
     static const char *const libraries[] = {"libcuda", "libtorch", "libc10", "__triton_launcher", "cuda_utils.cpython"};
     if (is_python(frame))
         return python_file_is_users(frame->file);

@@ -20,6 +20,11 @@ void terminal_put(const struct terminal *terminal, enum style style, const char 
 void terminal_diagnostic(const struct terminal *terminal, const struct diagnostic *diagnostic);
 /* In short, for a cause that has been shown in full. */
 void terminal_repeat(const struct terminal *terminal, const struct diagnostic *diagnostic);
+void terminal_traffic(const struct terminal *terminal, const struct traffic_record *record);
+/* "shared load: 32.0 wavefronts for each of 2048 requests, where 1.0 would do" */
+void put_traffic_cost(FILE *out, const struct traffic *traffic);
+/* NULL if there is none to give. */
+const char *traffic_advice(const struct traffic *traffic);
 /* The source text at a site, or NULL. */
 const char *diagnostic_source_line(const struct diagnostic *diagnostic, size_t site);
 /* "written by thread (0,1,0)", with the block if the sites are in different ones. */

@@ -65,11 +65,9 @@ static void symbolizer_open(struct symbolizer *dw)
 
 static const char *symbol_at(const struct elf *elf, uint64_t address)
 {
-    struct section symbols = elf_section(elf, elf_find(elf, ".symtab", ""));
-    Elf64_Sym symbol;
-    for (size_t at = 0; span_read(symbols.data, at, &symbol, sizeof symbol); at += sizeof symbol)
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && address - symbol.st_value < symbol.st_size)
-            return elf_string(elf_section(elf, symbols.header.sh_link).data, symbol.st_name);
+    FOR_ELF_SYMBOLS (walk, elf, ".symtab")
+        if (ELF64_ST_TYPE(walk.symbol.st_info) == STT_FUNC && address - walk.symbol.st_value < walk.symbol.st_size)
+            return walk.name;
     return NULL;
 }
 

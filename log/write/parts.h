@@ -27,7 +27,9 @@ struct sources {
 
 /* Copies the text, while the copies together are under a limit. */
 void sources_remember(struct sources *sources, const char *path, const char *text);
-/* Leaves out what it cannot find. */
+/* NULL if it cannot be found. */
+const char *sources_line(const struct sources *sources, const char *path, uint32_t line, struct arena *arena);
+/* With the lines of inlined calls. Leaves out what it cannot find. */
 void sources_add_excerpts(const struct sources *sources, struct diagnostic *diagnostic, struct arena *arena);
 
 /* host_stack.c */

@@ -1,5 +1,6 @@
 #include "log/write/reporter.h"
 
+#include "base/table.h"
 #include "log/common/shield.h"
 #include "log/common/text.h"
 #include "log/records/encode.h"
@@ -14,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LABEL_BYTES = 1024, LAUNCHES_SHOWN_AT_A_FAULT = 8 };
+enum { LABEL_BYTES = 1024, LAUNCHES_SHOWN_AT_A_FAULT = 8, TRAFFIC_LINES_SHOWN = 3 };
 
 /* What a forked child does not inherit. */
 struct process_state {
@@ -316,6 +317,29 @@ void reporter_source(struct reporter *reporter, const char *path, const char *te
 {
     LOCKED(reporter);
     sources_remember(&reporter->sources, path, text);
+}
+
+void reporter_traffic(struct reporter *reporter, uint64_t launch, const char *kernel,
+                      const struct traffic_report *report)
+{
+    LOCKED_AND_BEGUN(reporter);
+    struct arena arena = {0};
+    for (size_t i = 0; i < report->count; i++) {
+        const struct traffic *line = &report->lines[i];
+        const struct traffic_record record = {launch, kernel,
+                                              sources_line(&reporter->sources, line->file, line->line, &arena), *line};
+        struct memstream buffer;
+        struct terminal terminal;
+        LOG_RECORD(&reporter->files.log, "traffic", encode_traffic, &record);
+        if (i < TRAFFIC_LINES_SHOWN && traffic_has_excess(line) &&
+            dedup_note_once(&reporter->state.dedup,
+                            hash_mix(hash_text(line->line, kernel), line->is_store << 1 | line->worst.is_shared)) &&
+            open_terminal(reporter, &buffer, &terminal)) {
+            terminal_traffic(&terminal, &record);
+            memstream_print(&buffer);
+        }
+    }
+    arena_release(&arena);
 }
 
 void reporter_cupti(struct reporter *reporter, const struct cupti_record *cupti)

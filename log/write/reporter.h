@@ -70,6 +70,9 @@ void reporter_finding_from(struct reporter *reporter, const struct host_calls *c
                            const char *kernel, const struct finding *finding, bool rejected);
 /* Keeps a copy of a program that was compiled from memory, for excerpts. */
 void reporter_source(struct reporter *reporter, const char *path, const char *text);
+/* Logs a launch's lines, and prints the worst of them. */
+void reporter_traffic(struct reporter *reporter, uint64_t launch, const char *kernel,
+                      const struct traffic_report *report);
 void reporter_cupti(struct reporter *reporter, const struct cupti_record *record);
 /* One line, as "asynccheck: ..." on stderr and as a `note` record if the log has begun. */
 void reporter_note(struct reporter *reporter, const char *format, ...) __attribute__((format(printf, 2, 3)));

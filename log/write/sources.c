@@ -7,7 +7,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { LINES_AROUND = 2, MOST_LINE_BYTES = 400, MOST_SOURCE_BYTES = 64 << 20, MOST_REMEMBERED_BYTES = 8 << 20 };
+enum {
+    MOST_CALLERS = 8,
+    LINES_AROUND = 2,
+    MOST_LINE_BYTES = 400,
+    MOST_SOURCE_BYTES = 64 << 20,
+    MOST_REMEMBERED_BYTES = 8 << 20
+};
 
 struct remembered_source {
     char *path, *text;
@@ -72,6 +78,27 @@ static struct excerpt read_excerpt(const struct sources *sources, const struct f
     return excerpt;
 }
 
+const char *sources_line(const struct sources *sources, const char *path, uint32_t line, struct arena *arena)
+{
+    const struct excerpt excerpt =
+        path ? read_excerpt(sources, &(struct frame){path, line, .column = 0}, arena) : (struct excerpt){0};
+    return line - excerpt.first_line < excerpt.line_count ? excerpt.lines[line - excerpt.first_line] : NULL;
+}
+
+static void add_callers(const struct sources *sources, struct finding *finding, struct arena *arena)
+{
+    struct site *sites =
+        finding->site_count ? arena_copy(arena, finding->sites, finding->site_count * sizeof *sites) : NULL;
+    for (struct site *site = sites; site && site < sites + finding->site_count; site++) {
+        struct frame *frames =
+            site->frame_count > 1 ? arena_copy(arena, site->frames, site->frame_count * sizeof *frames) : NULL;
+        for (size_t i = 1; frames && i < site->frame_count && i <= MOST_CALLERS; i++)
+            frames[i].code = sources_line(sources, frames[i].file, frames[i].line, arena);
+        site->frames = frames ? frames : site->frames;
+    }
+    finding->sites = sites ? sites : finding->sites;
+}
+
 void sources_add_excerpts(const struct sources *sources, struct diagnostic *diagnostic, struct arena *arena)
 {
     const struct finding *finding = &diagnostic->finding;
@@ -80,4 +107,5 @@ void sources_add_excerpts(const struct sources *sources, struct diagnostic *diag
         if (finding->sites[i].frame_count)
             excerpts[i] = read_excerpt(sources, &finding->sites[i].frames[0], arena);
     diagnostic->excerpts = excerpts;
+    add_callers(sources, &diagnostic->finding, arena);
 }

@@ -51,6 +51,8 @@ struct check {
 bool check_gather_facts(struct check *check);
 /* Needs the facts, and a function that has a kernel. */
 void check_rehearse(struct check *check);
+/* After a rehearsal, and with its needs: measures the traffic of the launch that has this record, and reports it. */
+void check_traffic(struct check *check, uint64_t record);
 /* Whether the device still holds the bytes that an earlier rehearsal read, and its probe passes. Needs the lock. */
 bool check_data_holds(struct check *check, const struct rehearsal *rehearsal);
 /* Needs the facts. */

@@ -319,6 +319,9 @@ static bool check_uncached(struct check *check)
         struct conditions conditions = check_conditions(check);
         log_and_cache(check, &check->request->key, &conditions, &record);
         charge_ration(check);
+        if (options()->traffic && check->has_new_record && record.blocks_rehearsed && !record.rejected &&
+            check->request->key.route != ROUTE_CAPTURE)
+            check_traffic(check, check->result.flight.launch);
     }
     driver_leave(guard);
     return is_valid;

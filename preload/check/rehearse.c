@@ -124,12 +124,12 @@ struct run {
     struct check *check;
     struct rehearsal_options options;
     struct view view;
+    struct traffic_report traffic;
 };
 
-static void run_engine(void *context)
+/* Its arguments are NULL if memory has run out. */
+static struct launch launch_of(struct check *check)
 {
-    struct run *run = context;
-    struct check *check = run->check;
     const struct launch_facts *facts = &check->facts;
     struct launch launch = {
         .dynamic_shared_bytes = facts->shape.dynamic_shared_bytes,
@@ -143,6 +143,14 @@ static void run_engine(void *context)
     memcpy(launch.grid, facts->shape.grid, sizeof launch.grid);
     memcpy(launch.block, facts->shape.block, sizeof launch.block);
     launch.explicit_cluster = launch_cluster(&facts->shape, &facts->kernel, launch.cluster);
+    return launch;
+}
+
+static void run_engine(void *context)
+{
+    struct run *run = context;
+    struct check *check = run->check;
+    const struct launch launch = launch_of(check);
     check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = "out of memory"};
     if (!launch.arguments || !kernel_restore(check->function->kernel, &(struct reason){0}))
         return;
@@ -235,6 +243,28 @@ void check_rehearse(struct check *check)
     filter_findings(check);
     name_limits(check);
     function_note_rehearsal(check->function, check->finding_count != 0);
+}
+
+static void measure_traffic(void *context)
+{
+    struct run *run = context;
+    const struct launch launch = launch_of(run->check);
+    struct kernel *kernel = run->check->function->kernel;
+    if (launch.arguments && kernel_restore(kernel, &(struct reason){0}))
+        run->traffic = kernel_traffic(kernel, &launch, &run->view.device, &run->options, &run->check->arena);
+    show_progress(run->check, 0, 0);
+}
+
+void check_traffic(struct check *check, uint64_t record)
+{
+    struct run run = {.check = check, .options = options_for(check), .traffic.gap = "memory ran out"};
+    view_open(&run.view, check);
+    process_call(measure_traffic, &run);
+    view_close(&run.view);
+    if (run.traffic.gap)
+        reporter_note(process_reporter(), "the traffic of `%s` was not measured: %s",
+                      kernel_short_name(check->function->name).text, run.traffic.gap);
+    reporter_traffic(process_reporter(), record, check->function->name, &run.traffic);
 }
 
 bool check_data_holds(struct check *check, const struct rehearsal *rehearsal)

@@ -72,14 +72,9 @@ static bool manage_nothing(void *to, const void *from, int operation)
 /* 0 if no symbol starts so. Those with a dot are pieces that the compiler has split off. */
 static uintptr_t symbol_starting(const struct elf *elf, const char *start)
 {
-    const struct section symbols = elf_section_named(elf, ".symtab", "");
-    const struct span names = elf_section(elf, symbols.header.sh_link).data;
-    Elf64_Sym symbol;
-    for (size_t at = 0; span_read(symbols.data, at, &symbol, sizeof symbol); at += sizeof symbol) {
-        const char *name = elf_string(names, symbol.st_name);
-        if (strncmp(name, start, strlen(start)) == 0 && !strchr(name, '.'))
-            return symbol.st_value;
-    }
+    FOR_ELF_SYMBOLS (walk, elf, ".symtab")
+        if (strncmp(walk.name, start, strlen(start)) == 0 && !strchr(walk.name, '.'))
+            return walk.symbol.st_value;
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "base/stack.h"
 #include "log/terminal/terminal.h"
 #include "preload/python/python.h"
+#include "preload/state/memory/allocations.h"
 #include "preload/state/memory/pools.h"
 
 #include <errno.h>
@@ -20,7 +21,8 @@ struct look {
     sem_t done;
     const struct python *py;
     void *thread;
-    struct block block; /* empty unless it is live */
+    struct block block;         /* empty unless it is live */
+    uint64_t address, distance; /* that the finding is about, and how far the best view starts from it */
     char tensor[4 * NAME_BYTES];
     size_t frame_count;
     struct python_frame {
@@ -52,8 +54,11 @@ static void describe_if_in_block(struct look *look, PyObject *name, PyObject *ob
     const char *variable = py->PyUnicode_AsUTF8(name);
     py->PyErr_Clear();
     py->Py_DecRef(pointer);
-    if (!variable || address < look->block.base || address >= look->block.end)
+    const uint64_t distance = address > look->address ? address - look->address : look->address - address;
+    if (!variable || address < look->block.base || address >= look->block.end ||
+        (*look->tensor && distance >= look->distance))
         return;
+    look->distance = distance;
     PyObject *element = python_member(object, "dtype"), *sizes = python_member(object, "shape");
     python_text(is_torch ? element : python_attribute(python_attribute(element, "type"), "__name__"), dtype,
                 sizeof dtype);
@@ -70,7 +75,7 @@ static void search_locals(struct look *look, PyObject *frame)
 {
     const struct python *py = look->py;
     PyObject *locals = python_member(frame, "f_locals"), *items = locals ? py->PyMapping_Items(locals) : NULL;
-    for (ssize_t i = 0; items && !*look->tensor && i < py->PyList_Size(items); i++) {
+    for (ssize_t i = 0; items && i < py->PyList_Size(items); i++) {
         PyObject *item = py->PyList_GetItem(items, i);
         describe_if_in_block(look, py->PyTuple_GetItem(item, 0), py->PyTuple_GetItem(item, 1));
     }
@@ -176,10 +181,14 @@ void python_annotate(struct diagnostic *diagnostic, struct arena *arena)
     void *thread = py ? py->PyGILState_GetThisThreadState() : NULL;
     struct block block = {0};
     struct look *look = thread ? calloc(1, sizeof *look) : NULL;
-    pools_find(diagnostic->finding.allocated_address, &block);
+    struct range whole;
+    const bool is_pooled = pools_find(diagnostic->finding.allocated_address, &block);
+    if (look && !is_pooled && allocations_find(diagnostic->finding.allocated_address, &whole) == LIVE)
+        block = (struct block){whole.base, whole.end, BLOCK_LIVE, .size_bytes = whole.end - whole.base};
     if (look) {
         look->py = py;
         look->thread = thread;
+        look->address = diagnostic->finding.allocated_address;
         look->block = block.state == BLOCK_LIVE ? block : (struct block){0};
         if (py->running_thread() == thread)
             look_with_gil(look);
@@ -188,7 +197,7 @@ void python_annotate(struct diagnostic *diagnostic, struct arena *arena)
     }
     if (look)
         add_frames(diagnostic, look, arena);
-    if (block.state != BLOCK_VACANT)
+    if (is_pooled ? block.state != BLOCK_VACANT : look && *look->tensor)
         add_note(&diagnostic->finding, &block, look, arena);
     free(look);
 }

@@ -3,6 +3,7 @@
  * pending call, which Python makes as soon as the allocating call has returned. Other threads' blocks have no origin.
  */
 #include "base/table.h"
+#include "log/terminal/terminal.h"
 #include "preload/python/python.h"
 #include "preload/state/memory/pools.h"
 
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_WAITING = 64, ORIGIN_BITS = 14, MOST_PROBES = 8, MOST_UNWANTED = 8192 };
+enum { MOST_WAITING = 64, ORIGIN_BITS = 14, MOST_DEPTH = 2, MOST_PROBES = 8, MOST_UNWANTED = 8192 };
 
 static _Atomic unsigned unwanted_calls;
 
@@ -41,15 +42,23 @@ const char *python_origin(const char *file, unsigned line)
     return NULL;
 }
 
+/* The user's innermost line, if that is near; else the innermost. */
+static const char *origin_of(const struct python *py, PyObject *frame, unsigned depth)
+{
+    char file[PATH_MAX];
+    if (!frame || !python_text(python_attribute(py->PyFrame_GetCode(frame), "co_filename"), file, sizeof file))
+        return NULL;
+    const bool is_users = python_file_is_users(file);
+    PyObject *caller = is_users || depth == MOST_DEPTH ? NULL : py->PyFrame_GetBack(frame);
+    const char *outer = origin_of(py, caller, depth + 1);
+    py->Py_DecRef(caller);
+    return outer || !(is_users || !depth) ? outer : python_origin(file, (unsigned)py->PyFrame_GetLineNumber(frame));
+}
+
 static int name_waiting(void *unused)
 {
     const struct python *py = python();
-    PyObject *frame = py ? py->PyEval_GetFrame() : NULL;
-    char file[PATH_MAX];
-    const char *origin =
-        frame && python_text(python_attribute(py->PyFrame_GetCode(frame), "co_filename"), file, sizeof file)
-            ? python_origin(file, (unsigned)py->PyFrame_GetLineNumber(frame))
-            : NULL;
+    const char *origin = py ? origin_of(py, py->PyEval_GetFrame(), 0) : NULL;
     (void)unused;
     unwanted_calls++;
     while (waiting.count)

@@ -12,6 +12,7 @@ SCENARIOS = {
     "use_after_free": "global-out-of-bounds",
     "reused_and_unwritten": "global-uninitialized",
     "copy_into_the_next": "global-out-of-bounds",
+    "indices_from_one": "global-out-of-bounds",
     "captured": "global-out-of-bounds",
 }
 
@@ -29,7 +30,7 @@ def check(folder, scenario, *library_flags, env=None):
 def test_a_mistake_is_reported_and_its_fix_is_not(scenario, tmp_path):
     fixed, faulty = check(tmp_path, scenario, env={"FIXED": "1"}), check(tmp_path, scenario)
     assert (fixed.status, fixed.rules, fixed.stdout) == (0, [], "done\n"), fixed.stderr
-    assert set(fixed.verdicts) <= {"clean"}
+    assert set(fixed.verdicts) <= {"partial" if scenario == "indices_from_one" else "clean"}
     assert (faulty.status, faulty.rules) == (ERROR_STATUS, [SCENARIOS[scenario]]), faulty.stderr
 
 

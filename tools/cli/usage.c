@@ -30,7 +30,9 @@ static const struct option_row inspect_rows[] = {
 
 static const struct option_row build_rows[] = {
     {"virtual", NULL, OPTION_FLAG, offsetof(struct build_options, virtual_device), 0, 0,
-     "Also add -cudart shared, which a program needs to run on a virtual device."},
+     "Build for a virtual device even beside a GPU, and add -cudart shared, which a stripped program needs there."},
+    {"device", "auto|gpu|MODEL", OPTION_DEVICE, offsetof(struct build_options, device), 0, 0,
+     "What answers when the build asks for the native architecture. Default: auto, the GPU or else a virtual h100."},
 };
 
 struct command command_at(enum command_id id)
@@ -43,7 +45,7 @@ struct command command_at(enum command_id id)
         {"inspect", "[--dump] FILE ...",
          "List the kernels of an executable, library, fatbin, cubin or PTX file, and whether each can be rehearsed.",
          inspect_rows, COUNT_OF(inspect_rows)},
-        {"build", "[--virtual] [--] COMMAND [ARGS]", "Run a build with nvcc told to add -lineinfo.", build_rows,
+        {"build", "[OPTIONS] [--] COMMAND [ARGS]", "Run a build with nvcc told to add -lineinfo.", build_rows,
          COUNT_OF(build_rows)},
         {"explain", "[RULE]", "Explain a rule with a faulty and a corrected example, or list the rules.", NULL, 0},
     };

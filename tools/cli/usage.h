@@ -33,6 +33,7 @@ struct inspect_options {
 
 struct build_options {
     bool virtual_device;
+    const char *device;
 };
 
 struct command command_at(enum command_id id);

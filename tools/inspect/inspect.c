@@ -4,7 +4,7 @@
 #include "log/common/files.h"
 #include "log/common/output.h"
 #include "log/common/text.h"
-#include "tools/cli/usage.h"
+#include "tools/run/run.h"
 
 /* The exit statuses, from best to worst. */
 enum { LISTED, FAILED, BAD_INPUT };
@@ -169,6 +169,30 @@ static void put_summary(const struct listing *listing)
         puts("help: build with -lineinfo, or through `asynccheck build`, to see findings at source lines");
 }
 
+static void put_refused_call(const char *name)
+{
+    put_within(stdout, "on a virtual device: it calls ", name, ", which fails the run if it is reached\n");
+}
+
+static void put_obstacles(const char *path, struct span contents)
+{
+    struct elf elf;
+    char libraries[PATH_MAX];
+    jmp_buf escape;
+    struct arena arena = {.escape = &escape};
+    if (!is_elf(contents) || !elf_open(contents, &elf, &(struct reason){0}) || elf.header.e_machine != EM_X86_64 ||
+        elf.header.e_type == ET_REL)
+        return;
+    if (!setjmp(escape)) {
+        const struct preflight_result preflight = preflight_check(path, NULL, &arena);
+        for (size_t i = 0; i < preflight.obstacles.count; i++)
+            put_within(stdout, "on a virtual device: ", preflight.obstacles.at[i], "\n");
+    }
+    arena_release(&arena);
+    if (installation_folder(libraries, &(struct reason){0}))
+        refusals_each(&elf, libraries, put_refused_call);
+}
+
 static int list_file(const char *path, bool dump)
 {
     struct span contents;
@@ -184,6 +208,7 @@ static int list_file(const char *path, bool dump)
         say("%s: %s", path, why.text);
         listing.status = BAD_INPUT;
     } else if (listing.status == LISTED || kernels_listed(&listing)) {
+        put_obstacles(path, contents);
         put_summary(&listing);
     }
     file_unmap(contents);

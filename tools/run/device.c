@@ -10,6 +10,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <paths.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -46,15 +47,15 @@ static bool gpu_is_present(void)
     return present;
 }
 
-static _Noreturn void fail_on_unknown(const char *device)
+static _Noreturn void fail_on_unknown(enum command_id command, const char *device)
 {
     char names[256] = "auto, gpu";
     for (size_t i = 0; model_at(i); i++)
         snprintf(names + strlen(names), sizeof names - strlen(names), ", %s", model_at(i)->name);
-    usage_fail(COMMAND_RUN, "bad value '%.80s' for --device: valid values are %s", device, names);
+    usage_fail(command, "bad value '%.80s' for --device: valid values are %s", device, names);
 }
 
-struct device_choice device_choose(const struct options *options)
+struct device_choice device_choose(enum command_id command, const struct options *options)
 {
     if (!options->device || strcasecmp(options->device, "auto") == 0)
         return (struct device_choice){.is_virtual = options->check_only || !gpu_is_present()};
@@ -65,7 +66,7 @@ struct device_choice device_choose(const struct options *options)
     }
     const struct device_model *model = model_named(options->device);
     if (!model)
-        fail_on_unknown(options->device);
+        fail_on_unknown(command, options->device);
     return (struct device_choice){.is_virtual = true, .model = model};
 }
 
@@ -95,7 +96,7 @@ static const struct device_model *choose_model(const struct device_choice *choic
  * Makes child processes load the stand-in libraries. The search path alone would not do, because the loader puts a
  * program's RPATH to the toolkit first. A preloaded library answers for its name whatever the paths say.
  */
-static bool preload_stand_ins(const char *libraries)
+bool device_stand_in(const struct device_model *model, const char *libraries)
 {
     static const char *const names[] = {VIRTUAL_LIBRARIES};
     char path[PATH_MAX];
@@ -106,7 +107,11 @@ static bool preload_stand_ins(const char *libraries)
     }
     *strrchr(path, '/') = '\0';
     environment_join("LD_LIBRARY_PATH", path, ":", getenv("LD_LIBRARY_PATH"));
-    return true;
+    path_format(path, "%s/virtual/bin", libraries);
+    environment_join("PATH", path, ":", getenv("PATH") ? getenv("PATH") : _PATH_DEFPATH);
+    /* CuPy's own build of CUB has no PTX. */
+    setenv("CUPY_ACCELERATORS", "", false);
+    return setenv(VIRTUAL_MODEL_VARIABLE, model->name, true) == 0;
 }
 
 bool device_prepare(struct device_choice *choice, const char *program_path, const char *libraries)
@@ -126,8 +131,7 @@ bool device_prepare(struct device_choice *choice, const char *program_path, cons
     choice->failures = descriptor < 0 ? NULL : fdopen(descriptor, "r");
     char failures_path[PATH_MAX];
     if (!choice->failures || !path_format(failures_path, "/proc/%d/fd/%d", (int)getpid(), descriptor) ||
-        !preload_stand_ins(libraries) || setenv(VIRTUAL_MODEL_VARIABLE, model->name, true) != 0 ||
-        setenv(VIRTUAL_FAILURES_VARIABLE, failures_path, true) != 0) {
+        !device_stand_in(model, libraries) || setenv(VIRTUAL_FAILURES_VARIABLE, failures_path, true) != 0) {
         say("cannot set up the virtual device from %s/virtual: %s", libraries, strerror(errno));
         return false;
     }

@@ -2,13 +2,14 @@
 #include "tools/run/run.h"
 
 #include "log/common/files.h"
+#include "virtual/protocol.h"
 
 #include <stdlib.h>
 
 /* NVIDIA's libraries that need a real device. Those that only compile or annotate work anywhere. */
 static const char *const device_libraries[] = {
-    "libcudart.so", "libcublas",   "libcudnn", "libcufft", "libcufile",    "libcurand", "libcusolver",
-    "libcusparse",  "libcutensor", "libnccl",  "libnpp",   "libnvidia-ml", "libnvjpeg", "libnvshmem",
+    "libcudart.so", "libcublas", "libcudnn", "libcufft",     "libcufile", "libcusolver", "libcusparse",
+    "libcutensor",  "libnccl",   "libnpp",   "libnvidia-ml", "libnvjpeg", "libnvshmem",
 };
 static const char *const stand_ins[] = {VIRTUAL_LIBRARIES};
 
@@ -108,11 +109,8 @@ static const char *dynamic_text(const struct elf *elf, int64_t tag, uint64_t *of
 /* Whether it takes a symbol that starts so from a shared library. */
 static bool imports(const struct elf *elf, const char *prefix)
 {
-    struct section table = elf_section_named(elf, ".dynsym", "");
-    struct span names = elf_section(elf, table.header.sh_link).data;
-    Elf64_Sym symbol;
-    for (uint64_t offset = 0; span_read(table.data, offset, &symbol, sizeof symbol); offset += sizeof symbol)
-        if (symbol.st_shndx == SHN_UNDEF && among(elf_string(names, symbol.st_name), &prefix, 1, true))
+    FOR_ELF_SYMBOLS (walk, elf, ".dynsym")
+        if (walk.symbol.st_shndx == SHN_UNDEF && among(walk.name, &prefix, 1, true))
             return true;
     return false;
 }
@@ -149,9 +147,11 @@ static void examine_file(struct preflight *preflight, const char *path, struct s
     host_each_image(bytes.at, bytes.size_bytes, try_models, preflight, &why);
     /* nvcc also links the runtime into programs that use only the driver, where it lies idle. */
     bool uses_runtime = preflight->file_has_kernels || (elf_find(&elf, ".nv_fatbin", "") && !imports(&elf, "cuInit"));
-    if (uses_runtime && !imports(&elf, "__cudaRegisterFatBinary"))
+    if (uses_runtime && !imports(&elf, STATIC_RUNTIME_SYMBOL) &&
+        !elf_symbol_named(&elf, STATIC_RUNTIME_SYMBOL, &(Elf64_Sym){0}))
         ADD_OBSTACLE(preflight,
-                     "%s has the CUDA runtime linked statically: relink it with `-cudart shared` "
+                     "%s has the CUDA runtime linked statically, and is stripped: keep its symbols, or relink it with "
+                     "`-cudart shared` "
                      "(in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)",
                      preflight->name);
     follow_libraries(preflight, &elf, path);

@@ -1,11 +1,13 @@
-/* The parts of the wrapper, which only wrapper.c puts together. */
+/* The parts of the wrapper. `build` and `inspect` use those about the virtual device. */
 #ifndef TOOLS_RUN_RUN_H
 #define TOOLS_RUN_RUN_H
 
-#include "base/arena.h"
+#include "base/table.h"
+#include "engine/engine.h"
 #include "log/records/tally.h"
 #include "log/settings/options.h"
 #include "tools/cli/child.h"
+#include "tools/cli/usage.h"
 #include "virtual/models.h"
 
 #include <limits.h>
@@ -18,7 +20,9 @@
 bool installation_folder(char *folder, struct reason *why);
 
 /* preflight.c */
-#define VIRTUAL_LIBRARIES "libcuda.so.1", "libcudart.so.13", "libcudart.so.12", "libcublas.so.13", "libcublas.so.12"
+#define VIRTUAL_LIBRARIES                                                                       \
+    "libcuda.so.1", "libcudart.so.13", "libcudart.so.12", "libcublas.so.13", "libcublas.so.12", \
+        "libasynccheck-linked.so"
 
 struct preflight_result {
     const struct device_model *model; /* never NULL */
@@ -31,6 +35,10 @@ struct preflight_result {
  */
 struct preflight_result preflight_check(const char *path, const struct device_model *wanted, struct arena *arena);
 
+/* refusals.c */
+/* Each function that a file calls, and that the stand-ins in `libraries` only refuse. */
+void refusals_each(const struct elf *caller, const char *libraries, void (*visit)(const char *name));
+
 /* device.c */
 struct device_choice {
     bool is_virtual;
@@ -40,7 +48,9 @@ struct device_choice {
 };
 
 /* Exits on a usage error. */
-struct device_choice device_choose(const struct options *options);
+struct device_choice device_choose(enum command_id command, const struct options *options);
+/* Makes the programs that we start see this model. `libraries` is the installation's folder. */
+bool device_stand_in(const struct device_model *model, const char *libraries);
 /* False, after saying why, if the program cannot run on the device. `libraries` is the installation's folder. */
 bool device_prepare(struct device_choice *choice, const char *program_path, const char *libraries);
 /* Repeats the failures on stderr, and to an outer wrapper. True if there were any. */

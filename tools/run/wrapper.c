@@ -158,7 +158,7 @@ int wrapper_main(int argc, char **argv)
 {
     struct options options;
     char **program = read_settings(argc, argv, &options);
-    struct device_choice device = device_choose(&options);
+    struct device_choice device = device_choose(COMMAND_RUN, &options);
     char path[PATH_MAX], libraries[PATH_MAX];
     if (!child_find(program[0], path))
         return child_cannot_start(program[0]);

@@ -3,10 +3,9 @@
 
 #include "virtual/runtime/runtime.h"
 
-int copy_from_parms(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *parms)
+/* All its positions and its width are in bytes. */
+static int copy_in_bytes(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *parms)
 {
-    if (!parms)
-        return cudaErrorInvalidValue;
     enum cudaMemcpyKind kind = parms->kind;
     if (kind > cudaMemcpyDefault)
         return cudaErrorInvalidMemcpyDirection;
@@ -18,13 +17,51 @@ int copy_from_parms(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *parms)
                                          : CU_MEMORYTYPE_UNIFIED,                                              \
     .end##Device = (uintptr_t)parms->end##Ptr.ptr, .end##Pitch = parms->end##Ptr.pitch,                    \
     .end##Height = parms->end##Ptr.ysize, .end##XInBytes = parms->end##Pos.x, .end##Y = parms->end##Pos.y, \
-    .end##Z = parms->end##Pos.z
+    .end##Z = parms->end##Pos.z, .end##Array = (CUarray)parms->end##Array
     *copy = (CUDA_MEMCPY3D){SIDE(src, from_device), SIDE(dst, to_device), .WidthInBytes = parms->extent.width,
                             .Height = parms->extent.height, .Depth = parms->extent.depth};
     bool many_rows = copy->Height > 1 || copy->Depth > 1;
-    return many_rows && (copy->WidthInBytes > copy->srcPitch || copy->WidthInBytes > copy->dstPitch)
+    return many_rows && ((!parms->srcArray && copy->WidthInBytes > copy->srcPitch) ||
+                         (!parms->dstArray && copy->WidthInBytes > copy->dstPitch))
                ? cudaErrorInvalidPitchValue
                : cudaSuccess;
+}
+
+int copy_from_parms(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *parms)
+{
+    if (!parms)
+        return cudaErrorInvalidValue;
+    struct cudaMemcpy3DParms in_bytes = *parms;
+    const size_t texel_bytes =
+        parms->srcArray || parms->dstArray ? array_texel_bytes(parms->srcArray ?: parms->dstArray) : 1;
+    in_bytes.extent.width *= texel_bytes;
+    in_bytes.srcPos.x *= parms->srcArray ? texel_bytes : 1;
+    in_bytes.dstPos.x *= parms->dstArray ? texel_bytes : 1;
+    return require(texel_bytes) ?: copy_in_bytes(copy, &in_bytes);
+}
+
+static int copy_with_array(CUDA_MEMCPY3D *copy, bool to_array, cudaArray_const_t array, struct cudaPos at,
+                           const void *linear, size_t pitch, struct cudaExtent extent, enum cudaMemcpyKind kind)
+{
+    struct cudaMemcpy3DParms parms = {.extent = extent, .kind = kind};
+    *(to_array ? &parms.dstArray : &parms.srcArray) = (cudaArray_t)array;
+    *(to_array ? &parms.dstPos : &parms.srcPos) = at;
+    *(to_array ? &parms.srcPtr : &parms.dstPtr) =
+        (struct cudaPitchedPtr){(void *)linear, pitch, extent.width, extent.height};
+    return copy_in_bytes(copy, &parms);
+}
+
+/* Part of a row, or whole rows. */
+static int copy_run_with_array(CUDA_MEMCPY3D *copy, bool to_array, cudaArray_const_t array, struct cudaPos at,
+                               const void *linear, size_t size_bytes, enum cudaMemcpyKind kind)
+{
+    struct cudaExtent whole = {0};
+    const int status = cudaArrayGetInfo(NULL, &whole, NULL, (cudaArray_t)array);
+    const size_t row_bytes = whole.width * array_texel_bytes(array),
+                 rows = row_bytes && size_bytes % row_bytes == 0 && size_bytes ? size_bytes / row_bytes : 1;
+    return status
+               ?: copy_with_array(copy, to_array, array, at, linear, size_bytes / rows,
+                                  (struct cudaExtent){size_bytes / rows, rows, 1}, kind);
 }
 
 static int copy_rows(CUDA_MEMCPY3D *copy, void *to, size_t to_pitch, const void *from, size_t from_pitch,
@@ -99,6 +136,20 @@ COPIES(cudaMemcpy2D, (void *to, size_t to_pitch, const void *from, size_t from_p
        copy_rows(&copy, to, to_pitch, from, from_pitch, width_bytes, height, kind))
 COPIES(cudaMemcpy3D, (const struct cudaMemcpy3DParms *parms),
        copy_from_parms(&copy, parms))
+COPIES(cudaMemcpy2DToArray, (cudaArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width_bytes,
+                             size_t height, enum cudaMemcpyKind kind),
+       copy_with_array(&copy, true, to, (struct cudaPos){x, y, 0}, from, pitch,
+                       (struct cudaExtent){width_bytes, height, 1}, kind))
+COPIES(cudaMemcpy2DFromArray, (void *to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width_bytes,
+                               size_t height, enum cudaMemcpyKind kind),
+       copy_with_array(&copy, false, from, (struct cudaPos){x, y, 0}, to, pitch,
+                       (struct cudaExtent){width_bytes, height, 1}, kind))
+COPIES(cudaMemcpyToArray, (cudaArray_t to, size_t x, size_t y, const void *from, size_t size_bytes,
+                           enum cudaMemcpyKind kind),
+       copy_run_with_array(&copy, true, to, (struct cudaPos){x, y, 0}, from, size_bytes, kind))
+COPIES(cudaMemcpyFromArray, (void *to, cudaArray_const_t from, size_t x, size_t y, size_t size_bytes,
+                             enum cudaMemcpyKind kind),
+       copy_run_with_array(&copy, false, from, (struct cudaPos){x, y, 0}, to, size_bytes, kind))
 COPIES(cudaMemcpyPeer, (void *to, int to_device, const void *from, int from_device, size_t size_bytes),
        to_device || from_device ? cudaErrorInvalidDevice
                                 : copy_linear(&copy, to, from, size_bytes, cudaMemcpyDeviceToDevice))

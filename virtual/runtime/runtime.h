@@ -43,6 +43,9 @@ int registry_kernel(const void *function, CUkernel *kernel);
 const void *registry_host_function(CUkernel kernel);
 int registry_variable(const void *symbol, CUdeviceptr *address, size_t *size_bytes);
 
+/* 0 if there is no such array. */
+size_t array_texel_bytes(cudaArray_const_t array);
+
 int copy_from_parms(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *parms);
 int copy_linear(CUDA_MEMCPY3D *copy, void *to, const void *from, size_t size_bytes, enum cudaMemcpyKind kind);
 int copy_to_symbol(CUDA_MEMCPY3D *copy, const void *symbol, const void *from, size_t size_bytes, size_t offset,

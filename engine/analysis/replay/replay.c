@@ -265,7 +265,7 @@ static void replay_moving(struct replay *replay, const struct step *step, uint32
     if (step->op == OP_BYPASS || carry(replay, step, lanes))
         return;
     /* What these leave is unknown, whatever they are given. */
-    if (step->op != OP_SMEAR && step->op != OP_OPAQUE)
+    if (step->op != OP_SMEAR && step->op != OP_OPAQUE && step->op != OP_SURFACE_STORE)
         replay_effect(replay, step, lanes);
     /* An atomic that is held back runs again, and its result may have the slot of its address. */
     for (unsigned r = 0; r < step->result_count; r++)

@@ -89,3 +89,28 @@ bool elf_open(struct span bytes, struct elf *elf, struct reason *why)
     elf->section_names = elf_section(elf, names).data;
     return true;
 }
+
+struct elf_symbols elf_symbols(const struct elf *elf, const char *table)
+{
+    const struct section symbols = elf_section_named(elf, table, "");
+    return (struct elf_symbols){.rest = symbols.data, .names = elf_section(elf, symbols.header.sh_link).data};
+}
+
+bool elf_symbols_next(struct elf_symbols *walk)
+{
+    if (!span_read(walk->rest, 0, &walk->symbol, sizeof walk->symbol))
+        return false;
+    walk->rest = (struct span){walk->rest.at + sizeof walk->symbol, walk->rest.size_bytes - sizeof walk->symbol};
+    walk->name = elf_string(walk->names, walk->symbol.st_name);
+    return true;
+}
+
+bool elf_symbol_named(const struct elf *elf, const char *name, Elf64_Sym *symbol)
+{
+    FOR_ELF_SYMBOLS (walk, elf, ".symtab")
+        if (walk.symbol.st_shndx != SHN_UNDEF && strcmp(walk.name, name) == 0) {
+            *symbol = walk.symbol;
+            return true;
+        }
+    return false;
+}

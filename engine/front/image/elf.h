@@ -51,6 +51,19 @@ struct section elf_section(const struct elf *elf, size_t index);
 size_t elf_find(const struct elf *elf, const char *prefix, const char *rest);
 /* That section, or an empty one. */
 struct section elf_section_named(const struct elf *elf, const char *prefix, const char *rest);
+/* A walk over ".symtab" or ".dynsym". */
+struct elf_symbols {
+    struct span rest, names;
+    Elf64_Sym symbol;
+    const char *name;
+};
+
+struct elf_symbols elf_symbols(const struct elf *elf, const char *table);
+bool elf_symbols_next(struct elf_symbols *walk);
+#define FOR_ELF_SYMBOLS(walk, elf, table) \
+    for (struct elf_symbols walk = elf_symbols(elf, table); elf_symbols_next(&(walk));)
+/* One that the file defines, in its symbol table. */
+bool elf_symbol_named(const struct elf *elf, const char *name, Elf64_Sym *symbol);
 /* "" if the offset is not that of a whole string. */
 const char *elf_string(struct span strings, uint64_t offset);
 

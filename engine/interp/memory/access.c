@@ -196,11 +196,20 @@ struct region *cluster_region_at(struct cluster *cluster, uint64_t address)
     return region;
 }
 
+/* A pointer just below an allocation, as for indices from 1, can lie in the allocation before it. */
+static bool may_be_biased(const struct provenance *provenance, const struct allocation *to)
+{
+    enum { MOST_BIAS_BYTES = 64 << 10 };
+    return provenance->argument_offset != NONE && !provenance->is_no_end &&
+           provenance->pointer > provenance->region->allocation.base &&
+           to->base - provenance->pointer <= MOST_BIAS_BYTES;
+}
+
 /* A pointer to the end of one allocation, or into a freed one, may be a biased base for another. */
 static bool may_lead_elsewhere(const struct provenance *provenance, const struct region *found)
 {
     const struct allocation *to = &found->allocation;
-    return !to->freed && (provenance->region->allocation.freed ||
+    return !to->freed && (provenance->region->allocation.freed || may_be_biased(provenance, to) ||
                           (to->base + to->size_bytes == provenance->pointer && !provenance->is_no_end) ||
                           (to->reservation && to->reservation == provenance->region->allocation.reservation));
 }
@@ -231,6 +240,12 @@ static uint32_t admit_stray(struct access *access, provenance_id id)
         if (is_bound && id < cluster->state->named_provenances &&
             found->allocation.base + found->allocation.size_bytes == provenance->pointer)
             cluster->worker->provenance_uses[id].serves_as_end = true;
+        if (is_bound && !provenance->region->allocation.freed && may_be_biased(provenance, &found->allocation) &&
+            region_holds(provenance->region, provenance->pointer, 1)) {
+            cluster->worker->provenance_uses[id].serves_as_bias = true;
+            cluster_gap(cluster, access->step,
+                        "a pointer reaches only the allocation after the one that it points into");
+        }
         return access->mask = lanes_inside(access, access->mask, found->allocation.base, found->allocation.size_bytes);
     }
     if (!found && !provenance->region && address >= NULL_LIMIT)

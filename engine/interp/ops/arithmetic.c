@@ -177,13 +177,3 @@ void exec_nothing(struct warp *warp, const struct step *step, uint32_t mask)
     (void)step;
     (void)mask;
 }
-
-void exec_opaque(struct warp *warp, const struct step *step, uint32_t mask)
-{
-    if (!warp->cluster->observer)
-        exec_unmodelled(warp, step, mask);
-    for (unsigned i = 0; i < step->source_count; i++)
-        taint_use_register(warp, step, source_of(warp, step, i), mask, USE_OPERAND);
-    for (unsigned i = 0; i < step->result_count; i++)
-        reg_forget(warp, step->results[i], mask);
-}

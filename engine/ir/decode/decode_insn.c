@@ -75,24 +75,6 @@ bool decode_arithmetic(struct decoder *decoder)
     return insn->result_count == op->result_count && insn->source_count == op->source_count;
 }
 
-static void add_registers_of(struct decoder *decoder, const struct ptx_operand *operand)
-{
-    if (operand->kind == PTX_REGISTER)
-        add_source(decoder, operand, PTX_B64);
-    for (uint32_t i = 0; i < operand->item_count; i++)
-        add_registers_of(decoder, &operand->items[i]);
-}
-
-/* Texture reads and the like touch nothing that a rule watches. They use their operands, and give unknown values. */
-static bool decode_opaque(struct decoder *decoder)
-{
-    decoder->insn.op = OP_OPAQUE;
-    add_result(decoder, operand_at(decoder, 0));
-    for (uint32_t i = 1; i < decoder->ptx->operand_count; i++)
-        add_registers_of(decoder, &decoder->ptx->operands[i]);
-    return true;
-}
-
 static bool decode_active_mask(struct decoder *decoder)
 {
     decoder->insn.op = OP_ACTIVE_MASK;
@@ -251,11 +233,12 @@ static const struct family {
     {"stackrestore", decode_stack},
     {"stacksave", decode_stack},
     {"stmatrix", decode_matrix_move},
-    {"suld", decode_opaque},
+    {"suld", decode_texture},
     {"suq", decode_opaque},
+    {"sust", decode_texture},
     {"tensormap", decode_tensor_map},
-    {"tex", decode_opaque},
-    {"tld4", decode_opaque},
+    {"tex", decode_texture},
+    {"tld4", decode_texture},
     {"trap", decode_exit},
     {"txq", decode_opaque},
     {"vote", decode_exchange},

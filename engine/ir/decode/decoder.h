@@ -37,7 +37,7 @@ typedef bool decode_function(struct decoder *decoder);
 
 decode_function decode_arithmetic, decode_window, decode_load, decode_store, decode_atomic, decode_fence,
     decode_matrix_move, decode_wmma, decode_mma, decode_wgmma, decode_copy, decode_mbarrier, decode_barrier,
-    decode_exchange, decode_call, decode_tensor_map;
+    decode_exchange, decode_call, decode_tensor_map, decode_texture, decode_opaque;
 
 /* For arithmetic. */
 void decode_algebra(struct decoder *decoder);

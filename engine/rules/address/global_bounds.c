@@ -53,7 +53,9 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         return;
     }
 
-    finding->data.allocated_address = event->memory.region->allocation.base;
+    const uint64_t base = event_provenance(cluster, event)->pointer;
+    finding->data.allocated_address =
+        region_holds(event->memory.region, base, 1) ? base : event->memory.region->allocation.base;
     if (problem == ADDRESS_PAST_ALLOCATION) {
         explain_overrun(finding, event, what, pointer);
         return;

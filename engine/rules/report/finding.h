@@ -25,6 +25,7 @@ enum severity { SEVERITY_WARNING, SEVERITY_ERROR };
 struct frame {
     const char *file;
     uint32_t line, column; /* column 0: not known */
+    const char *code;      /* of a caller, once it has been read; or NULL */
 };
 
 struct site {

@@ -107,7 +107,7 @@ static void add_frames(struct site *site, struct frame *frames, const struct ins
     const struct ptx_location *frame = site->frame_count && insn->ptx ? insn->ptx->location : source_user_frame(insn);
     for (; frame && site->frame_count < MAX_FRAMES; frame = frame->inlined_at)
         if (frame->line && frame->file)
-            frames[site->frame_count++] = (struct frame){frame->file, frame->line, frame->column};
+            frames[site->frame_count++] = (struct frame){frame->file, frame->line, frame->column, NULL};
 }
 
 /* The call that leads to an instruction's function, if there is only one. */
@@ -145,7 +145,7 @@ static void add_site(struct pending_finding *finding, uint64_t cluster, struct s
     /* A kernel that is all library code is blamed at the library's lines. */
     for (const struct ptx_location *frame = site.frame_count || !insn->ptx ? NULL : insn->ptx->location;
          frame && frame->file && site.frame_count < MAX_FRAMES; frame = frame->inlined_at)
-        frames[site.frame_count++] = (struct frame){frame->file, frame->line, frame->column};
+        frames[site.frame_count++] = (struct frame){frame->file, frame->line, frame->column, NULL};
     site.frames = arena_copy(finding->arena, frames, site.frame_count * sizeof *frames);
     launch_block_index(state, cluster, stamp.thread / padded, site.block);
     launch_thread_index(state, stamp.thread % padded, site.thread);

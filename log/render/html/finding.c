@@ -64,6 +64,8 @@ static void put_label(FILE *out, const struct finding *finding, size_t index)
     for (size_t i = 1; i < site->frame_count; i++) {
         put_between(out, "<br>inlined at ", site->frames[i].file, "");
         fprintf(out, ":%u", site->frames[i].line);
+        if (site->frames[i].code)
+            put_between(out, ": <code>", site->frames[i].code + strspn(site->frames[i].code, " \t"), "</code>");
     }
     fputs("</td></tr>\n", out);
 }

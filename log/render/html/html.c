@@ -108,7 +108,8 @@ static void put_index_row(FILE *out, const struct diagnostic *diagnostic, size_t
 {
     const struct finding *finding = &diagnostic->finding;
     fprintf(out, "<tr><td><a class=\"%s\" href=\"#finding-%zu\">", severity_name(finding->severity), number);
-    put_between(out, "", diagnostic->rule, "</a></td><td>");
+    put_between(out, "", diagnostic->rule, "</a></td>");
+    fprintf(out, "<td>%s</td><td>", severity_name(finding->severity));
     put_between(out, "<code>", diagnostic->kernel ? kernel_short_name(diagnostic->kernel).text : "",
                 "</code></td><td>");
     const struct host_frame *host = launch_frame(diagnostic);
@@ -126,7 +127,9 @@ static void put_findings(FILE *out, const struct history *history)
     if (history->causes.count)
         fputs("<h2 id=\"findings\">Findings</h2>\n", out);
     if (history->causes.count > 2) {
-        fputs("<div class=\"panel\"><table class=\"data\"><tr><th>Rule</th><th>Kernel</th><th>Place</th></tr>\n", out);
+        fputs("<div class=\"panel\"><table "
+              "class=\"data\"><tr><th>Rule</th><th>Severity</th><th>Kernel</th><th>Place</th></tr>\n",
+              out);
         for (size_t i = 0; i < history->causes.count; i++)
             put_index_row(out, &history->causes.at[i]->diagnostic, i + 1);
         fputs("</table></div>\n", out);
@@ -224,6 +227,7 @@ void render_html(FILE *out, const struct history *history)
     fputs("<main>\n", out);
     put_findings(out, history);
     put_kernels(out, history);
+    html_traffic(out, history);
     put_gaps(out, history);
     put_endings(out, history);
     fputs("</main></body></html>\n", out);

@@ -8,6 +8,7 @@
 /* As put_between for one of our sentences, with what is in `backquotes` set as code. */
 void html_prose(FILE *out, const char *before, const char *text, const char *after);
 void html_cause(FILE *out, const struct cause *cause, size_t number);
+void html_traffic(FILE *out, const struct history *history);
 
 /* The pictures of the HTML report, each a <figure> of inline SVG. Their colours come from page.css. */
 enum {

@@ -108,9 +108,10 @@ void between_free(uint64_t address, CUstream stream)
 
 /* Copies and memsets */
 
-static void report(enum rule_id rule, enum severity severity, const char *message, const char *help)
+static void report(enum rule_id rule, enum severity severity, uint64_t address, const char *message, const char *help)
 {
-    const struct finding finding = {.rule = rule, .severity = severity, .message = message, .help = help, .count = 1};
+    const struct finding finding = {
+        .rule = rule, .severity = severity, .message = message, .help = help, .count = 1, .allocated_address = address};
     struct host_state host;
     host_state_save(&host);
     if (!process_is_paused() && process_begin() && !reporter_silences(process_reporter(), NULL, &finding))
@@ -143,14 +144,14 @@ static enum place check_side(const struct transfer *transfer, const struct trans
         (is_refused || side->type == CU_MEMORYTYPE_DEVICE) && !allocation_is_reused(side->address, &allocation)) {
         reason_set(&message, "%s %s an allocation of %" PRIu64 " bytes that has been freed", what, verb,
                    allocation.end - allocation.base);
-        report(RULE_GLOBAL_OUT_OF_BOUNDS, SEVERITY_ERROR, message.text, "free it after its last use");
+        report(RULE_GLOBAL_OUT_OF_BOUNDS, SEVERITY_ERROR, side->address, message.text, "free it after its last use");
     }
     if (presence != LIVE)
         return side->type == CU_MEMORYTYPE_DEVICE || !side->address ? IN_DEVICE : IN_PAGEABLE;
     if (transfer_end(transfer, side) > allocation.end && allocation_has_exact_size(&allocation)) {
         reason_set(&message, "%s %s %" PRIu64 " bytes past the end of an allocation of %" PRIu64 " bytes", what, verb,
                    transfer_end(transfer, side) - allocation.end, allocation.end - allocation.base);
-        report(RULE_GLOBAL_OUT_OF_BOUNDS, SEVERITY_ERROR, message.text,
+        report(RULE_GLOBAL_OUT_OF_BOUNDS, SEVERITY_ERROR, side->address, message.text,
                "check its size, offset and pitch, which are in bytes, against those of the allocation");
     }
     return allocation.kind == MEMORY_MANAGED ? IN_MANAGED : allocation_is_hosts(&allocation) ? IN_PINNED : IN_DEVICE;
@@ -173,7 +174,7 @@ static void check_download(const struct transfer *copy)
         unwritten_by_moves(copy->from.address, transfer_end(copy, &copy->from) - copy->from.address);
     process_unlock();
     if (is_garbage)
-        report(RULE_GLOBAL_UNINITIALIZED, SEVERITY_WARNING,
+        report(RULE_GLOBAL_UNINITIALIZED, SEVERITY_WARNING, copy->from.address,
                "a copy brings the host bytes that a kernel took from memory which nothing had written",
                "`cudaMalloc` does not clear memory: upload or fill that kernel's input first");
 }

@@ -155,6 +155,10 @@ static const char *help_for(const struct race *race)
         return "`cudaMemset`, and `cudaMemcpy` from pageable or device memory, may return before they are done, and a "
                "non-blocking stream does not wait for them: use the Async form on that stream, or call "
                "`cudaStreamSynchronize(0)` first";
+    struct block block;
+    if (pools_find(race->parties[0].witness.address, &block))
+        return "call `wait_stream` before the later one; or, if the memory was another tensor's that has been freed, "
+               "call `record_stream` on that tensor for each other stream that used it";
     return "call `cudaEventRecord` after the earlier one, and `cudaStreamWaitEvent` before the later; or give each "
            "stream a buffer of its own";
 }

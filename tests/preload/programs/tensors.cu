@@ -18,6 +18,11 @@ __global__ void increment(float *out)
     out[threadIdx.x] += 1;
 }
 
+__global__ void fill_from_one(float *out, int first)
+{
+    out[first + threadIdx.x] = 1;
+}
+
 static void run(void (*kernel)(float *), float *tensor)
 {
     kernel<<<1, words>>>(tensor);
@@ -50,6 +55,14 @@ SCENARIO(reused_and_unwritten)
         run(increment, tensor);
         tensor_free(tensor);
     }
+}
+
+// The pointer lies in the tensor before the one that it reaches.
+SCENARIO(indices_from_one)
+{
+    tensor_at(0, bytes);
+    fill_from_one<<<1, words>>>(tensor_at(bytes, bytes) - 1, fixed ? 1 : 0);
+    expect_success(cudaGetLastError());
 }
 
 SCENARIO(copy_into_the_next)

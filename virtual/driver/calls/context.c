@@ -1,4 +1,5 @@
 /* Creating, resetting, destroying and waiting for contexts, which reaches all that they own. */
+#include "virtual/driver/memory/arrays.h"
 #include "virtual/driver/memory/regions.h"
 #include "virtual/driver/modules/module.h"
 #include "virtual/driver/streams/stream.h"
@@ -32,6 +33,7 @@ static void empty(CUcontext context)
 {
     streams_drop(context);
     modules_drop(context, context == &primary);
+    arrays_drop(context);
     regions_drop(context);
     start(context);
 }

@@ -13,8 +13,9 @@ CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *copy, CUstream stream)
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *copy, CUstream stream)
 {
 #define SAME(field) .field = copy->field
-#define SAME_SIDE(end) \
-    SAME(end##XInBytes), SAME(end##Y), SAME(end##MemoryType), SAME(end##Host), SAME(end##Device), SAME(end##Pitch)
+#define SAME_SIDE(end)                                                                                              \
+    SAME(end##XInBytes), SAME(end##Y), SAME(end##MemoryType), SAME(end##Host), SAME(end##Device), SAME(end##Array), \
+        SAME(end##Pitch)
     return require(copy)
                ?: cuMemcpy3DAsync(
                       &(CUDA_MEMCPY3D){SAME_SIDE(src), SAME_SIDE(dst), SAME(WidthInBytes), SAME(Height), .Depth = 1},

@@ -78,9 +78,10 @@ CUresult cuGetExportTable(const void **table, const CUuuid *id)
     if (table)
         *table = NULL;
     if (id && memcmp(id, &of_runtime, sizeof *id) == 0 && !atomic_flag_test_and_set(&once))
-        notice_failure("%s uses NVIDIA's own CUDA runtime or libraries, which cannot run on the virtual device: "
-                       "relink it with `-cudart shared`",
-                       program_invocation_name);
+        notice_failure(
+            "%s uses a stripped CUDA runtime, or one of NVIDIA's libraries, which cannot run on the virtual device: "
+            "keep its symbols, or relink it with `-cudart shared`",
+            program_invocation_name);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -70,6 +70,8 @@ enum handle_kind {
     HANDLE_GRAPH,
     HANDLE_NODE,
     HANDLE_EXECUTABLE,
+    HANDLE_ARRAY,
+    HANDLE_TEXTURE,
 };
 
 /* Part of each object that programs hold: they hold its address, so that a stale or wild one is found out. */

@@ -1,4 +1,5 @@
 /* Checks and runs 3D copies and 2D memsets. */
+#include "virtual/driver/memory/arrays.h"
 #include "virtual/driver/memory/regions.h"
 #include "virtual/driver/work/work.h"
 
@@ -6,23 +7,40 @@
 struct side {
     CUmemorytype type;
     uint64_t start, pitch, rows_per_slice;
+    uint64_t room[3]; /* of an array, from there on */
 };
 
 static struct side side_of(CUmemorytype type, const void *host, CUdeviceptr device, size_t x, size_t y, size_t z,
                            size_t pitch, size_t rows_per_slice)
 {
     uint64_t base = type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device;
-    return (struct side){type, base + (z * rows_per_slice + y) * pitch + x, pitch, rows_per_slice};
+    return (struct side){type, base + (z * rows_per_slice + y) * pitch + x, pitch, rows_per_slice, {0}};
 }
 
-#define SIDE(copy, end)                                                                                             \
+static struct side array_side(CUarray array, size_t x, size_t y, size_t z)
+{
+    const struct texture *texels = array_texels(array);
+    if (!texels || x > texels->pitch_bytes || y > texels->extents[1] || z > texels->extents[2])
+        return (struct side){.type = CU_MEMORYTYPE_ARRAY};
+    return (struct side){CU_MEMORYTYPE_ARRAY,
+                         (uintptr_t)texels->bytes + (z * texels->extents[1] + y) * texels->pitch_bytes + x,
+                         texels->pitch_bytes,
+                         texels->extents[1],
+                         {texels->pitch_bytes - x, texels->extents[1] - y, texels->extents[2] - z}};
+}
+
+#define SIDE(copy, end)                                                                          \
+    ((copy)->end##MemoryType == CU_MEMORYTYPE_ARRAY                                              \
+         ? array_side((copy)->end##Array, (copy)->end##XInBytes, (copy)->end##Y, (copy)->end##Z) \
+         : LINEAR_SIDE(copy, end))
+#define LINEAR_SIDE(copy, end)                                                                                      \
     side_of((copy)->end##MemoryType, (copy)->end##Host, (copy)->end##Device, (copy)->end##XInBytes, (copy)->end##Y, \
             (copy)->end##Z, (copy)->end##Pitch, (copy)->end##Height)
 
 static CUresult side_check(struct side side, size_t width_bytes, size_t height, size_t depth)
 {
     if (side.type == CU_MEMORYTYPE_ARRAY)
-        return UNSUPPORTED("CUDA arrays");
+        return require(width_bytes <= side.room[0] && height <= side.room[1] && depth <= side.room[2]);
     uint64_t rows, span;
     if (__builtin_mul_overflow(depth - 1, side.rows_per_slice, &rows) ||
         __builtin_add_overflow(rows, height - 1, &rows) || __builtin_mul_overflow(rows, side.pitch, &span) ||
@@ -70,8 +88,8 @@ CUresult memset_check(const CUDA_MEMSET_NODE_PARAMS *params)
     if ((unit != 1 && unit != 2 && unit != 4) || params->dst % unit ||
         __builtin_mul_overflow(params->width, unit, &width_bytes))
         return CUDA_ERROR_INVALID_VALUE;
-    return side_check((struct side){CU_MEMORYTYPE_DEVICE, params->dst, params->pitch, 0}, width_bytes, params->height,
-                      1);
+    return side_check((struct side){CU_MEMORYTYPE_DEVICE, params->dst, params->pitch, 0, {0}}, width_bytes,
+                      params->height, 1);
 }
 
 CUresult memset_run(const CUDA_MEMSET_NODE_PARAMS *params)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "log/common/shield.h"
+#include "virtual/driver/memory/arrays.h"
 #include "virtual/driver/memory/regions.h"
 #include "virtual/driver/work/work.h"
 #include "virtual/protocol.h"
@@ -57,6 +58,12 @@ static bool variable(void *context, const struct ptx_variable *declaration, uint
     if (region)
         *address = region->base;
     return region != NULL;
+}
+
+static const struct texture *texture(void *context, uint64_t object)
+{
+    (void)context;
+    return texture_of_object(object);
 }
 
 static uint64_t allocate(void *context, uint64_t size_bytes)
@@ -120,6 +127,7 @@ static void *run(void *context)
         .print = print,
         .heap_allocate = allocate,
         .heap_free = release,
+        .texture = texture,
         .waiting = waiting,
     };
     struct reason why = {0};
