@@ -11,7 +11,7 @@ lint_packages=(clang-format clang-tidy shellcheck python3-pip python3-venv)
 test_modules=(pytest pytest-xdist wheel setuptools triton==3.6.0)
 lint_modules=(ruff==0.17.8 mypy==2.5.0)
 toolkit=(cuda-version=13 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-driver-dev
-    cuda-cupti-dev cuda-nvrtc-dev cuda-profiler-api libcublas-dev)
+    cuda-cupti-dev cuda-nvrtc-dev cuda-profiler-api libcublas-dev libcurand-dev)
 
 tools=$2
 

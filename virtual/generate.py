@@ -111,7 +111,8 @@ def entry_points(typedefs: str, symbols: set[str]) -> Iterator[str]:
 def generate(options: argparse.Namespace) -> Iterator[str]:
     library, include = options.library, options.toolkit / "include"
     includes = "".join(
-        f'#include "{name}"\n' for name in [*HEADERS[library], "virtual/notice.h", "virtual/protocol.h", "virtual/generated.h"]
+        f'#include "{name}"\n'
+        for name in [*HEADERS[library], "virtual/notice.h", "virtual/protocol.h", "virtual/generated.h"]
     )
     header = output_of(*options.cc.split(), "-E", "-P", "-I.", f"-I{include}", "-xc", "-", stdin=includes)
     prototypes = prototypes_in(header)

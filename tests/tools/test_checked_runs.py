@@ -142,7 +142,7 @@ def test_after_kill_9_the_report_has_every_printed_finding_and_the_last_launch(t
 
 
 def test_a_program_that_cannot_run_on_the_virtual_device_never_passes():
-    static = compile_cuda(STEPS_SOURCE, ["-arch=sm_90"])
+    static = compile_cuda(STEPS_SOURCE, ["-arch=sm_90", "-Xlinker=--strip-all"])
     for command in ([static, "clean"], ["sh", "-c", '"$0" clean; exit 0', static]):
         done = run_checked(command)
         assert done.status == 126 and "-cudart shared" in done.stderr

@@ -17,6 +17,9 @@ BUILDS = {
     "runtime-per-thread": ("runtime_api", (*DEFAULT_FLAGS, "--default-stream", "per-thread")),
     "driver": ("driver_api", ("-lcuda", "-lnvrtc", f"-Xlinker=-rpath,{TOOLKIT_LIBRARIES}")),
     "blas": ("blas", (*DEFAULT_FLAGS, "-lcublas")),
+    "textures": ("textures", (*DEFAULT_FLAGS, "--extended-lambda")),
+    "random": ("random", (SM_90A, "-lcurand", f"-Xlinker=-rpath,{TOOLKIT_LIBRARIES}")),
+    "runtime-static": ("runtime_api", ("-O2", SM_90A)),
     "algorithms": ("algorithms", DEFAULT_FLAGS),
 }
 

@@ -1,12 +1,14 @@
 """What the virtual device cannot run is said, and never looks like a pass."""
 
+import re
+
 import pytest
 
 from tests.harness import ASYNCCHECK, DEFAULT_FLAGS, ERROR_STATUS, SM_90A, gpu_arch, run, run_checked
 from tests.virtual.common import for_arch, program, run_virtual
 
 WITH_CUBLAS = (*DEFAULT_FLAGS, "-lcublas")
-STATIC = ("-O2", SM_90A)
+STRIPPED = ("-O2", SM_90A, "-Xlinker=--strip-all")
 CUBIN_ONLY = ("-O2", "-gencode=arch=compute_90a,code=sm_90a", "-cudart", "shared")
 without_gpu = pytest.mark.skipif(gpu_arch() is not None, reason="`auto` would choose the GPU")
 
@@ -23,14 +25,14 @@ def test_a_hang_or_fault_ends_as_an_error(cause, error):
 
 
 def test_an_unsupported_call_fails_and_is_named_once():
-    done = run_virtual(program("trouble"), "array")
+    done = run_virtual(program("trouble"), "share")
     assert done.stdout.endswith(": cudaErrorNotSupported\n")
-    assert done.stderr == "asynccheck: the virtual device does not support cudaMallocArray\n"
+    assert done.stderr == "asynccheck: the virtual device does not support cudaIpcGetMemHandle\n"
 
 
 @pytest.mark.parametrize(
     ("call", "name"),
-    [("array", "cudaMallocArray"), ("axpy", "cublasSaxpy"), ("complex-gemm", "cuBLAS products of complex")],
+    [("share", "cudaIpcGetMemHandle"), ("rot", "cublasSrot"), ("complex-gemm", "cuBLAS products of complex")],
 )
 def test_an_unsupported_call_fails_the_run_and_is_repeated_once_at_its_end(call, name):
     done = run_checked(["sh", "-c", '"$@"; "$@"', "sh", program("unsupported", WITH_CUBLAS), call])
@@ -39,27 +41,33 @@ def test_an_unsupported_call_fails_the_run_and_is_repeated_once_at_its_end(call,
 
 
 def test_a_failure_under_an_inner_wrapper_fails_the_outer_one():
-    assert run_checked(through_script(ASYNCCHECK, "--device", "h100", program("trouble"), "array")).status == 126
+    assert run_checked(through_script(ASYNCCHECK, "--device", "h100", program("trouble"), "share")).status == 126
 
 
 def test_an_instruction_that_is_not_modelled_fails_the_run():
     done = run_checked([program("trouble"), "texture"])
     assert done.stdout.endswith(": cudaErrorNotSupported\n")
     assert done.status != 0
-    assert "cannot run `sample(" in done.stderr and "tex." in done.stderr
+    assert "cannot run `sample(" in done.stderr and "txq." in done.stderr
 
 
 def test_every_obstacle_is_named_before_the_start(tmp_path):
-    assert run(["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcurand.so"]).status == 0
-    flags = ("-gencode=arch=compute_90a,code=sm_90a", "-Xlinker", "--no-as-needed", f"-L{tmp_path}", "-lcurand")
+    assert run(["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcufft.so"]).status == 0
+    flags = (
+        "-gencode=arch=compute_90a,code=sm_90a",
+        "-Xlinker",
+        "--no-as-needed,--strip-all",
+        f"-L{tmp_path}",
+        "-lcufft",
+    )
     done = run_checked([program("trouble", flags), "nothing"])
     assert (done.status, done.stdout) == (126, "")
-    for advice in ("-cudart shared", "libcurand.so", "-lineinfo"):
+    for advice in ("-cudart shared", "libcufft.so", "-lineinfo"):
         assert advice in done.stderr
 
 
 @pytest.mark.parametrize("options", [(), ("--check-only",)])
-@pytest.mark.parametrize(("flags", "advice"), [(STATIC, "-cudart shared"), (CUBIN_ONLY, "-lineinfo")])
+@pytest.mark.parametrize(("flags", "advice"), [(STRIPPED, "-cudart shared"), (CUBIN_ONLY, "-lineinfo")])
 def test_a_script_cannot_hide_an_obstacle(flags, advice, options):
     done = run_checked(through_script(program("trouble", flags), "nothing"), *options)
     assert done.status != 0
@@ -99,3 +107,15 @@ def test_check_only_does_not_trust_what_a_skipped_kernel_may_have_written():
 def test_check_only_trusts_what_the_host_has_written_since():
     done = run_checked([program("trouble"), "index-from-host"], "--check-only")
     assert (done.status, done.rules) == (ERROR_STATUS, ["global-out-of-bounds"])
+
+
+@pytest.mark.parametrize("runtime", ["static", "shared"])
+def test_inspect_names_the_calls_that_would_be_refused_and_no_others(runtime):
+    done = run([ASYNCCHECK, "inspect", program("trouble", ("-O2", SM_90A, "-cudart", runtime))])
+    assert re.findall(r"on a virtual device: it calls (\w+)", done.stdout) == ["cudaIpcGetMemHandle"]
+
+
+def test_inspect_names_the_obstacles_that_a_run_would():
+    stripped = program("trouble", STRIPPED)
+    [obstacle] = re.findall(r"on a virtual device: (.*)", run([ASYNCCHECK, "inspect", stripped]).stdout)
+    assert obstacle in run_checked([stripped, "nothing"]).stderr

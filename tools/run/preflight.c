@@ -124,6 +124,8 @@ static void follow_libraries(struct preflight *preflight, const struct elf *elf,
     for (const char *library; (library = dynamic_text(elf, DT_NEEDED, &offset));) {
         /* CMake links cuBLASLt with cuBLAS, whether or not it is used. */
         bool idle = among(library, &(const char *){"libcublasLt"}, 1, true) && !imports(elf, "cublasLt");
+        /* Only its host generators are used. */
+        idle |= among(library, &(const char *){"libcurand.so"}, 1, true);
         if (idle || among(library, stand_ins, COUNT_OF(stand_ins), false))
             continue;
         if (among(library, device_libraries, COUNT_OF(device_libraries), true))

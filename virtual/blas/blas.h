@@ -22,7 +22,14 @@ struct operand {
     int rows, columns;
 };
 
-/* C = alpha op(A) op(B) + beta C */
+enum routine {
+    ROUTINE_GEMM, /* C = alpha op(A) op(B) + beta C */
+    ROUTINE_GEAM, /* C = alpha op(A) + beta op(B) */
+    ROUTINE_DOT,  /* This and the rest reduce A and B, each one row of k, to C. They have no scalars. */
+    ROUTINE_NRM2,
+    ROUTINE_ASUM,
+};
+
 struct gemm {
     cublasOperation_t operation_a, operation_b;
     int m, n, k;
@@ -31,7 +38,12 @@ struct gemm {
     bool listed;
     cudaDataType scalar_type;
     const void *alpha, *beta;
+    enum routine routine;
+    bool answers_host; /* C is the host's */
 };
+
+/* Checks the call, and issues it to the handle's stream. */
+cublasStatus_t blas_submit(cublasHandle_t handle, struct gemm gemm);
 
 /* 0 for a type that is not supported. */
 size_t element_bytes(cudaDataType type);

@@ -48,11 +48,13 @@ static bool shape(struct operand *operand, cublasOperation_t operation, int rows
     return operation <= CUBLAS_OP_C && rows >= 0 && columns >= 0 && operand->leading >= (operand->rows ?: 1);
 }
 
-static cublasStatus_t multiply(cublasHandle_t handle, struct gemm gemm)
+cublasStatus_t blas_submit(cublasHandle_t handle, struct gemm gemm)
 {
     if (!handle)
         return CUBLAS_STATUS_NOT_INITIALIZED;
-    if (!shape(&gemm.a, gemm.operation_a, gemm.m, gemm.k) || !shape(&gemm.b, gemm.operation_b, gemm.k, gemm.n) ||
+    const bool adds = gemm.routine == ROUTINE_GEAM;
+    if (!shape(&gemm.a, gemm.operation_a, gemm.m, adds ? gemm.n : gemm.k) ||
+        !shape(&gemm.b, gemm.operation_b, adds ? gemm.m : gemm.k, gemm.n) ||
         !shape(&gemm.c, CUBLAS_OP_N, gemm.m, gemm.n) || gemm.batch < 0 || !gemm.alpha || !gemm.beta)
         return CUBLAS_STATUS_INVALID_VALUE;
     if (gemm.a.type != gemm.b.type || !element_bytes(gemm.a.type) || element_bytes(gemm.c.type) < 2) {
@@ -62,7 +64,7 @@ static cublasStatus_t multiply(cublasHandle_t handle, struct gemm gemm)
     }
     if (!gemm.m || !gemm.n || !gemm.batch)
         return CUBLAS_STATUS_SUCCESS;
-    return product_available() ? issue(handle, &gemm) : CUBLAS_STATUS_NOT_SUPPORTED;
+    return gemm.routine != ROUTINE_GEMM || product_available() ? issue(handle, &gemm) : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
 static cudaDataType scalar_type_of(cublasComputeType_t compute)
@@ -85,9 +87,9 @@ static cudaDataType scalar_type_of(cublasComputeType_t compute)
 #define SHAPE cublasHandle_t handle, cublasOperation_t operation_a, cublasOperation_t operation_b, int m, int n, int k
 #define OPERAND(name, type_, stride_) \
     .name = {.data = (name), .type = (type_), .leading = ld##name, .stride = (stride_)}
-#define MULTIPLY(scalar, count, ...)                                                                           \
-    multiply(handle, (struct gemm){operation_a, operation_b, m, n, k, .scalar_type = (scalar), .alpha = alpha, \
-                                   .beta = beta, .batch = (count), __VA_ARGS__})
+#define MULTIPLY(scalar, count, ...)                                                                              \
+    blas_submit(handle, (struct gemm){operation_a, operation_b, m, n, k, .scalar_type = (scalar), .alpha = alpha, \
+                                      .beta = beta, .batch = (count), __VA_ARGS__})
 #define TYPED_OPERANDS OPERAND(a, a_type, 0), OPERAND(b, b_type, 0), OPERAND(c, c_type, 0)
 #define COMPUTE cublasComputeType_t compute, cublasGemmAlgo_t algorithm __attribute__((unused))
 

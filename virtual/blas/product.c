@@ -1,6 +1,7 @@
 /* Computes products: operands are widened to float or double for CBLAS, and the result is rounded once. */
 #include <cblas.h>
 #include <dlfcn.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -122,7 +123,37 @@ static bool pick(struct operand *matrix, bool listed, int index)
     return on_device(matrix->data, ((size_t)(matrix->columns - 1) * matrix->leading + matrix->rows) * unit);
 }
 
-static bool compute_one(const struct gemm *gemm)
+static double element_at(const struct operand *matrix, cublasOperation_t operation, size_t row, size_t column)
+{
+    return element_get(matrix->data, matrix->type,
+                       operation ? row * matrix->leading + column : column * matrix->leading + row);
+}
+
+/* What is scaled by 0 is not read. */
+static bool add_matrices(const struct gemm *sum)
+{
+    const double alpha = element_get(sum->alpha, sum->scalar_type, 0),
+                 beta = element_get(sum->beta, sum->scalar_type, 0);
+    for (size_t column = 0; column < (size_t)sum->n; column++)
+        for (size_t row = 0; row < (size_t)sum->m; row++)
+            element_set((void *)sum->c.data, sum->c.type, column * sum->c.leading + row,
+                        (alpha != 0 ? alpha * element_at(&sum->a, sum->operation_a, row, column) : 0) +
+                            (beta != 0 ? beta * element_at(&sum->b, sum->operation_b, row, column) : 0));
+    return true;
+}
+
+static bool reduce_vectors(const struct gemm *gemm)
+{
+    double total = 0;
+    for (size_t i = 0; i < (size_t)gemm->k; i++) {
+        const double x = element_at(&gemm->a, CUBLAS_OP_N, 0, i);
+        total += gemm->routine == ROUTINE_ASUM ? fabs(x) : x * element_at(&gemm->b, CUBLAS_OP_N, 0, i);
+    }
+    element_set((void *)gemm->c.data, gemm->c.type, 0, gemm->routine == ROUTINE_NRM2 ? sqrt(total) : total);
+    return true;
+}
+
+static bool multiply_matrices(const struct gemm *gemm)
 {
     cudaDataType type = gemm->scalar_type == CUDA_R_64F || gemm->scalar_type == CUDA_R_32I ? CUDA_R_64F : CUDA_R_32F;
     double alpha = element_get(gemm->alpha, gemm->scalar_type, 0), beta = element_get(gemm->beta, gemm->scalar_type, 0);
@@ -146,15 +177,22 @@ static bool compute_one(const struct gemm *gemm)
     return ready;
 }
 
+static bool ignores_b(const struct gemm *gemm)
+{
+    return gemm->routine == ROUTINE_GEAM && element_get(gemm->beta, gemm->scalar_type, 0) == 0;
+}
+
 void product_compute(const struct gemm *gemm)
 {
     for (int index = 0; index < gemm->batch; index++) {
         struct gemm one = *gemm;
-        bool valid =
-            pick(&one.a, one.listed, index) && pick(&one.b, one.listed, index) && pick(&one.c, one.listed, index);
+        bool valid = pick(&one.a, one.listed, index) && (ignores_b(&one) || pick(&one.b, one.listed, index)) &&
+                     (one.answers_host || pick(&one.c, one.listed, index));
         if (asynccheck_virtual_skips((uintptr_t)one.c.data))
             continue;
-        if (!valid || !compute_one(&one)) {
+        if (!valid || !(one.routine == ROUTINE_GEMM   ? multiply_matrices
+                        : one.routine == ROUTINE_GEAM ? add_matrices
+                                                      : reduce_vectors)(&one)) {
             notice_failure("a cuBLAS product of %d x %d x %d %s", gemm->m, gemm->n, gemm->k,
                            valid ? "ran out of host memory" : "has a matrix that does not lie within its allocation");
             return;

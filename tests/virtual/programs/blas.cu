@@ -3,6 +3,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <algorithm>
+
 #include "expect.cuh"
 
 constexpr int M = 8, N = 12, K = 4, LD = 16, STRIDE = LD * 16, BATCH = 2;
@@ -36,6 +38,33 @@ template <class In, class Out, class Multiply> void check(int batch, Multiply mu
 
 template <class T> const T scalars[] = {T(2.f), T(3.f)};
 
+static void check_vectors(cublasHandle_t handle)
+{
+    float *x = managed<float>(8), *y = managed<float>(8), two = 2, zero = 0, result;
+    for (int i = 0; i < 8; i++)
+        x[i] = i - 1;
+    auto holds = [=](std::initializer_list<float> wanted) {
+        finish();
+        return std::equal(wanted.begin(), wanted.end(), y);
+    };
+    OK(cublasScopy(handle, 3, x, 2, y, 1));
+    OK(cublasSaxpy(handle, 2, &two, x + 2, 1, y, 2));
+    OK(cublasSscal(handle, 1, &two, y + 1, 1));
+    EXPECT(holds({1, 2, 7, 0}));
+    OK(cublasSdot(handle, 3, x, 1, y, 1, &result));
+    EXPECT(result == 6);
+    OK(cublasSasum(handle, 3, x, 2, &result));
+    EXPECT(result == 5);
+    OK(cublasSnrm2(handle, 2, x + 4, 1, &result));
+    EXPECT(result == 5);
+    OK(cublasSgemv(handle, CUBLAS_OP_N, 2, 3, &two, x, 2, x + 2, 1, &zero, y, 1));
+    EXPECT(holds({20, 32}));
+    OK(cublasSgemv(handle, CUBLAS_OP_T, 2, 3, &two, x, 2, x + 2, 1, &zero, y, 1));
+    EXPECT(holds({-2, 10, 22}));
+    OK(cublasSgeam(handle, CUBLAS_OP_T, CUBLAS_OP_N, 3, 2, &two, x, 2, &zero, nullptr, 3, y, 3));
+    EXPECT(holds({-2, 2, 6, 0, 4, 8}));
+}
+
 int main()
 {
     cublasHandle_t handle;
@@ -55,6 +84,8 @@ int main()
     MIXED(half, float, float, CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F);
     MIXED(nv_bfloat16, nv_bfloat16, float, CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F);
     MIXED(int8_t, int, int, CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I);
+
+    check_vectors(handle);
 
     float *device_scalars = managed<float>(2), **lists = managed<float *>(6);
     OK(cublasSetVector(2, sizeof(float), scalars<float>, 1, device_scalars, 1));

@@ -10,7 +10,7 @@ __global__ void wait_for_ever(volatile int *flag)
 
 __global__ void sample(cudaTextureObject_t texture, int *out)
 {
-    *out = tex1Dfetch<int>(texture, 0);
+    asm("txq.width.b32 %0, [%1];" : "=r"(*out) : "l"(texture));
 }
 
 __global__ void store(int *to, int value)
@@ -25,16 +25,15 @@ __global__ void gather(const int *index, int *table)
 
 static cudaError_t cause(std::string_view what, int *index, int *table)
 {
-    cudaArray_t array;
-    cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+    cudaIpcMemHandle_t shared;
     const int far = 1000;
     cudaMemcpy(index, &far, sizeof far, cudaMemcpyHostToDevice);
     if (what == "hang")
         wait_for_ever<<<2, 32>>>(table);
     if (what == "texture")
         sample<<<1, 1>>>(0, table);
-    if (what == "array")
-        return cudaMallocArray(&array, &format, 4), cudaMallocArray(&array, &format, 4);
+    if (what == "share")
+        return cudaIpcGetMemHandle(&shared, table), cudaIpcGetMemHandle(&shared, table);
     if (what == "null")
         store<<<1, 1>>>(nullptr, 1);
     if (what == "index-from-kernel" || what == "index-from-host") {

@@ -14,15 +14,14 @@ int main(int, char **argv)
     const float one[2] = {1, 0};
     float *data;
     cublasHandle_t handle;
-    cudaArray_t array;
-    cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+    cudaIpcMemHandle_t shared;
     cudaMalloc(&data, 6 * sizeof *data);
     cublasCreate(&handle);
     store<<<1, 1>>>(data);
-    if (call == "array")
-        cudaMallocArray(&array, &format, 4);
-    if (call == "axpy")
-        cublasSaxpy(handle, 1, one, data, 1, data + 1, 1);
+    if (call == "share")
+        cudaIpcGetMemHandle(&shared, data);
+    if (call == "rot")
+        cublasSrot(handle, 1, data, 1, data + 1, 1, one, one);
     if (call == "complex-gemm")
         cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, one, data, CUDA_C_32F, 1, data + 2, CUDA_C_32F, 1, one,
                      data + 4, CUDA_C_32F, 1, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);

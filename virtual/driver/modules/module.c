@@ -119,8 +119,9 @@ static CUresult refuse(const struct module *module, const struct reason *why)
     enum image_state state = image_state(module->image, settings.model->architecture->number);
     /* A program that loads modules itself may be trying which one the device takes, and a GPU would refuse too. */
     bool expected = module->owner && state != IMAGE_NO_PTX;
-    notice(!expected, "the virtual %s cannot run a module of %s: %s", settings.model->name,
-           program_invocation_short_name, why->text);
+    notice(!expected, "the virtual %s cannot run a module of %s: %s%s", settings.model->name,
+           program_invocation_short_name, why->text,
+           state == IMAGE_NO_PTX ? ". A framework's own kernels, such as PyTorch's, need a GPU" : "");
     return state == IMAGE_CORRUPT ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
