@@ -19,7 +19,7 @@ WHEEL_PACKAGE := $(WHEEL_ROOT)/asynccheck
 WHEEL_INFO := $(WHEEL_ROOT)/asynccheck-$(VERSION).dist-info
 
 # Each is SOURCE:PLACE, the place being under the prefix.
-INSTALLED_PROGRAMS := $(BUILD)/asynccheck:bin/asynccheck $(VIRTUAL_SMI):lib/asynccheck/virtual/bin/nvidia-smi
+INSTALLED_PROGRAMS = $(BUILD)/asynccheck:bin/asynccheck $(VIRTUAL_SMI):lib/asynccheck/virtual/bin/nvidia-smi
 INSTALLED_FILES = \
 	$(BUILD)/libasynccheck.so:lib/asynccheck/libasynccheck.so \
 	$(foreach file,$(VIRTUAL_LIBRARIES) $(VIRTUAL_LINKED),$(file):lib/asynccheck/virtual/$(notdir $(file))) \

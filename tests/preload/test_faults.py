@@ -59,6 +59,6 @@ def test_a_paused_launch_may_fault_on_purpose():
 
 @on_each_device
 def test_the_last_look_changes_nothing_for_a_correct_program(device):
-    checked = start("faults", "no_fault_and_no_wait", device)
+    checked = start("faults", "no_fault_and_no_wait", device, {"ASYNCCHECK_CUPTI": "off"})
     native = run([program("faults", device), "no_fault_and_no_wait"], environment(device))
     assert (checked.status, sorted(checked.stdout.split())) == (0, sorted(native.stdout.split()))

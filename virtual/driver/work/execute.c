@@ -132,6 +132,11 @@ static void *run(void *context)
     };
     struct reason why = {0};
     enum gpu_fault fault = run_kernel(execution->function, &execution->launch, &device, &why);
+    if (fault == FAULT_HANG && execution->waited) {
+        fault = FAULT_UNSUPPORTED;
+        reason_set(&why,
+                   "it waits for the host, which did not answer; no CUDA call can return here while a kernel runs");
+    }
     /* A failed assertion has spoken for itself. */
     if (fault != FAULT_NONE && fault != FAULT_ASSERT)
         function_notice(execution->function, fault == FAULT_UNSUPPORTED, why.text);
