@@ -12,7 +12,7 @@ TIMEOUT_SECONDS = 600
 
 
 def command(package, program, *arguments):
-    if not importlib.util.find_spec(package):
+    if not all(map(importlib.util.find_spec, (package.split(".")[0], package))):
         pytest.skip(f"needs {package}")
     return [sys.executable, PROGRAMS / program, *arguments]
 

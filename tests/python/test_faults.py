@@ -94,3 +94,10 @@ def test_the_tensor_is_described_as_its_owner_knows_it(device):
     line = next(number for number, text in enumerate(TRITON.read_text().splitlines(), 1) if ".expand(" in text)
     note = f"`matrix` (torch.float32, shape (64, 100), not contiguous), of 400 bytes, allocated at {TRITON}:{line}"
     assert note in done.stderr
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("compiler", "package"), [("numba", "numba_cuda"), ("cuda.core", "cuda.core")])
+def test_other_compilers_give_their_ptx(compiler, package, device):
+    right, short = (run_checked(command(package, "other_compilers.py", compiler, n), device=device) for n in (128, 100))
+    assert (right.status, right.stdout, right.verdicts) == (0, "128.0\n", ["clean"]), right.stderr
+    assert short.rules == [BOUNDS], short.stderr
