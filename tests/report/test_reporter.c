@@ -16,8 +16,9 @@
 
 enum { ERROR_STATUS = 66, MOST_REPORTERS = 16 };
 
-static const struct site site = {"read",   &(struct frame){"k.cu", 2, 3}, 1, "ld.shared.f32 %f1, [%r1];", 9, {1, 2, 3},
-                                 {4, 5, 6}};
+static const struct site site = {
+    "read",   &(struct frame){.file = "k.cu", .line = 2, .column = 3}, 1, "ld.shared.f32 %f1, [%r1];", 9, {1, 2, 3},
+    {4, 5, 6}};
 static const struct finding race = {RULE_SHARED_RACE, SEVERITY_ERROR,  .message = "a race",
                                     .sites = &site,   .site_count = 1, .count = 1};
 

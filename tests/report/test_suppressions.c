@@ -20,7 +20,8 @@ static bool load(const char *text)
 
 static bool silenced(enum rule_id rule, const char *kernel, const char *file, uint32_t line)
 {
-    struct site site = {.frames = &(struct frame){file, line, 0}, .frame_count = file != NULL};
+    struct site site = {.frames = &(struct frame){.file = file, .line = line, .column = 0},
+                        .frame_count = file != NULL};
     return suppressions_match(&loaded, kernel, &(struct finding){.rule = rule, .sites = &site, .site_count = 1});
 }
 
@@ -80,7 +81,7 @@ static void the_offered_line_silences_its_finding(void **state)
                                         "a\"b'c\\d[e]#f", "tab\there\n\xff",    "\xc3\xa9t\xc3\xa9",
                                         "<script>"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        struct site site = {.frames = &(struct frame){names[i], 1, 0}, .frame_count = 1};
+        struct site site = {.frames = &(struct frame){.file = names[i], .line = 1, .column = 0}, .frame_count = 1};
         struct diagnostic diagnostic = {
             {.rule = RULE_DEADLOCK, .sites = &site, .site_count = 1}, "deadlock", .kernel = names[i]};
         struct memstream buffer;
