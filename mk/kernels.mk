@@ -9,6 +9,7 @@ gpu_arch = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/d
 	'NR == 1 && $$1 + 0 >= 8 { print $$1 $$2 }')
 KERNEL_ARCH ?= $(patsubst 90,90a,$(or $(gpu_arch),90))
 $(HOPPER_PROGRAMS) $(HOPPER_PROGRAMS:=-static): override KERNEL_ARCH := 90a
+$(BUILD)/kernels/tcgen05_gemm $(BUILD)/kernels/tcgen05_gemm-static: override KERNEL_ARCH := 100a
 
 # The PTX stays uncompressed for the mutation test, which edits it in place.
 COMPILE_CUDA = $(NVCC) -std=c++17 -O2 -lineinfo -I. --no-compress -Werror all-warnings \

@@ -1,6 +1,7 @@
 /*
  * The models' figures; docs/virtual-device.md gives their sources. Memory is what CUDA reports, which is less than the
- * card's nominal size. The sizes of GPCs differ from chip to chip: they are those of one measured card.
+ * card's nominal size. The sizes of GPCs differ from chip to chip: they are those of one measured card,
+ * or for Blackwell an even split.
  */
 #include "virtual/models.h"
 
@@ -15,6 +16,9 @@ static const struct architecture sm_80 = {80, 2048, 32, 164 * KIB, KIB, 2};
 static const struct architecture sm_86 = {86, 1536, 16, 100 * KIB, KIB, 64};
 static const struct architecture sm_89 = {89, 1536, 24, 100 * KIB, KIB, 64};
 static const struct architecture sm_90 = {90, 2048, 32, 228 * KIB, KIB, 2};
+static const struct architecture sm_100 = {100, 2048, 32, 228 * KIB, KIB, 2};
+static const struct architecture sm_103 = {103, 2048, 32, 228 * KIB, KIB, 64};
+static const struct architecture sm_120 = {120, 1536, 24, 100 * KIB, KIB, 64};
 
 /* clang-format off */
 static const struct device_model models[] = {
@@ -26,6 +30,9 @@ static const struct device_model models[] = {
     {"a10",     "NVIDIA A10",              &sm_86, 72,  22516,  6,  384,  1695, 6251,  1, {0}},
     {"a100",    "NVIDIA A100-SXM4-80GB",   &sm_80, 108, 81051,  40, 5120, 1410, 1593,  1, {0}},
     {"t4",      "Tesla T4",                &sm_75, 40,  15102,  4,  256,  1590, 5001,  1, {0}},
+    {"b200",    "NVIDIA B200",             &sm_100, 148, 182632, 126, 7680, 1965, 3996, 1, {16, 18, 18, 18, 18, 20, 20, 20}},
+    {"b300",    "NVIDIA B300 SXM6 AC",     &sm_103, 148, 274113, 126, 7680, 2032, 3996, 1, {16, 18, 18, 18, 18, 20, 20, 20}},
+    {"rtx5090", "NVIDIA GeForce RTX 5090", &sm_120, 170, 32109, 96, 512, 2407, 14001, 0, {14, 14, 14, 16, 16, 16, 16, 16, 16, 16, 16}},
 };
 /* clang-format on */
 

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MODEL_MAX_GPCS = 8 };
+enum { MODEL_MAX_GPCS = 11 };
 
 /* What a compute capability fixes. */
 struct architecture {

@@ -6,6 +6,8 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
                                                                        const struct access *access, unsigned lane)
 {
     struct warp_record *warp = &cluster->warps[access->warp_index];
+    if (access->performer >= BY_TMEM_LOAD)
+        return tensor_cores_actor(warp, access->step, lane);
     struct actor actor = lane_actor(warp, access->step->site, lane);
     actor.source = access->lane_sources ? access->lane_sources[lane] : access->source;
     actor.lane_sources = access->lane_sources;
@@ -86,7 +88,7 @@ void analysis_chunks(void *context, const struct access *access, const uint32_t 
     struct cluster_record *cluster = context;
     if (!cluster->warps->order)
         return;
-    struct actor actor = access_actor(cluster, access, 0);
+    struct actor actor = access_actor(cluster, access, access->lane);
     shadow_read_chunks(&cluster->ctas[access->rank].shared.shadow, &actor, addresses, count);
 }
 

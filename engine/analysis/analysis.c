@@ -10,7 +10,8 @@ static struct clock *start_clocks(struct cluster_record *cluster)
     const bool awaits_grid = cluster->group->survey && cluster->group->survey->only_early;
     if (!launch_has_shared_memory(state) && !cluster->program->coupled && !cluster->contest && !awaits_grid)
         return NULL;
-    bool proxy = uses[OP_BULK_COPY] || uses[OP_TENSOR_COPY] || uses[OP_WGMMA] || uses[OP_ASYNC_STORE];
+    bool proxy = uses[OP_BULK_COPY] || uses[OP_TENSOR_COPY] || uses[OP_WGMMA] || uses[OP_ASYNC_STORE] ||
+                 uses[OP_TRY_CANCEL] || state->code->uses_tensor_memory;
     cluster->clocks = (struct clocks){.arena = cluster->arena, .horizon_arena = cluster->group->lasting};
     clocks_init(&cluster->clocks, cluster->warp_count * WARP_LANES, uses[OP_COPY],
                 proxy || uses[OP_MBAR_INIT] ? cluster->group->extra_agents * state->cluster_blocks : awaits_grid,
@@ -38,7 +39,7 @@ static void start_block(struct cluster_record *cluster, uint32_t rank, struct cl
     cta->warps = &cluster->warps[rank * state->block_warps];
     cta->shared = (struct address_space){cluster, rank, {0}};
     if (start)
-        start_space(cluster, &cta->shared, state->shared_end);
+        start_space(cluster, &cta->shared, state->on_chip_end);
     if (start && state->cluster_blocks > 1)
         cta->visits = ARENA_NEW(cluster->arena, struct stamp, cluster->clocks.threads);
     for (uint32_t w = 0; w < state->block_warps; w++) {
@@ -155,12 +156,25 @@ static void instruction(struct cluster_record *cluster, const struct event *even
         signal_fence(warp, event->lanes, &event->step->insn->memory);
     else if (op == OP_PROXY_FENCE && warp->order)
         proxy_fence(warp, event);
+    else if (op_is_tcgen05(op))
+        tensor_cores_event(cluster, event);
     else if (op == OP_GRID_WAIT && cluster->grid_agent)
         order_learn(&cluster->clocks, warp->order, event->lanes, cluster->grid_agent, 1);
     else if ((op == OP_EXIT || op == OP_RETURN || op == OP_CLUSTER_ARRIVE) && warp->order)
         barriers_event(cluster, event);
     else
         groups_event(cluster, event);
+}
+
+static void use_in_flight(struct cluster_record *cluster, const struct event *event)
+{
+    const struct warp_record *warp = &cluster->warps[event->warp];
+    const struct code *code = cluster->state->code;
+    const bool is_over = event->flight <= (code->uses_tensor_memory ? warp->tmem_loads.finished : warp->wgmma_finished);
+    if (event->step->may_not_run && !is_over && (code->uses_tensor_memory || !code->debug))
+        cluster_want_uses(cluster->running);
+    else if (code->uses_tensor_memory)
+        tensor_cores_event(cluster, event);
 }
 
 void analysis_event(struct cluster_record *cluster, const struct event *event)
@@ -181,8 +195,8 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
             replay_event(cluster->replay, event);
         accesses_note_global(cluster, event);
         break;
-    case EVENT_ABSENT_LANE:
-        taint_pass_absent_lane(cluster, event);
+    case EVENT_UNDEFINED_RESULT:
+        taint_pass_undefined(cluster, event);
         break;
     case EVENT_EXCHANGE:
         break;
@@ -200,6 +214,12 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
     case EVENT_BULK_STORE:
     case EVENT_WGMMA_STARTED:
         groups_event(cluster, event);
+        break;
+    case EVENT_COLUMNS:
+        tensor_cores_event(cluster, event);
+        break;
+    case EVENT_ACCUMULATOR_READ:
+        use_in_flight(cluster, event);
         break;
     case EVENT_END:
         end(cluster);

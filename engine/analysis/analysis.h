@@ -115,6 +115,20 @@ struct wgmma_wait {
     uint32_t time, finished;
 };
 
+/* A warp's tcgen05.ld, or its st. */
+struct tmem_queue {
+    uint32_t agent, issued;
+    uint32_t awaited, finished; /* a load is also over once a register of it has been used */
+};
+
+/* A thread's tcgen05.mma, cp and shift. */
+struct pipeline {
+    uint32_t thread, agent;
+    bool is_open;          /* it has issued one since its last commit */
+    LIST(uint32_t) issues; /* for each of its own times, from 1: that of the thread at the last issue */
+    struct clock *known;   /* by its last */
+};
+
 /* Something that a warp did, for explanations. */
 struct moment {
     uint32_t site, time, copies;
@@ -129,6 +143,7 @@ struct warp_record {
     struct bulk_queue *bulk;
     struct device_fences *fences;
     uint32_t wgmma_issued, wgmma_finished;
+    struct tmem_queue tmem_loads, tmem_stores;
     uint32_t fence_time;          /* its writes up to this time have passed a device-wide fence */
     uint32_t proxy_time;          /* and a proxy fence for global memory */
     uint32_t segments[PATHS];     /* its latest in the cluster's footprint, from 1 */
@@ -148,7 +163,7 @@ struct warpgroup {
 
 struct block_record {
     struct warp_record *warps;
-    struct address_space shared;
+    struct address_space shared; /* and tensor memory after it */
     struct clock *barriers[BLOCK_BARRIERS];
     struct warpgroup *warpgroups;
     struct clock *departed;         /* all that its exited threads knew and did */
@@ -182,6 +197,7 @@ struct cluster_record {
     struct clock *warpgroup_common; /* what all four warps of the wgmma in hand know */
     uint64_t warpgroup_versions;    /* a digest of the clocks that it was made from */
     LIST(struct mbarrier_record) mbarriers;
+    LIST(struct pipeline) pipelines;
     struct table flags; /* see signals.c */
     bool has_narrow_flags, has_fenced;
 
@@ -269,6 +285,13 @@ void accesses_catch_up(struct cluster_record *cluster, const struct event *event
 void barriers_event(struct cluster_record *cluster, const struct event *event);
 /* Commits, waits and the operations that they cover. */
 void groups_event(struct cluster_record *cluster, const struct event *event);
+/* tcgen05. A commit adds the work of the lanes' pipelines to a clock. */
+void tensor_cores_event(struct cluster_record *cluster, const struct event *event);
+void tensor_cores_commit(struct warp_record *warp, uint32_t lanes, struct clock *into);
+/* The tcgen05 instruction that a lane has just announced. */
+struct actor tensor_cores_actor(const struct warp_record *warp, const struct step *step, unsigned lane);
+/* Whether a lane knows of anything that a thread of the block has done. */
+bool block_has_started(const struct block_record *cta, const struct warp_record *warp, unsigned lane);
 void signal_fence(struct warp_record *warp, uint32_t mask, const struct memory_form *form);
 void signal_proxy_fence(struct warp_record *warp, uint32_t mask);
 void signal_flag(struct cluster_record *cluster, const struct event *event);

@@ -35,6 +35,8 @@ static void arrive(struct warp_record *warp, const struct event *event, struct m
     /* An arrival that counts also tells the waiters that the thread has come this far. */
     if (!after_copies || !form->mbarrier.adds_pending)
         order_release(clocks, warp->order, event->lanes, &barrier->gathered);
+    if (event->step->op == OP_TMEM_COMMIT)
+        tensor_cores_commit(warp, event->lanes, barrier->gathered);
 }
 
 static void complete_phase(struct cluster_record *cluster, struct mbarrier_record *barrier)
@@ -68,6 +70,10 @@ static void mbarrier_event(struct warp_record *warp, const struct event *event, 
         barrier->last_delivery = event_stamp(cluster, event);
         barrier->last_delivery.agent = (uint16_t)barrier->agent;
         barrier->last_delivery.time = barrier->object->completions + 1;
+        /* The second block of a pair never arrives: that its bytes come is all that tells how far it has got. */
+        if (event->step->op == OP_TENSOR_COPY && event->step->insn->memory.copy.for_pair &&
+            warp->cta->shared.rank != barrier->object->rank)
+            order_release(&cluster->clocks, warp->order, event->lanes, &barrier->gathered);
         break;
     case EVENT_MBARRIER_COMPLETE:
         complete_phase(cluster, barrier);
@@ -109,4 +115,13 @@ void barriers_event(struct cluster_record *cluster, const struct event *event)
             event->kind != EVENT_MBARRIER_USE)
             mbarrier_event(warp, event, mbarrier_record(cluster, event->mbarrier.object));
     }
+}
+
+bool block_has_started(const struct block_record *cta, const struct warp_record *warp, unsigned lane)
+{
+    const uint32_t *known = warp->order->clock[lane]->at + cta->warps->index * WARP_LANES;
+    for (uint32_t thread = 0; thread < warp->cluster->state->block_warps * WARP_LANES; thread++)
+        if (known[thread])
+            return true;
+    return false;
 }

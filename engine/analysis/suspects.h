@@ -10,8 +10,8 @@ enum cause_kind {
     CAUSE_CLASH,     /* `write` and `earlier_write` */
     CAUSE_UNFENCED,
     CAUSE_GLOBAL_UNWRITTEN,
-    CAUSE_ABSENT_LANE, /* `address` is the lane */
-    CAUSE_WATCHED,     /* a global read that another block's write may race with */
+    CAUSE_UNDEFINED, /* a result that the ISA leaves open; of a shuffle, `address` is the absent lane */
+    CAUSE_WATCHED,   /* a global read that another block's write may race with */
 };
 
 /* What may be one fault: the bad reads of one kind, on one variable, between the same source lines. */

@@ -111,9 +111,17 @@ static struct suspect *suspect_for(struct cluster_record *cluster, const struct 
     return *LIST_PUSH(group->notes, group->suspects.all) = suspect;
 }
 
+bool cause_is_in_tensor_memory(const struct cluster_record *cluster, const struct cause *cause)
+{
+    return cause->kind <= CAUSE_UNFENCED && cause->rank != GLOBAL_RANK &&
+           cause->address >= cluster->state->tensor_start;
+}
+
 const void *cause_subject(const struct cluster_record *cluster, const struct cause *cause)
 {
-    return cause->region || cause->kind == CAUSE_ABSENT_LANE
+    if (cause_is_in_tensor_memory(cluster, cause))
+        return &cluster->state->tensor_start;
+    return cause->region || cause->kind == CAUSE_UNDEFINED
                ? (const void *)cause->region
                : (const void *)launch_variable_at(cluster->state, cause->address);
 }
@@ -247,13 +255,13 @@ void taint_pass_suspect(struct cluster_record *cluster, uint64_t kind, uint64_t 
     }
 }
 
-void taint_pass_absent_lane(struct cluster_record *cluster, const struct event *event)
+void taint_pass_undefined(struct cluster_record *cluster, const struct event *event)
 {
     if (!cluster->taint_pass)
-        taint_pass_suspect(cluster, CAUSE_ABSENT_LANE, event->step->site);
+        taint_pass_suspect(cluster, CAUSE_UNDEFINED, event->step->site);
     else if (event->exchange.value && !cluster->group->watched)
         taint_bytes_read(cluster, event->exchange.value, 0, sizeof(uint32_t),
-                         (struct cause){.kind = CAUSE_ABSENT_LANE,
+                         (struct cause){.kind = CAUSE_UNDEFINED,
                                         .read = event_stamp(cluster, event),
                                         .address = event->exchange.source},
                          event->exchange.source == NONE ? CAUSE_UNSURE : 0);

@@ -37,8 +37,9 @@ void taint_pass_late_writes(struct address_space *space, const struct actor *act
                             uint32_t size_bytes);
 /* In a detect pass: there is something for a taint pass to follow. The two numbers tell it from other such things. */
 void taint_pass_suspect(struct cluster_record *cluster, uint64_t kind, uint64_t sites);
-void taint_pass_absent_lane(struct cluster_record *cluster, const struct event *event);
-/* The variable or allocation that a cause is about, or NULL. */
+void taint_pass_undefined(struct cluster_record *cluster, const struct event *event);
+bool cause_is_in_tensor_memory(const struct cluster_record *cluster, const struct cause *cause);
+/* What stands for the variable, allocation or tensor memory that a cause is about, or NULL. */
 const void *cause_subject(const struct cluster_record *cluster, const struct cause *cause);
 /* Taints some bytes that are being read. */
 void taint_bytes_read(struct cluster_record *cluster, struct datum *datum, uint64_t first, uint64_t count,

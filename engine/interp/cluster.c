@@ -57,7 +57,7 @@ static void start_block(struct cluster *cluster, uint32_t rank)
     cta->live_warps = state->block_warps;
     launch_block_index(state, cluster->id, rank, cta->index);
     if (cluster->program->reads_shared && (launch_has_shared_memory(state) || state->executing))
-        plane_create(&cta->shared, cluster, state->shared_end);
+        plane_create(&cta->shared, cluster, state->on_chip_end);
     /* Cooperative groups keeps barriers in the reserved bytes, and clears their bits one warp at a time. */
     if (cta->shared.state && state->code->uses_reserved_shared)
         memset(cta->shared.state, BYTE_KNOWN, state->code->layout.reserved_bytes);
@@ -67,7 +67,7 @@ static void start_block(struct cluster *cluster, uint32_t rank)
         warp->cluster = cluster;
         warp->cta = cta;
         warp->index = rank * state->block_warps + w;
-        warp->constants = state->constants;
+        warp->constants = state->constants + (state->code->uses_pairs ? rank * state->code->constants.count : 0);
         warp->regs = ARENA_NEW(&cluster->arena, struct reg, cluster->program->slot_count);
         warp->live = threads < WARP_LANES ? (1U << threads) - 1 : ALL_LANES;
         warp_suspend(warp, warp->live, READY, cluster->program->routines[0].entry, NULL, 0);

@@ -122,3 +122,9 @@ void cluster_widen_span(const struct access *access, unsigned lane, uint64_t low
     use->written_lowest = lowest < use->written_lowest ? lowest : use->written_lowest;
     use->written_end = end > use->written_end ? end : use->written_end;
 }
+
+void cluster_want_uses(struct cluster *cluster)
+{
+    store_set_add(&cluster->group->wanted, USES_IN_FLIGHT_MATTER);
+    cluster_halt(cluster, "a register in flight may be used under a branch that was not followed");
+}

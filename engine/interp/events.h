@@ -15,7 +15,16 @@ struct cluster;
 enum role { ROLE_READ, ROLE_POLL /* a read that expects others to write */, ROLE_ATOMIC, ROLE_WRITE };
 
 /* What moves the bytes. From BY_BULK_COPY on, that is the async proxy. */
-enum performer { BY_THREAD, BY_COPY, BY_BULK_COPY, BY_WGMMA_WARP, BY_WGMMA_WARPGROUP };
+enum performer {
+    BY_THREAD,
+    BY_COPY,
+    BY_BULK_COPY,
+    BY_WGMMA_WARP,
+    BY_WGMMA_WARPGROUP,
+    BY_TMEM_LOAD,
+    BY_TMEM_STORE,
+    BY_TENSOR_CORE /* tcgen05.mma, cp or shift */
+};
 
 /* The lanes of one instruction that go to one state space, block and allocation. */
 struct access {
@@ -59,6 +68,9 @@ enum bad_address {
     ADDRESS_PAST_FRAME, /* of local memory, or the arguments */
 };
 
+/* What is done with columns of tensor memory. */
+enum column_use { COLUMNS_ALLOCATED, COLUMNS_FREED, COLUMNS_READ, COLUMNS_WRITTEN };
+
 /* ---- Barriers ---- */
 
 enum { BLOCK_BARRIERS = 16, MAX_MBARRIER_COUNT = (1 << 20) - 1 };
@@ -79,7 +91,18 @@ struct mbarrier {
     struct mbarrier *next;
 };
 
-enum wait_state { READY, GATHERING, AT_BARRIER, AT_CLUSTER_BARRIER, AT_WARPGROUP, FOR_REGISTERS, PARKED, HELD_BACK };
+enum wait_state {
+    READY,
+    GATHERING,
+    AT_BARRIER,
+    AT_CLUSTER_BARRIER,
+    AT_WARPGROUP,
+    FOR_REGISTERS,
+    FOR_COLUMNS,
+    FOR_PEER,
+    PARKED,
+    HELD_BACK
+};
 
 /* Lanes that cannot go on. */
 struct wait {
@@ -96,8 +119,8 @@ struct wait {
 /* Each names the member of struct event that it fills. */
 enum event_kind {
     /*
-     * A fence, commit, wait for a group, cp.async, bulk copy, wgmma, arrival at the cluster barrier, wait for the last
-     * grid or exit is about to run; or the arithmetic that gives a copy its size.
+     * A fence, commit, wait for a group, cp.async, bulk copy, wgmma, tcgen05, cancellation, arrival at the cluster
+     * barrier, wait for the last grid or exit is about to run; or the arithmetic that gives a copy its size.
      */
     EVENT_INSTRUCTION,
     EVENT_SHARED_ACCESS, /* memory: it is about to be made */
@@ -108,12 +131,13 @@ enum event_kind {
     EVENT_FRAGMENT,      /* memory: a wmma load or store, whose first row and stride are aligned */
     EVENT_TENSOR_COPY,   /* tensor */
     EVENT_BULK_STORE,    /* a copy joins its thread's open bulk group */
-    EVENT_ILLEGAL,       /* text: why the copy engine refuses */
+    EVENT_ILLEGAL,       /* text: why the copy engine or the tensor core refuses */
     EVENT_TRAP,          /* or a failed assertion */
 
     EVENT_WARP_SYNC,
     EVENT_EXCHANGE, /* exchange: lanes meet at a shuffle, vote or the like, and not as a whole warp with full masks */
-    EVENT_ABSENT_LANE,  /* exchange: a shuffle reads, or may read, a lane that does not take part */
+    EVENT_UNDEFINED_RESULT, /* exchange: a shuffle may read a lane that does not take part; or a failed cancellation is
+                               asked for its block */
     EVENT_PART_OF_WARP, /* absent: it runs a warp-wide instruction. These live lanes never came; others may not exist */
     EVENT_BARRIER_ARRIVE,   /* barrier, as it was before */
     EVENT_BARRIER_COMPLETE, /* barrier; `warp` is its block's first */
@@ -130,7 +154,8 @@ enum event_kind {
     EVENT_MBARRIER_WAITED,
 
     EVENT_WGMMA_STARTED,    /* all four warps have come, and the operands in registers have been read */
-    EVENT_ACCUMULATOR_READ, /* flight: the warp's latest wgmma that writes a source, counted from 1 */
+    EVENT_ACCUMULATOR_READ, /* flight: the warp's latest wgmma or tcgen05.ld that writes a source, from 1 */
+    EVENT_COLUMNS,          /* columns: before that is done, which it is only if they are held */
 
     EVENT_DEADLOCK, /* deadlock: all threads wait, and that is certain to last */
     EVENT_END,      /* is_complete: all its threads have exited, and were followed all the way */
@@ -164,6 +189,11 @@ struct event {
             const struct tensor_map *map;
             uint32_t address;
         } tensor;
+        struct {
+            const struct tmem_tile *tile;
+            enum column_use use;
+            uint32_t rank, held_units;
+        } columns;
         struct {
             const struct block_barrier *state;
             uint32_t number, threads;
@@ -232,6 +262,8 @@ void cluster_gap(struct cluster *cluster, const struct step *step, const char *w
 /* These do so too, and stop following the warp, or the whole cluster. */
 void cluster_abandon(struct cluster *cluster, uint32_t warp, const struct step *step, const char *what);
 void cluster_halt(struct cluster *cluster, const char *what);
+/* Halts it, and asks for a slice that says whether each use of a register in flight is made. */
+void cluster_want_uses(struct cluster *cluster);
 /* Says that other clusters, for which this one stands, reach these bytes through the base of a lane's access. */
 void cluster_widen_span(const struct access *access, unsigned lane, uint64_t lowest, uint64_t end);
 /* It has no more use for on_guard and on_run. */

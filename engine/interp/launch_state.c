@@ -131,13 +131,18 @@ static void find_provenances(struct launch_state *state)
 static void fill_constants(struct launch_state *state)
 {
     const struct code *code = state->code;
-    state->constants = ARENA_NEW(&state->arena, struct reg, code->constants.count);
+    const uint32_t ranks = code->uses_pairs ? state->cluster_blocks : 1;
+    state->constants = ARENA_NEW(&state->arena, struct reg, ranks * code->constants.count);
     for (size_t i = 0; i < code->constants.count; i++) {
         const struct constant *constant = &code->constants.at[i];
         struct placement base =
             constant->variable ? place(state, constant->variable) : (struct placement){.known = !constant->unknown};
-        reg_fill(&state->constants[i], base.address + constant->bits, base.provenance);
-        state->constants[i].unknown = base.known ? 0 : ALL_LANES;
+        const bool is_shared = constant->variable && constant->variable->space == PTX_SHARED;
+        for (uint32_t rank = 0; rank < ranks; rank++) {
+            struct reg *reg = &state->constants[rank * code->constants.count + i];
+            reg_fill(reg, base.address + constant->bits + (is_shared ? rank << RANK_SHIFT : 0), base.provenance);
+            reg->unknown = base.known ? 0 : ALL_LANES;
+        }
     }
 }
 
@@ -154,6 +159,8 @@ static void measure_launch(struct launch_state *state)
     uint32_t static_end = layout->reserved_bytes + layout->static_bytes;
     state->shared_end =
         (layout->dynamic_offset > static_end ? layout->dynamic_offset : static_end) + launch->dynamic_shared_bytes;
+    state->tensor_start = (state->shared_end + TMEM_LANE_BYTES - 1) & -TMEM_LANE_BYTES;
+    state->on_chip_end = state->code->uses_tensor_memory ? state->tensor_start + TMEM_BYTES : state->shared_end;
 }
 
 bool launch_open(struct launch_state *state)
@@ -291,5 +298,6 @@ void launch_thread_index(const struct launch_state *state, uint32_t thread, uint
 
 bool launch_has_shared_memory(const struct launch_state *state)
 {
-    return state->code->layout.count || state->launch->dynamic_shared_bytes || state->code->uses_reserved_shared;
+    return state->code->uses_tensor_memory || state->code->layout.count || state->launch->dynamic_shared_bytes ||
+           state->code->uses_reserved_shared;
 }

@@ -21,7 +21,10 @@
 
 /* No allocation lies above this. */
 #define USER_SPACE_END (UINT64_C(1) << 57)
-/* The top byte of a shared address is 0 for the block's own memory, else a rank in the cluster plus 1. */
+/*
+ * The top byte of a shared address is 0 for the block's own memory, else a rank in the cluster plus 1. Kernels for
+ * pairs find their peer by flipping a bit there, so in them it is the rank itself, as on a GPU.
+ */
 enum { RANK_SHIFT = 24, OFFSET_MASK = (1 << RANK_SHIFT) - 1 };
 
 enum { PROVENANCES_PER_PAGE = 256, PROVENANCE_PAGES = 256 };
@@ -61,8 +64,9 @@ struct launch_state {
     uint32_t clusters[3]; /* clusters along each axis */
     uint64_t cluster_count;
     uint32_t shared_end;
+    uint32_t tensor_start, on_chip_end; /* a block's tensor memory, if it has any, is kept after its shared memory */
 
-    struct reg *constants;
+    struct reg *constants; /* in a kernel for pairs, a set for each rank */
     struct provenance *provenance_pages[PROVENANCE_PAGES];
     uint32_t provenance_count;
     uint32_t named_provenances;          /* all but the loaded ones */

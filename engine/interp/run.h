@@ -52,6 +52,8 @@ struct group {
     bool shows_reads;  /* every global read is announced */
     bool shows_steps;  /* on_guard and on_run are called */
     enum cuts cuts;
+    /* The requests of a cluster cancel those at multiples of this distance after it. If it is 0, they all fail. */
+    uint64_t cancel_stride;
     struct arena arena;
 
     /* What it came to. */

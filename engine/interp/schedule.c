@@ -323,7 +323,7 @@ static void judge(struct schedule *schedule)
         state->device->waiting(state->device->context);
     if (census.incomplete)
         schedule->stopped = true;
-    else if (census.global_poll && schedule->roster.count < state->cluster_count &&
+    else if (census.global_poll && !state->executing && schedule->roster.count < state->cluster_count &&
              (!census.may_time_out || schedule->idle_rounds >= ROUNDS_FOR_PROOF))
         judge_sample(schedule, &census);
     else if (schedule->idle_rounds < ROUNDS_FOR_PROOF ||

@@ -82,9 +82,9 @@ struct warp {
 
     } * stacks;
 
-    int32_t gained_registers; /* by setmaxnreg, for each thread */
-    uint32_t wgmma_issued, wgmma_site;
-    uint32_t cluster_arrived; /* lanes that have arrived at the cluster barrier's current phase */
+    int32_t gained_registers;     /* by setmaxnreg, for each thread */
+    uint32_t flights, wgmma_site; /* the former counts its wgmma, or its tcgen05.ld */
+    uint32_t cluster_arrived;     /* lanes that have arrived at the cluster barrier's current phase */
     uint32_t exit_site;
 };
 
@@ -101,7 +101,8 @@ struct cta {
     struct warp *warps;
     uint32_t live_warps, grid_arrivals;
     int32_t free_registers; /* for one thread of each of some warps */
-    struct plane shared;
+    struct plane shared;    /* and tensor memory after it */
+    uint32_t held_units;    /* of tensor memory, as a set */
     bool copies_in_flight;
     bool shared_unsure; /* a store to an unknown address may have written anything */
     struct barrier_state barriers[BLOCK_BARRIERS];
@@ -134,10 +135,25 @@ struct cluster {
     uint32_t memory_pollers, cluster_arrivals, mbarrier_count;
 
     struct call_frame *spare_frames;
-    bool *address_tested;   /* by provenance, for shared variables */
-    uint8_t *operand_taint; /* of the shared bytes that the wgmma in hand reads */
+    bool *address_tested;      /* by provenance, for shared variables */
+    uint8_t *operand_taint;    /* of the bytes that the wgmma or tcgen05.mma in hand reads */
+    uint64_t last_accumulator; /* see tcgen05/mma.c */
+    uint64_t cancellations;
     struct cluster *next, *next_of_all;
 };
+
+/* The top byte of a shared address that leads a warp to a block of its cluster: see RANK_SHIFT. */
+static inline uint32_t shared_rank_bits(const struct warp *warp, uint32_t rank)
+{
+    const uint32_t named = warp->cluster->state->code->uses_pairs ? rank : rank == warp->cta->rank ? 0 : rank + 1;
+    return (rank < UINT8_MAX ? named : UINT8_MAX) << RANK_SHIFT;
+}
+
+static inline uint32_t shared_rank_of(const struct warp *warp, uint32_t address)
+{
+    const uint32_t named = address >> RANK_SHIFT;
+    return warp->cluster->state->code->uses_pairs ? named : named ? named - 1 : warp->cta->rank;
+}
 
 /* ---- Events (events.c) ---- */
 

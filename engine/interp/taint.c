@@ -97,21 +97,22 @@ static uint64_t open_bits(const struct step *step, const struct reg *const sourc
 
 static bool is_packed_pair(enum ptx_type type)
 {
-    return type == PTX_F16X2 || type == PTX_BF16X2 || type == PTX_U16X2 || type == PTX_S16X2;
+    return type == PTX_F16X2 || type == PTX_BF16X2 || type == PTX_U16X2 || type == PTX_S16X2 || type == PTX_F32X2;
 }
 
 /* Every bit of a result depends on every bit of the operands, except across the halves of a pair. */
 static uint64_t smeared_bits(const struct step *step, const struct reg *const sources[], unsigned lane)
 {
-    enum { HALF = 0xffff };
     const struct alu_op *op = &step->insn->alu.op;
+    const unsigned half_bits = op->result_type == PTX_F32X2 ? 32 : 16;
+    const uint64_t half = (UINT64_C(1) << half_bits) - 1;
     uint64_t bits = 0;
     for (unsigned i = 0; i < step->source_count; i++) {
         uint64_t own = suspect_bits(step, sources, i, lane);
         if (is_packed_pair(op->result_type) && is_packed_pair(op->source_types[i]))
-            bits |= (own & HALF ? HALF : 0) | (own >> 16 ? (uint64_t)HALF << 16 : 0);
+            bits |= (own & half ? half : 0) | (own >> half_bits ? half << half_bits : 0);
         else if (own && is_packed_pair(op->result_type) && step->source_count == 2 && insn_is(step->insn, "cvt"))
-            bits |= (uint64_t)HALF << (i ? 0 : 16);
+            bits |= half << (i ? 0 : half_bits);
         else if (own)
             bits = UINT64_MAX;
     }

@@ -23,7 +23,7 @@ struct reg {
     provenance_id provenance[WARP_LANES]; /* meaningful if `rooted` */
     struct taint *taint;                  /* meaningful in the `suspect` lanes */
     uint32_t unknown, suspect;
-    uint32_t flight; /* the wgmma that writes it, counted from 1 */
+    uint32_t flight; /* the wgmma or tcgen05.ld that writes it, counted from 1 */
     bool uniform;    /* all lanes are equal, so that one computation will do */
     bool rooted;
 };

@@ -9,6 +9,7 @@
 #include "engine/front/layout/layout.h"
 #include "engine/isa/alu/alu.h"
 #include "engine/isa/matrix/matrix.h"
+#include "engine/isa/tcgen05/tensor_memory.h"
 #include "engine/isa/texture/texture.h"
 
 enum op {
@@ -23,6 +24,11 @@ enum op_trait { EFFECT = 1, BLOCKS = 2 };
 bool op_has(enum op op, enum op_trait trait);
 /* Its kind of event in a timeline, or NULL. */
 const char *op_shown_as(enum op op);
+
+static inline bool op_is_tcgen05(enum op op)
+{
+    return op >= OP_TMEM_ALLOCATE;
+}
 
 #define NONE UINT32_MAX
 /* An operand is a register's number, or this flag with a constant's number. */
@@ -105,6 +111,15 @@ enum proxy {
     PROXY_MAP_ACQUIRE = 8
 }; /* what a fence is for */
 enum stack_op { STACK_ALLOCATE, STACK_SAVE, STACK_RESTORE };
+enum cancel_query { QUERY_X, QUERY_Y, QUERY_Z, QUERY_BLOCK, QUERY_IS_CANCELLED };
+/* The sources of tcgen05.mma, after one for each enum tmem_matrix. That of A may be a descriptor. */
+enum tcgen05_source {
+    SOURCE_B = TMEM_MATRICES,
+    SOURCE_INSTRUCTION,
+    SOURCE_ACCUMULATES,
+    SOURCE_ZERO_COLUMNS,
+    SOURCE_DISABLED_LANES
+};
 enum strength { WEAK, VOLATILE, STRONG };
 enum scope { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM };
 
@@ -130,8 +145,10 @@ struct memory_form {
     struct atomic_op atomic;
     union {
         struct fragment_op fragment;
+        struct tcgen05_op tcgen05;
         struct {
-            bool transposed;
+            bool transposed, of_bytes;
+            uint8_t packed_bits; /* of the elements that a load expands to bytes, or 0 */
         } matrix;
         struct {
             bool arrives, drops, expects, completes, after_copies, adds_pending, by_parity, invalidates,
@@ -139,6 +156,8 @@ struct memory_form {
         } mbarrier;
         struct {
             bool has_barrier, multicast, ignores_source, awaits_only_reads;
+            bool for_pair;  /* .cta_group::2 */
+            bool four_rows; /* gather4 or scatter4: its coordinates are a column and four rows */
             uint8_t rank, im2col_offsets;
         } copy;
     };
@@ -252,6 +271,7 @@ struct code {
     bool uses[OP_COUNT];
     bool reads_workspace, uses_reserved_shared, prints, debug;
     bool relaxes_mbarriers, relaxes_cluster_barrier; /* it has such arrivals with .relaxed */
+    bool uses_tensor_memory, uses_pairs;             /* the latter by .cta_group::2 */
     const char *unmodelled;
 };
 

@@ -9,7 +9,7 @@ struct builder {
     const struct code *code;
     struct arena *arena;
     struct slice slice;
-    bool *is_token, *from_wgmma; /* by register */
+    bool *is_token; /* by register */
     struct regions *regions;
     uint32_t *block_step, *latch_step; /* by block */
     LIST(uint32_t) open_loops;
@@ -36,12 +36,7 @@ static struct step *add_step(struct builder *builder, uint32_t site, enum op op)
 static bool is_computed(const struct builder *builder, uint32_t r)
 {
     return !builder->is_token[r] &&
-           (builder->program->kind != PROGRAM_CONTROL || builder->slice.needed[r] || builder->from_wgmma[r]);
-}
-
-static bool is_move(const struct insn *insn)
-{
-    return insn->op == OP_ALU && insn->variant == FLOW_MOVE && insn->results[0] != NONE && insn_is(insn, "mov");
+           (builder->program->kind != PROGRAM_CONTROL || builder->slice.needed[r] || builder->slice.in_flight[r]);
 }
 
 static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
@@ -52,7 +47,7 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
     step->with_data = !sliced || builder->slice.with_data[site];
     step->guard = insn->guard == NONE || is_computed(builder, insn->guard) ? insn->guard : UNKNOWN_OPERAND;
     step->result_count = op == OP_TOUCH ? 0 : insn->result_count;
-    step->moves = is_move(insn);
+    step->moves = insn_is_move(builder->code, insn);
     step->source_count = insn->source_count;
     step->results = ARENA_NEW(builder->arena, uint32_t, insn->result_count + insn->source_count);
     step->sources = step->results + insn->result_count;
@@ -64,7 +59,7 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
     step->fetches = builder->slice.with_data[site];
     for (uint32_t i = 0; i < insn->source_count; i++) {
         uint32_t r = insn->sources[i];
-        bool accumulator = is_register(r) && builder->from_wgmma[r];
+        bool accumulator = is_register(r) && builder->slice.in_flight[r];
         bool wanted =
             i < insn->control_count || step->with_data || accumulator || (op == OP_EXCHANGE && !is_register(r));
         step->sources[i] = wanted && (!is_register(r) || is_computed(builder, r)) ? r : UNKNOWN_OPERAND;
@@ -73,37 +68,12 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
     return step;
 }
 
-/* The assembler coalesces moves of accumulators, so a copy is as much in flight as the original. */
-static void find_accumulators(struct builder *builder)
-{
-    const struct code *code = builder->code;
-    for (bool changed = code->uses[OP_WGMMA]; changed;) {
-        changed = false;
-        for (size_t site = 0; site < code->insns.count; site++) {
-            const struct insn *insn = &code->insns.at[site];
-            bool copies = is_move(insn) && is_register(insn->sources[0]) && builder->from_wgmma[insn->sources[0]];
-            for (uint32_t i = 0; (copies || insn->op == OP_WGMMA) && i < insn->result_count; i++) {
-                changed |= !builder->from_wgmma[insn->results[i]];
-                builder->from_wgmma[insn->results[i]] = true;
-            }
-        }
-    }
-}
-
-static bool any_accumulator(const struct builder *builder, const uint32_t *operands, uint32_t count)
-{
-    for (uint32_t i = 0; i < count; i++)
-        if (is_register(operands[i]) && builder->from_wgmma[operands[i]])
-            return true;
-    return false;
-}
-
 static void note_needs(struct program *program, const struct step *step)
 {
     enum op op = step->op;
     bool loads = op == OP_LOAD || op == OP_POLL || op == OP_ATOMIC || op == OP_LDMATRIX || op == OP_FRAGMENT_LOAD;
     bool copies = op == OP_COPY || op == OP_BULK_COPY || op == OP_TENSOR_COPY;
-    if (!step->fetches || !(loads || copies || op == OP_WGMMA))
+    if (!step->fetches || !(loads || copies || op == OP_WGMMA || op_is_tcgen05(op)))
         return;
     enum ptx_space space = loads ? step->insn->memory.addresses[0].space : PTX_GENERIC;
     program->reads_shared |= space == PTX_SHARED || space == PTX_GENERIC;
@@ -126,10 +96,12 @@ static void emit_insn(struct builder *builder, uint32_t site)
         note_needs(builder->program, add_insn(builder, site, insn->op));
         if (op_has(insn->op, BLOCKS))
             builder->converged = insn->aligned && insn->guard == NONE;
-    } else if (insn->op == OP_ALU && any_accumulator(builder, insn->results, insn->result_count)) {
+    } else if (insn->op == OP_ALU && slice_any_in_flight(&builder->slice, insn->results, insn->result_count)) {
         add_insn(builder, site, OP_ALU);
-    } else if (any_accumulator(builder, insn->sources, insn->source_count)) {
-        add_insn(builder, site, OP_TOUCH);
+    } else if (slice_any_in_flight(&builder->slice, insn->sources, insn->source_count)) {
+        struct step *touch = add_insn(builder, site, OP_TOUCH);
+        touch->may_not_run = touch->guard == UNKNOWN_OPERAND;
+        touch->guard = touch->may_not_run ? NONE : touch->guard;
     }
 }
 
@@ -150,6 +122,23 @@ static struct step *add_region(struct builder *builder, uint32_t from, enum op o
     step->sources = region.inputs;
     step->source_count = region.input_count;
     return step;
+}
+
+/* Stands for the uses of registers in flight under a branch that the slice drops. */
+static void add_doubtful_uses(struct builder *builder, uint32_t from)
+{
+    const struct basic_block *block = &builder->code->blocks.at[from];
+    const struct branch_region region = regions_summarise(builder->regions, from);
+    uint32_t count = 0;
+    for (uint32_t i = 1; i < region.input_count; i++)
+        if (builder->slice.in_flight[region.inputs[i]])
+            region.inputs[count++] = region.inputs[i];
+    if (!count)
+        return;
+    struct step *step = add_step(builder, block->first + block->count - 1, OP_TOUCH);
+    step->sources = region.inputs;
+    step->source_count = count;
+    step->carries_accumulators = step->may_not_run = true;
 }
 
 static uint32_t target_of(const struct builder *builder, uint32_t from, uint32_t to)
@@ -192,6 +181,8 @@ static void emit_block(struct builder *builder, uint32_t index, uint32_t followi
         const uint32_t *next = kept ? block->successors : &block->postdominator;
         if (!kept && builder->program->kind == PROGRAM_FLOW)
             add_region(builder, index, OP_SMEAR);
+        else if (!kept && builder->regions)
+            add_doubtful_uses(builder, index);
         if (target_of(builder, index, *next) != following)
             set_targets(builder, add_step(builder, last, OP_JUMP), index, next, 1);
     }
@@ -327,12 +318,12 @@ struct program *program_build(const struct code *code, enum program_kind kind, c
                               .arena = arena,
                               .slice = slice_code(code, stores, left_out, arena),
                               .is_token = ARENA_NEW(arena, bool, code->register_count),
-                              .from_wgmma = ARENA_NEW(arena, bool, code->register_count),
+
                               .block_step = ARENA_NEW(arena, uint32_t, code->blocks.count),
                               .latch_step = ARENA_NEW(arena, uint32_t, code->blocks.count)};
     find_tokens(&builder);
-    find_accumulators(&builder);
-    if (kind == PROGRAM_FLOW || kind == PROGRAM_FLOW_WITH_DATA)
+
+    if (kind == PROGRAM_FLOW || kind == PROGRAM_FLOW_WITH_DATA || (kind == PROGRAM_CONTROL && code_has_flights(code)))
         builder.regions = regions_create(code, builder.is_token, arena);
     emit_functions(&builder);
     bool keeps_values = kind != PROGRAM_CONTROL || code->uses[OP_MAP_REPLACE] || code->uses[OP_MAP_COPY];

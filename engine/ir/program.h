@@ -39,7 +39,8 @@ struct step {
     bool moves;                    /* a plain mov, which the assembler will coalesce */
     bool overlaps;                 /* a result is also a source */
     bool blocks;                   /* op_has(op, BLOCKS) */
-    bool carries_accumulators;     /* a source may be written by wgmma */
+    bool carries_accumulators;     /* a source may be written by wgmma or tcgen05.ld */
+    bool may_not_run;              /* of OP_TOUCH: the slice does not say whether the use is made */
     struct region_effects effects; /* of OP_SMEAR and OP_BYPASS */
     uint32_t result_count, source_count;
     uint32_t guard; /* operands name slots, not registers */

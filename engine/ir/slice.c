@@ -20,9 +20,46 @@ bool insn_stores(const struct insn *insn)
     case OP_ASYNC_STORE:
     case OP_STMATRIX:
     case OP_FRAGMENT_STORE:
+    case OP_TMEM_STORE:
+    case OP_TMEM_COPY:
+    case OP_TMEM_SHIFT:
+    case OP_TMEM_MMA:
         return true;
     default:
         return false;
+    }
+}
+
+/* What is loaded from tensor memory is often packed in pairs, which takes no instruction either. */
+bool insn_is_move(const struct code *code, const struct insn *insn)
+{
+    return insn->op == OP_ALU &&
+           (insn->variant == FLOW_MOVE || (insn->variant == FLOW_PACK && code->uses_tensor_memory)) &&
+           insn->results[0] != NONE && insn_is(insn, "mov");
+}
+
+bool slice_any_in_flight(const struct slice *slice, const uint32_t *operands, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (is_register(operands[i]) && slice->in_flight[operands[i]])
+            return true;
+    return false;
+}
+
+/* The assembler coalesces moves of accumulators, so a copy is as much in flight as the original. */
+static void find_in_flight(const struct code *code, struct slice *slice)
+{
+    for (bool changed = code_has_flights(code); changed;) {
+        changed = false;
+        for (const struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++) {
+            const bool copies =
+                insn_is_move(code, insn) && slice_any_in_flight(slice, insn->sources, insn->source_count);
+            for (uint32_t i = 0; (copies || insn->op == OP_WGMMA || insn->op == OP_TMEM_LOAD) && i < insn->result_count;
+                 i++) {
+                changed |= !slice->in_flight[insn->results[i]];
+                slice->in_flight[insn->results[i]] = true;
+            }
+        }
     }
 }
 
@@ -111,7 +148,8 @@ static struct slicer new_slicer(const struct code *code, struct arena *arena)
                            .arena = arena,
                            .slice = {.runs = ARENA_NEW(arena, bool, code->insns.count),
                                      .with_data = ARENA_NEW(arena, bool, code->insns.count),
-                                     .needed = ARENA_NEW(arena, bool, code->register_count)},
+                                     .needed = ARENA_NEW(arena, bool, code->register_count),
+                                     .in_flight = ARENA_NEW(arena, bool, code->register_count)},
                            .block_runs = ARENA_NEW(arena, bool, code->blocks.count),
                            .has_effects = ARENA_NEW(arena, bool, code->functions.count)};
 }
@@ -131,6 +169,7 @@ struct slice slice_code(const struct code *code, const struct store_set *stores,
 {
     struct slicer slicer = new_slicer(code, arena);
     find_functions_with_effects(&slicer);
+    find_in_flight(code, &slicer.slice);
     for (uint32_t site = 0; site < code->insns.count; site++) {
         const struct insn *insn = &code->insns.at[site];
         /* A debug build passes nearly everything through local memory: finding that out store by store is slow. */
@@ -138,6 +177,11 @@ struct slice slice_code(const struct code *code, const struct store_set *stores,
                       (store_set_has(stores, insn->memory.store_class) || (code->debug && stores_locally(insn)));
         if (has_effect(&slicer, insn) && !(left_out && left_out[site]))
             include(&slicer, site, wanted);
+        if (store_set_has(stores, USES_IN_FLIGHT_MATTER) &&
+            slice_any_in_flight(&slicer.slice, insn->sources, insn->source_count)) {
+            need(&slicer, insn->guard);
+            run_block(&slicer, insn->block);
+        }
     }
     follow(&slicer);
     return slicer.slice;

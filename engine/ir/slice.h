@@ -8,8 +8,12 @@
 
 #include "engine/ir/code.h"
 
-/* Not a class of stores: a generic atomic or flag has turned out to lie in global memory, which couples the blocks. */
-enum { GENERIC_SIGNALS_ARE_GLOBAL = STORE_CLASSES };
+/* Other things that a rehearsal may learn, and that are kept with the classes of stores. */
+enum {
+    GENERIC_SIGNALS_ARE_GLOBAL =
+        STORE_CLASSES,     /* a generic atomic or flag lies in global memory, which couples the blocks */
+    USES_IN_FLIGHT_MATTER, /* a register may be used while it is in flight, so the slice must say whether it is */
+};
 
 struct store_set {
     uint64_t bits[4];
@@ -38,8 +42,17 @@ struct slice {
     bool *runs;      /* by site */
     bool *with_data; /* by site: its data sources are computed too */
     bool *needed;    /* by register */
+    bool *in_flight; /* by register: wgmma or tcgen05.ld may write it */
 };
 
+static inline bool code_has_flights(const struct code *code)
+{
+    return code->uses[OP_WGMMA] || code->uses[OP_TMEM_LOAD];
+}
+
+bool slice_any_in_flight(const struct slice *slice, const uint32_t *operands, uint32_t count);
+/* One that the assembler will coalesce. */
+bool insn_is_move(const struct code *code, const struct insn *insn);
 bool insn_stores(const struct insn *insn);
 /* `left_out` may be NULL. It marks, by site, effects that are checked elsewhere. */
 struct slice slice_code(const struct code *code, const struct store_set *stores, const bool *left_out,

@@ -41,6 +41,26 @@ static const char *instruction_name(const struct insn *insn)
         return "cp.async.bulk";
     case OP_TENSOR_COPY:
         return "cp.async.bulk.tensor";
+    case OP_TMEM_ALLOCATE:
+        return "tcgen05.alloc";
+    case OP_TMEM_FREE:
+        return "tcgen05.dealloc";
+    case OP_TMEM_LOAD:
+        return "tcgen05.ld";
+    case OP_TMEM_STORE:
+        return "tcgen05.st";
+    case OP_TMEM_COPY:
+        return "tcgen05.cp";
+    case OP_TMEM_SHIFT:
+        return "tcgen05.shift";
+    case OP_TMEM_MMA:
+        return "tcgen05.mma";
+    case OP_TMEM_COMMIT:
+        return "tcgen05.commit";
+    case OP_TRY_CANCEL:
+        return "clusterlaunchcontrol.try_cancel";
+    case OP_BULK_FILL:
+        return "st.bulk";
     case OP_FRAGMENT_LOAD:
         return "wmma::load_matrix_sync";
     case OP_FRAGMENT_STORE:
@@ -74,4 +94,11 @@ uint64_t source_place(const struct insn *insn)
     for (frame = frame || !insn->ptx ? frame : insn->ptx->location; frame; frame = frame->inlined_at)
         place = hash_mix(hash_mix(place, (uintptr_t)frame->file), frame->line);
     return place;
+}
+
+bool source_is_generated(const struct insn *insn)
+{
+    const struct ptx_location *place = insn->ptx ? insn->ptx->location : NULL;
+    const char *suffix = place && place->file ? strrchr(place->file, '.') : NULL;
+    return !suffix || strcmp(suffix, ".py") == 0 || source_inside(insn, "N4cute") || source_inside(insn, "N7cutlass");
 }

@@ -14,5 +14,7 @@ struct reason source_describe(const struct insn *insn);
 const char *source_inside(const struct insn *insn, const char *part);
 /* What the user called to get this instruction, such as "cg::memcpy_async"; else its opcode. */
 const char *source_api_name(const struct insn *insn);
+/* Whether it is CUTLASS's or a Python compiler's, or has no line, so that the kernel's author cannot change it. */
+bool source_is_generated(const struct insn *insn);
 
 #endif

@@ -18,7 +18,7 @@ struct examiner *attempt_examiner(struct attempt *attempt, unsigned index)
     examiner->findings = findings_new(attempt->options->disabled_rules, &examiner->worker->arena);
     struct arena *arena = &examiner->worker->arena;
     arena->escape = NULL;
-    examiner->in_conflict = ARENA_NEW(arena, bool, shadow_group_count(attempt->state->shared_end));
+    examiner->in_conflict = ARENA_NEW(arena, bool, shadow_group_count(attempt->state->on_chip_end));
     arena->escape = &examiner->worker->escape;
     return examiner->in_conflict ? examiner : NULL;
 }
@@ -69,6 +69,7 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
                         (pass != PASS_DETECT && last.read_unwritten),
         .shows_reads = attempt->options->survey,
         .shows_steps = last.class && !last.class->is_dissolved,
+        .cancel_stride = attempt->cancel_stride,
         .cuts = pass == PASS_DETECT ? group->run.cuts : CUTS_BARRED,
         .arena = {.cap_bytes = MAX_GROUP_BYTES, .escape = &examiner->worker->escape}};
     group->analysis =

@@ -5,15 +5,25 @@
 #include "engine/interp/run.h"
 #include "engine/plan/kernel.h"
 
+/* Clusters that can cancel others take their work: all that the device has no room for, and if they cannot be waiting
+ * for each other, half of the grid at the least. */
+static uint64_t clusters_to_start(const struct launch_state *state)
+{
+    const bool *uses = state->code->uses;
+    const uint64_t resident = state->launch->resident_blocks / state->cluster_blocks;
+    const uint64_t count = uses[OP_POLL] || uses[OP_ATOMIC] ? state->cluster_count : (state->cluster_count + 1) / 2;
+    return !uses[OP_TRY_CANCEL] || !resident ? state->cluster_count : count < resident ? count : resident;
+}
+
 static void run(struct group *group, unsigned jobs)
 {
     struct worker *workers[MAX_JOBS];
     unsigned count = 0;
     while (count < jobs && (workers[count] = worker_create()))
         count++;
+    group->cancel_stride = clusters_to_start(group->state);
     if (count)
-        group_run(group, (struct roster){.count = group->state->cluster_count, .budget_steps = UINT64_MAX}, workers,
-                  count);
+        group_run(group, (struct roster){.count = group->cancel_stride, .budget_steps = UINT64_MAX}, workers, count);
     group->out_of_memory |= !count;
     while (count--)
         worker_destroy(workers[count]);

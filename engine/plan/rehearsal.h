@@ -43,6 +43,7 @@ struct attempt {
 
     pthread_mutex_t lock; /* over the rest */
     uint64_t steps, clusters_run, costliest_cluster;
+    uint64_t cancel_stride;                   /* for the groups in hand: see struct group */
     uint64_t clusters_done, clusters_planned; /* for the user's progress */
 
     struct arena shared_arena;

@@ -180,6 +180,25 @@ static void rehearse_witness(struct attempt *attempt)
         examine_class(attempt, attempt->examiners, (struct roster){&cluster, 1, steps_left(attempt)}, NULL);
 }
 
+/*
+ * So far every request to cancel a cluster has failed, and each cluster has done its own work. Now the first takes that
+ * of several others in turn. Its global accesses are theirs, so its footprint is dropped.
+ */
+static void rehearse_cancellations(struct attempt *attempt)
+{
+    enum { MOST_TURNS = 8 };
+    struct footprint *footprints = attempt->footprints;
+    if (attempt->program->coupled) {
+        attempt_gap(attempt, 0,
+                    "its blocks signal to each other, and were rehearsed only with cancellations that fail");
+        return;
+    }
+    attempt->cancel_stride = (attempt->state->cluster_count + MOST_TURNS - 1) / MOST_TURNS;
+    examine_class(attempt, attempt->examiners, (struct roster){&(uint64_t){0}, 1, steps_left(attempt)}, NULL);
+    attempt->cancel_stride = 0;
+    attempt->footprints = footprints;
+}
+
 static void make_attempt(struct attempt *attempt)
 {
     uint64_t sample[MAX_SAMPLE];
@@ -195,6 +214,9 @@ static void make_attempt(struct attempt *attempt)
         coverage_by_classes(attempt);
     }
     const struct survey *survey = attempt->options->survey;
+    if (!survey && !attempt->options->meter && attempt->state->code->uses[OP_TRY_CANCEL] &&
+        attempt->state->cluster_count > 1 && !attempt_is_void(attempt))
+        rehearse_cancellations(attempt);
     if (!survey && !attempt_is_void(attempt))
         races_search(attempt, coupled);
     else if (survey && survey->address && touched_by(attempt, survey, sample))

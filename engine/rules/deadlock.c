@@ -19,7 +19,9 @@ static unsigned interest(const struct wait *wait)
     if (barrier)
         return barrier->promised_bytes != barrier->delivered_bytes ? 5 : barrier->pending != barrier->expected ? 3 : 1;
     /* Idle warps often wait at a closing cluster barrier. */
-    return wait->state == PARKED ? 4 : wait->state == AT_CLUSTER_BARRIER ? 0 : 2;
+    return wait->state == PARKED || wait->state == FOR_COLUMNS || wait->state == FOR_PEER ? 4
+           : wait->state == AT_CLUSTER_BARRIER                                            ? 0
+                                                                                          : 2;
 }
 
 static void count_wait(struct waits *waits, const struct wait *wait)
@@ -76,6 +78,11 @@ static const char *describe(struct pending_finding *finding, const struct cluste
     case FOR_REGISTERS:
         return arena_format(finding->arena, "%u registers each, which no warp of their block gives up",
                             wait->step->insn->number);
+    case FOR_COLUMNS:
+        return "columns of tensor memory that their block holds, and never frees";
+    case FOR_PEER:
+        return arena_format(finding->arena, "a warp of the peer block to execute `%s` too",
+                            source_api_name(wait->step->insn));
     case GATHERING:
         return "the other lanes of their warp";
     default:
@@ -134,6 +141,12 @@ static void advise(struct pending_finding *finding, const struct cluster_record 
                      "the block starts with %u registers for each thread: the counts of all its `setmaxnreg` must "
                      "average no more",
                      cluster->state->launch->registers);
+    } else if (wait->state == FOR_COLUMNS) {
+        finding_help(finding, "a multiprocessor has %d columns: have one warp allocate, once, and share the address",
+                     TMEM_COLUMNS);
+    } else if (wait->state == FOR_PEER) {
+        finding_help(finding, "with `.cta_group::2` one warp of each block of the pair must execute it, on the same "
+                              "side of every barrier");
     } else if (wait->state == AT_BARRIER) {
         finding_help(finding,
                      "every thread that the barrier counts must reach it: if only some warps come here, give them "

@@ -22,6 +22,10 @@ static void check_stores(const struct block_record *cta, const struct warp_recor
             queue->finished < queue->issued ? begin(cta, queue->newest, "store issued") : NULL;
         if (!finding)
             continue;
+        /* All of CUTLASS's epilogues for Blackwell do so, unless they reuse the buffer of C. */
+        const struct launch_state *state = finding->state;
+        if (state->code->uses_tensor_memory && source_is_generated(insn_of(state, queue->newest.site)))
+            finding->data.severity = SEVERITY_WARNING;
         finding_message(finding, "a block exits while a bulk store may still be reading its shared memory");
         finding_help(finding,
                      "have the issuing thread run `cp.async.bulk.commit_group` and `cp.async.bulk.wait_group.read "
@@ -62,17 +66,12 @@ static void check_visitors(const struct block_record *cta)
     }
 }
 
-/* A block has started for a thread that knows of anything that one of its threads has done. */
 static void check_started(struct cluster_record *cluster, const struct event *event)
 {
     const struct warp_record *warp = &cluster->warps[event->warp];
     const struct block_record *peer = &cluster->ctas[event->memory.access->rank];
-    if (peer == warp->cta || !warp->order)
+    if (peer == warp->cta || !warp->order || block_has_started(peer, warp, first_lane(event->lanes)))
         return;
-    const uint32_t *known = warp->order->clock[first_lane(event->lanes)]->at + peer->warps->index * WARP_LANES;
-    for (uint32_t thread = 0; thread < cluster->state->block_warps * WARP_LANES; thread++)
-        if (known[thread])
-            return;
     struct pending_finding *finding =
         finding_event(cluster, event, RULE_EXIT_IN_FLIGHT, OP_COUNT, "accessed from another block");
     if (!finding)

@@ -6,6 +6,12 @@ static const char *remedy_for(const struct insn *user)
     switch (user->op) {
     case OP_WGMMA:
         return "wait for the wgmma that reads the stage (`wgmma.wait_group`) before freeing or refilling it";
+    case OP_TMEM_MMA:
+    case OP_TMEM_COPY:
+        return "free the stage with a `tcgen05.commit` after the last instruction that reads it, and refill it only "
+               "after that arrival";
+    case OP_TRY_CANCEL:
+        return "wait on the earlier request's mbarrier before its response is written again";
     case OP_BULK_COPY:
     case OP_TENSOR_COPY:
         return user->memory.copy.has_barrier

@@ -1,6 +1,9 @@
 /* Remembers each tensor map that is encoded, and says which constraint a failed encoding broke. */
 #include "preload/state/tensor_maps.h"
 #include "preload/hooks/hooks.h"
+#include "preload/state/devices.h"
+
+#include <limits.h>
 
 enum { FAILURES_EXPLAINED = 20 };
 enum { IM2COL_OTHER_DIMENSIONS = 2 }; /* channels and images */
@@ -40,7 +43,9 @@ static void explain(const char *call, const struct tensor_map *map)
     static _Atomic unsigned explained;
     struct reason why;
     struct reporter *reporter = process_begin();
-    if (reporter && !process_is_paused() && !tensor_map_check(map, &why) && explained < FAILURES_EXPLAINED) {
+    const struct device *device = reporter ? devices_current() : NULL;
+    if (reporter && !process_is_paused() && !tensor_map_check_on(map, device ? device->arch : UINT_MAX, &why) &&
+        explained < FAILURES_EXPLAINED) {
         reporter_note(reporter, "%s failed: %s", call, why.text);
         if (++explained == FAILURES_EXPLAINED)
             reporter_note(reporter, "after %d failures, those of further tensor maps are not explained",

@@ -57,7 +57,7 @@ def test_ptx_for_another_target_is_not_used_and_the_flag_is_named():
     [image] = probe(90, fatbin(gencode("90a", "sm_90a"), gencode("90", "compute_90")))
     assert image["state"] == "no ptx"
     assert "-lineinfo" in image["why"]
-    assert "-arch=sm_90a" in image["why"]
+    assert "sm_90a" in image["why"]
 
 
 @pytest.mark.parametrize(

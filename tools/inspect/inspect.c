@@ -8,7 +8,7 @@
 
 /* The exit statuses, from best to worst. */
 enum { LISTED, FAILED, BAD_INPUT };
-enum { NEWEST_MODELLED_ARCH = 90 };
+enum { NEWEST_MODELLED_ARCH = 120 };
 
 struct listing {
     const char *path;

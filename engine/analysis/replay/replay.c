@@ -203,7 +203,8 @@ static void keep_together(struct replay *replay, const struct drifting *address,
 static void replay_effect(struct replay *replay, const struct step *step, uint32_t lanes)
 {
     const struct insn *insn = step->insn;
-    const bool is_free_box = step->op == OP_TENSOR_COPY && !fetches(replay, step) && !insn->memory.copy.im2col_offsets;
+    const bool is_free_box = step->op == OP_TENSOR_COPY && !fetches(replay, step) &&
+                             !insn->memory.copy.im2col_offsets && !insn->memory.copy.four_rows;
     for (unsigned i = 0; i < step->source_count && !(is_free_box && i >= FIRST_COORDINATE); i++) {
         const struct drifting *source = slot_of(replay, replay->warp, step->sources[i]);
         if (!(source->lanes & lanes))
@@ -299,7 +300,8 @@ static void move_box(struct replay *replay, const struct event *event)
     const struct tensor_map *map = event->tensor.map;
     const unsigned lane = first_lane(event->lanes);
     replay->box = 0;
-    for (unsigned axis = 0; axis < event->step->insn->memory.copy.rank; axis++) {
+    const struct memory_form *form = &event->step->insn->memory;
+    for (unsigned axis = 0; axis < form->copy.rank && !form->copy.four_rows; axis++) {
         uint32_t slot = event->step->sources[FIRST_COORDINATE + axis];
         drift_id id = id_of(slot_of(replay, event->warp, slot), lane);
         int64_t start = (int32_t)value_of(replay, slot)->value.at[lane], pitch_bytes = tensor_pitch_bytes(map, axis);

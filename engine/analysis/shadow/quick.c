@@ -62,14 +62,17 @@ static uint32_t first_unfenced(const struct actor *actor)
 void shadow_access(struct shadow *shadow, const struct actor *actor, enum role role, uint32_t address,
                    uint32_t size_bytes)
 {
-    bool is_tile = HAS_FAST_PATHS && role == ROLE_WRITE && actor->async_proxy &&
-                   actor->stamp.agent >= shadow->clocks->first_extra && !shadow->pedantic &&
-                   address % GROUP_BYTES == 0 && (!actor->bytes || size_bytes == GROUP_BYTES);
+    const bool may_tile = role == ROLE_WRITE ? !shadow->pedantic && (!actor->bytes || size_bytes == GROUP_BYTES)
+                                             : role == ROLE_READ && size_bytes > GROUP_BYTES;
+    const bool is_tile = HAS_FAST_PATHS && may_tile && actor->async_proxy &&
+                         actor->stamp.agent >= shadow->clocks->first_extra && address % GROUP_BYTES == 0;
     if (is_tile)
         tile_begin(shadow, actor, role);
-    for (; is_tile && size_bytes >= GROUP_BYTES; address += GROUP_BYTES, size_bytes -= GROUP_BYTES)
-        if (!tile_write(shadow, actor, &shadow->groups[address >> GROUP_SHIFT]))
+    for (; is_tile && size_bytes >= GROUP_BYTES; address += GROUP_BYTES, size_bytes -= GROUP_BYTES) {
+        struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
+        if (!(role == ROLE_WRITE ? tile_write(shadow, actor, group) : group->common && tile_read(shadow, actor, group)))
             shadow_access_plainly(shadow, actor, role, address, GROUP_BYTES);
+    }
     if (size_bytes && !(role == ROLE_WRITE && try_write(shadow, actor->known, &actor->stamp, address, size_bytes)))
         shadow_access_plainly(shadow, actor, role, address, size_bytes);
 }

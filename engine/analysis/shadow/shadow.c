@@ -266,3 +266,9 @@ struct stamp shadow_last_read_by(const struct shadow *shadow, uint32_t address, 
     }
     return last;
 }
+
+void shadow_forget(struct shadow *shadow, uint32_t address, uint32_t size_bytes)
+{
+    for (uint32_t i = address >> GROUP_SHIFT; i < (address + size_bytes) >> GROUP_SHIFT; i++)
+        shadow->groups[i] = (struct shadow_group){.has_conflict = shadow->groups[i].has_conflict};
+}

@@ -135,6 +135,8 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
                          uint32_t mask, uint32_t size_bytes);
 /* Reads of whole aligned groups of 16 bytes. */
 void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const uint32_t *addresses, size_t count);
+/* Makes whole groups as they were at the start. */
+void shadow_forget(struct shadow *shadow, uint32_t address, uint32_t size_bytes);
 struct stamp shadow_last_write(const struct shadow *shadow, uint32_t address);
 /* Of the last write; 0 unless its group is conflicted. */
 uint64_t shadow_last_source(const struct shadow *shadow, uint32_t address);

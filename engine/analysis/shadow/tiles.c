@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-/* More than twice the groups of the largest shared memory, so that a collection always frees enough. */
+/* More than twice the groups of the largest shared memory with tensor memory, so that a collection always frees enough.
+ */
 enum { MAX_COMMON_CELLS = UINT16_MAX, FIRST_COLLECTION = 1024 };
 
 struct common_cell {

@@ -19,8 +19,10 @@ enum ptx_type {
     PTX_U4, PTX_U8, PTX_U16, PTX_U32, PTX_U64, PTX_U16X2,
     PTX_S4, PTX_S8, PTX_S16, PTX_S32, PTX_S64, PTX_S16X2,
     PTX_F16, PTX_F16X2, PTX_BF16, PTX_BF16X2, PTX_TF32, PTX_F32, PTX_F64,
-    PTX_E4M3, PTX_E5M2, PTX_E4M3X2, PTX_E5M2X2,
-    PTX_OTHER_TYPE, /* opaque types such as .texref, and formats of later architectures */
+    PTX_F32X2, PTX_E4M3, PTX_E5M2, PTX_E4M3X2, PTX_E5M2X2,
+    PTX_E2M1, PTX_E2M3, PTX_E3M2, PTX_E2M1X2, PTX_E2M3X2, PTX_E3M2X2, PTX_UE8M0, PTX_UE8M0X2, PTX_UE4M3,
+    PTX_PADDED_E2M1, /* in the middle of a byte. It has no name: the kind of an mma implies it */
+    PTX_OTHER_TYPE,  /* opaque types such as .texref, and formats that are not modelled */
 };
 /* clang-format on */
 

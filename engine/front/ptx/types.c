@@ -19,13 +19,15 @@ static const struct {
     [PTX_F16] = {"f16", 16}, [PTX_F16X2] = {"f16x2", 32}, [PTX_BF16] = {"bf16", 16}, [PTX_BF16X2] = {"bf16x2", 32},
     [PTX_TF32] = {"tf32", 32}, [PTX_F32] = {"f32", 32}, [PTX_F64] = {"f64", 64},
     [PTX_E4M3] = {"e4m3", 8}, [PTX_E5M2] = {"e5m2", 8}, [PTX_E4M3X2] = {"e4m3x2", 16}, [PTX_E5M2X2] = {"e5m2x2", 16},
-    [PTX_OTHER_TYPE] = {"", 64},
+    [PTX_F32X2] = {"f32x2", 64}, [PTX_E2M1] = {"e2m1", 4}, [PTX_E2M3] = {"e2m3", 8}, [PTX_E3M2] = {"e3m2", 8},
+    [PTX_E2M1X2] = {"e2m1x2", 8}, [PTX_E2M3X2] = {"e2m3x2", 16}, [PTX_E3M2X2] = {"e3m2x2", 16},
+    [PTX_UE8M0] = {"ue8m0", 8}, [PTX_UE8M0X2] = {"ue8m0x2", 16}, [PTX_UE4M3] = {"ue4m3", 8},
+    [PTX_PADDED_E2M1] = {"", 8}, [PTX_OTHER_TYPE] = {"", 64},
     /* clang-format on */
 };
 
 static const char *const other_types[] = {
-    "texref", "samplerref", "surfref", "f32x2",  "e2m1",   "e2m3",  "e3m2",  "e2m1x2", "e2m3x2",  "e3m2x2",
-    "e2m1x4", "e2m3x4",     "e3m2x4",  "e4m3x4", "e5m2x4", "ue8m0", "ue4m3", "u2",     "ue8m0x2", "s2",
+    "texref", "samplerref", "surfref", "e2m1x4", "e2m3x4", "e3m2x4", "e4m3x4", "e5m2x4", "u2", "s2",
 };
 
 static bool spells(const char *word, const char *name, size_t length)
@@ -58,7 +60,7 @@ bool ptx_type_is_signed(enum ptx_type type)
 
 bool ptx_type_is_float(enum ptx_type type)
 {
-    return type >= PTX_F16 && type <= PTX_E5M2X2;
+    return type >= PTX_F16 && type < PTX_OTHER_TYPE;
 }
 
 bool ptx_has(const struct ptx_mnemonic *mnemonic, const char *modifier)

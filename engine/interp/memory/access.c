@@ -155,13 +155,14 @@ static void select_block(struct access *access)
 {
     struct cluster *cluster = access->warp->cluster;
     uint64_t first = access->address.at[first_lane(access->mask)], kept_bits = UINT32_MAX;
-    uint32_t named = (uint32_t)first >> RANK_SHIFT;
+    uint32_t named = shared_rank_of(access->warp, (uint32_t)first);
     access->cta = access->warp->cta;
     if (cluster->state->cluster_blocks > 1) {
         access->mask =
             lanes_within(&access->address, access->mask, first & ~(uint64_t)OFFSET_MASK, ~(uint64_t)OFFSET_MASK, 0);
-        if (named && named <= cluster->state->cluster_blocks) {
-            access->cta = &cluster->ctas[named - 1];
+        if (named < cluster->state->cluster_blocks) {
+            const bool is_own = cluster->state->code->uses_pairs && !access->form.cluster_wide;
+            access->cta = is_own ? access->cta : &cluster->ctas[named];
             kept_bits = OFFSET_MASK;
         }
     }

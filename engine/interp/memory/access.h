@@ -66,6 +66,8 @@ void datum_to_lane(const struct datum *datum, unsigned offset, unsigned size_byt
 /* Datums start as `(struct datum){0}`. */
 void datum_from_lane(struct datum *datum, unsigned offset, unsigned size_bytes, const struct reg *reg, unsigned lane);
 void datum_copy(struct datum *to, unsigned at, const struct datum *from, unsigned start, unsigned size_bytes);
+/* As sub_byte_expand or sub_byte_pack, for its first 16 bytes and all that is known of them. */
+void datum_repack(struct datum *datum, unsigned bits, bool expands, unsigned shift);
 /* Fills a datum from a step's data sources, from `first` on. */
 void datum_from_sources(struct datum *datum, struct warp *warp, const struct step *step, unsigned first, unsigned lane);
 

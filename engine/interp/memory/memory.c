@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "engine/isa/tensor/sub_byte.h"
+
 static struct plane *plane_of(const struct access *access, uint64_t *address)
 {
     if (access->space == PTX_SHARED)
@@ -234,4 +236,22 @@ void datum_copy(struct datum *to, unsigned at, const struct datum *from, unsigne
         to->suspect |= (from->suspect >> start & bytes) << at;
         to->causes = causes_pool(to->causes, from->causes);
     }
+}
+
+void datum_repack(struct datum *datum, unsigned bits, bool expands, unsigned shift)
+{
+    const uint32_t used = datum_bytes(0, expands ? SUB_BYTE_ELEMENTS * bits / 8 : SUB_BYTE_ELEMENTS);
+    for (unsigned i = 0; i < SUB_BYTE_ELEMENTS; i++)
+        datum->taint[i] = datum->suspect >> i & 1 ? datum->taint[i] : 0;
+    if (expands) {
+        sub_byte_expand(datum->value, bits, shift);
+        sub_byte_expand(datum->taint, bits, shift);
+    } else {
+        sub_byte_pack(datum->value, bits);
+        sub_byte_pack(datum->taint, bits);
+    }
+    datum->unknown = datum->unknown & used ? datum_bytes(0, SUB_BYTE_ELEMENTS) : 0;
+    datum->suspect = datum->rooted = 0;
+    for (unsigned i = 0; i < SUB_BYTE_ELEMENTS; i++)
+        datum->suspect |= (uint32_t)(datum->taint[i] != 0) << i;
 }

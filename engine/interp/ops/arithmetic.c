@@ -152,7 +152,7 @@ void exec_alu(struct warp *warp, const struct step *step, uint32_t mask)
         results[i] = &out[i]->value;
         out[i]->unknown = unknown;
         out[i]->suspect = 0;
-        out[i]->flight = step->moves ? in[0]->flight : 0;
+        out[i]->flight = !step->moves ? 0 : in[0]->flight > in[1]->flight ? in[0]->flight : in[1]->flight;
         out[i]->uniform = uniform && !(unknown & mask);
         out[i]->rooted = false;
     }

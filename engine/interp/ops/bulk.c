@@ -17,6 +17,7 @@ struct transfer {
     struct atomic_op reduction;
     bool reduces;
     const struct tensor_map *map;
+    unsigned padded_bits;
     struct reg tensor_base;
 };
 
@@ -97,13 +98,19 @@ static void for_each_target(struct transfer *transfer, uint32_t size_bytes, void
     struct cta *named;
     const struct mbarrier *own = mbarrier_find(transfer->warp, transfer->step, BARRIER, transfer->lane, &named);
     uint32_t ranks = !own ? 0 : form->copy.multicast ? (uint16_t)lane_value(transfer, MULTICAST) : 1U << named->rank;
+    if (form->copy.for_pair && cluster->state->cluster_blocks % 2) {
+        refuse(transfer, "it is for a pair of blocks, and its cluster has an odd number");
+        return;
+    }
     if (ranks >> cluster->state->cluster_blocks) {
         refuse(transfer, "its multicast mask names a block outside the cluster");
         ranks &= (1U << cluster->state->cluster_blocks) - 1;
     }
     FOR_LANES (rank, ranks) {
         struct cta *target = &cluster->ctas[rank];
-        transfer->barrier = mbarrier_at(transfer->warp, transfer->step, 1U << transfer->lane, target, own->address);
+        /* A pair's copy signals the block that has the parity of the one named. */
+        struct cta *signalled = form->copy.for_pair ? &cluster->ctas[(rank & ~1U) | (named->rank & 1)] : target;
+        transfer->barrier = mbarrier_at(transfer->warp, transfer->step, 1U << transfer->lane, signalled, own->address);
         if (!transfer->barrier)
             return;
         if (form->copy.multicast) {
@@ -112,7 +119,7 @@ static void for_each_target(struct transfer *transfer, uint32_t size_bytes, void
         }
         name_completion(transfer);
         copy(transfer, context);
-        mbarrier_deliver(transfer->warp, transfer->step, transfer->lane, target, transfer->barrier, size_bytes);
+        mbarrier_deliver(transfer->warp, transfer->step, transfer->lane, signalled, transfer->barrier, size_bytes);
     }
 }
 
@@ -158,8 +165,8 @@ static void fill_outside(struct transfer *transfer, const struct tensor_piece *p
 static bool open_piece(struct transfer *transfer, struct access *global, const struct tensor_piece *piece)
 {
     global->address.at[transfer->lane] = piece->global_address;
-    global->size_bytes = piece->size_bytes;
-    if (global->region && region_holds(global->region, piece->global_address, piece->size_bytes)) {
+    global->size_bytes = tensor_global_bytes(transfer->padded_bits, piece->size_bytes);
+    if (global->region && region_holds(global->region, piece->global_address, global->size_bytes)) {
         overlay_note(global);
         return true;
     }
@@ -170,6 +177,21 @@ static bool open_piece(struct transfer *transfer, struct access *global, const s
     return false;
 }
 
+/* A load leaves sixteen elements packed, and a store packs them from a byte each. */
+static void move_padded(struct transfer *transfer, const struct tensor_piece *piece)
+{
+    const uint32_t packed_bytes = tensor_global_bytes(transfer->padded_bits, CHUNK_BYTES);
+    struct datum room = {0}, *datum = transfer->step->with_data ? &room : NULL;
+    if (transfer->barrier) {
+        memory_read(&transfer->from, piece->global_address, packed_bytes, datum);
+        memory_write(&transfer->to, piece->shared_address, CHUNK_BYTES, datum);
+        return;
+    }
+    memory_read(&transfer->from, piece->shared_address, CHUNK_BYTES, datum);
+    datum_repack(&room, transfer->padded_bits, false, 0);
+    memory_write(&transfer->to, piece->global_address, packed_bytes, datum);
+}
+
 static void copy_piece(void *context, const struct tensor_piece *piece)
 {
     struct transfer *transfer = context;
@@ -177,7 +199,10 @@ static void copy_piece(void *context, const struct tensor_piece *piece)
     if ((uint64_t)piece->shared_address + piece->size_bytes > transfer->warp->cluster->state->shared_end)
         return;
     transfer->to.source = piece->inside ? copy_source(piece->global_address, piece->shared_address) : 0;
-    if (piece->inside && open_piece(transfer, loads ? &transfer->from : &transfer->to, piece))
+    const bool is_open = piece->inside && open_piece(transfer, loads ? &transfer->from : &transfer->to, piece);
+    if (is_open && transfer->padded_bits)
+        move_padded(transfer, piece);
+    else if (is_open)
         move_bytes(transfer, loads ? piece->shared_address : piece->global_address,
                    loads ? piece->global_address : piece->shared_address, piece->size_bytes);
     else if (loads)
@@ -201,17 +226,18 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
     const struct memory_form *form = &step->insn->memory;
     bool loads = form->copy.has_barrier;
     struct access *shared = loads ? &transfer->to : &transfer->from, *global = loads ? &transfer->from : &transfer->to;
-    struct tensor_copy copy = {.is_store = !loads, .places_only = !step->with_data};
+    const uint32_t box_bytes = tensor_box_bytes(map) * (form->copy.four_rows ? TENSOR_GATHERED_ROWS : 1);
+    const unsigned rank = form->copy.four_rows ? 2 : form->copy.rank;
+    struct tensor_copy copy = {.is_store = !loads, .four_rows = form->copy.four_rows, .places_only = !step->with_data};
     struct reason why;
     for (unsigned i = 0; i < form->copy.rank; i++)
         copy.coordinates[i] = (int32_t)lane_value(transfer, FIRST_COORDINATE + i);
     for (unsigned i = 0; i < form->copy.im2col_offsets; i++)
         copy.im2col_offsets[i] = (uint16_t)lane_value(transfer, FIRST_COORDINATE + form->copy.rank + i);
-    bool admitted = open_side(transfer, shared, loads ? DESTINATION : SOURCE, tensor_box_bytes(map), TENSOR_ALIGN);
+    bool admitted = open_side(transfer, shared, loads ? DESTINATION : SOURCE, box_bytes, TENSOR_ALIGN);
     copy.shared_address = (uint32_t)shared->address.at[transfer->lane];
-    bool valid = map->rank == form->copy.rank
-                     ? tensor_copy_check(map, &copy, &why)
-                     : reason_set(&why, "it has %u dimensions, and its map has %u", form->copy.rank, map->rank);
+    bool valid = map->rank == rank ? tensor_copy_check(map, &copy, &why)
+                                   : reason_set(&why, "it has %u dimensions, and its map has %u", rank, map->rank);
     if (!valid)
         refuse(transfer, why.text);
     if (admitted)
@@ -228,7 +254,9 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
     global->performer = BY_BULK_COPY;
     access_lane(global, transfer->lane);
     global->region = NULL;
-    for_each_target(transfer, tensor_box_bytes(map), copy_box, admitted && map->rank == form->copy.rank ? &copy : NULL);
+    transfer->padded_bits = tensor_padded_bits(map);
+    for_each_target(transfer, tensor_global_bytes(transfer->padded_bits, box_bytes), copy_box,
+                    admitted && map->rank == rank ? &copy : NULL);
 }
 
 void exec_tensor_copy(struct warp *warp, const struct step *step, uint32_t mask)
@@ -271,5 +299,24 @@ void exec_async_store(struct warp *warp, const struct step *step, uint32_t mask)
         announce(warp, &(struct event){EVENT_MBARRIER_ARRIVED, .lanes = 1U << lane, .step = step,
                                        .mbarrier.object = transfer.barrier});
         mbarrier_deliver(warp, step, lane, target, transfer.barrier, size_bytes);
+    }
+}
+
+void exec_bulk_fill(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    enum { UNIT_BYTES = 8 };
+    FOR_LANES (lane, warp_controls_known(warp, step, mask) ? mask : 0) {
+        const uint64_t size_bytes = source_of(warp, step, 1)->value.at[lane];
+        struct access access;
+        if (size_bytes % UNIT_BYTES || size_bytes > MAX_BULK_BYTES) {
+            refuse(&(struct transfer){warp, step, lane, .barrier = NULL},
+                   "its size is no multiple of 8 bytes, or is above 16 MiB");
+            continue;
+        }
+        access_begin(&access, warp, step, 0, size_bytes ? 1U << lane : 0, ROLE_WRITE, (uint32_t)size_bytes, UNIT_BYTES);
+        const bool admitted = access_next(&access);
+        for (uint64_t done = 0; admitted && done < size_bytes; done += UNIT_BYTES)
+            memory_write(&access, access_lane(&access, lane) + done, UNIT_BYTES, &(struct datum){.unknown = 0});
+        warp->cluster->steps_run += size_bytes / (UNIT_BYTES * WARP_LANES);
     }
 }

@@ -1,5 +1,6 @@
 /* Shuffles, votes and the like. The lanes of a member mask may come to different instructions of the same kind. */
 #include "engine/interp/state.h"
+#include "engine/isa/alu/floats.h"
 
 enum { MEMBERS, VALUE, LANE, CLAMP, OPERANDS, FIRST_RESULT = OPERANDS, LANE_BITS = WARP_LANES - 1 };
 
@@ -96,7 +97,7 @@ static void announce_absent(struct meeting *meeting, uint32_t members, unsigned 
     while (!(meeting->parts[part].mask >> lane & 1))
         part++;
     announce(meeting->warp,
-             &(struct event){EVENT_ABSENT_LANE, .lanes = 1U << lane, .step = meeting->parts[part].step,
+             &(struct event){EVENT_UNDEFINED_RESULT, .lanes = 1U << lane, .step = meeting->parts[part].step,
                              .exchange = {.source = sources & (sources - 1) ? NONE : first_lane(sources),
                                           .value = wanted && meeting->warp->cluster->follows_taint ? &value : NULL}});
     if (value.suspect)
@@ -162,6 +163,20 @@ static uint32_t reduce(const struct meeting *meeting, uint32_t members)
     return total;
 }
 
+static uint32_t reduce_floats(const struct meeting *meeting, uint32_t members)
+{
+    const struct ptx_mnemonic *mnemonic = meeting->insn->ptx->mnemonic;
+    const uint32_t kept_bits = ptx_has(mnemonic, "abs") ? ~F32_SIGN : UINT32_MAX;
+    double total = NAN;
+    bool has_nan = false;
+    FOR_LANES (lane, members) {
+        const float value = f32_from_bits((uint32_t)meeting->in[VALUE]->value.at[lane] & kept_bits);
+        has_nan |= isnan(value);
+        total = meeting->insn->variant == REDUCE_MIN ? float_min(total, value) : float_max(total, value);
+    }
+    return has_nan && ptx_has(mnemonic, "NaN") ? F32_NAN : f32_result((float)total);
+}
+
 static uint32_t matching(const struct meeting *meeting, uint32_t members, unsigned lane)
 {
     const struct lanes *values = &meeting->in[VALUE]->value;
@@ -191,7 +206,7 @@ static uint32_t combined(const struct meeting *meeting, uint32_t members, unsign
     case ELECT:
         return first_lane(members);
     default:
-        return reduce(meeting, members);
+        return (meeting->insn->ptx->mnemonic->types[0] == PTX_F32 ? reduce_floats : reduce)(meeting, members);
     }
 }
 

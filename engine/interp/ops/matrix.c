@@ -14,6 +14,31 @@ static void locate(const struct step *step, unsigned lane, unsigned half, unsign
     *offset = (transposed ? major : minor) * ELEMENT_BYTES;
 }
 
+/* The same for the matrices of bytes, which are always transposed. A loaded one has 16 rows, and two registers. */
+static void locate_byte(const struct step *step, unsigned index, unsigned lane, unsigned byte, unsigned *row,
+                        unsigned *offset)
+{
+    const unsigned member = lane % LANES_PER_ROW;
+    const bool loads = step->op == OP_LDMATRIX;
+    *row =
+        loads ? index / 2 * 2 * MATRIX_ROWS + member * PAIR_BYTES + byte : index * MATRIX_ROWS + member * 2 + byte % 2;
+    *offset = lane / LANES_PER_ROW + (loads ? index % 2 : byte / 2) * MATRIX_ROWS;
+}
+
+static void bytes_to_register(const struct step *step, const struct datum rows[WARP_LANES], unsigned index,
+                              struct reg *out)
+{
+    for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        struct datum word;
+        datum_clear(&word);
+        for (unsigned byte = 0, row, offset; byte < PAIR_BYTES; byte++) {
+            locate_byte(step, index, lane, byte, &row, &offset);
+            datum_copy(&word, byte, &rows[row], offset, 1);
+        }
+        datum_to_lane(&word, 0, PAIR_BYTES, out, lane);
+    }
+}
+
 static void rows_to_register(const struct step *step, const struct datum rows[MATRIX_ROWS], struct reg *out)
 {
     uint32_t unknown = 0, suspect = 0, all_unknown = UINT16_MAX;
@@ -65,8 +90,15 @@ void exec_ldmatrix(struct warp *warp, const struct step *step, uint32_t mask)
     if (!wanted)
         return;
     results_begin(warp, step, out);
-    for (unsigned i = 0; i < step->result_count; i++)
-        rows_to_register(step, &rows[i * MATRIX_ROWS], out[i]);
+    const struct memory_form *form = &step->insn->memory;
+    FOR_LANES (row, form->matrix.packed_bits ? matrix_row_lanes(form) : 0)
+        datum_repack(&rows[row], form->matrix.packed_bits, true, 0);
+    for (unsigned i = 0; i < step->result_count; i++) {
+        if (form->matrix.of_bytes)
+            bytes_to_register(step, rows, i, out[i]);
+        else
+            rows_to_register(step, &rows[i * MATRIX_ROWS], out[i]);
+    }
     results_commit(warp, step, out, mask);
 }
 
@@ -74,13 +106,18 @@ void exec_stmatrix(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct access access;
     struct datum rows[WARP_LANES];
+    const bool of_bytes = step->insn->memory.matrix.of_bytes;
     if (step->with_data)
         memset(rows, 0, sizeof rows);
     for (unsigned i = 0; step->with_data && i < step->insn->memory.elements; i++)
         FOR_LANES (lane, mask) {
             struct datum pair = {0};
             datum_from_lane(&pair, 0, PAIR_BYTES, source_of(warp, step, 1 + i), lane);
-            for (unsigned half = 0, row, offset; half < 2; half++) {
+            for (unsigned byte = 0, row, offset; of_bytes && byte < PAIR_BYTES; byte++) {
+                locate_byte(step, i, lane, byte, &row, &offset);
+                datum_copy(&rows[row], offset, &pair, byte, 1);
+            }
+            for (unsigned half = 0, row, offset; !of_bytes && half < 2; half++) {
                 locate(step, lane, half, &row, &offset);
                 datum_copy(&rows[i * MATRIX_ROWS + row], offset, &pair, half * ELEMENT_BYTES, ELEMENT_BYTES);
             }
@@ -196,7 +233,7 @@ static void taint_product(struct warp *warp, const struct step *step, struct reg
     const struct causes *causes = NULL;
     for (unsigned i = 0; i < step->source_count; i++) {
         taint_bits(source_of(warp, step, i), &masks[i]);
-        sources[i] = &masks[i];
+        sources[i] = mma_selects_with(&step->insn->mma, i) ? &source_of(warp, step, i)->value : &masks[i];
         causes = causes_pool(causes, taint_pooled_causes(source_of(warp, step, i), ALL_LANES));
     }
     for (unsigned i = 0; i < step->result_count; i++)

@@ -207,6 +207,38 @@ void exec_mbarrier_update(struct warp *warp, const struct step *step, uint32_t m
     for_each_barrier(warp, step, mask, ROLE_POLL, update);
 }
 
+static void commit(struct access *access, uint32_t lanes, struct mbarrier *named)
+{
+    enum { RANKS = 3 };
+    struct warp *warp = access->warp;
+    struct cluster *cluster = warp->cluster;
+    const struct step *step = access->step;
+    cluster->last_accumulator = 0;
+    if (!step->insn->variant) {
+        update(access, lanes, named);
+        return;
+    }
+    const uint32_t ranks = (uint16_t)source_of(warp, step, RANKS)->value.at[first_lane(lanes)];
+    if (ranks >> cluster->state->cluster_blocks)
+        announce_fault(warp,
+                       &(struct event){EVENT_ILLEGAL, .lanes = lanes, .step = step,
+                                       .text = "its multicast mask names a block outside the cluster"},
+                       FAULT_ILLEGAL_INSTRUCTION, false);
+    FOR_LANES (rank, ranks & ((1U << cluster->state->cluster_blocks) - 1)) {
+        struct access remote = *access;
+        remote.cta = &cluster->ctas[remote.rank = rank];
+        access_announce(&remote, EVENT_SHARED_ACCESS);
+        struct mbarrier *barrier = mbarrier_at(warp, step, lanes, remote.cta, named->address);
+        if (barrier)
+            update(&remote, lanes, barrier);
+    }
+}
+
+void exec_tmem_commit(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    for_each_barrier(warp, step, mask, ROLE_POLL, commit);
+}
+
 /* A wait that would fail is held back, as if its thread were slow, until nothing else can run. */
 static void test(struct access *access, uint32_t lanes, struct mbarrier *barrier)
 {

@@ -130,12 +130,13 @@ static uint64_t window_of(enum ptx_space space)
     return space == PTX_SHARED ? SHARED_WINDOW : space == PTX_LOCAL ? LOCAL_WINDOW : 0;
 }
 
-static bool lies_in(const struct address_form *form, uint64_t address)
+static bool lies_in(const struct warp *warp, const struct address_form *form, uint64_t address)
 {
     uint64_t window = address & WINDOW_MASK;
     switch (form->space) {
     case PTX_SHARED:
-        return window == SHARED_WINDOW && (form->cluster_wide || !((uint32_t)address >> RANK_SHIFT));
+        return window == SHARED_WINDOW &&
+               (form->cluster_wide || shared_rank_of(warp, (uint32_t)address) == warp->cta->rank);
     case PTX_LOCAL:
         return window == LOCAL_WINDOW;
     case PTX_PARAM:
@@ -151,20 +152,21 @@ static uint64_t convert(const struct warp *warp, const struct insn *insn, uint64
 {
     const struct address_form *form = &insn->memory.addresses[0];
     uint64_t window = window_of(form->space);
-    uint32_t named = (uint32_t)address >> RANK_SHIFT;
     switch (insn->variant) {
     case WINDOW_TO_GENERIC:
+        if (window == SHARED_WINDOW && !form->cluster_wide)
+            address |= shared_rank_bits(warp, warp->cta->rank);
         /* A device function's parameter is local; a kernel's keeps its own window. */
         return window && (address & WINDOW_MASK) != PARAM_WINDOW ? window + (uint32_t)address : address;
     case WINDOW_FROM_GENERIC:
         return window ? (uint32_t)address : address;
     case WINDOW_TEST:
-        return lies_in(form, address);
+        return lies_in(warp, form, address);
     case WINDOW_MAP:
         return (form->space == PTX_GENERIC ? SHARED_WINDOW : 0) + (address & OFFSET_MASK) +
-               (rank == warp->cta->rank ? 0 : (uint32_t)((rank < UINT8_MAX ? rank + 1 : UINT8_MAX) << RANK_SHIFT));
+               shared_rank_bits(warp, rank);
     default:
-        return named ? named - 1 : warp->cta->rank;
+        return shared_rank_of(warp, (uint32_t)address);
     }
 }
 

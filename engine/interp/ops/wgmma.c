@@ -143,7 +143,7 @@ static void multiply(struct warp *warps, const struct step *step)
             struct reg *reg = &warps[w].regs[step->results[i]];
             reg->unknown = product.unknown ? ALL_LANES : 0;
             reg->suspect = product.causes ? reg->suspect : 0;
-            reg->flight = warps[w].wgmma_issued;
+            reg->flight = warps[w].flights;
             reg->uniform = reg->rooted = false;
         }
 }
@@ -155,7 +155,7 @@ void exec_wgmma(struct warp *warp, const struct step *step, uint32_t mask)
     if (!warp_controls_known(warp, step, mask))
         return;
     exec_announced(warp, step, mask);
-    warp->wgmma_issued++;
+    warp->flights++;
     warp->wgmma_site = step->site;
     warp_suspend(warp, mask, AT_WARPGROUP, warp->pc, step, step->site);
     for (uint32_t w = first; w < first + WARPGROUP_WARPS; w++)

@@ -18,7 +18,7 @@ static enum ptx_space nth_space(const struct decoder *decoder, unsigned nth, boo
     return PTX_GENERIC;
 }
 
-static void add_nth_address(struct decoder *decoder, uint32_t operand, unsigned nth)
+void add_nth_address(struct decoder *decoder, uint32_t operand, unsigned nth)
 {
     bool cluster_wide;
     enum ptx_space space = nth_space(decoder, nth, &cluster_wide);
@@ -32,7 +32,7 @@ static enum scope scope_of(const struct decoder *decoder)
     return scope < 0 ? SCOPE_DEVICE : (enum scope)scope;
 }
 
-static void classify_store(struct decoder *decoder)
+void classify_store(struct decoder *decoder)
 {
     decoder->insn.memory.store_class = decoder->stores++ % STORE_CLASSES;
 }
@@ -95,10 +95,33 @@ static bool decode_async_store(struct decoder *decoder)
     return decode_shape(decoder, insn->source_count - insn->control_count);
 }
 
+/* Sources: address, size. */
+static bool decode_bulk_fill(struct decoder *decoder)
+{
+    decoder->insn.op = OP_BULK_FILL;
+    add_nth_address(decoder, 0, 0);
+    add_source(decoder, operand_at(decoder, 1), PTX_U64);
+    end_control(decoder);
+    return decoder->insn.source_count == 2 && !immediate_at(decoder, 2);
+}
+
+/* A store of 256 bits may leave elements out. */
+static bool has_sink(const struct ptx_operand *operand)
+{
+    for (uint32_t i = 0; i < operand->item_count; i++)
+        if (operand->items[i].kind == PTX_SINK)
+            return true;
+    return false;
+}
+
 /* Sources: address; data. */
 bool decode_store(struct decoder *decoder)
 {
     struct insn *insn = &decoder->insn;
+    if (has(decoder, "bulk"))
+        return decode_bulk_fill(decoder);
+    if (has_sink(operand_at(decoder, 1)))
+        return false;
     if (has(decoder, "async"))
         return decode_async_store(decoder);
     add_nth_address(decoder, 0, 0);
@@ -202,7 +225,12 @@ bool decode_matrix_move(struct decoder *decoder)
     unsigned matrices = loads ? insn->result_count : insn->source_count - insn->control_count;
     insn->memory.elements = (uint8_t)matrices;
     insn->memory.matrix.transposed = has(decoder, "trans");
-    return has(decoder, "m8n8") && has(decoder, "b16") && (matrices == 1 || matrices == 2 || matrices == 4);
+    insn->memory.matrix.packed_bits = has(decoder, "b4x16_p64") ? 4 : has(decoder, "b6x16_p32") ? 6 : 0;
+    insn->memory.matrix.of_bytes = has(decoder, loads ? "m16n16" : "m16n8");
+    const bool has_shape = insn->memory.matrix.of_bytes ? insn->memory.matrix.transposed && (!loads || matrices > 1)
+                           : has(decoder, "m8n16")      ? insn->memory.matrix.packed_bits
+                                                        : has(decoder, "m8n8") && has(decoder, "b16");
+    return has_shape && (matrices == 1 || matrices == 2 || matrices == 4);
 }
 
 /* Sources: address, stride; the data of a store. */
@@ -318,8 +346,12 @@ static bool decode_tensor_copy(struct decoder *decoder)
     form->copy.im2col_offsets = insn->source_count - FIXED_SOURCES - form->copy.rank;
     form->reduces = has(decoder, "reduce");
     form->addresses[form->copy.has_barrier].space = PTX_GENERIC;
-    return form->copy.rank <= MAX_RANK && form->copy.im2col_offsets <= MAX_OFFSETS && !has(decoder, "tile::gather4") &&
-           !has(decoder, "tile::scatter4") && form->addresses[!form->copy.has_barrier].space == PTX_SHARED;
+    form->copy.four_rows = has(decoder, "tile::gather4") || has(decoder, "tile::scatter4");
+    form->copy.for_pair = has(decoder, "cta_group::2");
+    form->addresses[2].cluster_wide |= form->copy.for_pair;
+    decoder->code->uses_pairs |= form->copy.for_pair;
+    return form->copy.rank <= MAX_RANK && form->copy.im2col_offsets <= MAX_OFFSETS && !has(decoder, "im2col::w") &&
+           !has(decoder, "im2col::w::128") && form->addresses[!form->copy.has_barrier].space == PTX_SHARED;
 }
 
 bool decode_copy(struct decoder *decoder)

@@ -34,7 +34,7 @@ bool decode_exchange(struct decoder *decoder)
     while (form < COUNT_OF(forms) &&
            !(strcmp(mnemonic->opcode, forms[form].opcode) == 0 && has(decoder, forms[form].modifier)))
         form++;
-    if (form == COUNT_OF(forms) || !has(decoder, "sync") || mnemonic->types[0] == PTX_F32)
+    if (form == COUNT_OF(forms) || !has(decoder, "sync"))
         return false;
     insn->op = OP_EXCHANGE;
     insn->variant = (uint8_t)form;

@@ -37,7 +37,8 @@ typedef bool decode_function(struct decoder *decoder);
 
 decode_function decode_arithmetic, decode_window, decode_load, decode_store, decode_atomic, decode_fence,
     decode_matrix_move, decode_wmma, decode_mma, decode_wgmma, decode_copy, decode_mbarrier, decode_barrier,
-    decode_exchange, decode_call, decode_tensor_map, decode_texture, decode_opaque;
+    decode_exchange, decode_call, decode_tensor_map, decode_texture, decode_opaque, decode_tcgen05,
+    decode_launch_control;
 
 /* For arithmetic. */
 void decode_algebra(struct decoder *decoder);
@@ -59,6 +60,9 @@ void push_source(struct decoder *decoder, uint32_t operand);
 void push_result(struct decoder *decoder, uint32_t operand);
 /* Adds the base of [base + offset] as the next source. Addresses come before all other sources. */
 void add_address(struct decoder *decoder, const struct ptx_operand *operand, enum ptx_space space, bool cluster_wide);
+/* The same for operand `operand`, in the `nth` state space that the mnemonic names. */
+void add_nth_address(struct decoder *decoder, uint32_t operand, unsigned nth);
+void classify_store(struct decoder *decoder);
 /* Says that the sources so far are all the control sources. */
 void end_control(struct decoder *decoder);
 /* An operand that must be an integer literal. */

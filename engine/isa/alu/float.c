@@ -128,6 +128,14 @@ NARROW_LOOP(alu_root_narrow, 1, sqrt(x))
 NARROW_LOOP(alu_negate_narrow, 1, -x)
 NARROW_LOOP(alu_absolute_narrow, 1, fabs(x))
 
+/* The first sources have 16 bits, and the last is an .f32. */
+#define HALF_SOURCE(bits) float_read(op->source_types[0], bits, 0)
+#define MIXED_SUM(x, last) float_write(PTX_F32, sum(op, x, last), op->rounding, op->flags)
+
+PLAIN_LOOP(alu_add_mixed, 2, MIXED_SUM(HALF_SOURCE(a), F(b)))
+PLAIN_LOOP(alu_subtract_mixed, 2, MIXED_SUM(HALF_SOURCE(a), -F(b)))
+PLAIN_LOOP(alu_fma_mixed, 3, MIXED_SUM((HALF_SOURCE(a) * HALF_SOURCE(b)), F(c)))
+
 /* The bits of the elements that are not the NaN with which a tensor copy fills what is out of bounds. */
 static uint64_t in_bounds(uint64_t pair)
 {
@@ -149,6 +157,17 @@ static inline double extreme(const struct alu_op *op, double x, double y, double
 
 NARROW_LOOP(alu_min_narrow, 2, extreme(op, x, y, float_min))
 NARROW_LOOP(alu_max_narrow, 2, extreme(op, x, y, float_max))
+
+/* With three sources .abs comes without .xorsign. */
+static inline double extreme_of_three(const struct alu_op *op, double x, double y, double z,
+                                      double (*pick)(double, double))
+{
+    const double result = extreme(op, extreme(op, x, y, pick), z, pick);
+    return op->flags & M_XORSIGN_ABS ? fabs(result) : result;
+}
+
+NARROW_LOOP(alu_min_of_three_narrow, 3, extreme_of_three(op, x, y, z, float_min))
+NARROW_LOOP(alu_max_of_three_narrow, 3, extreme_of_three(op, x, y, z, float_max))
 
 /* The approximate instructions give the nearest value, which is within PTX's bounds: see docs/accuracy.md. */
 NARROW_LOOP(alu_divide_approximately, 2, fabs(y) > 0x1p126 ? x * copysign(0, y) : x / y)

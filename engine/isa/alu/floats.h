@@ -14,15 +14,13 @@ static const struct float_type {
     uint8_t element_bits, elements;
     float least_normal;
 } float_types[PTX_OTHER_TYPE + 1] = {
-    [PTX_F16] = {FORMAT_F16, 16, 1, 0x1p-14F},
-    [PTX_F16X2] = {FORMAT_F16, 16, 2, 0x1p-14F},
-    [PTX_BF16] = {FORMAT_BF16, 16, 1, 0x1p-126F},
-    [PTX_BF16X2] = {FORMAT_BF16, 16, 2, 0x1p-126F},
-    [PTX_F32] = {FORMAT_F32, 32, 1, 0x1p-126F},
-    [PTX_TF32] = {FORMAT_TF32, 32, 1, 0x1p-126F},
-    [PTX_E4M3X2] = {FORMAT_E4M3, 8, 2, 0x1p-6F},
-    [PTX_E5M2X2] = {FORMAT_E5M2, 8, 2, 0x1p-14F},
-    [PTX_F64] = {0, 64, 1, 0},
+    [PTX_F16] = {FORMAT_F16, 16, 1, 0x1p-14F},    [PTX_F16X2] = {FORMAT_F16, 16, 2, 0x1p-14F},
+    [PTX_BF16] = {FORMAT_BF16, 16, 1, 0x1p-126F}, [PTX_BF16X2] = {FORMAT_BF16, 16, 2, 0x1p-126F},
+    [PTX_F32] = {FORMAT_F32, 32, 1, 0x1p-126F},   [PTX_TF32] = {FORMAT_TF32, 32, 1, 0x1p-126F},
+    [PTX_E4M3X2] = {FORMAT_E4M3, 8, 2, 0x1p-6F},  [PTX_E5M2X2] = {FORMAT_E5M2, 8, 2, 0x1p-14F},
+    [PTX_E2M1X2] = {FORMAT_E2M1, 4, 2, 1},        [PTX_E2M3X2] = {FORMAT_E2M3, 8, 2, 1},
+    [PTX_E3M2X2] = {FORMAT_E3M2, 8, 2, 0x1p-2F},  [PTX_UE8M0X2] = {FORMAT_UE8M0, 8, 2, 0},
+    [PTX_F32X2] = {FORMAT_F32, 32, 2, 0x1p-126F}, [PTX_F64] = {0, 64, 1, 0},
 };
 
 /* The value of the lowest element. Of the flags, M_FTZ counts. */

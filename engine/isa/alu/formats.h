@@ -9,7 +9,18 @@
 enum rounding { ROUND_NEAREST, ROUND_TO_ZERO, ROUND_DOWN, ROUND_UP, ROUND_NEAREST_AWAY };
 
 /* A tf32 is counted here as its 19 bits, which a register holds shifted left by TF32_UNUSED_BITS. */
-enum float_format { FORMAT_F16, FORMAT_BF16, FORMAT_TF32, FORMAT_F32, FORMAT_E4M3, FORMAT_E5M2 };
+enum float_format {
+    FORMAT_F16,
+    FORMAT_BF16,
+    FORMAT_TF32,
+    FORMAT_F32,
+    FORMAT_E4M3,
+    FORMAT_E5M2,
+    FORMAT_E2M1,
+    FORMAT_E2M3,
+    FORMAT_E3M2,
+    FORMAT_UE8M0
+};
 
 enum { TF32_UNUSED_BITS = 13, F64_FRACTION_BITS = 52 };
 
@@ -76,6 +87,22 @@ static inline float e4m3_to_float(uint8_t bits)
     return (bits & 0x7fU) == 0x7fU ? f32_from_bits(F32_NAN) : value;
 }
 
+/* The formats of 4 and 6 bits have neither infinity nor NaN. */
+static inline float tiny_to_float(uint32_t bits, unsigned exponent_bits, unsigned fraction_bits)
+{
+    enum { F16_FRACTION_BITS = 10, F16_BIAS = 15 };
+    const unsigned sign_position = exponent_bits + fraction_bits, bias = (1U << (exponent_bits - 1)) - 1;
+    const uint32_t magnitude = bits & ((1U << sign_position) - 1), sign = bits >> sign_position & 1;
+    return f16_to_float((uint16_t)(sign << 15 | magnitude << (F16_FRACTION_BITS - fraction_bits))) *
+           (float)(1U << (F16_BIAS - bias));
+}
+
+/* A power of two, from 2^-127. */
+static inline float ue8m0_to_float(uint8_t bits)
+{
+    return f32_from_bits(bits == UINT8_MAX ? F32_NAN : bits ? (uint32_t)bits << 23 : 1U << 22);
+}
+
 /* Bits above the format's are ignored. */
 float format_widen(enum float_format format, uint32_t bits);
 
@@ -84,7 +111,7 @@ uint64_t format_round_off(uint64_t magnitude, unsigned dropped, enum rounding ro
 
 /*
  * Rounds once. Every NaN gives the format's canonical one: all ones but the sign. With `finite`, what would be
- * infinite is the largest number instead; e4m3, which has no infinity, always behaves so.
+ * infinite is the largest number instead; e4m3, and the narrower formats, which have no infinity, always behave so.
  */
 uint32_t format_narrow(enum float_format format, double value, enum rounding rounding, bool finite);
 

@@ -11,11 +11,15 @@
 /* A line is a row of A or a column of B. Each is spread over a quad of lanes. */
 enum { BLOCK_LINES = 8, QUAD_LANES = 4, WORD_BITS = 32, MAX_LINE_WORDS = 32, MAX_LINE_ELEMENTS = 128 };
 
+/* The bits below an e2m1 that has a byte to itself. */
+enum { E2M1_PADDING_BITS = 2 };
+
 struct product {
     uint8_t a_type, b_type, c_type, d_type; /* enum ptx_type */
     uint8_t a_words, b_words;               /* the length of a line; a sparse A has half of B's */
     uint8_t rounding;                       /* enum rounding, for f64 */
     uint8_t selector;                       /* which lanes of a quad hold the sparsity metadata */
+    uint8_t scale_count, scale_type;        /* the factors of a line, if it is scaled by blocks */
     bool sparse : 1, saturates : 1, uses_xor : 1, negates : 1;
     bool taints : 1; /* the operands are masks of suspect bits */
 };
@@ -35,9 +39,14 @@ struct strip {
 /* Fills the words of a strip from `count` registers, which are `step` apart. */
 void strip_gather(struct strip *strip, enum ptx_type type, const struct lanes *const registers[], unsigned count,
                   unsigned step);
-/* `half` says whether these are the first or the second eight of the 16 rows that `metadata` describes. */
+/* `half` says whether these are the first or the second eight of the 16 rows that `metadata` describes. Without that, a
+ * sparse strip needs strip_place. */
 void strip_prepare_a(struct strip *strip, const struct product *product, const struct lanes *metadata, unsigned half);
 void strip_prepare_b(struct strip *strip, const struct product *product);
+/* These two are for one line of a prepared strip: its sparsity metadata, and its scale factors, from the low bits up.
+ */
+void strip_place(struct strip *strip, const struct product *product, uint64_t indices, unsigned line);
+void strip_scale(struct strip *strip, const struct product *product, uint32_t factors, unsigned line);
 
 static inline unsigned block_registers(enum ptx_type type)
 {

@@ -9,6 +9,9 @@
 #include "base/lanes.h"
 #include "engine/front/ptx/ptx.h"
 
+/* How many scale factors each row of A and column of B has; 0 without .block_scale. */
+unsigned scale_count_decode(const struct ptx_mnemonic *mnemonic);
+
 /* ---- mma, mma.sp, wmma.mma and movmatrix: registers in, registers out, a whole warp at a time ---- */
 
 enum { MMA_MAX_RESULTS = 8, MMA_MAX_SOURCES = 26 };
@@ -17,10 +20,12 @@ enum { MMA_MAX_RESULTS = 8, MMA_MAX_SOURCES = 26 };
 struct mma_op {
     uint8_t result_count, source_count;
     uint8_t accumulator_type; /* enum ptx_type, for literals in C */
-    uint32_t detail[6];       /* private to engine/isa/matrix */
+    uint32_t detail[7];       /* private to engine/isa/matrix */
 };
 
 bool mma_decode(const struct ptx_insn *insn, struct mma_op *op);
+/* Whether a source only says which scale factors count. mma_taint takes its value. */
+bool mma_selects_with(const struct mma_op *op, unsigned source);
 void mma_run(const struct mma_op *op, struct lanes *const results[], const struct lanes *const sources[]);
 void mma_taint(const struct mma_op *op, struct lanes *const results[], const struct lanes *const sources[]);
 

@@ -19,6 +19,9 @@ _Static_assert(sizeof(struct mma_plan) <= sizeof((struct mma_op){0}.detail), "th
 
 enum { WMMA_F16_REGISTERS = 8, MAX_B_STRIPS = 2 };
 
+/* A and then B have these, after the accumulators and the sparsity operands. */
+enum { SCALE_FACTORS, SCALE_BYTE, SCALE_THREAD, SCALE_SOURCES };
+
 struct register_counts {
     unsigned d, a, b, c;
 };
@@ -30,7 +33,13 @@ static bool decode_types(const struct ptx_mnemonic *mnemonic, bool is_wmma, stru
     product->a_type = implies_f16 ? PTX_F16 : mnemonic->types[1];
     product->b_type = implies_f16 ? PTX_F16 : mnemonic->types[2];
     product->c_type = mnemonic->types[implies_f16 ? 1 : 3];
-    return implies_f16 || mnemonic->type_count == 4;
+    product->scale_count = scale_count_decode(mnemonic);
+    product->scale_type = mnemonic->types[4];
+    if (ptx_has(mnemonic, "kind::f8f6f4") || ptx_has(mnemonic, "kind::mxf8f6f4")) {
+        product->a_type = product->a_type == PTX_E2M1 ? PTX_PADDED_E2M1 : product->a_type;
+        product->b_type = product->b_type == PTX_E2M1 ? PTX_PADDED_E2M1 : product->b_type;
+    }
+    return implies_f16 || mnemonic->type_count == (product->scale_count ? 5 : 4);
 }
 
 static struct register_counts plan_blocks(struct mma_plan *plan, struct shape shape, bool is_wmma)
@@ -79,7 +88,8 @@ static bool decode_product(const struct ptx_insn *insn, bool is_wmma, struct mma
     struct product *product = &plan->product;
     struct shape shape;
     if (!shape_decode(mnemonic, &shape) || !decode_types(mnemonic, is_wmma, product) ||
-        !product_decode(mnemonic, shape.k, product) || insn->operand_count != (product->sparse ? 6 : 4))
+        !product_decode(mnemonic, shape.k, product) ||
+        insn->operand_count != (product->sparse ? 6U : 4U) + (product->scale_count ? 4 : 0))
         return false;
     if (product->sparse) {
         if (is_wmma || operand_width(&operands[4]) != 1 || operands[5].kind != PTX_INTEGER)
@@ -97,7 +107,8 @@ static bool decode_product(const struct ptx_insn *insn, bool is_wmma, struct mma
 
     plan->c_first = counts.a + counts.b;
     op->result_count = counts.d;
-    op->source_count = plan->c_first + counts.c + (product->sparse ? 2 : 0);
+    op->source_count =
+        plan->c_first + counts.c + (product->sparse ? 2 : 0) + (product->scale_count ? 2 * SCALE_SOURCES : 0);
     op->accumulator_type = product->c_type == PTX_F16 ? PTX_F16X2 : product->c_type;
     return operand_width(&operands[0]) == counts.d && operand_width(&operands[1]) == counts.a &&
            operand_width(&operands[2]) == counts.b && operand_width(&operands[3]) == counts.c;
@@ -110,6 +121,14 @@ static bool decode_transpose(const struct ptx_insn *insn, struct mma_plan *plan,
     op->accumulator_type = PTX_B32;
     return ptx_has(insn->mnemonic, "m8n8") && insn->mnemonic->types[0] == PTX_B16 && insn->operand_count == 2 &&
            operand_width(&insn->operands[0]) == 1 && operand_width(&insn->operands[1]) == 1;
+}
+
+bool mma_selects_with(const struct mma_op *op, unsigned source)
+{
+    struct mma_plan plan;
+    memcpy(&plan, op->detail, sizeof plan);
+    const unsigned first_scale = op->source_count - 2 * SCALE_SOURCES;
+    return plan.product.scale_count && source >= first_scale && (source - first_scale) % SCALE_SOURCES != SCALE_FACTORS;
 }
 
 bool mma_decode(const struct ptx_insn *insn, struct mma_op *op)
@@ -126,22 +145,39 @@ bool mma_decode(const struct ptx_insn *insn, struct mma_op *op)
     return decoded;
 }
 
+/* One lane of each quad has a line's factors. For A the thread's number names a pair, with a lane for each strip. */
+static void scale(struct strip *strip, const struct product *product, const struct lanes *const sources[],
+                  unsigned strips, unsigned index)
+{
+    const unsigned member = (sources[SCALE_THREAD]->at[0] * strips + index) % QUAD_LANES;
+    for (unsigned line = 0; line < BLOCK_LINES; line++)
+        strip_scale(strip, product,
+                    (uint32_t)sources[SCALE_FACTORS]->at[line * QUAD_LANES + member] >>
+                        sources[SCALE_BYTE]->at[0] % 4 * 8,
+                    line);
+}
+
 static void run_blocks(const struct mma_plan *plan, struct lanes *const results[], const struct lanes *const sources[])
 {
     const struct product *product = &plan->product;
     unsigned c_size = block_registers(product->c_type), d_size = block_registers(product->d_type);
     const struct lanes *const *c = sources + plan->c_first;
     const struct lanes *metadata = product->sparse ? c[plan->a.strips * c_size] : NULL;
+    const struct lanes *const *scales = c + plan->a.strips * c_size + (product->sparse ? 2 : 0);
     struct strip a, b[MAX_B_STRIPS];
     for (unsigned column = 0; column < plan->b.strips; column++) {
         strip_gather(&b[column], product->b_type, sources + plan->b_first + tiling_index(plan->b, column, 0),
                      plan->b.columns, plan->b.bundle);
         strip_prepare_b(&b[column], product);
+        if (product->scale_count)
+            scale(&b[column], product, scales + SCALE_SOURCES, plan->b.strips, column);
     }
     for (unsigned row = 0; row < plan->a.strips; row++) {
         strip_gather(&a, product->a_type, sources + plan->a_first + tiling_index(plan->a, row, 0), plan->a.columns,
                      plan->a.bundle);
         strip_prepare_a(&a, product, metadata, row);
+        if (product->scale_count)
+            scale(&a, product, scales, plan->a.strips, row);
         for (unsigned column = 0; column < plan->b.strips; column++) {
             unsigned block = tiling_index(plan->accumulators, row, column);
             block_multiply(product, &a, &b[column], c + block * c_size, results + block * d_size);

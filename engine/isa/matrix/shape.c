@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/isa/alu/formats.h"
+#include "engine/isa/matrix/matrix.h"
 
 enum { MAX_EXTENT = 256 };
 
@@ -56,9 +57,9 @@ bool shape_suits_wmma(struct shape shape, enum ptx_type type)
     }
 }
 
-static bool is_fp8(enum ptx_type type)
+static bool is_in_a_byte(enum ptx_type type)
 {
-    return type == PTX_E4M3 || type == PTX_E5M2;
+    return ptx_type_is_float(type) && ptx_type_bits(type) == 8;
 }
 
 static bool accumulates(enum ptx_type factor, enum ptx_type sum)
@@ -67,9 +68,13 @@ static bool accumulates(enum ptx_type factor, enum ptx_type sum)
     case PTX_F16:
     case PTX_E4M3:
     case PTX_E5M2:
+    case PTX_E2M3:
+    case PTX_E3M2:
+    case PTX_PADDED_E2M1:
         return sum == PTX_F16 || sum == PTX_F32;
     case PTX_BF16:
     case PTX_TF32:
+    case PTX_E2M1:
         return sum == PTX_F32;
     case PTX_F64:
         return sum == PTX_F64;
@@ -88,7 +93,7 @@ static bool types_agree(const struct product *product)
 {
     enum ptx_type a = product->a_type, b = product->b_type;
     return accumulates(a, product->c_type) && accumulates(b, product->c_type) && accumulates(a, product->d_type) &&
-           ptx_type_bits(a) == ptx_type_bits(b) && (a == b || is_fp8(a) || product->d_type == PTX_S32);
+           ptx_type_bits(a) == ptx_type_bits(b) && (a == b || is_in_a_byte(a) || product->d_type == PTX_S32);
 }
 
 bool product_decode(const struct ptx_mnemonic *mnemonic, unsigned k, struct product *product)
@@ -110,6 +115,15 @@ bool product_decode(const struct ptx_mnemonic *mnemonic, unsigned k, struct prod
     if (product->sparse && (product->a_type == PTX_F64 || product->a_type == PTX_B1))
         return false;
     return !product->saturates || product->d_type == PTX_S32;
+}
+
+unsigned scale_count_decode(const struct ptx_mnemonic *mnemonic)
+{
+    if (!ptx_has(mnemonic, "block_scale"))
+        return 0;
+    return ptx_has(mnemonic, "kind::mxf8f6f4")                                  ? 1
+           : ptx_has(mnemonic, "scale_vec::4X") || ptx_has(mnemonic, "block16") ? 4
+                                                                                : 2;
 }
 
 bool layout_is_row(const struct ptx_mnemonic *mnemonic, unsigned which)

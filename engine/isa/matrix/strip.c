@@ -45,6 +45,18 @@ static VECTOR_CLONES void widen(struct strip *strip, enum ptx_type type, unsigne
     case PTX_E5M2:
         UNPACK(reals, 8, e5m2_to_float((uint8_t)bits))
         break;
+    case PTX_E2M1:
+        UNPACK(reals, 4, tiny_to_float(bits, 2, 1))
+        break;
+    case PTX_PADDED_E2M1:
+        UNPACK(reals, 8, tiny_to_float(bits >> E2M1_PADDING_BITS, 2, 1))
+        break;
+    case PTX_E2M3:
+        UNPACK(reals, 8, tiny_to_float(bits, 2, 3))
+        break;
+    case PTX_E3M2:
+        UNPACK(reals, 8, tiny_to_float(bits, 3, 2))
+        break;
     case PTX_S8:
         UNPACK(integers, 8, (int32_t)(bits << 24) >> 24)
         break;
@@ -109,8 +121,12 @@ static uint64_t row_indices(const struct product *product, const struct lanes *m
     return indices;
 }
 
-static void find_partners(struct strip *strip, const struct product *product, uint64_t indices, unsigned line)
+void strip_place(struct strip *strip, const struct product *product, uint64_t indices, unsigned line)
 {
+    if (product->taints) {
+        strip->suspect[line] |= indices != 0;
+        return;
+    }
     unsigned bits = ptx_type_bits(product->a_type), width = unit_bits(product);
     for (unsigned element = 0; element < strip->depth; element++) {
         unsigned unit = element * bits / width;
@@ -127,16 +143,24 @@ void strip_prepare_a(struct strip *strip, const struct product *product, const s
             for (unsigned line = 0; line < BLOCK_LINES; line++)
                 strip->reals[element][line] = -strip->reals[element][line];
     }
-    for (unsigned line = 0; product->sparse && line < BLOCK_LINES; line++) {
-        uint64_t indices = row_indices(product, metadata, half, line);
-        if (product->taints)
-            strip->suspect[line] |= indices != 0;
-        else
-            find_partners(strip, product, indices, line);
-    }
+    for (unsigned line = 0; product->sparse && metadata && line < BLOCK_LINES; line++)
+        strip_place(strip, product, row_indices(product, metadata, half, line), line);
 }
 
 void strip_prepare_b(struct strip *strip, const struct product *product)
 {
     prepare(strip, product, product->b_type, product->b_words);
+}
+
+void strip_scale(struct strip *strip, const struct product *product, uint32_t factors, unsigned line)
+{
+    const unsigned run = strip->depth / product->scale_count;
+    for (unsigned i = 0; i < product->scale_count; i++, factors >>= 8) {
+        const float factor =
+            product->scale_type == PTX_UE8M0 ? ue8m0_to_float((uint8_t)factors) : e4m3_to_float(factors & INT8_MAX);
+        if (product->taints)
+            strip->suspect[line] |= (uint8_t)factors != 0;
+        for (unsigned element = i * run; !product->taints && element < (i + 1) * run; element++)
+            strip->reals[element][line] *= factor;
+    }
 }

@@ -3,7 +3,7 @@
 
 #include "engine/isa/tensor/elements.h"
 
-enum { MAX_BOX = 256, MAX_ELEMENT_STRIDE = 8, MAX_PIXELS = 1024, MIN_SPATIAL_RANK = 3 };
+enum { MAX_BOX = 256, MAX_ELEMENT_STRIDE = 8, MAX_PIXELS = 1024, MIN_SPATIAL_RANK = 3, PADDED_ROW_ELEMENTS = 128 };
 #define MAX_EXTENT (UINT64_C(1) << 32)
 #define ADDRESS_LIMIT (UINT64_C(1) << 57)
 #define STRIDE_LIMIT (UINT64_C(1) << 40)
@@ -27,7 +27,7 @@ static bool check_modes(const struct tensor_map *map, struct reason *why)
 {
     if (!check_choice("tensorDataType", map->data_type, TENSOR_DATA_TYPES - 1, why) ||
         !check_choice("interleave", map->interleave, INTERLEAVE_32B, why) ||
-        !check_choice("swizzle", map->swizzle, SWIZZLE_128B, why) ||
+        !check_choice("swizzle", map->swizzle, SWIZZLE_ATOM_64B, why) ||
         !check_choice("l2Promotion", map->l2_promotion, TENSOR_L2_PROMOTIONS - 1, why) ||
         !check_choice("oobFill", map->oob_fill, FILL_NAN, why) ||
         !check_range("tensorRank", -1, map->rank, map->im2col ? MIN_SPATIAL_RANK : 1, TENSOR_MAX_RANK, why))
@@ -43,10 +43,17 @@ static bool check_modes(const struct tensor_map *map, struct reason *why)
 
 static bool check_tensor(const struct tensor_map *map, struct reason *why)
 {
-    unsigned align = map->interleave == INTERLEAVE_32B ? 2 * TENSOR_CHUNK_BYTES : TENSOR_CHUNK_BYTES;
+    unsigned align =
+        map->interleave == INTERLEAVE_32B || tensor_padded_bits(map) ? 2 * TENSOR_CHUNK_BYTES : TENSOR_CHUNK_BYTES;
     if (map->address % align)
         return reason_set(why, "globalAddress is 0x%" PRIx64 ", and must be a multiple of %u bytes", map->address,
                           align);
+    const unsigned row_unit = tensor_padded_bits(map)                ? PADDED_ROW_ELEMENTS
+                              : map->data_type == TYPE_PACKED_4_BITS ? 2
+                                                                     : 1;
+    if (map->extents[0] % row_unit)
+        return reason_set(why, "globalDim[0] is %" PRIu64 ", and must be a multiple of %u for this tensorDataType",
+                          map->extents[0], row_unit);
     if (map->address >= ADDRESS_LIMIT)
         return reason_set(why, "globalAddress is 0x%" PRIx64 ", and must be below 2^57", map->address);
     for (int i = 0; i < (int)map->rank; i++)
@@ -66,7 +73,14 @@ static bool check_tensor(const struct tensor_map *map, struct reason *why)
 
 static bool check_inner_size(const struct tensor_map *map, const char *name, uint32_t count, struct reason *why)
 {
-    unsigned element_bytes = tensor_element_bytes(map), bytes = count * element_bytes, span = tensor_swizzle_span(map);
+    unsigned element_bytes = tensor_element_bytes(map), bytes = tensor_shared_bytes(map, count),
+             span = tensor_swizzle_span(map);
+    if (tensor_padded_bits(map) && count != PADDED_ROW_ELEMENTS)
+        return reason_set(why, "%s is %u, and must be %d for this tensorDataType", name, count, PADDED_ROW_ELEMENTS);
+    if (map->data_type == TYPE_PACKED_4_BITS && (count % (2 * TENSOR_CHUNK_BYTES) || (span && bytes > span)))
+        return reason_set(why,
+                          "%s is %u elements of 4 bits, which must fill a multiple of %d bytes and fit the swizzle",
+                          name, count, TENSOR_CHUNK_BYTES);
     if (bytes % TENSOR_CHUNK_BYTES)
         return reason_set(why, "%s is %u elements of %u bytes, which is %u bytes, and must be a multiple of %d bytes",
                           name, count, element_bytes, bytes, TENSOR_CHUNK_BYTES);
@@ -78,7 +92,7 @@ static bool check_inner_size(const struct tensor_map *map, const char *name, uin
 
 static bool check_volume(const struct tensor_map *map, uint64_t elements, struct reason *why)
 {
-    uint64_t bytes = elements * tensor_element_bytes(map);
+    uint64_t bytes = tensor_shared_bytes(map, elements);
     return bytes <= MAX_BOX_BYTES ||
            reason_set(why,
                       "the box holds %" PRIu64 " bytes, and must fit the %d bytes of a multiprocessor's shared memory",
@@ -121,4 +135,13 @@ bool tensor_map_check(const struct tensor_map *map, struct reason *why)
 {
     return check_modes(map, why) && check_tensor(map, why) &&
            (map->im2col ? check_pixel_box(map, why) : check_box(map, why));
+}
+
+bool tensor_map_check_on(const struct tensor_map *map, unsigned arch, struct reason *why)
+{
+    enum { FIRST_WITH_SUB_BYTE_TYPES = 100 };
+    return (arch >= FIRST_WITH_SUB_BYTE_TYPES ||
+            (check_choice("tensorDataType", map->data_type, TYPE_PACKED_4_BITS - 1, why) &&
+             check_choice("swizzle", map->swizzle, SWIZZLE_128B, why))) &&
+           tensor_map_check(map, why);
 }

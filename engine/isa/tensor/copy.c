@@ -18,12 +18,18 @@ static uint32_t unit_bytes(const struct tensor_map *map)
     return map->interleave ? map->interleave * TENSOR_CHUNK_BYTES : tensor_element_bytes(map);
 }
 
+/* How many elements share a unit. */
+static int elements_per_unit(const struct tensor_map *map)
+{
+    return map->data_type == TYPE_PACKED_4_BITS ? 2 : 1;
+}
+
 /* Only an interleaved layout has a traversal stride in its first dimension. */
 static uint32_t row_bytes(const struct tensor_map *map)
 {
     if (map->im2col)
-        return map->channels_per_pixel * tensor_element_bytes(map);
-    return (map->interleave ? steps_along(map, 0) : map->box[0]) * unit_bytes(map);
+        return tensor_shared_bytes(map, map->channels_per_pixel);
+    return map->interleave ? steps_along(map, 0) * unit_bytes(map) : tensor_shared_bytes(map, map->box[0]);
 }
 
 /* A copy takes one group of channels from an interleaved layout, whatever the box says. */
@@ -45,7 +51,8 @@ uint32_t tensor_box_bytes(const struct tensor_map *map)
 
 uint64_t tensor_pitch_bytes(const struct tensor_map *map, unsigned dimension)
 {
-    if (map->im2col || map->interleave || dimension >= map->rank || map->element_strides[dimension] != 1)
+    if (map->im2col || map->interleave || dimension >= map->rank || map->element_strides[dimension] != 1 ||
+        (!dimension && map->data_type >= TYPE_PACKED_4_BITS))
         return 0;
     return dimension ? map->strides_bytes[dimension - 1] : unit_bytes(map);
 }
@@ -67,12 +74,15 @@ static bool check_filter_base(const struct tensor_map *map, const struct tensor_
 
 bool tensor_copy_check(const struct tensor_map *map, const struct tensor_copy *copy, struct reason *why)
 {
-    int64_t start_bytes = (int64_t)copy->coordinates[0] * unit_bytes(map);
-    if (start_bytes % TENSOR_CHUNK_BYTES)
+    const int per_unit = elements_per_unit(map);
+    int64_t start_bytes = (int64_t)copy->coordinates[0] * unit_bytes(map) / per_unit;
+    if (copy->four_rows && (map->box[1] != 1 || map->interleave))
+        return reason_set(why, "it moves four rows, so its map's box must be one row high, and is %u", map->box[1]);
+    if (start_bytes % TENSOR_CHUNK_BYTES || copy->coordinates[0] % per_unit)
         return reason_set(
             why, "coordinate 0 is %d, which is %" PRId64 " bytes into a row, and must be a multiple of %d bytes",
             copy->coordinates[0], start_bytes, TENSOR_CHUNK_BYTES);
-    for (unsigned i = 0; copy->is_store && i < map->rank && i < TENSOR_MAX_RANK; i++)
+    for (unsigned i = 0; copy->is_store && (i < map->rank || copy->four_rows) && i < TENSOR_MAX_RANK; i++)
         if (copy->coordinates[i] < 0)
             return reason_set(why, "coordinate %u is %d, and a store cannot start before the tensor", i,
                               copy->coordinates[i]);
@@ -85,7 +95,7 @@ struct walk {
     const struct tensor_map *map;
     void (*visit)(void *context, const struct tensor_piece *piece);
     void *context;
-    uint32_t swizzled_bits;
+    uint32_t swizzled_bits, atom_bytes, padded_bits;
     bool joins_rows;
     /* Every row is cut alike, at these offsets in shared memory. */
     uint32_t inside_from, inside_to, overwritten_to, row_bytes;
@@ -107,10 +117,12 @@ static inline void visit_span(const struct walk *walk, uint64_t row_address, uin
 {
     while (from < to) {
         uint32_t address = walk->shared_address + from;
-        uint32_t flip = (address >> PATTERN_ROW_SHIFT) * TENSOR_CHUNK_BYTES & walk->swizzled_bits;
-        struct tensor_piece piece = {row_address + from, address ^ flip, to - from, region == INSIDE,
-                                     region == OVERWRITTEN};
-        if (walk->joins_rows && to - from == walk->shared_pitch) {
+        uint32_t flip = (address >> PATTERN_ROW_SHIFT) * walk->atom_bytes & walk->swizzled_bits;
+        struct tensor_piece piece = {row_address + tensor_global_bytes(walk->padded_bits, from), address ^ flip,
+                                     to - from, region == INSIDE, region == OVERWRITTEN};
+        if (walk->padded_bits) {
+            piece.size_bytes = TENSOR_CHUNK_BYTES;
+        } else if (walk->joins_rows && to - from == walk->shared_pitch) {
             piece.shared_address = address;
         } else if (walk->swizzled_bits) {
             /* Chunks stay together up to the lowest bit that is flipped. */
@@ -195,15 +207,18 @@ static void cut_rows(struct walk *walk, const struct tensor_copy *copy)
 {
     const struct tensor_map *map = walk->map;
     uint32_t step = map->interleave ? map->element_strides[0] : 1, span = tensor_swizzle_span(map);
-    int64_t start = copy->coordinates[0];
+    int64_t start = copy->coordinates[0] / elements_per_unit(map);
+    walk->padded_bits = tensor_padded_bits(map);
+    walk->atom_bytes = tensor_swizzle_atom(map);
     walk->unit_bytes = unit_bytes(map);
     walk->gap_bytes = (step - 1) * walk->unit_bytes;
     walk->row_bytes = row_bytes(map);
     walk->inside_from = bytes_before(walk, -start, step);
-    walk->inside_to = bytes_before(walk, (int64_t)map->extents[0] - start, step);
+    walk->inside_to = bytes_before(walk, (int64_t)map->extents[0] / elements_per_unit(map) - start, step);
     walk->overwritten_to = walk->inside_to + (copy->is_store ? -walk->inside_to % TENSOR_CHUNK_BYTES : 0);
-    walk->origin = map->address + (uint64_t)(start * walk->unit_bytes);
-    walk->swizzled_bits = span ? span - TENSOR_CHUNK_BYTES : 0;
+    walk->origin =
+        map->address + (uint64_t)(walk->padded_bits ? start * walk->padded_bits / 8 : start * walk->unit_bytes);
+    walk->swizzled_bits = span ? span - walk->atom_bytes : 0;
     /* A row that is narrower than the swizzle still takes its whole span. */
     walk->shared_pitch = span && !map->interleave ? span : walk->row_bytes;
     walk->joins_rows = copy->places_only && !map->interleave;
@@ -213,13 +228,16 @@ bool tensor_copy_walk(const struct tensor_map *map, const struct tensor_copy *co
                       void (*visit)(void *context, const struct tensor_piece *piece), void *context)
 {
     struct reason why;
-    if (!tensor_map_check(map, &why) || (map->im2col && map->interleave) || tensor_box_bytes(map) > MAX_BOX_BYTES)
+    if (!tensor_map_check(map, &why) || (map->interleave && (map->im2col || map->data_type >= TYPE_PACKED_4_BITS)) ||
+        map->swizzle == SWIZZLE_ATOM_32B_FLIP_8B || tensor_box_bytes(map) > MAX_BOX_BYTES)
         return false;
     struct walk walk = {.map = map, .visit = visit, .context = context, .shared_address = copy->shared_address};
     cut_rows(&walk, copy);
+    for (unsigned row = 1; copy->four_rows && row <= TENSOR_GATHERED_ROWS; row++)
+        visit_row(&walk, (int64_t[TENSOR_MAX_RANK]){0, copy->coordinates[row]});
     if (map->im2col)
         walk_im2col(&walk, copy);
-    else
+    else if (!copy->four_rows)
         walk_tiled(&walk, copy);
     return true;
 }

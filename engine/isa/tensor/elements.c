@@ -23,6 +23,9 @@ static const struct data_type {
     {.type = PTX_F32, .flushes = true},
     {.type = PTX_F32, .rounds_to_tf32 = true},
     {.type = PTX_F32, .rounds_to_tf32 = true, .flushes = true},
+    {.type = PTX_U8},
+    {.type = PTX_U8},
+    {.type = PTX_U8},
     {.type = PTX_NO_TYPE},
 };
 
@@ -75,12 +78,29 @@ unsigned tensor_element_bytes(const struct tensor_map *map)
 
 unsigned tensor_swizzle_span(const struct tensor_map *map)
 {
-    return map->swizzle == SWIZZLE_NONE || map->swizzle > SWIZZLE_128B ? 0 : TENSOR_CHUNK_BYTES << map->swizzle;
+    return map->swizzle == SWIZZLE_NONE
+               ? 0
+               : TENSOR_CHUNK_BYTES << (map->swizzle < SWIZZLE_128B ? map->swizzle : SWIZZLE_128B);
+}
+
+unsigned tensor_swizzle_atom(const struct tensor_map *map)
+{
+    return TENSOR_CHUNK_BYTES << (map->swizzle == SWIZZLE_ATOM_64B ? 2 : map->swizzle > SWIZZLE_128B);
+}
+
+uint64_t tensor_shared_bytes(const struct tensor_map *map, uint64_t elements)
+{
+    return map->data_type == TYPE_PACKED_4_BITS ? elements / 2 : elements * tensor_element_bytes(map);
+}
+
+unsigned tensor_padded_bits(const struct tensor_map *map)
+{
+    return map->data_type == TYPE_PADDED_4_BITS ? 4 : map->data_type == TYPE_PADDED_6_BITS ? 6 : 0;
 }
 
 uint32_t tensor_swizzle_period(const struct tensor_map *map)
 {
-    return 8 * tensor_swizzle_span(map);
+    return 8 * TENSOR_CHUNK_BYTES * tensor_swizzle_span(map) / tensor_swizzle_atom(map);
 }
 
 void tensor_fill(const struct tensor_map *map, uint8_t *out, size_t size_bytes)

@@ -4,7 +4,7 @@
 
 #include "engine/front/ptx/ptx.h"
 
-enum { TENSOR_MAX_RANK = 5, TENSOR_MAP_BYTES = 128 };
+enum { TENSOR_MAX_RANK = 5, TENSOR_MAP_BYTES = 128, TENSOR_GATHERED_ROWS = 4 };
 
 /* The enumerations have the driver API's values. Nothing is narrowed, so that bad arguments can be named. */
 struct tensor_map {
@@ -21,6 +21,8 @@ struct tensor_map {
 
 /* Whether the driver accepts the map. If not, `why` names the broken constraint and the value that breaks it. */
 bool tensor_map_check(const struct tensor_map *map, struct reason *why);
+/* The same for a device of one architecture, which may know fewer modes. */
+bool tensor_map_check_on(const struct tensor_map *map, unsigned arch, struct reason *why);
 
 /* To and from TENSOR_MAP_BYTES. Unpacking is false for bytes that were not packed, and checks nothing else. */
 void tensor_map_pack(const struct tensor_map *map, uint8_t *opaque);
@@ -48,8 +50,17 @@ enum ptx_type tensor_element_type(const struct tensor_map *map);
 bool tensor_reduction_check(const struct tensor_map *map, const struct ptx_mnemonic *mnemonic, struct reason *why);
 /* Whether a reduction treats subnormal values as zero. Loads and stores never do. */
 bool tensor_flushes_subnormals(const struct tensor_map *map);
-/* What one copy adds to an mbarrier's transaction count. */
+/* Of a box in shared memory. */
 uint32_t tensor_box_bytes(const struct tensor_map *map);
+/* If 16 elements of 4 or 6 bits take 16 bytes in shared memory: their bits. Else 0. */
+unsigned tensor_padded_bits(const struct tensor_map *map);
+
+/* What those bytes of shared memory take in global memory, and add to an mbarrier's transaction count. */
+static inline uint64_t tensor_global_bytes(unsigned padded_bits, uint64_t shared_bytes)
+{
+    return padded_bits ? shared_bytes * padded_bits / 8 : shared_bytes;
+}
+
 /* How far a box moves for each step of a coordinate; 0 if it is no plain box. */
 uint64_t tensor_pitch_bytes(const struct tensor_map *map, unsigned dimension);
 /* After how many bytes the swizzle pattern repeats; 0 without one. */
@@ -59,7 +70,7 @@ void tensor_fill(const struct tensor_map *map, uint8_t *out, size_t size_bytes);
 /* Applies to loaded bytes what the copy engine does to them on the way, such as rounding to tf32. */
 void tensor_convert(const struct tensor_map *map, uint8_t *bytes, size_t size_bytes);
 
-/* Bytes that are contiguous on both sides. */
+/* Bytes that are contiguous on both sides. Its size is that in shared memory, and at most 16 for padded elements. */
 struct tensor_piece {
     uint64_t global_address;
     uint32_t shared_address, size_bytes;
@@ -73,6 +84,7 @@ struct tensor_copy {
     uint16_t im2col_offsets[3];
     uint32_t shared_address;
     bool is_store;
+    bool four_rows;   /* the coordinates are a column and TENSOR_GATHERED_ROWS rows */
     bool places_only; /* which byte goes where does not matter, so a swizzled row may be one piece */
 };
 

@@ -84,6 +84,11 @@ static void explain_coordinates(struct cluster_record *cluster, const struct eve
     struct pending_finding *finding = finding_event(cluster, event, RULE_MISALIGNED, event->step->site, "issued");
     if (!finding)
         return;
+    if (event->step->op == OP_BULK_FILL) {
+        finding_message(finding, "an st.bulk is not valid: %s", event->text);
+        finding_help(finding, "round the size up to a multiple of 8, and the buffer with it");
+        return;
+    }
     finding_message(finding, "the copy engine refuses this copy: %s", event->text);
     finding_help(finding, "start each box on a 16-byte boundary of its row, and a store's box inside the tensor; "
                           "the map must have the rank and an element type that the instruction takes");
@@ -92,7 +97,8 @@ static void explain_coordinates(struct cluster_record *cluster, const struct eve
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     if (event->kind == EVENT_ILLEGAL) {
-        explain_coordinates(cluster, event);
+        if (!op_is_tcgen05(event->step->op))
+            explain_coordinates(cluster, event);
         return;
     }
     /* The hardware rounds a fragment's row pitch down. */

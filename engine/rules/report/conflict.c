@@ -34,8 +34,8 @@ static enum rule_id conflict_rule(const struct cluster_record *cluster, const st
     switch (cause->kind) {
     case CAUSE_GLOBAL_UNWRITTEN:
         return RULE_GLOBAL_UNINITIALIZED;
-    case CAUSE_ABSENT_LANE:
-        return RULE_WARP_MASK;
+    case CAUSE_UNDEFINED:
+        return insn_of(cluster->state, cause->read.site)->op == OP_QUERY_CANCEL ? RULE_CANCEL_MISUSE : RULE_WARP_MASK;
     case CAUSE_UNWRITTEN:
         return RULE_SHARED_UNINITIALIZED;
     case CAUSE_UNFENCED:
@@ -57,13 +57,19 @@ static enum rule_id conflict_rule(const struct cluster_record *cluster, const st
     }
 }
 
-struct pending_finding *conflict_begin(struct cluster_record *cluster, const struct cause *cause, enum rule_id rule)
+struct pending_finding *conflict_begin_any(struct cluster_record *cluster, const struct cause *cause)
 {
-    if (conflict_rule(cluster, cause) != rule)
-        return NULL;
+    const enum rule_id rule = conflict_rule(cluster, cause);
     bool one_warp = cause->read.thread / WARP_LANES == cause->write.thread / WARP_LANES;
     uint64_t detail = hash_mix(hash_mix(cause->suspect->key + one_warp, cause->read.site), cause->write.site);
     return finding_begin(cluster, rule, (uintptr_t)cause_subject(cluster, cause), detail, cause->count);
+}
+
+struct pending_finding *conflict_begin(struct cluster_record *cluster, const struct cause *cause, enum rule_id rule)
+{
+    return conflict_rule(cluster, cause) == rule && !cause_is_in_tensor_memory(cluster, cause)
+               ? conflict_begin_any(cluster, cause)
+               : NULL;
 }
 
 size_t conflict_moment(const struct cluster_record *cluster, struct stamp stamp)
@@ -135,7 +141,11 @@ void conflict_finish(struct pending_finding *finding, const struct cluster_recor
         finding_note(finding, "%u bytes at offset %llu of %s", cause->size_bytes,
                      (unsigned long long)(cause->global_address - cause->region->allocation.base),
                      words_buffer(finding, cause->region));
-    } else if (cause->kind != CAUSE_ABSENT_LANE) {
+    } else if (cause_is_in_tensor_memory(cluster, cause)) {
+        const uint32_t offset = cause->address - cluster->state->tensor_start;
+        finding_note(finding, "at lane %u, column %u of tensor memory", offset / TMEM_LANE_BYTES,
+                     offset % TMEM_LANE_BYTES / TMEM_WORD_BYTES);
+    } else if (cause->kind != CAUSE_UNDEFINED) {
         finding_note(finding, "%u bytes at %s", cause->size_bytes, words_shared_place(finding, cause->address));
         finding_picture(finding, launch_variable_at(finding->state, cause->address), cause->address, cause->size_bytes,
                         1);

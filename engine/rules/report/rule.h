@@ -123,7 +123,9 @@ void *rule_state(struct cluster_record *cluster, enum rule_id rule, size_t size_
 
 /* ---- Findings about two accesses (conflict.c) ---- */
 
-/* As finding_begin, if the cause is this rule's. */
+/* As finding_begin, under the rule that the cause belongs to. */
+struct pending_finding *conflict_begin_any(struct cluster_record *cluster, const struct cause *cause);
+/* The same if that is this rule, and the cause is not in tensor memory. */
 struct pending_finding *conflict_begin(struct cluster_record *cluster, const struct cause *cause, enum rule_id rule);
 /* Adds the use, the place and the timeline, after the rule's own sites. */
 void conflict_finish(struct pending_finding *finding, const struct cluster_record *cluster, const struct cause *cause);

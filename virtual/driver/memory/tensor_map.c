@@ -9,7 +9,8 @@ static CUresult encode(CUtensorMap *out, const struct tensor_map *map)
                           ?: device_attribute(CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED)
                              ? CUDA_SUCCESS
                              : CUDA_ERROR_NOT_SUPPORTED;
-    status = status ?: require(out && tensor_map_check(map, &(struct reason){0}));
+    const unsigned arch = status ? 0 : 10 * device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    status = status ?: require(out && tensor_map_check_on(map, arch, &(struct reason){0}));
     if (status)
         return status;
     tensor_map_pack(map, (uint8_t *)out);

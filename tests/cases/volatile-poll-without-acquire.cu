@@ -2,7 +2,7 @@
 // expect: global-race
 // group: grid
 // sampled: partial
-// misses: between blocks, a reader that polls with a volatile load needs no acquire
+// may-warn: yes
 #include "case.cuh"
 
 template <bool Bug> __global__ void hand_over(int *out, int *message, int *ready)
