@@ -47,21 +47,33 @@ __device__ __forceinline__ int rank()
     return blockIdx.x % kPair;
 }
 
-// Calls work(top, left) for each of this block's tiles. `lanes` are those of the warp that take part.
+// The storing warps take part whole, and the others with one lane.
+__device__ __forceinline__ int next_block(Ring &ring, int parity, bool stores)
+{
+    ring.answered.wait(parity);
+    int block = ring.response.first_block();
+    proxy_fence();
+    if (stores)
+        __syncwarp();
+    if (threadIdx.x % 32 == 0)
+        ring.heard.arrive_at(0);
+    return block;
+}
+
+// Calls work(top, left) for each of this block's tiles. The storing warps come last to each, so they read the next
+// response first, and keep nobody waiting for it.
 template <class Work>
-__device__ __forceinline__ void for_each_tile(Ring &ring, const Operands &operands, uint32_t lanes, Work work)
+__device__ __forceinline__ void for_each_tile(Ring &ring, const Operands &operands, bool stores, Work work)
 {
     int across = operands.n / kCols, parity = 0;
 #pragma unroll 1
     for (int block = blockIdx.x; block >= 0; parity ^= 1) {
         int tile = block / kPair;
-        ring.answered.wait(parity);
-        block = ring.response.first_block();
-        proxy_fence();
-        __syncwarp(lanes);
-        if (threadIdx.x % 32 == 0)
-            ring.heard.arrive_at(0);
+        if (stores)
+            block = next_block(ring, parity, stores);
         work((tile / across * kPair + rank()) * kRows, tile % across * kCols);
+        if (!stores)
+            block = next_block(ring, parity, stores);
     }
 }
 
@@ -82,7 +94,7 @@ template <Fault F> __device__ __forceinline__ void schedule(Ring &ring)
 __device__ __forceinline__ void produce(Ring &ring, const Operands &operands)
 {
     RingCursor<kStages> at;
-    for_each_tile(ring, operands, 1, [&](int top, int left) {
+    for_each_tile(ring, operands, false, [&](int top, int left) {
 #pragma unroll 1
         for (int depth = 0; depth < operands.k; depth += kDepth, at.advance()) {
             Stage &stage = ring.stages[at.stage];
@@ -99,7 +111,7 @@ template <Fault F> __device__ __forceinline__ void multiply(Ring &ring, const Op
 {
     RingCursor<kStages> at;
     RingCursor<kAccumulators> sums;
-    for_each_tile(ring, operands, 1, [&](int, int) {
+    for_each_tile(ring, operands, false, [&](int, int) {
         ring.stored[sums.stage].wait(!sums.parity);
         fence_after_sync();
         if (F == EarlyEpilogue)
@@ -110,7 +122,7 @@ template <Fault F> __device__ __forceinline__ void multiply(Ring &ring, const Op
             ring.filled[at.stage].wait(at.parity);
             if (F == EarlyRelease)
                 pair_commit(ring.drained[at.stage]);
-#pragma unroll
+#pragma unroll 1
             for (int i = 0; i < kDepth; i += 16)
                 pair_multiply<kPair * kRows, kCols>(ring.first_column + sums.stage * kCols, &stage.a[0][i],
                                                     &stage.b[0][i], F == NeverCleared || depth + i > 0);
@@ -138,7 +150,7 @@ template <Fault F> __device__ __forceinline__ void store(Ring &ring, const Opera
     RingCursor<kAccumulators> sums;
     uint32_t lanes = (F == OtherLanes ? threadIdx.x / 32 ^ 1 : threadIdx.x / 32) * 32 << 16;
     float values[kPieceCols];
-    for_each_tile(ring, operands, ~0u, [&](int top, int left) {
+    for_each_tile(ring, operands, true, [&](int top, int left) {
         half *row = operands.c + size_t(top + threadIdx.x) * operands.n + left;
         uint32_t first = ring.first_column + lanes + sums.stage * kCols;
         ring.summed[sums.stage].wait(sums.parity);

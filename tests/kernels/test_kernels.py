@@ -4,11 +4,20 @@ import re
 
 import pytest
 
-from tests.harness import BUILD, ROOT, run, run_checked, run_preloaded
+from tests.harness import BUILD, ROOT, gpu_arch, run, run_checked, run_preloaded
 
 MOST_FINDINGS = 3
 PROGRAMS = sorted(source.stem for source in ROOT.glob("kernels/*.cu"))
 DEVICES = ["h100", pytest.param("gpu", marks=pytest.mark.gpu(arch=90))]
+
+
+def device_for(program, device):
+    """The one program that is not for sm_90a needs a Blackwell."""
+    if program.name != "tcgen05_gemm":
+        return device
+    if device == "gpu" and gpu_arch() != 100:
+        pytest.skip("needs an sm_100 GPU")
+    return "b200" if device == "h100" else device
 
 
 def variants(correct):
@@ -23,7 +32,7 @@ def variants(correct):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("program", "variant"), list(variants(correct=True)))
 def test_correct_variant(program, variant, device):
-    done = run_checked([program, variant], device=device)
+    done = run_checked([program, variant], device=device_for(program, device))
     assert (done.status, done.stdout) == (0, f"{variant}: right\n"), done.stderr
     assert (done.rules, done.verdicts) == ([], ["clean"]), done.stderr
 
@@ -33,7 +42,7 @@ def test_correct_variant(program, variant, device):
 def test_faulty_variant(program, variant, rule, may_hang, device):
     if may_hang and device == "gpu":
         pytest.skip("might hang the GPU")
-    done = run_checked([program, variant], device=device)
+    done = run_checked([program, variant], device=device_for(program, device))
     assert rule in done.rules, done.stderr
     assert len(done.rules) <= MOST_FINDINGS, done.stderr
 

@@ -16,11 +16,13 @@ ADDRESS = re.compile(r"\[([^\]+,]+)(?:\+(-?\d+))?\]")
 
 DROPPED = re.compile(
     r"(bar|barrier)\.|fence\.|wgmma\.(fence|commit|wait)|cp\.async\.(bulk\.)?(commit|wait)|cp\.async\.mbarrier"
-    r"|mbarrier\.init"
+    r"|mbarrier\.init|tcgen05\.(alloc|dealloc|commit|wait|fence)|clusterlaunchcontrol\.try"
 )
 WRITES = re.compile(r"st\.shared|stmatrix|cp\.async\.c[ag]|cp\.async\.bulk(\.tensor\.\dd)?\.shared")
 READS = re.compile(r"ld\.shared|ldmatrix|cp\.async\.bulk(\.tensor\.\dd)?\.global")
-LANDMARKS = re.compile(r"(bar|barrier|fence|wgmma|mbarrier|cp\.async|ld\.shared|st\.shared|ldmatrix|stmatrix)\.")
+LANDMARKS = re.compile(
+    r"(bar|barrier|fence|wgmma|mbarrier|cp\.async|ld\.shared|st\.shared|ldmatrix|stmatrix|tcgen05|clusterlaunchcontrol)\."
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,12 @@ def synchronisation_changes(opcode: str, operands: list[str]) -> Iterator[tuple[
     if opcode.startswith("mbarrier.init"):
         yield "more-arrivals", with_last_operand(opcode, operands, "add.s32", 1)
         yield "fewer-arrivals", with_last_operand(opcode, operands, "add.s32", -1)
+    if re.match(r"tcgen05\.(de)?alloc", opcode):
+        yield "fewer-columns", with_last_operand(opcode, operands, "shr.u32", 1)
+    if opcode.startswith("tcgen05.commit"):
+        yield "one-block", f"{opcode} {operands[0]}, 1;"
+    if opcode.startswith("tcgen05.mma"):
+        yield "always-adds", f"{opcode} {', '.join(operands[:-1])}, 1;"
     if "expect_tx" in opcode:
         yield "more-bytes", with_last_operand(opcode, operands, "add.s32", 16)
         yield "fewer-bytes", with_last_operand(opcode, operands, "add.s32", -16)
@@ -79,6 +87,9 @@ def address_changes(text: str, opcode: str, operands: list[str], stage_bytes: in
 
     Either only picks the wrong valid data: a mistake of arithmetic, which no rule is about.
     """
+    if re.match(r"tcgen05\.(ld|mma)", opcode):
+        yield "next-quarter", shifted(text, opcode, 32 << 16)
+        yield "next-accumulator", shifted(text, opcode, 128)
     if WRITES.match(opcode) or READS.match(opcode):
         size = access_bytes(opcode, operands)
         yield "misalign", shifted(text, opcode, size // 2)

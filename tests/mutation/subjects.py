@@ -30,6 +30,7 @@ SUBJECTS = [
     Subject("hopper", "tma_transpose", "tma", "size=64", "tmaIL5Fault0", 4096),
     Subject("hopper", "bulk_pipeline", "bulk", "blocks=1 chunks=13", "bulkIL5Fault0", 2048),
     Subject("hopper", "wgmma_gemm", "persistent", "clusters=1 k=320", "persistentIL5Fault0", 49152),
+    Subject("blackwell", "tcgen05_gemm", "pair", "n=512 k=128", "pairIL5Fault0", 24576),
 ]
 
 
@@ -60,7 +61,9 @@ def covered_by(entry):
 
 
 HARMLESS = {name for entry in HARMLESS_ENTRIES for name in covered_by(entry)}
-HARMFUL = [name for name in MUTANTS if name not in HARMLESS]
+# These break only what the ISA asks for, and the hardware is not known to need.
+WARNED = {name for name in MUTANTS if ":drop:tcgen05.fence" in name or ":drop:tcgen05.wait::ld" in name}
+HARMFUL = [name for name in MUTANTS if name not in HARMLESS | WARNED]
 
 
 def run_mutated(names, *options):
@@ -70,4 +73,4 @@ def run_mutated(names, *options):
         program = Path(folder, subject.program)
         program.write_bytes(executable(subject.program).mutated([MUTANTS[name][1] for name in names]))
         program.chmod(0o700)
-        return run_checked([program, *subject.settings.split(), subject.variant], *options)
+        return run_checked([program, *subject.settings.split(), subject.variant], *options, device="auto")

@@ -13,6 +13,12 @@ static void add_tensor_address(struct decoder *decoder, uint32_t index, enum tme
     add_source(decoder, address->items, PTX_U32);
 }
 
+/* Triton gives a shared address where the text asks for a generic one, so only the low half can count. */
+static void add_shared_address(struct decoder *decoder, bool cluster_wide)
+{
+    add_address(decoder, operand_at(decoder, 0), PTX_SHARED, cluster_wide);
+}
+
 /* Sources: the shared word that is to get the address, or that address; the number of columns. */
 static bool decode_allocation(struct decoder *decoder)
 {
@@ -20,7 +26,7 @@ static bool decode_allocation(struct decoder *decoder)
     insn->aligned = true;
     insn->op = has(decoder, "alloc") ? OP_TMEM_ALLOCATE : OP_TMEM_FREE;
     if (insn->op == OP_TMEM_ALLOCATE)
-        add_nth_address(decoder, 0, 0);
+        add_shared_address(decoder, false);
     else
         add_source(decoder, operand_at(decoder, 0), PTX_U32);
     add_source(decoder, operand_at(decoder, 1), PTX_U32);
@@ -137,7 +143,7 @@ static bool decode_commit(struct decoder *decoder)
     insn->variant = has(decoder, "multicast::cluster");
     insn->memory = (struct memory_form){.releases = true, .mbarrier.arrives = true};
     push_result(decoder, NONE);
-    add_nth_address(decoder, 0, 0);
+    add_shared_address(decoder, true);
     push_source(decoder, literal(decoder, 1));
     push_source(decoder, literal(decoder, 0));
     if (insn->variant)
