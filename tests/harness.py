@@ -26,6 +26,7 @@ NVCC = os.environ.get("NVCC", "nvcc")
 
 SM_90A = "-gencode=arch=compute_90a,code=[sm_90a,compute_90a]"
 DEFAULT_FLAGS = ("-O2", "-lineinfo", SM_90A, "-cudart", "shared")
+BLACKWELL_FLAGS = ("-O2", "-lineinfo", "-gencode=arch=compute_100a,code=[sm_100a,compute_100a]", "-cudart", "shared")
 ERROR_STATUS = 66
 TIMEOUT_SECONDS = 120
 

@@ -134,6 +134,13 @@ struct moment {
     uint32_t site, time, copies;
 };
 
+/* A wait on an mbarrier, and the first copy that was issued after it. */
+struct phase_wait {
+    struct stamp stamp, herald;
+    struct phase_wait *next; /* of its warp that has no herald yet */
+    bool is_listed;
+};
+
 struct warp_record {
     struct cluster_record *cluster;
     struct block_record *cta;
@@ -142,6 +149,7 @@ struct warp_record {
     struct commit_ring *copy_groups, *bulk_groups, *wgmma_groups;
     struct bulk_queue *bulk;
     struct device_fences *fences;
+    struct phase_wait *unheralded;
     uint32_t wgmma_issued, wgmma_finished;
     struct tmem_queue tmem_loads, tmem_stores;
     uint32_t fence_time;          /* its writes up to this time have passed a device-wide fence */
@@ -177,7 +185,7 @@ struct mbarrier_record {
     const struct mbarrier *object;
     uint32_t agent;
     struct stamp init, last_promise, last_delivery;
-    struct stamp *waits; /* by warp of its block: the last wait for the phase before this one */
+    struct phase_wait *waits; /* by warp of its block: the last wait for the phase before this one */
     struct clock *gathered, *released;
 };
 

@@ -1,5 +1,4 @@
 /* Barriers of every kind as releases and acquires. Threads that have exited count as having arrived. */
-#include <string.h>
 
 #include "engine/analysis/analysis.h"
 
@@ -47,8 +46,33 @@ static void complete_phase(struct cluster_record *cluster, struct mbarrier_recor
     clock_raise(clocks, barrier->gathered, barrier->agent, barrier->object->completions + 1);
     clock_drop(clocks, barrier->released);
     barrier->released = clock_copy(clocks, barrier->gathered);
-    if (barrier->waits)
-        memset(barrier->waits, 0, cluster->state->block_warps * sizeof *barrier->waits);
+    for (uint32_t w = 0; barrier->waits && w < cluster->state->block_warps; w++)
+        barrier->waits[w].stamp.time = 0;
+}
+
+/* A copy orders none of its thread's accesses, but it does show that the waits which that thread knew of are over. */
+static void note_heralds(const struct warp_record *issuer, unsigned lane, struct stamp delivery)
+{
+    const uint32_t *known = issuer->order->clock[lane]->at;
+    for (struct warp_record *warp = issuer->cta->warps; warp < issuer->cta->warps + issuer->cluster->state->block_warps;
+         warp++)
+        for (struct phase_wait **link = &warp->unheralded, *wait; (wait = *link);) {
+            wait->is_listed = wait->stamp.time && warp != issuer && known[wait->stamp.thread] < wait->stamp.time;
+            if (wait->is_listed) {
+                link = &wait->next;
+                continue;
+            }
+            wait->herald = delivery;
+            *link = wait->next;
+        }
+}
+
+static void note_wait(struct warp_record *warp, struct phase_wait *wait, struct stamp stamp)
+{
+    *wait = (struct phase_wait){stamp, .next = wait->is_listed ? wait->next : warp->unheralded,
+                                .is_listed = wait->is_listed};
+    warp->unheralded = wait->is_listed ? warp->unheralded : wait;
+    wait->is_listed = true;
 }
 
 static void mbarrier_event(struct warp_record *warp, const struct event *event, struct mbarrier_record *barrier)
@@ -70,19 +94,16 @@ static void mbarrier_event(struct warp_record *warp, const struct event *event, 
         barrier->last_delivery = event_stamp(cluster, event);
         barrier->last_delivery.agent = (uint16_t)barrier->agent;
         barrier->last_delivery.time = barrier->object->completions + 1;
-        /* The second block of a pair never arrives: that its bytes come is all that tells how far it has got. */
-        if (event->step->op == OP_TENSOR_COPY && event->step->insn->memory.copy.for_pair &&
-            warp->cta->shared.rank != barrier->object->rank)
-            order_release(&cluster->clocks, warp->order, event->lanes, &barrier->gathered);
+        note_heralds(warp, first_lane(event->lanes), barrier->last_delivery);
         break;
     case EVENT_MBARRIER_COMPLETE:
         complete_phase(cluster, barrier);
         break;
     default:
         if (!barrier->waits)
-            barrier->waits = ARENA_NEW(cluster->arena, struct stamp, cluster->state->block_warps);
+            barrier->waits = ARENA_NEW(cluster->arena, struct phase_wait, cluster->state->block_warps);
         if (warp->cta == &cluster->ctas[barrier->object->rank])
-            barrier->waits[warp - warp->cta->warps] = event_stamp(cluster, event);
+            note_wait(warp, &barrier->waits[warp - warp->cta->warps], event_stamp(cluster, event));
         order_acquire(&cluster->clocks, warp->order, event->lanes, barrier->released);
     }
 }

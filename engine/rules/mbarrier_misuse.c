@@ -120,7 +120,10 @@ static void check_bytes(struct cluster_record *cluster, const struct mbarrier_re
 static const struct stamp *overtaken_wait(const struct mbarrier_record *record, uint32_t first, uint32_t end)
 {
     const struct stamp *missed = NULL;
-    for (const struct stamp *wait = &record->waits[first]; wait < &record->waits[end]; wait++) {
+    for (uint32_t w = first; w < end; w++) {
+        const struct stamp *wait = &record->waits[w].stamp, *herald = &record->waits[w].herald;
+        if (wait->time && herald->time && record->gathered->at[herald->agent] >= herald->time)
+            return NULL;
         missed = wait->time ? wait : missed;
         for (unsigned lane = 0; wait->time && lane < WARP_LANES; lane++)
             if (exempt(EXEMPT_ONE_FOR_MANY, record->gathered->at[(wait->thread & -WARP_LANES) + lane] >= wait->time))

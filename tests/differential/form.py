@@ -16,6 +16,7 @@ BLOCK_THREADS = 128
 SCRATCH_BYTES = 32
 DYNAMIC_SHARED_BYTES = 48
 FORMS_PER_MODULE = 64
+HOPPER = ".version 8.5\n.target sm_90"
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,9 @@ def kernel_text(kernel: str, tested: Form) -> str:
 """
 
 
-def module_text(forms: Sequence[Form]) -> str:
+def module_text(forms: Sequence[Form], target: str = HOPPER) -> str:
     constants = ", ".join(str(index * 0x9D % 256) for index in range(512))
-    header = f".version 8.5\n.target sm_90\n.address_size 64\n.const .align 16 .b8 constants[512] = {{{constants}}};\n"
+    header = f"{target}\n.address_size 64\n.const .align 16 .b8 constants[512] = {{{constants}}};\n"
     return header + "".join(kernel_text(f"form{index}", tested) for index, tested in enumerate(forms))
 
 
@@ -122,12 +123,12 @@ def _operand_bytes(kinds: tuple[str, ...], rows: int) -> bytes:
     return array("Q", itertools.chain(*operand_rows(kinds, rows), [0])).tobytes()
 
 
-def run_forms(device: Device, forms: Sequence[Form], rows: int) -> Iterator[tuple[Form, bytes]]:
+def run_forms(device: Device, forms: Sequence[Form], rows: int, target: str = HOPPER) -> Iterator[tuple[Form, bytes]]:
     """Each form with its answers: for each of `rows`, a multiple of 512, a 64-bit word for each result."""
     grid = (2, 2, rows // (4 * BLOCK_THREADS))
     for start in range(0, len(forms), FORMS_PER_MODULE):
         batch = forms[start : start + FORMS_PER_MODULE]
-        with device.module(module_text(batch)) as module:
+        with device.module(module_text(batch, target)) as module:
             for index, tested in enumerate(batch):
                 operands, answers = _operand_bytes(tested.sources, rows), bytes(8 * rows * len(tested.results))
                 buffers = [operands, answers, bytes(SCRATCH_BYTES * rows)]

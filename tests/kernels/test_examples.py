@@ -4,13 +4,18 @@ import re
 
 import pytest
 
-from tests.harness import DEFAULT_FLAGS, ROOT, compile_cuda, run_checked
+from tests.harness import BLACKWELL_FLAGS, DEFAULT_FLAGS, ROOT, compile_cuda, gpu_arch, run_checked
 
 RULES = re.findall(r'^RULE\(\w+,\s*"([a-z-]+)"', (ROOT / "engine/rules/rules.def").read_text(), re.M)
 
+BLACKWELL_RULES = {"tensor-memory", "cancel-misuse"}
 
-def run_example(rule, faulty, device="h100"):
-    program = compile_cuda(ROOT / f"kernels/examples/{rule}.cu", [*DEFAULT_FLAGS, f"-DFAULTY={int(faulty)}"])
+
+def run_example(rule, faulty, device="auto"):
+    arch, flags = (100, BLACKWELL_FLAGS) if rule in BLACKWELL_RULES else (90, DEFAULT_FLAGS)
+    if device == "gpu" and gpu_arch() != arch:
+        pytest.skip(f"needs an sm_{arch} GPU")
+    program = compile_cuda(ROOT / f"kernels/examples/{rule}.cu", [*flags, f"-DFAULTY={int(faulty)}"])
     return run_checked([program], *(["--leaks"] if rule == "leak" else []), device=device)
 
 
@@ -20,7 +25,7 @@ def test_faulty_example_breaks_its_rule(rule):
     assert set(done.rules) == {rule}, done.stderr
 
 
-@pytest.mark.parametrize("device", ["h100", pytest.param("gpu", marks=pytest.mark.gpu(arch=90))])
+@pytest.mark.parametrize("device", ["auto", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("rule", RULES)
 def test_corrected_example_is_clean(rule, device):
     done = run_example(rule, faulty=False, device=device)

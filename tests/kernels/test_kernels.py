@@ -8,16 +8,15 @@ from tests.harness import BUILD, ROOT, gpu_arch, run, run_checked, run_preloaded
 
 MOST_FINDINGS = 3
 PROGRAMS = sorted(source.stem for source in ROOT.glob("kernels/*.cu"))
-DEVICES = ["h100", pytest.param("gpu", marks=pytest.mark.gpu(arch=90))]
+DEVICES = ["virtual", pytest.param("gpu", marks=pytest.mark.gpu)]
 
 
 def device_for(program, device):
-    """The one program that is not for sm_90a needs a Blackwell."""
-    if program.name != "tcgen05_gemm":
-        return device
-    if device == "gpu" and gpu_arch() != 100:
-        pytest.skip("needs an sm_100 GPU")
-    return "b200" if device == "h100" else device
+    """The virtual device, or the GPU if it is the one that the program is built for."""
+    arch, model = (100, "b200") if program.name == "tcgen05_gemm" else (90, "h100")
+    if device == "gpu" and gpu_arch() != arch:
+        pytest.skip(f"needs an sm_{arch} GPU")
+    return device if device == "gpu" else model
 
 
 def variants(correct):
@@ -51,7 +50,7 @@ def test_faulty_variant(program, variant, rule, may_hang, device):
 @pytest.mark.parametrize("offset", [2, 4, 8])
 def test_misaligned_gemm_is_refused_and_the_process_goes_on(offset, device):
     arguments = ["offset=0", "staged", f"offset={offset}", "staged", "offset=16", "staged"]
-    if device == "gpu":
+    if device_for(BUILD / "kernels/gemm", device) == "gpu":
         done = run_preloaded([BUILD / "kernels/gemm-static", *arguments])
         assert len(done.of_type("cupti")) == 2
     else:
