@@ -68,12 +68,16 @@ static struct operation *operation_of_use(const struct block *block)
 static void check_reuse(const struct block *block, const struct stream *stream)
 {
     struct suspicions suspicions = {0};
-    struct operation *use = block->first_use.tick && order_has_work_beside(stream) ? operation_of_use(block) : NULL;
-    if (!use)
+    if (!block->first_use.tick || !order_has_work_beside(stream))
         return;
-    order_find_rivals(stream, use, &suspicions);
-    between_settle(use, &suspicions, false);
-    operation_release(use);
+    shield_raise();
+    struct operation *use = operation_of_use(block);
+    if (use) {
+        order_find_rivals(stream, use, &suspicions);
+        between_settle(use, &suspicions, false);
+        operation_release(use);
+    }
+    shield_lower();
 }
 
 void between_check_first_uses(const struct stream *stream, struct operation *operation)

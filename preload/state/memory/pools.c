@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "base/table.h"
+
 /* The nodes tile the segments. */
 struct node {
     struct block block;
@@ -16,6 +18,8 @@ _Atomic bool pools_exist, pools_have_fresh;
 static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static void *tree;
 static struct node *fresh;
+/* By the start of their blocks, where nearly every search begins. The tree is seldom in the processor's cache. */
+static struct node *recent[2048];
 static _Atomic bool has_given_up, needs_followed_threads;
 static _Thread_local bool is_followed;
 
@@ -47,9 +51,19 @@ static int compare(const void *left, const void *right)
     return a->end <= b->base ? -1 : b->end <= a->base;
 }
 
+static struct node **recent_at(uint64_t base)
+{
+    return &recent[hash_mix(0, base) % COUNT_OF(recent)];
+}
+
 static struct node *overlapping(uint64_t base, uint64_t end)
 {
+    struct node **guess = recent_at(base);
+    if (*guess && (*guess)->block.base == base)
+        return *guess;
     struct node **found = (struct node **)tfind(&(struct block){.base = base, .end = end}, &tree, compare);
+    if (found && (*found)->block.base == base)
+        *guess = *found;
     return found ? *found : NULL;
 }
 
@@ -77,6 +91,7 @@ static void cut(uint64_t base, uint64_t end)
 {
     for (struct node *node; (node = overlapping(base, end));) {
         make_stale(node);
+        *recent_at(node->block.base) = NULL;
         node->block.state = node->block.state == BLOCK_LIVE ? BLOCK_FREED : node->block.state;
         struct block above = node->block;
         const bool keeps_below = above.base < base;
