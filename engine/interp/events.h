@@ -149,7 +149,7 @@ enum event_kind {
     EVENT_MBARRIER_USE,     /* before each of the rest. The object is NULL if there is none that is valid */
     EVENT_MBARRIER_UPDATE,  /* by one lane that opens a phase, counts bytes, or brings more arrivals than are pending */
     EVENT_MBARRIER_ARRIVED, /* any lanes, after their updates and before the phase ends */
-    EVENT_MBARRIER_DELIVER, /* a copy's bytes set out */
+    EVENT_MBARRIER_DELIVER, /* a copy's bytes set out; `rank` is the block that they go to */
     EVENT_MBARRIER_COMPLETE,
     EVENT_MBARRIER_WAITED,
 

@@ -264,7 +264,7 @@ struct mbarrier *mbarrier_at(struct warp *warp, const struct step *step, uint32_
                              uint32_t address);
 /* Notes a copy's bytes. They land only once no warp can run, so that a wait which passes too early does. */
 void mbarrier_deliver(struct warp *warp, const struct step *step, unsigned lane, struct cta *cta,
-                      struct mbarrier *barrier, uint64_t bytes);
+                      struct mbarrier *barrier, uint32_t filled_rank, uint64_t bytes);
 /* Returns whether any were in flight. */
 bool mbarriers_land(struct cluster *cluster);
 

@@ -10,18 +10,19 @@ struct waits {
         uint32_t threads;
     } at[MAX_WAITS];
     size_t count;
+    bool has_tensor_memory;
 };
 
 /* The wait that says most about the cause scores highest. */
-static unsigned interest(const struct wait *wait)
+static unsigned interest(const struct waits *waits, const struct wait *wait)
 {
     const struct mbarrier *barrier = wait->mbarrier;
     if (barrier)
         return barrier->promised_bytes != barrier->delivered_bytes ? 5 : barrier->pending != barrier->expected ? 3 : 1;
-    /* Idle warps often wait at a closing cluster barrier. */
-    return wait->state == PARKED || wait->state == FOR_COLUMNS || wait->state == FOR_PEER ? 4
-           : wait->state == AT_CLUSTER_BARRIER                                            ? 0
-                                                                                          : 2;
+    /* Idle threads often wait at a closing barrier. With tensor memory nearly every kernel has one. */
+    const bool is_closing = wait->state == AT_CLUSTER_BARRIER ||
+                            (waits->has_tensor_memory && (wait->state == AT_BARRIER || wait->state == GATHERING));
+    return wait->state == PARKED || wait->state == FOR_COLUMNS || wait->state == FOR_PEER ? 4 : is_closing ? 0 : 2;
 }
 
 static void count_wait(struct waits *waits, const struct wait *wait)
@@ -36,9 +37,9 @@ static void count_wait(struct waits *waits, const struct wait *wait)
         waits->at[waits->count++] = chosen;
     else
         i = MAX_WAITS - 1;
-    if (interest(wait) > interest(waits->at[i].wait))
+    if (interest(waits, wait) > interest(waits, waits->at[i].wait))
         waits->at[i] = chosen;
-    for (; i && interest(waits->at[i].wait) > interest(waits->at[i - 1].wait); i--) {
+    for (; i && interest(waits, waits->at[i].wait) > interest(waits, waits->at[i - 1].wait); i--) {
         chosen = waits->at[i];
         waits->at[i] = waits->at[i - 1];
         waits->at[i - 1] = chosen;
@@ -158,7 +159,7 @@ static void advise(struct pending_finding *finding, const struct cluster_record 
 
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
-    struct waits waits = {0};
+    struct waits waits = {.has_tensor_memory = cluster->state->code->uses_tensor_memory};
     for (size_t i = 0; i < event->deadlock->wait_count; i++)
         count_wait(&waits, &event->deadlock->waits[i]);
     struct pending_finding *finding = waits.count ? finding_begin(cluster, RULE_DEADLOCK, 0, 0, 1) : NULL;

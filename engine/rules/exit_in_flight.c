@@ -44,7 +44,10 @@ static void check_loads(const struct block_record *cta)
                 : NULL;
         if (!finding)
             continue;
-        finding_message(finding, "a block exits while a bulk copy may still be writing its shared memory");
+        finding_message(finding, "a block exits while %s may still be writing its shared memory",
+                        insn_of(finding->state, record->last_delivery.site)->op == OP_TRY_CANCEL
+                            ? "the response to a `try_cancel`"
+                            : "a bulk copy");
         finding_help(finding, "wait on the mbarrier at %s before the block ends, or do not prefetch past the last tile",
                      words_shared_place(finding, barrier->address));
     }

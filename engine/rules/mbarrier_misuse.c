@@ -1,7 +1,7 @@
 /* mbarrier-misuse: use before init, an init that is not visible, or counts that cannot be right. */
 #include "engine/rules/report/rule.h"
 
-enum misuse { MISSING, HIDDEN, BAD_COUNT, STRAY, SURPLUS, OVERFILLED, OVERTAKEN, REMOTE, COMPLETES };
+enum misuse { MISSING, HIDDEN, BAD_COUNT, STRAY, SURPLUS, OVERFILLED, OVERTAKEN, REMOTE, COMPLETES, APART };
 
 /* The barrier's state lies beside shared memory, so only the shadow shows that its bytes have been overwritten. */
 static bool check_exists(struct cluster_record *cluster, const struct event *event)
@@ -174,6 +174,22 @@ static void check_form(struct cluster_record *cluster, const struct event *event
                                     : "use a plain arrival where it may be the last");
 }
 
+static void check_destination(struct cluster_record *cluster, const struct event *event)
+{
+    const bool for_pair = event->step->op == OP_TENSOR_COPY && event->step->insn->memory.copy.for_pair;
+    const uint32_t counting = event->mbarrier.object->rank;
+    struct pending_finding *finding = (counting ^ event->mbarrier.rank) >> for_pair
+                                          ? finding_event(cluster, event, RULE_MBARRIER_MISUSE, APART, "issued")
+                                          : NULL;
+    if (!finding)
+        return;
+    finding_message(finding, "%s fills the shared memory of block %u of its cluster, and names an mbarrier of block %u",
+                    words_instruction(finding, event->step->insn), event->mbarrier.rank, counting);
+    finding_help(
+        finding,
+        "name the mbarrier of the block that is filled; only a copy with `.cta_group::2` may name that of its peer");
+}
+
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     const struct mbarrier *barrier = event->mbarrier.object;
@@ -191,6 +207,8 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
             report_arrival(cluster, event, STRAY);
         if (event->mbarrier.count > barrier->pending)
             report_arrival(cluster, event, SURPLUS);
+    } else if (event->kind == EVENT_MBARRIER_DELIVER) {
+        check_destination(cluster, event);
     } else if (event->kind == EVENT_MBARRIER_COMPLETE) {
         check_bytes(cluster, mbarrier_record(cluster, barrier));
         check_waits(cluster, mbarrier_record(cluster, barrier));
@@ -198,5 +216,5 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
 }
 
 const struct rule mbarrier_misuse = {ON(MBARRIER_ARRIVED) | ON(MBARRIER_INIT) | ON(MBARRIER_USE) | ON(MBARRIER_UPDATE) |
-                                         ON(MBARRIER_COMPLETE),
+                                         ON(MBARRIER_COMPLETE) | ON(MBARRIER_DELIVER),
                                      .on_event = on_event};

@@ -146,6 +146,28 @@ static void columns_live_from_their_allocation_to_their_release(void **state)
                   RULE_SHARED_UNINITIALIZED);
 }
 
+#define MMA_OF(kind, descriptor)                                                                         \
+    ALLOCATE(32)                                                                                         \
+    "@%p0 tcgen05.mma.cta_group::1.kind::" #kind " [%r2], %rd1, %rd1, " #descriptor ", 0;" COMMIT("%p0") \
+        AWAIT FREE(32)
+
+static void a_descriptor_must_name_what_exists(void **state)
+{
+    static const char *const misfits[] = {
+        MMA_OF(f16, 0x6020010),    /* M = 96 */
+        MMA_OF(f16, 0x8020480),    /* bf16 into f16 */
+        MMA_OF(f16, 0x8020014),    /* sparse, with no .sp */
+        MMA_OF(tf32, 0x8020010),   /* of f16 */
+        MMA_OF(i8, 0x8022020),     /* negated */
+        MMA_OF(f8f6f4, 0x8030010), /* B transposed, with N = 8 */
+        "xor.b64 %rd1, %rd1, 0x400000000000;" MMA_OF(f16, 0x8020010),
+    };
+    (void)state;
+    expect_clean(by_hand(MMA_OF(i8, 0x8020020)));
+    for (size_t i = 0; i < COUNT_OF(misfits); i++)
+        expect_hazard(by_hand(misfits[i]), RULE_TENSOR_MEMORY);
+}
+
 static void what_the_isa_leaves_open_is_partial(void **state)
 {
     (void)state;
@@ -162,6 +184,7 @@ int main(void)
                                        cmocka_unit_test(an_accumulator_is_followed_under_a_branch_on_data),
                                        cmocka_unit_test(fences_are_asked_of_handwritten_code),
                                        cmocka_unit_test(columns_live_from_their_allocation_to_their_release),
+                                       cmocka_unit_test(a_descriptor_must_name_what_exists),
                                        cmocka_unit_test(what_the_isa_leaves_open_is_partial)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -73,6 +73,8 @@ def synchronisation_changes(opcode: str, operands: list[str]) -> Iterator[tuple[
         yield "fewer-arrivals", with_last_operand(opcode, operands, "add.s32", -1)
     if re.match(r"tcgen05\.(de)?alloc", opcode):
         yield "fewer-columns", with_last_operand(opcode, operands, "shr.u32", 1)
+    if opcode.startswith("cp.async") and "cta_group::2" in opcode:
+        yield "one-block", f"{opcode.replace('group::2', 'group::1')} {', '.join(operands)};"
     if opcode.startswith("tcgen05.commit"):
         yield "one-block", f"{opcode} {operands[0]}, 1;"
     if opcode.startswith("tcgen05.mma"):

@@ -119,7 +119,8 @@ static void for_each_target(struct transfer *transfer, uint32_t size_bytes, void
         }
         name_completion(transfer);
         copy(transfer, context);
-        mbarrier_deliver(transfer->warp, transfer->step, transfer->lane, signalled, transfer->barrier, size_bytes);
+        mbarrier_deliver(transfer->warp, transfer->step, transfer->lane, signalled, transfer->barrier,
+                         transfer->to.cta ? transfer->to.rank : rank, size_bytes);
     }
 }
 
@@ -298,7 +299,8 @@ void exec_async_store(struct warp *warp, const struct step *step, uint32_t mask)
         /* Its completion releases what the thread did before it. */
         announce(warp, &(struct event){EVENT_MBARRIER_ARRIVED, .lanes = 1U << lane, .step = step,
                                        .mbarrier.object = transfer.barrier});
-        mbarrier_deliver(warp, step, lane, target, transfer.barrier, size_bytes);
+        mbarrier_deliver(warp, step, lane, target, transfer.barrier, transfer.to.cta ? transfer.to.rank : target->rank,
+                         size_bytes);
     }
 }
 

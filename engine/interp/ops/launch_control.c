@@ -48,7 +48,7 @@ void exec_try_cancel(struct warp *warp, const struct step *step, uint32_t mask)
             access.barrier = barrier;
             if (admitted)
                 memory_write(&access, access_lane(&access, lane), RESPONSE_BYTES, &response);
-            mbarrier_deliver(warp, step, lane, access.cta, barrier, RESPONSE_BYTES);
+            mbarrier_deliver(warp, step, lane, access.cta, barrier, rank, RESPONSE_BYTES);
         }
     }
 }

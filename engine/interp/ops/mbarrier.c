@@ -44,9 +44,10 @@ static void complete_if_due(struct cta *cta, struct mbarrier *barrier)
 }
 
 void mbarrier_deliver(struct warp *warp, const struct step *step, unsigned lane, struct cta *cta,
-                      struct mbarrier *barrier, uint64_t bytes)
+                      struct mbarrier *barrier, uint32_t filled_rank, uint64_t bytes)
 {
-    announce_mbarrier(warp, EVENT_MBARRIER_DELIVER, step, 1U << lane, barrier);
+    announce(warp, &(struct event){EVENT_MBARRIER_DELIVER, .lanes = 1U << lane, .step = step,
+                                   .mbarrier = {barrier, filled_rank, .address = barrier->address}});
     barrier->bytes_in_flight += bytes;
     cta->copies_in_flight = true;
 }

@@ -85,6 +85,10 @@ void exec_tmem_allocation(struct warp *warp, const struct step *step, uint32_t m
         issue_refuse(issues, why.text);
         return;
     }
+    if (step->op == OP_TMEM_FREE && tmem_lane((uint32_t)issue_operand(issues, ADDRESS))) {
+        issue_refuse(issues, "its address names a lane, and must be the one that `tcgen05.alloc` gave");
+        return;
+    }
     const uint32_t first = first_free_column(blocks[0].held_units | blocks[for_pair].held_units, count);
     if (step->op == OP_TMEM_ALLOCATE && first_free_column(warp->cta->held_units, count) == NONE) {
         warp_suspend(warp, mask, FOR_COLUMNS, pc_of(warp, step), step, 0);

@@ -102,6 +102,7 @@ static bool decode_product(struct decoder *decoder)
     op->kind = (uint8_t)kind;
     op->sparse = has(decoder, "sp");
     op->weight_stationary = has(decoder, "ws");
+    op->is_for_sm_103 = ptx_target(decoder->module).arch == 103;
     op->shifts_a = has(decoder, "ashift");
     op->a_in_tmem = operand_at(decoder, 1)->kind == PTX_ADDRESS;
     op->scale_count = scale_count_decode(decoder->ptx->mnemonic);

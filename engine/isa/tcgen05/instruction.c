@@ -2,7 +2,7 @@
  * ISA 9.7.16.4.2). */
 #include "engine/isa/tcgen05/tcgen05.h"
 
-enum { A_LINE_BYTES = 32, ZERO_SHIFT_BIT = 56 };
+enum { A_LINE_BYTES = 32, ZERO_SHIFT_BIT = 56, ABSOLUTE_LEADING_BIT = 52 };
 enum {
     SPARSE_BIT = 2,
     SATURATE_BIT = 3,
@@ -76,10 +76,6 @@ static bool decode_shape(struct tcgen05_product *product, uint32_t descriptor, s
     product->parts = product->is_half_path ? 1 : TMEM_LANES / rows;
     product->a.lines = rows;
     product->b.lines = (n >> op->for_pair) + (product->zero_columns >> ZERO_SHIFT_BIT & 63);
-    const uint32_t lane = tmem_lane(product->addresses[MATRIX_D]);
-    if (lane && !(product->is_half_path && lane == WARP_LANES / 2))
-        return reason_set(why, "its accumulator starts at lane %u, and must start at lane 0%s", lane,
-                          product->is_half_path ? " or 16" : "");
     return product->b.lines <= MAX_MATRIX_LINES ||
            reason_set(why, "its zero-column mask shifts B by more than 32 columns");
 }
@@ -92,13 +88,55 @@ static void describe(struct shared_matrix *matrix, enum ptx_type type, unsigned 
     matrix->transposed = transposed;
 }
 
+/* What is wrong with the fields that only some kinds have, or NULL. */
+static const char *misfit(const struct tcgen05_product *product, uint32_t descriptor)
+{
+    const struct tcgen05_op *op = product->op;
+    const struct product *types = &product->product;
+    const unsigned n = product->columns, scale_ids = product->scale_bytes[0] | product->scale_bytes[1];
+    if (types->d_type == PTX_F16 && (types->a_type == PTX_BF16 || types->b_type == PTX_BF16))
+        return "sums bf16 in f16";
+    if (op->kind == KIND_I8 && field(descriptor, NEGATE_BIT, 2))
+        return "negates integers";
+    if (op->kind == KIND_I8 && n > 32 && n % (16 << op->for_pair))
+        return "has an N that integers do not have";
+    if (op->sparse && op->weight_stationary && n > 128)
+        return "has an N above 128 for a sparse `.ws`";
+    if (op->sparse && (op->kind == KIND_I8 || op->kind == KIND_F8F6F4) && field(descriptor, 0, 2))
+        return "has a sparsity selector, which must be 0 for this kind";
+    if (op->scale_count && scale_ids % op->scale_count)
+        return "has a scale factor id that is no multiple of the number of factors";
+    if (op->scale_count && op->scale_count < 4 && types->scale_type != PTX_UE8M0)
+        return "must say that its scale factors are ue8m0";
+    if ((op->kind >= KIND_MXF4 && field(descriptor, TRANSPOSE_BIT, 2)) || (op->a_in_tmem && product->a.transposed))
+        return "transposes a matrix that cannot be";
+    if (product->b.transposed && product->b.element_bytes == 1 && n % (16 << op->for_pair))
+        return "has an N that a transposed B of bytes does not have";
+    return NULL;
+}
+
+/* Matrices that take half of the lanes must take the same half. */
+static bool check_lanes(const struct tcgen05_product *product, struct reason *why)
+{
+    const uint32_t lane = tmem_lane(product->addresses[MATRIX_D]);
+    if (lane && !(product->is_half_path && lane == WARP_LANES / 2))
+        return reason_set(why, "its accumulator starts at lane %u, and must start at lane 0%s", lane,
+                          product->is_half_path ? " or 16" : "");
+    if ((product->op->a_in_tmem && tmem_lane(product->addresses[MATRIX_A]) != lane) ||
+        (product->op->sparse && tmem_lane(product->addresses[MATRIX_METADATA]) != lane))
+        return reason_set(why, "its accumulator starts at lane %u, and so must its A and its metadata", lane);
+    return true;
+}
+
 enum product_state tcgen05_decode(struct tcgen05_product *product, uint32_t descriptor, struct reason *why)
 {
     const struct tcgen05_op *op = product->op;
     const struct product *types = &product->product;
-    if (op->kind >= KIND_MXF4 && field(descriptor, LONG_K_BIT, 1)) {
-        reason_set(why, "a tcgen05.mma with K = 96 is not modelled");
-        return PRODUCT_NOT_MODELLED;
+    const uint64_t modes = product->b.descriptor | (op->a_in_tmem ? 0 : product->a.descriptor);
+    if ((op->kind >= KIND_MXF4 && field(descriptor, LONG_K_BIT, 1)) || modes >> ABSOLUTE_LEADING_BIT & 1) {
+        reason_set(why, op->is_for_sm_103 ? "a tcgen05.mma with K = 96 or an absolute leading address is not modelled"
+                                          : "only sm_103a has K = 96 and absolute leading addresses");
+        return op->is_for_sm_103 ? PRODUCT_NOT_MODELLED : PRODUCT_ILLEGAL;
     }
     if (!decode_types(&product->product, op, descriptor, why) || !decode_shape(product, descriptor, why))
         return PRODUCT_ILLEGAL;
@@ -106,7 +144,10 @@ enum product_state tcgen05_decode(struct tcgen05_product *product, uint32_t desc
     describe(&product->b, types->b_type, types->b_words, field(descriptor, TRANSPOSE_BIT + 1, 1));
     product->scale_bytes[0] = field(descriptor, SCALE_A_BIT, 2);
     product->scale_bytes[1] = field(descriptor, D_TYPE_BIT, 2);
-    const bool is_valid = (op->a_in_tmem || descriptor_check(&product->a, why)) && descriptor_check(&product->b, why);
+    const char *fault = misfit(product, descriptor);
+    const bool is_valid = (!fault || reason_set(why, "its instruction descriptor, 0x%08x, %s", descriptor, fault)) &&
+                          check_lanes(product, why) && (op->a_in_tmem || descriptor_check(&product->a, why)) &&
+                          descriptor_check(&product->b, why);
     return is_valid ? PRODUCT_VALID : PRODUCT_ILLEGAL;
 }
 

@@ -75,7 +75,7 @@ struct tcgen05_op {
     uint8_t scale_count, d_shift; /* D is first divided by 2 to that power */
     uint8_t packed_bits;          /* 16 for .pack and .unpack; 4 or 6 for a copy that expands */
     bool for_pair, sparse, weight_stationary, a_in_tmem, shifts_a;
-    bool reduces;
+    bool reduces, is_for_sm_103;
 };
 
 #endif

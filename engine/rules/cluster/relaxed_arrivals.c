@@ -68,7 +68,8 @@ void relaxed_arrivals_event(struct cluster_record *cluster, const struct event *
     const struct access *access = event->memory.access;
     if (event->kind == EVENT_SHARED_ACCESS) {
         const bool is_remote = &cluster->ctas[access->rank] != cluster->warps[event->warp].cta;
-        const bool is_plain = insn->op == OP_LOAD || insn->op == OP_STORE || insn->op == OP_LDMATRIX;
+        const bool is_plain = insn->op == OP_LOAD || insn->op == OP_STORE || insn->op == OP_LDMATRIX ||
+                              insn->op == OP_TMEM_MMA || insn->op == OP_TMEM_COPY;
         warps->has_stored_remotely |= is_plain && is_remote && access->role == ROLE_WRITE;
         if (is_plain && access->role == ROLE_READ &&
             (is_remote || warps->has_stored_remotely || code->relaxes_mbarriers))
