@@ -4,7 +4,6 @@ import functools
 import math
 import multiprocessing
 import os
-import subprocess
 from array import array
 from concurrent.futures import ProcessPoolExecutor
 
@@ -15,7 +14,7 @@ from tests.differential.blackwell_forms import TARGET, blackwell
 from tests.differential.device import Device
 from tests.differential.form import module_text, run_forms
 from tests.differential.operands import FLOATS, operand_rows
-from tests.harness import BUILD, NVCC
+from tests.harness import BUILD, NVCC, run
 
 ROWS = 1024
 # The bits of exponent and fraction, and of an element in its register.
@@ -24,7 +23,10 @@ TINY = {"e2m1x2": (2, 1, 4), "e2m3x2": (2, 3, 8), "e3m2x2": (3, 2, 8)}
 
 def _run(library):
     os.environ["ASYNCCHECK_DEVICE"] = "b200"
-    return {tested.name: (tested, answers) for tested, answers in run_forms(Device(library), list(blackwell()), ROWS, TARGET)}
+    return {
+        tested.name: (tested, answers)
+        for tested, answers in run_forms(Device(library), list(blackwell()), ROWS, TARGET)
+    }
 
 
 @functools.cache
@@ -42,7 +44,10 @@ def magnitudes(kind):
     exponent_bits, fraction_bits, _ = TINY[kind]
     bias = (1 << exponent_bits - 1) - 1
     fields = (divmod(bits, 1 << fraction_bits) for bits in range(1 << exponent_bits + fraction_bits))
-    return [math.ldexp(fraction + (bool(field) << fraction_bits), max(field, 1) - bias - fraction_bits) for field, fraction in fields]
+    return [
+        math.ldexp(fraction + (bool(field) << fraction_bits), max(field, 1) - bias - fraction_bits)
+        for field, fraction in fields
+    ]
 
 
 def nearest(kind, value):
@@ -56,7 +61,8 @@ def nearest(kind, value):
 @pytest.mark.parametrize("kind", TINY)
 def test_narrowing_gives_the_nearest_even_number(kind):
     for (upper, lower), answer in rows_of(f"cvt.rn.satfinite.{kind}.f32"):
-        assert answer == nearest(kind, FLOATS["f32"].value(upper)) << TINY[kind][2] | nearest(kind, FLOATS["f32"].value(lower))
+        high, low = (nearest(kind, FLOATS["f32"].value(bits)) for bits in (upper, lower))
+        assert answer == high << TINY[kind][2] | low
 
 
 @pytest.mark.parametrize("kind", TINY)
@@ -64,7 +70,8 @@ def test_widening_is_exact(kind):
     values = magnitudes(kind) + [-magnitude for magnitude in magnitudes(kind)]
     for (pair,), answer in rows_of(f"cvt.rn.f16x2.{kind}"):
         for half in (0, 1):
-            assert FLOATS["f16"].value(answer >> 16 * half & 0xFFFF) == values[(pair >> TINY[kind][2] * half) % len(values)]
+            expected = values[(pair >> TINY[kind][2] * half) % len(values)]
+            assert FLOATS["f16"].value(answer >> 16 * half & 0xFFFF) == expected
 
 
 @pytest.mark.parametrize("rounding", ["rz", "rp"])
@@ -88,10 +95,13 @@ def test_a_pair_of_floats_is_added_by_halves():
 def test_the_assembler_takes_every_form(tmp_path):
     source = tmp_path / "forms.ptx"
     source.write_text(module_text(list(blackwell()), TARGET))
-    assert subprocess.run([NVCC, "-cubin", "-arch=sm_100a", source, "-o", tmp_path / "forms.cubin"], check=False).returncode == 0
+    done = run([NVCC, "-cubin", "-arch=sm_100a", source, "-o", tmp_path / "forms.cubin"])
+    assert done.status == 0, done.stderr
 
 
 @pytest.mark.gpu(arch=100)
 def test_interpreter_agrees_with_the_gpu():
     on_gpu = answers_of("libcuda.so.1")
-    assert [name for name, (tested, answers) in answers_of().items() if differences(tested, on_gpu[name][1], answers)] == []
+    assert [
+        name for name, (tested, answers) in answers_of().items() if differences(tested, on_gpu[name][1], answers)
+    ] == []

@@ -95,6 +95,7 @@ def test_the_tensor_is_described_as_its_owner_knows_it(device):
     note = f"`matrix` (torch.float32, shape (64, 100), not contiguous), of 400 bytes, allocated at {TRITON}:{line}"
     assert note in done.stderr
 
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("compiler", "package"), [("numba", "numba_cuda"), ("cuda.core", "cuda.core")])
 def test_other_compilers_give_their_ptx(compiler, package, device):
