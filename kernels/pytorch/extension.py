@@ -1,4 +1,4 @@
-"""Builds and uses an extension: extension.py [FAULT|graph]. A comment names the faults that are reported at its line."""
+"""Builds and uses an extension: extension.py [FAULT|graph]. A comment names the faults reported at its line."""
 
 import sys
 from pathlib import Path

@@ -146,10 +146,8 @@ static void columns_live_from_their_allocation_to_their_release(void **state)
                   RULE_SHARED_UNINITIALIZED);
 }
 
-#define MMA_OF(kind, descriptor)                                                                         \
-    ALLOCATE(32)                                                                                         \
-    "@%p0 tcgen05.mma.cta_group::1.kind::" #kind " [%r2], %rd1, %rd1, " #descriptor ", 0;" COMMIT("%p0") \
-        AWAIT FREE(32)
+#define PRODUCT(kind, descriptor) "@%p0 tcgen05.mma.cta_group::1.kind::" kind " [%r2], %rd1, %rd1, " descriptor ", 0;"
+#define MMA_OF(kind, descriptor) ALLOCATE(32) PRODUCT(#kind, #descriptor) COMMIT("%p0") AWAIT FREE(32)
 
 static void a_descriptor_must_name_what_exists(void **state)
 {

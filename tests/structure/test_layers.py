@@ -10,7 +10,7 @@ from tests.harness import ROOT
 ORDER = """
     base
     engine/front/ptx engine/front/layout engine/front/image
-    engine/isa/alu engine/isa/matrix engine/isa/tensor engine/isa/texture
+    engine/isa/alu engine/isa/matrix engine/isa/tensor engine/isa/texture engine/isa/tcgen05
     engine/ir
     engine/interp
     engine/analysis/order engine/analysis/shadow engine/analysis/replay engine/analysis
@@ -20,8 +20,8 @@ ORDER = """
     log/common log/records log/settings log/terminal log/write log/read log/render log/render/html
     virtual
     cupti
-    preload/process preload/state/memory preload/state preload/python preload/work preload/state/graphs preload/cache preload/check
-    preload/hooks
+    preload/process preload/state/memory preload/state preload/python preload/work
+    preload/state/graphs preload/cache preload/check preload/hooks
     virtual/driver/core virtual/driver/memory virtual/driver/modules virtual/driver/work virtual/driver/streams
     virtual/driver/calls virtual/runtime virtual/blas virtual/linked
     tools/cli tools/run tools/report tools/inspect tools/explain tools/compile tools/manual tools
