@@ -178,9 +178,9 @@ static void check_destination(struct cluster_record *cluster, const struct event
 {
     const bool for_pair = event->step->op == OP_TENSOR_COPY && event->step->insn->memory.copy.for_pair;
     const uint32_t counting = event->mbarrier.object->rank;
-    struct pending_finding *finding = (counting ^ event->mbarrier.rank) >> for_pair
-                                          ? finding_event(cluster, event, RULE_MBARRIER_MISUSE, APART, "issued")
-                                          : NULL;
+    const bool is_apart = (counting ^ event->mbarrier.rank) >> for_pair;
+    struct pending_finding *finding =
+        is_apart ? finding_event(cluster, event, RULE_MBARRIER_MISUSE, APART, "issued") : NULL;
     if (!finding)
         return;
     finding_message(finding, "%s fills the shared memory of block %u of its cluster, and names an mbarrier of block %u",

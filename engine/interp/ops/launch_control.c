@@ -56,12 +56,13 @@ void exec_try_cancel(struct warp *warp, const struct step *step, uint32_t mask)
 void exec_query_cancel(struct warp *warp, const struct step *step, uint32_t mask)
 {
     const enum cancel_query query = step->insn->variant;
+    const unsigned count = step->result_count;
     struct reg *out[4];
     if (!warp_controls_known(warp, step, mask))
         return;
     const uint32_t failed = mask & ~reg_truth(source_of(warp, step, IS_CANCELLED));
     announce_lanes(warp, EVENT_INSTRUCTION, step, failed);
-    for (unsigned i = 0; i < step->result_count; i++)
+    for (unsigned i = 0; i < count; i++)
         out[i] = reg_scratch(warp, i);
     FOR_LANES (lane, mask) {
         const uint64_t index = source_of(warp, step, INDEX)->value.at[lane];
@@ -70,7 +71,7 @@ void exec_query_cancel(struct warp *warp, const struct step *step, uint32_t mask
         if (failed >> lane & 1 && query != QUERY_IS_CANCELLED)
             announce(warp, &(struct event){EVENT_UNDEFINED_RESULT, .lanes = 1U << lane, .step = step,
                                            .exchange.value = warp->cluster->follows_taint ? &undefined : NULL});
-        for (unsigned i = 0; i < step->result_count; i++) {
+        for (unsigned i = 0; i < count; i++) {
             out[i]->value.at[lane] =
                 query == QUERY_IS_CANCELLED ? ~failed >> lane & 1 : axes[query == QUERY_BLOCK ? i : query];
             taint_lane(out[i], lane, UINT32_MAX, undefined.causes);
