@@ -39,6 +39,8 @@ static struct side array_side(CUarray array, size_t x, size_t y, size_t z)
 
 static CUresult side_check(struct side side, size_t width_bytes, size_t height, size_t depth)
 {
+    if (!side.start)
+        return CUDA_ERROR_INVALID_VALUE;
     if (side.type == CU_MEMORYTYPE_ARRAY)
         return require(width_bytes <= side.room[0] && height <= side.room[1] && depth <= side.room[2]);
     uint64_t rows, span;
@@ -46,7 +48,7 @@ static CUresult side_check(struct side side, size_t width_bytes, size_t height, 
         __builtin_add_overflow(rows, height - 1, &rows) || __builtin_mul_overflow(rows, side.pitch, &span) ||
         __builtin_add_overflow(span, width_bytes, &span))
         return CUDA_ERROR_INVALID_VALUE;
-    if (!side.start || (rows && side.pitch < width_bytes) || (depth > 1 && side.rows_per_slice < height))
+    if ((rows && side.pitch < width_bytes) || (depth > 1 && side.rows_per_slice < height))
         return CUDA_ERROR_INVALID_VALUE;
     const struct region *region = region_ever_at(side.start);
     /* Only a part of the program's own buffer may be registered. */
