@@ -70,6 +70,9 @@ CUresult copy_run(const CUDA_MEMCPY3D *copy)
     if (copy_check(copy)) /* a graph may have outlived the memory */
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     struct side from = SIDE(copy, src), to = SIDE(copy, dst);
+    if (!from.start || !to.start) /* only an empty copy has got this far */
+        return CUDA_SUCCESS;
+
     size_t width_bytes = copy->WidthInBytes;
     for (size_t z = 0; width_bytes && z < copy->Depth; z++)
         for (size_t y = 0; y < copy->Height; y++) {
