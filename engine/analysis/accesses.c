@@ -28,9 +28,27 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
         actor.stamp.agent =
             (uint16_t)(access->performer == BY_WGMMA_WARP ? warpgroup_of(warp)->rows_agent : warpgroup_of(warp)->agent);
         actor.stamp.time = warp->wgmma_issued;
-        actor.known = access->performer == BY_WGMMA_WARPGROUP ? cluster->warpgroup_common->at : actor.known;
+        actor.known = access->performer == BY_WGMMA_WARPGROUP ? warpgroup_of(warp)->common->at : actor.known;
     }
     return actor;
+}
+
+/* Every warp reads all of a wgmma's B, so only what all four know counts. */
+static void meet_warpgroup(struct warp_record *warps)
+{
+    struct clocks *clocks = &warps->cluster->clocks;
+    struct warpgroup *group = warpgroup_of(warps);
+    bool has_changed = false;
+    for (unsigned w = 0; w < WARPGROUP_WARPS; w++) {
+        has_changed |= group->versions[w] != warps[w].order->clock[0]->version;
+        group->versions[w] = warps[w].order->clock[0]->version;
+    }
+    if (!has_changed)
+        return;
+    clock_drop(clocks, group->common);
+    group->common = clock_copy(clocks, warps->order->clock[0]);
+    for (unsigned w = 1; w < WARPGROUP_WARPS; w++)
+        clock_meet(clocks, group->common, warps[w].order->clock[0]);
 }
 
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access)
@@ -40,19 +58,8 @@ void accesses_note_shared(struct cluster_record *cluster, const struct access *a
     cluster->write_serial += access->role >= ROLE_ATOMIC;
     FOR_LANES (lane, cta != warp->cta && cta->visits && !access->names_barrier ? access->mask : 0)
         cta->visits[warp->index * WARP_LANES + lane] = stamp_now(warp, access->step->site, lane);
-    if (access->performer != BY_WGMMA_WARPGROUP || !warp->order)
-        return;
-    /* Every warp reads all of these bytes, so only what all four know counts. */
-    uint64_t versions = 0;
-    for (unsigned w = 0; w < WARPGROUP_WARPS; w++)
-        versions = hash_mix(versions, warp[w].order->clock[0]->version);
-    if (cluster->warpgroup_common && versions == cluster->warpgroup_versions)
-        return;
-    cluster->warpgroup_versions = versions;
-    clock_drop(&cluster->clocks, cluster->warpgroup_common);
-    cluster->warpgroup_common = clock_copy(&cluster->clocks, warp->order->clock[0]);
-    for (unsigned w = 1; w < WARPGROUP_WARPS; w++)
-        clock_meet(&cluster->clocks, cluster->warpgroup_common, warp[w].order->clock[0]);
+    if (access->performer == BY_WGMMA_WARPGROUP && warp->order)
+        meet_warpgroup(warp);
 }
 
 /* Work in a conflicted group counts towards the budget. Unordered writes are excused by values, which need not repeat.
@@ -83,13 +90,13 @@ void analysis_lanes(void *context, const struct access *access)
     settle_with(cluster, shadow);
 }
 
-void analysis_chunks(void *context, const struct access *access, const uint32_t *addresses, size_t count)
+void analysis_chunks(void *context, const struct access *access, const struct chunk_page *pages, size_t count)
 {
     struct cluster_record *cluster = context;
     if (!cluster->warps->order)
         return;
     struct actor actor = access_actor(cluster, access, access->lane);
-    shadow_read_chunks(&cluster->ctas[access->rank].shared.shadow, &actor, addresses, count);
+    shadow_read_chunks(&cluster->ctas[access->rank].shared.shadow, &actor, pages, count);
 }
 
 void accesses_visit(struct address_space *space, const struct access *access, unsigned lane, uint32_t address,

@@ -3,6 +3,8 @@
 #include "engine/analysis/taint_pass.h"
 #include "engine/analysis/traffic/meter.h"
 
+#include <string.h>
+
 static struct clock *start_clocks(struct cluster_record *cluster)
 {
     const struct launch_state *state = cluster->state;
@@ -30,6 +32,8 @@ static void start_space(struct cluster_record *cluster, struct address_space *sp
                                     .with_data = cluster->group->pass == PASS_TAINT_WITH_DATA,
                                     .in_conflict = cluster->group->in_conflict};
     shadow_init(&space->shadow, size_bytes);
+    if (memchr(space->shadow.in_conflict, true, space->shadow.group_count))
+        cluster_want_rows(cluster->running);
 }
 
 static void start_block(struct cluster_record *cluster, uint32_t rank, struct clock *start)

@@ -165,8 +165,9 @@ struct warp_record {
 
 struct warpgroup {
     uint32_t agent, rows_agent; /* for what all its warps read, and for the rows of each */
-
     struct clock *clock;
+    struct clock *common;               /* what all four warps of the wgmma in hand know */
+    uint64_t versions[WARPGROUP_WARPS]; /* of the clocks that it was made from */
 };
 
 struct block_record {
@@ -202,8 +203,7 @@ struct cluster_record {
 
     struct clocks clocks;
     struct clock *cluster_gathered, *cluster_released;
-    struct clock *warpgroup_common; /* what all four warps of the wgmma in hand know */
-    uint64_t warpgroup_versions;    /* a digest of the clocks that it was made from */
+
     LIST(struct mbarrier_record) mbarriers;
     LIST(struct pipeline) pipelines;
     struct table flags; /* see signals.c */
@@ -259,7 +259,7 @@ uint32_t ring_finished(const struct commit_ring *ring, unsigned lane, uint32_t l
 void *analysis_start(void *analysis, struct cluster *running, uint64_t id, struct arena *arena);
 void analysis_event(struct cluster_record *cluster, const struct event *event);
 void analysis_lanes(void *cluster, const struct access *access);
-void analysis_chunks(void *cluster, const struct access *access, const uint32_t *addresses, size_t count);
+void analysis_chunks(void *cluster, const struct access *access, const struct chunk_page *pages, size_t count);
 void analysis_bytes(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                     struct datum *read, const struct datum *written);
 void analysis_guard(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);

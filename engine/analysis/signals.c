@@ -20,12 +20,9 @@ void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *
     memset(times, 0, cluster->warp_count * sizeof *times);
     FOR_LANES (lane, lanes) {
         const struct clock *clock = warp->order->clock[lane];
-        for (uint32_t w = 0; clock != last && w < cluster->warp_count; w++) {
-            uint32_t time = times[w];
-            for (unsigned i = 0; i < WARP_LANES; i++)
-                time = clock->at[w * WARP_LANES + i] > time ? clock->at[w * WARP_LANES + i] : time;
-            times[w] = time;
-        }
+        if (clock != last)
+            clock_raise_warp_times(clock, times, cluster->warp_count);
+
         last = clock;
     }
     if (exempt(EXEMPT_ONE_FOR_MANY, lanes))

@@ -54,8 +54,31 @@ struct access {
     uint32_t left;
 };
 
+struct byte_span {
+    uint64_t lowest, end;
+};
+
+/* The least that holds what these lanes touch. There must be one. */
+static inline struct byte_span access_span(const struct access *access, uint32_t lanes)
+{
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    FOR_LANES (lane, lanes) {
+        lowest = access->address.at[lane] < lowest ? access->address.at[lane] : lowest;
+        highest = access->address.at[lane] > highest ? access->address.at[lane] : highest;
+    }
+    return (struct byte_span){lowest, highest + access->size_bytes};
+}
+
 /* Takes from `*left` its first lane and the others at the same address. */
 uint32_t access_take_alike(const struct access *access, uint32_t *left, uint64_t *address);
+
+enum { CHUNK_PAGE_BYTES = 1024 };
+
+/* Aligned chunks of 16 bytes in one aligned kilobyte of a block's memory, a bit for each. */
+struct chunk_page {
+    uint32_t address;
+    uint64_t chunks;
+};
 
 /* Why the interpreter has no bytes for an address, or a GPU would not serve it. */
 enum bad_address {
@@ -227,7 +250,7 @@ struct observer {
     void (*on_event)(void *cluster, const struct event *event);
     /* All lanes make a shared access whose values do not matter; or a wgmma reads these chunks of 16 bytes. */
     void (*on_lanes)(void *cluster, const struct access *access);
-    void (*on_chunks)(void *cluster, const struct access *access, const uint32_t *addresses, size_t count);
+    void (*on_chunks)(void *cluster, const struct access *access, const struct chunk_page *pages, size_t count);
     /* One lane reads or writes. Either datum may be NULL; the one that is read may be tainted. */
     void (*on_bytes)(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                      struct datum *read, const struct datum *written);
@@ -266,6 +289,8 @@ void cluster_halt(struct cluster *cluster, const char *what);
 void cluster_want_uses(struct cluster *cluster);
 /* Says that other clusters, for which this one stands, reach these bytes through the base of a lane's access. */
 void cluster_widen_span(const struct access *access, unsigned lane, uint64_t lowest, uint64_t end);
+/* It tells bytes apart by where they were copied from, so a tensor copy must not come in one piece. */
+void cluster_want_rows(struct cluster *cluster);
 /* It has no more use for on_guard and on_run. */
 void cluster_hide_steps(struct cluster *cluster);
 /* Counts the observer's own work towards the budget. */

@@ -31,6 +31,8 @@ struct worker {
         uint64_t number;
         struct page *page;
     } recent_page;
+    struct table chunk_sets;
+    struct chunk_set *newest_chunks;
     uint64_t unmapped_page; /* the last that was found to be, plus 1 */
 };
 

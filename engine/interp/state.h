@@ -120,7 +120,7 @@ struct cluster {
     const struct step *steps;
     const struct observer *observer;
     void *observed; /* what the observer keeps of it */
-    bool follows_taint, shows_steps;
+    bool follows_taint, shows_steps, shows_rows;
     uint64_t id;
     struct cta *ctas;
     struct warp *warps;

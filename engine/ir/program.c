@@ -65,6 +65,9 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
         step->sources[i] = wanted && (!is_register(r) || is_computed(builder, r)) ? r : UNKNOWN_OPERAND;
         step->carries_accumulators |= accumulator;
     }
+    step->is_simple = HAS_FAST_PATHS && op == OP_ALU && step->result_count == 1 && step->results[0] != NONE &&
+                      step->source_count - 1 < 3 && !insn->probe.unit_bytes && insn->variant != FLOW_SPLIT;
+
     return step;
 }
 
@@ -87,13 +90,40 @@ static void note_needs(struct program *program, const struct step *step)
     }
 }
 
+/*
+ * A wgmma whose values do not matter only marks its accumulators as in flight. One that is followed by another on the
+ * same registers, before anything looks at them, need not even do that.
+ */
+static void lighten_wgmma(struct program *program, struct step *step)
+{
+    enum { MOST_STEPS_BETWEEN = 256 };
+    const struct step *first =
+        program->steps.count > MOST_STEPS_BETWEEN ? step - MOST_STEPS_BETWEEN : program->steps.at;
+    step->source_count = step->insn->control_count;
+    step->carries_accumulators = false;
+    for (struct step *earlier = step; step->guard == NONE && earlier > first;) {
+        earlier--;
+        if (earlier->insn->block != step->insn->block || earlier->carries_accumulators)
+            return;
+        if (earlier->op == OP_WGMMA && earlier->result_count == step->result_count &&
+            memcmp(earlier->results, step->results, step->result_count * sizeof *step->results) == 0) {
+            earlier->result_count = 0;
+            return;
+        }
+    }
+}
+
 static void emit_insn(struct builder *builder, uint32_t site)
 {
     const struct insn *insn = &builder->code->insns.at[site];
     if (insn->op == OP_CONVERGE && builder->converged)
         return;
     if (builder->program->kind != PROGRAM_CONTROL || builder->slice.runs[site] || insn->op == OP_RETURN) {
-        note_needs(builder->program, add_insn(builder, site, insn->op));
+        struct step *step = add_insn(builder, site, insn->op);
+        note_needs(builder->program, step);
+        if (HAS_FAST_PATHS && step->op == OP_WGMMA && !step->with_data)
+            lighten_wgmma(builder->program, step);
+
         if (op_has(insn->op, BLOCKS))
             builder->converged = insn->aligned && insn->guard == NONE;
     } else if (insn->op == OP_ALU && slice_any_in_flight(&builder->slice, insn->results, insn->result_count)) {

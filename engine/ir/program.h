@@ -38,6 +38,7 @@ struct step {
     bool fetches;                  /* the control slice needs what it reads from memory */
     bool moves;                    /* a plain mov, which the assembler will coalesce */
     bool overlaps;                 /* a result is also a source */
+    bool is_simple;                /* arithmetic with one result and one to three sources, and nothing to announce */
     bool blocks;                   /* op_has(op, BLOCKS) */
     bool carries_accumulators;     /* a source may be written by wgmma or tcgen05.ld */
     bool may_not_run;              /* of OP_TOUCH: the slice does not say whether the use is made */

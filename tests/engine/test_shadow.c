@@ -409,14 +409,16 @@ static void access_by_lanes(struct request request)
 static void read_by_chunks(struct request request)
 {
     enum { CHUNK_BYTES = 16, CHUNKS = 3 };
-    uint32_t addresses[CHUNKS];
+    struct chunk_page page = {0};
     request.is_copy = false;
     struct actor actor = actor_for(&request);
     for (unsigned i = 0; i < CHUNKS; i++) {
-        addresses[i] = random_below(BYTES / CHUNK_BYTES) * CHUNK_BYTES;
-        shadow_access_plainly(&engine.single.shadow, &actor, ROLE_READ, addresses[i], CHUNK_BYTES);
+        const uint32_t chunk = random_below(BYTES / CHUNK_BYTES);
+        if (!(page.chunks >> chunk & 1))
+            shadow_access_plainly(&engine.single.shadow, &actor, ROLE_READ, chunk * CHUNK_BYTES, CHUNK_BYTES);
+        page.chunks |= UINT64_C(1) << chunk;
     }
-    shadow_read_chunks(&engine.batched.shadow, &actor, addresses, CHUNKS);
+    shadow_read_chunks(&engine.batched.shadow, &actor, &page, 1);
 }
 
 /* Only the async proxy's writes make cells that groups have in common. */

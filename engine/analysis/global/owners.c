@@ -1,13 +1,11 @@
 /* Finds the pages of global memory that a cluster's threads may race on: see global.h. */
 #include "engine/analysis/global/global.h"
 
+#include <string.h>
+
 enum { MOST_CONTESTED_PAGES = 1 << 20, MOST_COPIED_SPANS = 8 };
 /* A byte's owner is a thread plus 1, or one of these; with WRITTEN if it has been. */
 enum { BLOCK_ATOMICS = 0x7f00 /* plus the rank */, READERS = 0x7ffd, ATOMICS, COPY_ENGINE, WRITTEN = 0x8000 };
-
-struct byte_span {
-    uint64_t lowest, end;
-};
 
 struct owners {
     struct table pages;
@@ -36,7 +34,7 @@ static void contest(struct cluster_record *cluster, const struct region *region,
     table_put(&own->places, &contests->arena, number, (void *)(uintptr_t)own->pages.count);
 }
 
-static uint16_t *page_of(struct cluster_record *cluster, uint64_t number, bool makes)
+static inline uint16_t *page_of(struct cluster_record *cluster, uint64_t number, bool makes)
 {
     struct owners *owners = cluster->owners;
     if (owners->last && owners->last_number == number)
@@ -50,10 +48,16 @@ static uint16_t *page_of(struct cluster_record *cluster, uint64_t number, bool m
 }
 
 /* Returns whether one of the bytes was another's, and either writes. */
-static bool claim(uint16_t *bytes, unsigned count, uint16_t claimant, uint16_t writes)
+static inline bool claim(uint16_t *bytes, unsigned count, uint16_t claimant, uint16_t writes)
 {
+    enum { AT_ONCE = sizeof(uint64_t) / sizeof *bytes };
+    const uint64_t own = (claimant | writes) * UINT64_C(0x0001000100010001);
     bool is_contested = false;
-    for (unsigned i = 0; i < count; i++) {
+    unsigned i = 0;
+    /* Most bytes are touched once. */
+    for (; HAS_FAST_PATHS && i + AT_ONCE <= count && memcmp(bytes + i, &(uint64_t){0}, sizeof own) == 0; i += AT_ONCE)
+        memcpy(bytes + i, &own, sizeof own);
+    for (; i < count; i++) {
         const uint16_t old = bytes[i];
         const bool is_other = old && ((old & ~WRITTEN) != claimant || claimant == COPY_ENGINE);
         is_contested |= is_other && (old | writes) & WRITTEN;
@@ -89,45 +93,54 @@ static void note_copied(struct cluster_record *cluster, const struct access *acc
     }
 }
 
-static void note_claim(struct cluster_record *cluster, const struct access *access, struct byte_span span,
-                       uint16_t claimant)
+static bool was_copied(const struct owners *owners, struct byte_span span)
+{
+    bool was = false;
+    for (unsigned i = 0; i < MOST_COPIED_SPANS; i++)
+        was |= meets(span, owners->copied[i]);
+    return was;
+}
+
+/* The claimant of the warp's first lane. Those of the others follow it, if it is a thread. */
+static uint16_t claimant_of(const struct cluster_record *cluster, const struct access *access, bool is_narrow)
+{
+    if (access_is_strong(access))
+        return is_narrow ? (uint16_t)(BLOCK_ATOMICS + access->warp_index / cluster->state->block_warps) : ATOMICS;
+    return access->performer != BY_THREAD ? COPY_ENGINE : (uint16_t)(access->warp_index * WARP_LANES + 1);
+}
+
+static void note_claims(struct cluster_record *cluster, const struct access *access, uint16_t claimant)
 {
     struct owners *owners = cluster->owners;
     const uint16_t writes = access->role >= ROLE_ATOMIC ? WRITTEN : 0;
-    bool was_copied = false;
-    for (unsigned i = 0; writes && access->region->tracked && i < MOST_COPIED_SPANS; i++)
-        was_copied |= meets(span, owners->copied[i]);
+    const struct byte_span all = access_span(access, access->mask);
+    const bool may_be_copied = writes && access->region->tracked && was_copied(owners, all);
     if (writes)
-        widen(&owners->written, span);
-    for (uint64_t at = span.lowest, end; at < span.end; at = end) {
-        end = (at | (GLOBAL_PAGE_BYTES - 1)) + 1;
-        end = end < span.end ? end : span.end;
-        if (claim(page_of(cluster, at / GLOBAL_PAGE_BYTES, true) + at % GLOBAL_PAGE_BYTES, (unsigned)(end - at),
-                  claimant, writes) ||
-            was_copied)
-            contest(cluster, access->region, at / GLOBAL_PAGE_BYTES);
+        widen(&owners->written, all);
+    FOR_LANES (lane, access->mask) {
+        const struct byte_span span = {access->address.at[lane], access->address.at[lane] + access->size_bytes};
+        for (uint64_t at = span.lowest, end; at < span.end; at = end) {
+            end = (at | (GLOBAL_PAGE_BYTES - 1)) + 1;
+            end = end < span.end ? end : span.end;
+            if (claim(page_of(cluster, at / GLOBAL_PAGE_BYTES, true) + at % GLOBAL_PAGE_BYTES, (unsigned)(end - at),
+                      (uint16_t)(claimant + (claimant < BLOCK_ATOMICS ? lane : 0)), writes) ||
+                (may_be_copied && was_copied(owners, span)))
+                contest(cluster, access->region, at / GLOBAL_PAGE_BYTES);
+        }
     }
 }
 
 void owners_note(struct cluster_record *cluster, const struct access *access)
 {
-    const bool reads = access->role < ROLE_ATOMIC, is_strong = access_is_strong(access);
-    const bool is_copied = reads && (access->performer != BY_THREAD || access->step->op == OP_COPY);
+    const bool is_copied =
+        access->role < ROLE_ATOMIC && (access->performer != BY_THREAD || access->step->op == OP_COPY);
     const struct memory_form *form = &access->step->insn->memory;
     const bool is_narrow = cluster->state->cluster_blocks > 1 && form->strength == STRONG && form->scope == SCOPE_BLOCK;
-    const uint16_t atomics =
-        is_narrow ? (uint16_t)(BLOCK_ATOMICS + access->warp_index / cluster->state->block_warps) : ATOMICS;
     cluster->group->contests->has_narrow_scopes |= is_narrow;
     if (!cluster->owners)
         cluster->owners = ARENA_NEW(cluster->arena, struct owners, 1);
-    FOR_LANES (lane, access->mask) {
-        const struct byte_span span = {access->address.at[lane], access->address.at[lane] + access->size_bytes};
-        if (is_copied || form->noncoherent)
-            note_copied(cluster, access, span);
-        if (!is_copied)
-            note_claim(cluster, access, span,
-                       is_strong                        ? atomics
-                       : access->performer != BY_THREAD ? COPY_ENGINE
-                                                        : (uint16_t)(access->warp_index * WARP_LANES + lane + 1));
-    }
+    FOR_LANES (lane, is_copied || form->noncoherent ? access->mask : 0)
+        note_copied(cluster, access, access_span(access, 1U << lane));
+    if (!is_copied)
+        note_claims(cluster, access, claimant_of(cluster, access, is_narrow));
 }

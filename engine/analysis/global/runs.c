@@ -126,21 +126,33 @@ uint32_t accesses_surveyed(const struct cluster_record *cluster, const struct ac
     return lanes;
 }
 
-static void add_runs(struct cluster_record *cluster, const struct event *event)
+/* Those of the lanes that share the first one's segment. */
+static uint32_t in_one_segment(const struct cluster_record *cluster, const struct access *access, uint32_t lanes)
+{
+    if (!cluster->program->coupled)
+        return cluster->replay ? replay_alike(cluster->replay, access, lanes) : lanes;
+    struct clock *const *clocks = cluster->warps[access->warp_index].order->clock;
+    FOR_LANES (lane, lanes)
+        if (clocks[lane]->horizon != clocks[first_lane(lanes)]->horizon)
+            return lanes & ((1U << lane) - 1);
+    return lanes;
+}
+
+static void add_runs(struct cluster_record *cluster, const struct event *event, uint32_t lanes)
 {
     const struct access *access = event->memory.access;
-    struct run run = {.touch = access_touch_kind(access)};
-    FOR_LANES (lane, accesses_surveyed(cluster, access)) {
-        uint64_t address = access->address.at[lane];
-        uint32_t segment = current_segment(cluster, event, lane);
-        if (run.size_bytes && address - run.address <= run.size_bytes && segment == run.segment) {
-            const uint32_t size_bytes = (uint32_t)(address - run.address) + access->size_bytes;
-            run.size_bytes = size_bytes > run.size_bytes ? size_bytes : run.size_bytes;
-            continue;
-        }
-        if (run.size_bytes)
+    struct run run = {access->address.at[first_lane(lanes)],
+                      .segment = current_segment(cluster, event, first_lane(lanes)),
+                      .touch = access_touch_kind(access)};
+    FOR_LANES (lane, lanes) {
+        const uint64_t address = access->address.at[lane];
+        if (address - run.address > run.size_bytes) {
             footprint_add(&cluster->footprint, cluster->arena, run);
-        run = (struct run){address, access->size_bytes, segment, .touch = run.touch};
+            run.address = address;
+            run.size_bytes = 0;
+        }
+        const uint32_t size_bytes = (uint32_t)(address - run.address) + access->size_bytes;
+        run.size_bytes = size_bytes > run.size_bytes ? size_bytes : run.size_bytes;
     }
     if (run.size_bytes)
         footprint_add(&cluster->footprint, cluster->arena, run);
@@ -163,6 +175,7 @@ void accesses_note_global(struct cluster_record *cluster, const struct event *ev
         return;
     if (may_race && group->contests && !group->contests->is_known)
         owners_note(cluster, access);
-    if (may_race || group->survey)
-        add_runs(cluster, event);
+    for (uint32_t left = may_race || group->survey ? accesses_surveyed(cluster, access) : 0, lanes; left;
+         left &= ~lanes)
+        add_runs(cluster, event, lanes = in_one_segment(cluster, access, left));
 }

@@ -88,6 +88,16 @@ void clock_raise(struct clocks *clocks, struct clock *clock, uint32_t agent, uin
     clock->version = ++clocks->versions;
 }
 
+VECTOR_CLONES void clock_raise_warp_times(const struct clock *clock, uint32_t *times, uint32_t warp_count)
+{
+    for (const uint32_t *row = clock->at, *end = times + warp_count; times < end; times++, row += WARP_LANES) {
+        uint32_t time = *times;
+        for (size_t lane = 0; lane < WARP_LANES; lane++)
+            time = row[lane] > time ? row[lane] : time;
+        *times = time;
+    }
+}
+
 void order_start(struct warp_order *warp, uint32_t first_thread, struct clock *start)
 {
     warp->first_thread = first_thread;
@@ -98,13 +108,13 @@ void order_start(struct warp_order *warp, uint32_t first_thread, struct clock *s
 }
 
 /* Takes from `*mask` its first lane and the others that share that lane's clock. */
-static uint32_t take_alike(const struct warp_order *warp, uint32_t *mask)
+VECTOR_CLONES static uint32_t take_alike(const struct warp_order *warp, uint32_t *mask)
 {
     const struct clock *clock = warp->clock[__builtin_ctz(*mask)];
-    uint32_t alike = 0;
-    for (unsigned lane = 0; lane < WARP_LANES; lane++)
-        alike |= (uint32_t)(warp->clock[lane] == clock) << lane;
-    alike &= *mask;
+    uint64_t same = 0;
+    for (uint64_t lane = 0; lane < WARP_LANES; lane++)
+        same |= (uint64_t)(warp->clock[lane] == clock) << lane;
+    const uint32_t alike = (uint32_t)same & *mask;
     *mask &= ~alike;
     return alike;
 }

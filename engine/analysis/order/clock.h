@@ -55,6 +55,9 @@ void clock_join(struct clocks *clocks, struct clock *into, const struct clock *f
 void clock_meet(struct clocks *clocks, struct clock *into, const struct clock *from);
 void clock_raise(struct clocks *clocks, struct clock *clock, uint32_t agent, uint32_t time);
 
+/* Raises each warp's entry of `times` to the latest that the clock knows of any of its threads. */
+void clock_raise_warp_times(const struct clock *clock, uint32_t *times, uint32_t warp_count);
+
 void order_start(struct warp_order *warp, uint32_t first_thread, struct clock *start);
 /* Adds all that the lanes know and have done to `*into`, which is made if it is NULL. */
 void order_release(struct clocks *clocks, struct warp_order *warp, uint32_t mask, struct clock **into);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_COMPACTION = 8192, MAX_RUN_BYTES = 1 << 30 };
+enum { FIRST_COMPACTION = 8192, MAX_RUN_BYTES = 1 << 30, RUNS_WORTH_HINTS = 64, HINTS = 1024 };
 
 static bool absorb(struct run *into, struct run run)
 {
@@ -36,13 +36,31 @@ static void compact(struct footprint *footprint)
     footprint->compact_at = 3 * kept;
 }
 
-void footprint_add(struct footprint *footprint, struct arena *arena, struct run run)
+static uint32_t *hint_for(const struct footprint *footprint, uint64_t address)
+{
+    return &footprint->hints[hash_mix(0, address) % HINTS];
+}
+
+/* A tile is often written a few bytes of each row at a time. */
+static struct run *continued_by(struct footprint *footprint, struct run run)
 {
     if (footprint->runs.count && absorb(&footprint->runs.at[footprint->runs.count - 1], run))
-        return;
-    if (footprint->runs.count >= footprint->compact_at + FIRST_COMPACTION)
+        return &footprint->runs.at[footprint->runs.count - 1];
+    const uint32_t index = footprint->hints ? *hint_for(footprint, run.address) : NONE;
+    return index < footprint->runs.count && absorb(&footprint->runs.at[index], run) ? &footprint->runs.at[index] : NULL;
+}
+
+void footprint_add(struct footprint *footprint, struct arena *arena, struct run run)
+{
+    struct run *kept = continued_by(footprint, run);
+    if (!kept && footprint->runs.count >= footprint->compact_at + FIRST_COMPACTION)
         compact(footprint);
-    *LIST_PUSH(arena, footprint->runs) = run;
+    if (!kept)
+        *(kept = LIST_PUSH(arena, footprint->runs)) = run;
+    if (HAS_FAST_PATHS && !footprint->hints && footprint->runs.count >= RUNS_WORTH_HINTS)
+        footprint->hints = ARENA_NEW(arena, uint32_t, HINTS);
+    if (footprint->hints)
+        *hint_for(footprint, run_end(*kept)) = (uint32_t)(kept - footprint->runs.at);
 }
 
 static bool fold(struct run *into, struct run run)
@@ -65,4 +83,5 @@ void footprint_close(struct footprint *footprint)
         if (!kept || !fold(&runs[kept - 1], runs[i]))
             runs[kept++] = runs[i];
     footprint->runs.count = kept;
+    footprint->hints = NULL;
 }

@@ -58,6 +58,7 @@ struct footprint {
     uint64_t cluster;
     LIST(struct run) runs;
     size_t compact_at;
+    uint32_t *hints; /* by a hash of an address: a run that may end there */
     LIST(struct segment) segments;
     LIST(struct release) releases;
     /* Set if it speaks for a class. A run's segment then says which offsets it has. */

@@ -12,10 +12,6 @@ struct drifting {
     drift_id id, *ids;
 };
 
-struct byte_span {
-    uint64_t lowest, end;
-};
-
 struct replay {
     struct block_class *class;
     struct cluster *cluster;
@@ -273,24 +269,33 @@ static void replay_moving(struct replay *replay, const struct step *step, uint32
         set(replay, step->results[r], step->op == OP_ATOMIC ? lanes & ~replay->addresses[0].lanes : lanes, 0);
 }
 
-void replay_step(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes)
+static __attribute__((noinline)) void replay_any(struct replay *replay, const struct step *step, uint32_t lanes,
+                                                 bool is_moving)
 {
-    uint32_t moving = 0;
-    replay->warp = warp;
-    replay->addresses[0].lanes = replay->addresses[1].lanes = replay->box = 0;
-    for (unsigned i = 0; i < step->source_count; i++)
-        moving |= slot_of(replay, warp, step->sources[i])->lanes;
     if (step->op == OP_CALL && may_recur(replay, step))
         class_dissolve(replay->class);
     if (replay->class->is_dissolved)
         cluster_hide_steps(replay->cluster);
     else if (step->op == OP_SPECIAL)
         set(replay, step->results[0], lanes, drift_of_special(replay, step->insn));
-    else if (moving & lanes)
+    else if (is_moving)
         (step->op == OP_ALU ? replay_arithmetic : replay_moving)(replay, step, lanes);
-    else if (step->op != OP_BYPASS)
-        for (unsigned r = 0; r < step->result_count; r++)
-            set(replay, step->results[r], lanes, 0);
+}
+
+void replay_step(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes)
+{
+    struct drifting *slots = &replay->slots[(size_t)warp * replay->program->slot_count];
+    uint32_t moving = 0;
+    replay->warp = warp;
+    replay->addresses[0].lanes = replay->addresses[1].lanes = replay->box = 0;
+    for (const uint32_t *source = step->sources, *end = source + step->source_count; source < end; source++)
+        moving |= is_register(*source) ? slots[*source].lanes : 0;
+    if (!(moving & lanes) && step->op != OP_BYPASS)
+        for (const uint32_t *result = step->results, *end = result + step->result_count; result < end; result++)
+            if (*result != NONE)
+                slots[*result].lanes &= ~lanes;
+    if (moving & lanes || step->op == OP_SPECIAL || step->op == OP_CALL || replay->class->is_dissolved)
+        replay_any(replay, step, lanes, moving & lanes);
 }
 
 /* A box may move along an axis as long as it lies wholly within the tensor, and starts on 16 bytes. */
@@ -330,14 +335,9 @@ drift_id replay_address(const struct replay *replay, const struct access *access
                                               : id_of(base_of(replay, access), lane);
 }
 
-static struct byte_span span_of(const struct access *access, uint32_t lanes)
+uint32_t replay_alike(const struct replay *replay, const struct access *access, uint32_t lanes)
 {
-    uint64_t lowest = UINT64_MAX, highest = 0;
-    FOR_LANES (lane, lanes) {
-        lowest = access->address.at[lane] < lowest ? access->address.at[lane] : lowest;
-        highest = access->address.at[lane] > highest ? access->address.at[lane] : highest;
-    }
-    return (struct byte_span){lowest, highest + access->size_bytes};
+    return alike(base_of(replay, access), lanes);
 }
 
 static void keep_aligned(struct replay *replay, const struct access *access, drift_id id)
@@ -353,7 +353,7 @@ static void keep_aligned(struct replay *replay, const struct access *access, dri
 static struct byte_span keep_in_bounds(struct replay *replay, const struct access *access, uint32_t lanes, drift_id id)
 {
     const struct allocation *allocation = &access->region->allocation;
-    struct byte_span span = span_of(access, lanes);
+    struct byte_span span = access_span(access, lanes);
     if (!id)
         return span;
     class_keep_within(replay->class, id, (int64_t)(allocation->base - span.lowest),
@@ -424,7 +424,7 @@ static void keep_as_bad(struct replay *replay, const struct event *event, uint32
     const struct region *own =
         launch_provenance(replay->class->state, provenance_of(access->base, first_lane(lanes)))->region;
     const bool is_past_end = event->memory.problem == ADDRESS_PAST_ALLOCATION && own && !own->allocation.reservation &&
-                             span_of(access, lanes).lowest >= own->allocation.base;
+                             access_span(access, lanes).lowest >= own->allocation.base;
     keep_aligned(replay, access, id);
     if (id && event->memory.problem != ADDRESS_UNALIGNED)
         class_keep_within(replay->class, id, 0, is_past_end ? (int64_t)USER_SPACE_END : 0);

@@ -20,6 +20,8 @@ uint64_t replay_digest(const struct replay *replay, uint32_t warp, const uint32_
 void replay_event(struct replay *replay, const struct event *event);
 /* Of a lane's address in the global access in hand. */
 drift_id replay_address(const struct replay *replay, const struct access *access, unsigned lane);
+/* Those of the lanes whose addresses drift as the first one's does. */
+uint32_t replay_alike(const struct replay *replay, const struct access *access, uint32_t lanes);
 /* Keeps the members in which its copies' sources keep their distances, so that two with one source still have one. */
 void replay_keep_sources_together(struct replay *replay);
 

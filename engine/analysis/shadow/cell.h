@@ -34,7 +34,7 @@ struct past_write {
 struct shadow_group {
     struct cell *cells;
     bool has_conflict;
-    uint16_t common;             /* if not 0, this stands for the group in place of `cells`: see tiles.c */
+
     uint8_t splits, most_splits; /* it has 1 << splits cells, and room for 1 << most_splits */
 };
 
@@ -137,13 +137,20 @@ void shadow_split(struct shadow *shadow, struct shadow_group *group, unsigned sp
 
 /* ---- Cells that many groups have in common (tiles.c) ---- */
 
-/* These are for the async proxy, and a whole group. They return false if it may conflict, and then do nothing. */
-bool tile_read(struct shadow *shadow, const struct actor *actor, struct shadow_group *group);
-bool tile_write(struct shadow *shadow, const struct actor *actor, struct shadow_group *group);
-/* Call before each run of them. */
+/* Call before the pages of each access. A write must be the async proxy's. */
 void tile_begin(struct shadow *shadow, const struct actor *actor, enum role role);
-/* Gives the group a cell of its own again. */
-void tile_leave(struct shadow *shadow, struct shadow_group *group);
-const struct cell *tile_cell(const struct shadow *shadow, const struct shadow_group *group);
+/* Returns the chunks that it has left alone, since they may conflict or have cells of their own. */
+uint64_t tile_access(struct shadow *shadow, const struct actor *actor, struct chunk_page page);
+/* These two are for a group that has a common cell. The first gives it one of its own again. */
+void tile_leave(struct shadow *shadow, size_t group);
+const struct cell *tile_cell(const struct shadow *shadow, size_t group);
+
+/* The group of an address, which has no cell in common with others from now on. */
+static inline struct shadow_group *shadow_own_group(struct shadow *shadow, uint32_t address)
+{
+    if (shadow->tiles.commons[address >> GROUP_SHIFT])
+        tile_leave(shadow, address >> GROUP_SHIFT);
+    return &shadow->groups[address >> GROUP_SHIFT];
+}
 
 #endif

@@ -12,9 +12,7 @@ static inline bool is_settled(const struct cell *cell, const uint32_t *known)
 static inline struct cell *settled_cell(struct shadow *shadow, const uint32_t *known, uint32_t address,
                                         uint32_t size_bytes)
 {
-    struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
-    if (group->common)
-        tile_leave(shadow, group);
+    struct shadow_group *group = shadow_own_group(shadow, address);
     if (!group->cells || (uint32_t)GROUP_BYTES >> group->splits != size_bytes || address & (size_bytes - 1))
         return NULL;
     struct cell *cell = &group->cells[address % GROUP_BYTES >> (GROUP_SHIFT - group->splits)];
@@ -25,7 +23,8 @@ static inline bool try_read(struct shadow *shadow, const uint32_t *known, const 
                             uint32_t first_unfenced, uint32_t address, uint32_t size_bytes)
 {
     struct cell *cell = settled_cell(shadow, known, address, size_bytes);
-    if (!cell || cell->roles & ~(1 << ROLE_READ) || cell->write.agent < first_unfenced)
+    if (!cell || cell->roles & ~(1 << ROLE_READ) ||
+        (cell->write.agent < first_unfenced && known[shadow->clocks->agents + cell->write.agent] < cell->write.time))
         return false;
     cell_add_user(shadow, cell, stamp, ROLE_READ);
     return true;
@@ -54,9 +53,19 @@ static inline __attribute__((always_inline)) bool try_write(struct shadow *shado
 }
 
 /* Agents below this need a proxy fence before the actor reads what they wrote. */
-static uint32_t first_unfenced(const struct actor *actor)
+static uint32_t first_unfenced(const struct shadow *shadow, const struct actor *actor)
 {
-    return actor->async_proxy ? actor->clocks->first_extra : 0;
+    return !actor->async_proxy ? 0 : shadow->pedantic ? actor->clocks->first_extra : actor->clocks->threads;
+}
+
+static void access_page(struct shadow *shadow, const struct actor *actor, enum role role, struct chunk_page page)
+{
+    for (uint64_t left = tile_access(shadow, actor, page); left; left &= left - 1) {
+        const uint32_t address = page.address + (uint32_t)__builtin_ctzll(left) * GROUP_BYTES;
+        if (role != ROLE_READ ||
+            !try_read(shadow, actor->known, &actor->stamp, first_unfenced(shadow, actor), address, GROUP_BYTES))
+            shadow_access_plainly(shadow, actor, role, address, GROUP_BYTES);
+    }
 }
 
 void shadow_access(struct shadow *shadow, const struct actor *actor, enum role role, uint32_t address,
@@ -68,10 +77,13 @@ void shadow_access(struct shadow *shadow, const struct actor *actor, enum role r
                          actor->stamp.agent >= shadow->clocks->first_extra && address % GROUP_BYTES == 0;
     if (is_tile)
         tile_begin(shadow, actor, role);
-    for (; is_tile && size_bytes >= GROUP_BYTES; address += GROUP_BYTES, size_bytes -= GROUP_BYTES) {
-        struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
-        if (!(role == ROLE_WRITE ? tile_write(shadow, actor, group) : group->common && tile_read(shadow, actor, group)))
-            shadow_access_plainly(shadow, actor, role, address, GROUP_BYTES);
+    while (is_tile && size_bytes >= GROUP_BYTES) {
+        const uint32_t first = address / GROUP_BYTES % PAGE_GROUPS, wanted = size_bytes / GROUP_BYTES;
+        const uint32_t count = wanted < PAGE_GROUPS - first ? wanted : PAGE_GROUPS - first;
+        access_page(shadow, actor, role,
+                    (struct chunk_page){address & -CHUNK_PAGE_BYTES, UINT64_MAX >> (PAGE_GROUPS - count) << first});
+        address += count * GROUP_BYTES;
+        size_bytes -= count * GROUP_BYTES;
     }
     if (size_bytes && !(role == ROLE_WRITE && try_write(shadow, actor->known, &actor->stamp, address, size_bytes)))
         shadow_access_plainly(shadow, actor, role, address, size_bytes);
@@ -96,10 +108,8 @@ VECTOR_CLONES static int idle_lane_bits(const struct lanes *addresses, struct cl
 static inline bool try_read_alike(struct shadow *shadow, const uint32_t *known, const struct stamp *stamp,
                                   uint32_t lanes, uint32_t address, uint32_t size_bytes)
 {
-    struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
+    struct shadow_group *group = shadow_own_group(shadow, address);
     unsigned splits = GROUP_SHIFT - __builtin_ctz(size_bytes);
-    if (group->common)
-        tile_leave(shadow, group);
     if (!group->cells || address & (size_bytes - 1))
         return false;
     if (group->splits < splits)
@@ -137,7 +147,7 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
 {
     struct clock *const *clocks = actor->warp->clock;
     const uint16_t first_agent = actor->stamp.agent & -WARP_LANES, first_thread = actor->warp->first_thread;
-    const uint32_t unfenced = first_unfenced(actor);
+    const uint32_t unfenced = first_unfenced(shadow, actor);
     struct stamp stamp = actor->stamp;
     if (role == ROLE_READ && mask == ALL_LANES && !unfenced && size_bytes && GROUP_BYTES % size_bytes == 0)
         mask = read_as_warp(shadow, actor, addresses, size_bytes);
@@ -155,15 +165,9 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
     }
 }
 
-void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const uint32_t *addresses, size_t count)
+void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const struct chunk_page *pages, size_t count)
 {
-    const struct stamp stamp = actor->stamp;
-    const uint32_t unfenced = first_unfenced(actor), *known = actor->known;
     tile_begin(shadow, actor, ROLE_READ);
-    for (size_t i = 0; i < count; i++) {
-        struct shadow_group *group = &shadow->groups[addresses[i] >> GROUP_SHIFT];
-        if (!(group->common ? tile_read(shadow, actor, group)
-                            : try_read(shadow, known, &stamp, unfenced, addresses[i] & -GROUP_BYTES, GROUP_BYTES)))
-            shadow_access_plainly(shadow, actor, ROLE_READ, addresses[i] & -GROUP_BYTES, GROUP_BYTES);
-    }
+    for (size_t i = 0; i < count; i++)
+        access_page(shadow, actor, ROLE_READ, pages[i]);
 }

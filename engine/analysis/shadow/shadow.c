@@ -6,6 +6,7 @@ void shadow_init(struct shadow *shadow, uint32_t size_bytes)
 {
     shadow->group_count = shadow_group_count(size_bytes);
     shadow->groups = ARENA_NEW(shadow->arena, struct shadow_group, shadow->group_count);
+    shadow->tiles.commons = ARENA_NEW(shadow->arena, uint16_t, shadow->group_count + PAGE_GROUPS);
     for (size_t i = 0; i < shadow->group_count; i++)
         shadow->groups[i].has_conflict = shadow->in_conflict[i];
     *LIST_PUSH(shadow->arena, shadow->users) = (struct shadow_user){0};
@@ -195,10 +196,8 @@ void shadow_access_plainly(struct shadow *shadow, const struct actor *actor, enu
     assert((address + size_bytes - 1) >> GROUP_SHIFT < shadow->group_count || !size_bytes);
     unsigned splits = GROUP_SHIFT - __builtin_ctz(address | size_bytes | GROUP_BYTES);
     for (const uint32_t start = address, end = address + size_bytes; address < end;) {
-        struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
+        struct shadow_group *group = shadow_own_group(shadow, address);
         struct contents contents;
-        if (group->common)
-            tile_leave(shadow, group);
         if (!group->cells || group->splits < splits)
             shadow_split(shadow, group, splits);
         if (group->has_conflict)
@@ -234,8 +233,8 @@ static const struct cell *cell_at(const struct shadow *shadow, uint32_t address)
 {
     static const struct cell untouched;
     const struct shadow_group *group = &shadow->groups[address >> GROUP_SHIFT];
-    if (group->common)
-        return tile_cell(shadow, group);
+    if (shadow->tiles.commons[address >> GROUP_SHIFT])
+        return tile_cell(shadow, address >> GROUP_SHIFT);
     return group->cells ? &group->cells[address % GROUP_BYTES >> (GROUP_SHIFT - group->splits)] : &untouched;
 }
 
@@ -269,6 +268,8 @@ struct stamp shadow_last_read_by(const struct shadow *shadow, uint32_t address, 
 
 void shadow_forget(struct shadow *shadow, uint32_t address, uint32_t size_bytes)
 {
-    for (uint32_t i = address >> GROUP_SHIFT; i < (address + size_bytes) >> GROUP_SHIFT; i++)
+    for (uint32_t i = address >> GROUP_SHIFT; i < (address + size_bytes) >> GROUP_SHIFT; i++) {
         shadow->groups[i] = (struct shadow_group){.has_conflict = shadow->groups[i].has_conflict};
+        shadow->tiles.commons[i] = 0;
+    }
 }

@@ -28,7 +28,7 @@ static inline bool stamp_is_async(struct stamp stamp)
 /* One more role in a cell's list: an atomic whose result has been replaced. */
 #define ROLE_OVERWRITTEN ((enum role)(ROLE_WRITE + 1))
 
-enum { GROUP_SHIFT = 4, GROUP_BYTES = 1 << GROUP_SHIFT };
+enum { GROUP_SHIFT = 4, GROUP_BYTES = 1 << GROUP_SHIFT, PAGE_GROUPS = CHUNK_PAGE_BYTES / GROUP_BYTES };
 
 /* What a write puts in one group. */
 struct contents {
@@ -94,6 +94,11 @@ struct shadow_tiles {
     uint64_t access;        /* counts them */
     struct stamp stamp;
     enum role role;
+    uint16_t *commons; /* by group: if not 0, the cell that stands for it in place of its own */
+    struct {
+        uint64_t access, chunks;
+        uint16_t before[PAGE_GROUPS], after[PAGE_GROUPS];
+    } last_page; /* of those whose groups were all given successors */
 };
 
 struct shadow {
@@ -134,7 +139,7 @@ void shadow_access_plainly(struct shadow *shadow, const struct actor *actor, enu
 void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role role, const struct lanes *addresses,
                          uint32_t mask, uint32_t size_bytes);
 /* Reads of whole aligned groups of 16 bytes. */
-void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const uint32_t *addresses, size_t count);
+void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const struct chunk_page *pages, size_t count);
 /* Makes whole groups as they were at the start. */
 void shadow_forget(struct shadow *shadow, uint32_t address, uint32_t size_bytes);
 struct stamp shadow_last_write(const struct shadow *shadow, uint32_t address);

@@ -1,9 +1,11 @@
 /*
  * A bulk copy or a wgmma does the same to thousands of groups, which then have one cell in common. Such a cell never
- * changes. What an access makes of it is worked out for the first group, and the others only follow.
+ * changes. What an access makes of it is worked out for the first group, and the others only follow. So do
+ * whole pages that look like the last.
  */
 #include "engine/analysis/shadow/cell.h"
 
+#include <assert.h>
 #include <string.h>
 
 /* More than twice the groups of the largest shared memory with tensor memory, so that a collection always frees enough.
@@ -34,7 +36,7 @@ static void collect(struct shadow *shadow)
     struct shadow_tiles *tiles = &shadow->tiles;
     size_t held = 0;
     for (size_t i = 0; i < shadow->group_count; i++)
-        tiles->cells.at[shadow->groups[i].common].is_held = true;
+        tiles->cells.at[tiles->commons[i]].is_held = true;
     for (size_t i = 1; i < tiles->cells.count; i++) {
         struct common_cell *common = &tiles->cells.at[i];
         held += common->is_held;
@@ -70,31 +72,23 @@ static uint16_t add_cell(struct shadow *shadow, struct cell cell)
     return index;
 }
 
-static inline bool follow(const struct shadow_tiles *tiles, struct shadow_group *group)
+static void lead(struct shadow_tiles *tiles, size_t group, uint16_t successor)
 {
-    if (!group->common || tiles->cells.at[group->common].access != tiles->access)
-        return false;
-    group->common = tiles->cells.at[group->common].successor;
-    return true;
+    tiles->cells.at[tiles->commons[group]].access = tiles->access;
+    tiles->cells.at[tiles->commons[group]].successor = successor;
+    tiles->commons[group] = successor;
 }
 
-static void lead(struct shadow_tiles *tiles, struct shadow_group *group, uint16_t successor)
+const struct cell *tile_cell(const struct shadow *shadow, size_t group)
 {
-    tiles->cells.at[group->common].access = tiles->access;
-    tiles->cells.at[group->common].successor = successor;
-    group->common = successor;
-}
-
-const struct cell *tile_cell(const struct shadow *shadow, const struct shadow_group *group)
-{
-    return &shadow->tiles.cells.at[group->common].cell;
+    return &shadow->tiles.cells.at[shadow->tiles.commons[group]].cell;
 }
 
 /* A common cell was written in the async proxy, met no other write, and has only been read since. */
-bool tile_read(struct shadow *shadow, const struct actor *actor, struct shadow_group *group)
+static bool read_anew(struct shadow *shadow, const struct actor *actor, size_t group)
 {
-    if (follow(&shadow->tiles, group))
-        return true;
+    if (!shadow->tiles.commons[group])
+        return false;
     struct stamp write = tile_cell(shadow, group)->write;
     uint16_t index = actor_sees(actor, write.agent, write.time) ? add_cell(shadow, *tile_cell(shadow, group)) : 0;
     if (!index)
@@ -106,11 +100,14 @@ bool tile_read(struct shadow *shadow, const struct actor *actor, struct shadow_g
     return true;
 }
 
-static bool write_anew(struct shadow *shadow, const struct actor *actor, struct shadow_group *group)
+static bool write_anew(struct shadow *shadow, const struct actor *actor, size_t index)
 {
     static const struct cell untouched;
     struct shadow_tiles *tiles = &shadow->tiles;
-    const struct cell *old = group->common ? tile_cell(shadow, group) : group->cells ? group->cells : &untouched;
+    struct shadow_group *group = &shadow->groups[index];
+    const struct cell *old = tiles->commons[index] ? tile_cell(shadow, index)
+                             : group->cells        ? group->cells
+                                                   : &untouched;
     if (group->splits || group->has_conflict || !actor_sees(actor, old->write.agent, old->write.time) ||
         !cell_users_are_seen(shadow, old, actor))
         return false;
@@ -120,21 +117,51 @@ static bool write_anew(struct shadow *shadow, const struct actor *actor, struct 
         return false;
     if (group->cells)
         cell_clear_users(shadow, group->cells);
-    lead(tiles, group, tiles->written);
+    lead(tiles, index, tiles->written);
     return true;
 }
 
-bool tile_write(struct shadow *shadow, const struct actor *actor, struct shadow_group *group)
+static uint64_t access_groups(struct shadow *shadow, const struct actor *actor, struct chunk_page page)
 {
-    return follow(&shadow->tiles, group) || write_anew(shadow, actor, group);
+    struct shadow_tiles *tiles = &shadow->tiles;
+    const uint64_t access = tiles->access;
+    uint16_t *commons = tiles->commons + page.address / GROUP_BYTES;
+    uint64_t refused = 0;
+    bool were_common = true;
+    memcpy(tiles->last_page.before, commons, sizeof tiles->last_page.before);
+    for (uint64_t left = page.chunks; left; left &= left - 1) {
+        uint16_t *common = commons + __builtin_ctzll(left);
+        were_common &= *common != 0;
+        if (*common && tiles->cells.at[*common].access == tiles->access)
+            *common = tiles->cells.at[*common].successor;
+        else if (!(tiles->role == ROLE_WRITE ? write_anew : read_anew)(shadow, actor,
+                                                                       (size_t)(common - tiles->commons)))
+            refused |= left & -left;
+    }
+    memcpy(tiles->last_page.after, commons, sizeof tiles->last_page.after);
+    tiles->last_page.access = access;
+    tiles->last_page.chunks = were_common && !refused ? page.chunks : 0;
+    return refused;
 }
 
-void tile_leave(struct shadow *shadow, struct shadow_group *group)
+uint64_t tile_access(struct shadow *shadow, const struct actor *actor, struct chunk_page page)
 {
+    struct shadow_tiles *tiles = &shadow->tiles;
+    uint16_t *commons = tiles->commons + page.address / GROUP_BYTES;
+    assert(page.chunks && page.address % CHUNK_PAGE_BYTES == 0);
+    if (tiles->last_page.access != tiles->access || tiles->last_page.chunks != page.chunks ||
+        memcmp(commons, tiles->last_page.before, sizeof tiles->last_page.before) != 0)
+        return access_groups(shadow, actor, page);
+    memcpy(commons, tiles->last_page.after, sizeof tiles->last_page.after);
+    return 0;
+}
+
+void tile_leave(struct shadow *shadow, size_t index)
+{
+    struct shadow_group *group = &shadow->groups[index];
     if (!group->cells)
         group->cells = ARENA_NEW(shadow->arena, struct cell, 1);
-    *group->cells = *tile_cell(shadow, group);
+    *group->cells = *tile_cell(shadow, index);
     group->cells->users = users_copy(shadow, group->cells->users);
-
-    group->common = 0;
+    shadow->tiles.commons[index] = 0;
 }

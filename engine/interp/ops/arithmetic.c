@@ -82,6 +82,14 @@ static int plain_carrier(const struct step *step, const struct reg *const in[])
     }
 }
 
+static void note_tests(struct warp *warp, const struct step *step, const struct reg *const in[], unsigned lane)
+{
+    bool looks =
+        step->insn->variant == FLOW_AND || step->insn->variant == FLOW_FLIP || step->insn->variant == FLOW_OTHER;
+    for (unsigned i = 0; looks && i < step->source_count; i++)
+        provenance_test(warp->cluster, provenance_of(in[i], lane));
+}
+
 static void derive_provenances(struct warp *warp, const struct step *step, const struct reg *const in[],
                                struct reg *out, uint32_t mask, bool uniform)
 {
@@ -97,10 +105,7 @@ static void derive_provenances(struct warp *warp, const struct step *step, const
         out->rooted |= out->provenance[lane] != PROVENANCE_NONE;
     }
 
-    bool looks =
-        step->insn->variant == FLOW_AND || step->insn->variant == FLOW_FLIP || step->insn->variant == FLOW_OTHER;
-    for (unsigned i = 0; looks && i < step->source_count; i++)
-        provenance_test(warp->cluster, provenance_of(in[i], first_lane(mask)));
+    note_tests(warp, step, in, first_lane(mask));
 }
 
 /* A select, or a predicate that settles the result alone, needs less than all its sources. */
@@ -123,7 +128,7 @@ VECTOR_CLONES static void spread(struct lanes *lanes)
         lanes->at[lane] = value;
 }
 
-void exec_alu(struct warp *warp, const struct step *step, uint32_t mask)
+static __attribute__((noinline)) void compute(struct warp *warp, const struct step *step, uint32_t mask)
 {
     const struct insn *insn = step->insn;
     const struct reg *none = warp->constants, *in[ALU_MAX_SOURCES] = {none, none, none, none, none};
@@ -169,6 +174,44 @@ void exec_alu(struct warp *warp, const struct step *step, uint32_t mask)
         taint_arithmetic(step, in, out, mask);
     for (unsigned i = 0; !in_place && i < step->result_count; i++)
         reg_write(warp, step->results[i], out[i], mask);
+}
+
+/* Most of a slice is simple steps on known values that all lanes share, or that the first lane works on alone. */
+void exec_alu(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    if (!step->is_simple) {
+        compute(warp, step, mask);
+        return;
+    }
+    const struct reg *a = source_of(warp, step, 0), *b = source_of(warp, step, step->source_count > 1),
+                     *c = source_of(warp, step, step->source_count - 1);
+    if ((a->unknown | a->suspect | b->unknown | b->suspect | c->unknown | c->suspect) & mask ||
+        (mask != 1 && !(mask == warp->live && a->uniform & b->uniform & c->uniform))) {
+        compute(warp, step, mask);
+        return;
+    }
+    const struct alu_op *op = &step->insn->alu.op;
+    struct reg *out = &warp->regs[step->results[0]];
+    struct lanes *result = &warp->cluster->worker->scratch->value;
+    provenance_id provenance = PROVENANCE_NONE;
+    op->run(op, &result, (const struct lanes *const[]){&a->value, &b->value, &c->value}, 1);
+    if (a->rooted | b->rooted | c->rooted) {
+        const struct reg *const in[ALU_MAX_SOURCES] = {a, b, c, c, c};
+        provenance = result_provenance(warp, step, in, 0);
+        note_tests(warp, step, in, 0);
+    }
+    out->flight = !step->moves ? 0 : a->flight > b->flight ? a->flight : b->flight;
+    if (mask == warp->live) {
+        out->unknown = out->suspect = 0;
+        reg_fill(out, result->at[0], provenance);
+        return;
+    }
+    out->unknown &= ~mask;
+    out->suspect &= ~mask;
+    out->uniform = false;
+    out->value.at[0] = result->at[0];
+    if (provenance || out->rooted)
+        reg_set_provenance(out, 0, provenance);
 }
 
 void exec_nothing(struct warp *warp, const struct step *step, uint32_t mask)

@@ -213,10 +213,47 @@ static void copy_piece(void *context, const struct tensor_piece *piece)
         move_bytes(transfer, piece->global_address, piece->shared_address, piece->size_bytes);
 }
 
+/* Only the global side of a piece, whose values do not matter. */
+static void touch_piece(void *context, const struct tensor_piece *piece)
+{
+    struct transfer *transfer = context;
+    if (!open_piece(transfer, transfer->barrier ? &transfer->from : &transfer->to, piece))
+        return;
+    if (transfer->barrier)
+        memory_read(&transfer->from, piece->global_address, piece->size_bytes, NULL);
+    else
+        put_chunk(transfer, piece->global_address, piece->size_bytes, NULL);
+}
+
+/* Makes a plain box one access to shared memory; and to global memory too, if only its bounds matter there. */
+static bool touch_whole_box(struct transfer *transfer, const struct tensor_copy *copy)
+{
+    const struct cluster *cluster = transfer->warp->cluster;
+    const struct region *region = launch_provenance(cluster->state, provenance_of(&transfer->tensor_base, 0))->region;
+    struct tensor_piece span;
+    struct reason why;
+    if (!HAS_FAST_PATHS || transfer->step->with_data || cluster->shows_rows || cluster->group->shows_global ||
+        !region || region->allocation.freed || !tensor_map_check(transfer->map, &why) ||
+        !tensor_copy_is_plain(transfer->map, copy, &span) ||
+        !region_holds(region, span.global_address, span.size_bytes))
+        return false;
+    if (transfer->barrier && !region->tracked && !region->allocation.written && !cluster->group->shows_reads)
+        touch_piece(transfer, &span);
+    else
+        tensor_copy_walk(transfer->map, copy, touch_piece, transfer);
+    transfer->to.source = 0;
+    if (transfer->barrier)
+        memory_write(&transfer->to, span.shared_address, tensor_box_bytes(transfer->map), NULL);
+    else
+        memory_read(&transfer->from, span.shared_address, tensor_box_bytes(transfer->map), NULL);
+    return true;
+}
+
 static void copy_box(struct transfer *transfer, void *copy)
 {
     transfer->warp->cluster->steps_run += tensor_box_bytes(transfer->map) / (CHUNK_BYTES * WARP_LANES);
-    if (copy && !tensor_copy_walk(transfer->map, copy, copy_piece, transfer))
+
+    if (copy && !touch_whole_box(transfer, copy) && !tensor_copy_walk(transfer->map, copy, copy_piece, transfer))
         warp_abandon(transfer->warp, transfer->step, "this mode of tensor copy is not modelled");
 }
 

@@ -1,5 +1,5 @@
 /* wgmma. Its four warps meet at the instruction, and the last to come runs it for all of them. */
-#include "engine/interp/memory/access.h"
+#include "engine/interp/memory/chunks.h"
 
 #include <string.h>
 
@@ -30,38 +30,37 @@ static void note_chunk(struct product *product, struct access *access, uint32_t 
     product->causes = causes_pool(product->causes, datum.causes);
 }
 
-static void read_chunks(struct product *product, struct warp *warp, enum performer performer, const uint32_t *chunks,
-                        size_t count)
+/* `part` is a warp, for its rows of A, or WARPGROUP_WARPS for B. */
+static void read_operand(struct product *product, unsigned part)
 {
+    const bool is_b = part == WARPGROUP_WARPS;
+    struct warp *warp = &product->warps[is_b ? 0 : part];
+    const struct step *step = product->step;
+    const struct chunk_key key = {is_b ? product->operands.b_descriptor : product->operands.a_descriptor, part,
+                                  step->site};
+    const struct chunk_set *set = chunks_recall(warp->cluster, key);
+    const bool takes_values = step->with_data && warp->cluster->observer;
+    uint32_t chunks[WGMMA_MAX_CHUNKS];
+    size_t count = 0;
+    if (!set || takes_values)
+        count = is_b ? wgmma_b_chunks(product->op, key.descriptor, chunks)
+                     : wgmma_a_chunks(product->op, key.descriptor, part, chunks);
+    set = set ? set : chunks_remember(warp->cluster, key, chunks, count);
+
     struct reg *base = reg_scratch(warp, 0);
     struct access access;
-    uint32_t highest = 0;
-    for (size_t i = 0; i < count; i++)
-        highest = chunks[i] > highest ? chunks[i] : highest;
-    reg_fill(base, highest, PROVENANCE_NONE);
-    access_begin_at(&access, warp, product->step, base, (struct address_form){.space = PTX_SHARED}, 1, ROLE_READ,
+    reg_fill(base, set->highest, PROVENANCE_NONE);
+    access_begin_at(&access, warp, step, base, (struct address_form){.space = PTX_SHARED}, 1, ROLE_READ,
                     WGMMA_CHUNK_BYTES, 1);
-    access.performer = performer;
-    if (!count || !access_next(&access) || !warp->cluster->observer)
+    access.performer = is_b ? BY_WGMMA_WARPGROUP : BY_WGMMA_WARP;
+    if (!set->count || !access_next(&access) || !warp->cluster->observer)
         return;
     access_lane(&access, 0);
-    warp->cluster->steps_run += count / WARP_LANES;
-    if (!product->step->with_data) {
-        warp->cluster->observer->on_chunks(warp->cluster->observed, &access, chunks, count);
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
+    warp->cluster->steps_run += set->count / WARP_LANES;
+    if (!takes_values)
+        chunks_touch(&access, set);
+    for (size_t i = 0; takes_values && i < count; i++)
         note_chunk(product, &access, chunks[i]);
-}
-
-static void read_operands(struct product *product)
-{
-    uint32_t chunks[WGMMA_MAX_CHUNKS];
-    for (unsigned w = 0; w < WARPGROUP_WARPS && !product->op->a_register_count; w++)
-        read_chunks(product, &product->warps[w], BY_WGMMA_WARP, chunks,
-                    wgmma_a_chunks(product->op, product->operands.a_descriptor, w, chunks));
-    read_chunks(product, product->warps, BY_WGMMA_WARPGROUP, chunks,
-                wgmma_b_chunks(product->op, product->operands.b_descriptor, chunks));
 }
 
 static void gather_registers(struct product *product)
@@ -131,7 +130,8 @@ static void multiply(struct warp *warps, const struct step *step)
     product.operands.b_descriptor = source_of(warps, step, B_DESCRIPTOR)->value.at[0];
     product.operands.scale_d = source_of(warps, step, SCALE_D)->value.at[0] & 1;
 
-    read_operands(&product);
+    for (unsigned part = product.op->a_register_count ? WARPGROUP_WARPS : 0; part <= WARPGROUP_WARPS; part++)
+        read_operand(&product, part);
     if (step->with_data)
         gather_registers(&product);
     if (!product.unknown)

@@ -41,12 +41,11 @@ static void copy_matrix(const struct issue *issue, struct cta *blocks)
     }
     if (copy.op->shape == MOVE_4X256B || tmem_lane(address))
         issue_doubt(issue);
-    const size_t count = descriptor_chunks(&copy.matrix, copy.chunks);
+    if (issue->step->with_data)
+        descriptor_chunks(&copy.matrix, copy.chunks);
     for (struct cta *cta = blocks; cta <= blocks + copy.op->for_pair; cta++) {
-        const bool has_source = chunks_open(&copy.from, issue, cta, copy.chunks, count),
-                   with_data = has_source && issue->step->with_data;
-        if (has_source && !with_data)
-            chunks_touch(&copy.from, copy.chunks, count);
+        const bool with_data = matrix_open(&copy.from, issue, cta, &copy.matrix) && issue->step->with_data;
+
         if (tile_announce(issue, cta, &tile, COLUMNS_WRITTEN))
             tile_walk(issue, cta, &tile, ROLE_WRITE, with_data ? copy_piece : NULL, &copy);
     }

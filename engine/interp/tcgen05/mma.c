@@ -54,13 +54,11 @@ static void write_piece(void *context, const struct tile_piece *piece)
 static bool read_matrix(struct multiplication *work, struct cta *cta, const struct shared_matrix *matrix)
 {
     uint32_t chunks[MAX_MATRIX_CHUNKS];
-    const size_t count = descriptor_chunks(matrix, chunks);
     struct access access;
-    if (!chunks_open(&access, &work->issue, cta, chunks, count))
+    if (!matrix_open(&access, &work->issue, cta, matrix))
         return false;
-    if (!work->issue.step->with_data)
-        chunks_touch(&access, chunks, count);
-    for (size_t i = 0; work->issue.step->with_data && cta->cluster->observer && i < count; i++)
+    const size_t count = work->issue.step->with_data && cta->cluster->observer ? descriptor_chunks(matrix, chunks) : 0;
+    for (size_t i = 0; i < count; i++)
         note_piece(work, &(struct tile_piece){&access, chunks[i], .size_bytes = CORE_CHUNK_BYTES});
     return true;
 }

@@ -78,19 +78,21 @@ void tile_walk(const struct issue *issue, struct cta *cta, const struct tmem_til
     }
 }
 
-bool chunks_open(struct access *access, const struct issue *issue, struct cta *cta, const uint32_t *chunks,
-                 size_t count)
+bool matrix_open(struct access *access, const struct issue *issue, struct cta *cta, const struct shared_matrix *matrix)
 {
-    uint32_t highest = 0;
-    for (size_t i = 0; i < count; i++)
-        highest = chunks[i] > highest ? chunks[i] : highest;
-    begin_on_chip(access, issue, highest + shared_rank_bits(issue->warp, cta->rank), ROLE_READ);
-    cta->cluster->steps_run += count / WARP_LANES;
-    return access_next(access);
-}
-
-void chunks_touch(const struct access *access, const uint32_t *chunks, size_t count)
-{
-    const struct cluster *cluster = access->warp->cluster;
-    cluster->observer->on_chunks(cluster->observed, access, chunks, count);
+    const uint64_t shape = (uint64_t)matrix->lines << 32 | matrix->line_bytes << 16 | matrix->element_bytes << 8 |
+                           matrix->packed_bits << 1 | matrix->transposed;
+    const struct chunk_key key = {matrix->descriptor, shape, issue->step->site};
+    const struct chunk_set *set = chunks_recall(cta->cluster, key);
+    if (!set) {
+        uint32_t chunks[MAX_MATRIX_CHUNKS];
+        set = chunks_remember(cta->cluster, key, chunks, descriptor_chunks(matrix, chunks));
+    }
+    begin_on_chip(access, issue, set->highest + shared_rank_bits(issue->warp, cta->rank), ROLE_READ);
+    cta->cluster->steps_run += set->count / WARP_LANES;
+    if (!access_next(access))
+        return false;
+    if (!issue->step->with_data)
+        chunks_touch(access, set);
+    return true;
 }

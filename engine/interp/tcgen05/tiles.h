@@ -2,7 +2,7 @@
 #ifndef ENGINE_INTERP_TCGEN05_TILES_H
 #define ENGINE_INTERP_TCGEN05_TILES_H
 
-#include "engine/interp/memory/access.h"
+#include "engine/interp/memory/chunks.h"
 #include "engine/isa/tcgen05/tcgen05.h"
 
 /* One lane's instruction, or one warp's. */
@@ -46,11 +46,9 @@ struct tile_piece {
 void tile_walk(const struct issue *issue, struct cta *cta, const struct tmem_tile *tile, enum role role,
                void (*visit)(void *context, const struct tile_piece *piece), void *context);
 
-/* Readies the reading of chunks of a block's shared memory. False if any lies outside it. */
-bool chunks_open(struct access *access, const struct issue *issue, struct cta *cta, const uint32_t *chunks,
-                 size_t count);
-/* Reads them where the values do not matter. */
-void chunks_touch(const struct access *access, const uint32_t *chunks, size_t count);
+/* Readies the reading of a matrix in a block's shared memory, and makes it if the values do not matter. False if any of
+ * it lies outside. */
+bool matrix_open(struct access *access, const struct issue *issue, struct cta *cta, const struct shared_matrix *matrix);
 
 /* Moves each lane's words of a tile to the lane before it, within each quarter. */
 void tile_shift(const struct issue *issue, struct cta *cta, const struct tmem_tile *tile);

@@ -224,6 +224,25 @@ static void cut_rows(struct walk *walk, const struct tensor_copy *copy)
     walk->joins_rows = copy->places_only && !map->interleave;
 }
 
+bool tensor_copy_is_plain(const struct tensor_map *map, const struct tensor_copy *copy, struct tensor_piece *span)
+{
+    const uint32_t swizzle_span = tensor_swizzle_span(map);
+    uint64_t size_bytes = unit_bytes(map);
+    *span = (struct tensor_piece){map->address, copy->shared_address, .inside = true};
+    if (copy->four_rows || map->swizzle == SWIZZLE_ATOM_32B_FLIP_8B || tensor_box_bytes(map) > MAX_BOX_BYTES ||
+        (swizzle_span && (swizzle_span != row_bytes(map) || copy->shared_address % swizzle_span)))
+        return false;
+    for (unsigned i = 0; i < map->rank; i++) {
+        const uint64_t pitch_bytes = tensor_pitch_bytes(map, i), start = (uint64_t)copy->coordinates[i];
+        if (!pitch_bytes || copy->coordinates[i] < 0 || start + map->box[i] > map->extents[i])
+            return false;
+        span->global_address += start * pitch_bytes;
+        size_bytes += (map->box[i] - 1) * pitch_bytes;
+    }
+    span->size_bytes = (uint32_t)size_bytes;
+    return size_bytes <= UINT32_MAX;
+}
+
 bool tensor_copy_walk(const struct tensor_map *map, const struct tensor_copy *copy,
                       void (*visit)(void *context, const struct tensor_piece *piece), void *context)
 {

@@ -91,6 +91,11 @@ struct tensor_copy {
 /* Whether the hardware takes these coordinates. If not, `why` says what is wrong with them. */
 bool tensor_copy_check(const struct tensor_map *map, const struct tensor_copy *copy, struct reason *why);
 /*
+ * Whether a copy's box lies wholly within its tensor, and fills tensor_box_bytes of shared memory without a gap. Then
+ * `span` is the least piece of global memory that holds it. The map must be valid.
+ */
+bool tensor_copy_is_plain(const struct tensor_map *map, const struct tensor_copy *copy, struct tensor_piece *span);
+/*
  * Visits every piece of a copy, row by row. False, with nothing visited, for a map that is not valid, a box that
  * no shared memory holds, or a mode that is not modelled.
  */
