@@ -114,6 +114,16 @@ static void keep_footprint(struct cluster_record *cluster, struct arena *arena)
         *LIST_PUSH(cluster->group->class->arena, cluster->group->class->footprints) = kept;
 }
 
+static void begin_epoch(struct cluster_record *cluster)
+{
+    struct footprint *footprint = &cluster->footprint;
+    if (footprint->runs.count)
+        keep_footprint(cluster, cluster->group->lasting);
+    footprint->runs.count = footprint->compact_at = 0;
+    footprint->epoch++;
+    cluster->owners = NULL;
+}
+
 static void end(struct cluster_record *cluster)
 {
     if (cluster->contest)
@@ -125,6 +135,8 @@ static void end(struct cluster_record *cluster)
         cluster_gap(cluster->running, NULL, "the threads of a block share more global memory than is followed");
     if (cluster->taint_pass)
         taint_pass_finish(cluster);
+    if (cluster->program->has_epochs)
+        epochs_finish(cluster);
     for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++) {
         const struct shadow *shadow = &cluster->ctas[rank].shared.shadow;
         cluster->group->found_conflict |= shadow->is_incomplete;
@@ -195,9 +207,12 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
         accesses_note_shared(cluster, event->memory.access);
         break;
     case EVENT_GLOBAL_ACCESS:
-        if (cluster->replay)
+        if (cluster->replay && event->memory.access->region != cluster->state->workspace)
             replay_event(cluster->replay, event);
+        if (cluster->program->has_epochs)
+            epochs_note_access(cluster, event);
         accesses_note_global(cluster, event);
+
         break;
     case EVENT_UNDEFINED_RESULT:
         taint_pass_undefined(cluster, event);
@@ -234,6 +249,9 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
                 (struct mbarrier_record){event->mbarrier.object, .agent = analysis_new_agent(cluster)};
         if (cluster->warps->order)
             barriers_event(cluster, event);
+        if (event->kind == EVENT_BARRIER_COMPLETE && cluster->program->has_epochs &&
+            epochs_note_barrier(cluster, event))
+            begin_epoch(cluster);
     }
 }
 

@@ -64,6 +64,10 @@ struct analysis {
     bool stored_again;   /* since then, to a byte that had been stored to */
     bool order_unsure;   /* it made more releases than are followed */
     bool needs_agents;
+    bool needs_whole_grid; /* these three are of global/epochs.c */
+    uint32_t epoch_count;
+    uint64_t grid_counter;
+
     struct footprint *footprints;
 };
 
@@ -190,6 +194,14 @@ struct mbarrier_record {
     struct clock *gathered, *released;
 };
 
+/* How far a block is through a call of grid.sync(). It is quiet from a barrier to its next global access. */
+enum epoch_stage { EPOCH_BUSY, EPOCH_QUIET, EPOCH_ARRIVED, EPOCH_ACQUIRED };
+
+struct epochs {
+    enum epoch_stage stage;
+    uint64_t counter; /* the address of the word that it arrives at */
+};
+
 struct cluster_record {
     struct cluster *running; /* for the questions of events.h */
     struct analysis *group;
@@ -211,6 +223,7 @@ struct cluster_record {
 
     uint32_t write_serial;
     struct footprint footprint;
+    struct epochs epochs;
     struct owners *owners;
     struct contest *contest; /* NULL unless `global` has a shadow */
     struct address_space global;

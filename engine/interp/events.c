@@ -103,6 +103,11 @@ uint32_t cluster_parked_lanes(const struct cluster *cluster, uint32_t warp)
     return warp_lanes_in(&cluster->warps[warp], PARKED);
 }
 
+uint32_t cluster_grid_syncs_over(const struct cluster *cluster)
+{
+    return cluster->group->grid_syncs_over;
+}
+
 void cluster_want_rows(struct cluster *cluster)
 {
     cluster->shows_rows = true;

@@ -271,6 +271,8 @@ const struct reg *cluster_operand(const struct cluster *cluster, uint32_t warp, 
 const struct reg *cluster_register(const struct cluster *cluster, uint32_t warp, uint32_t slot);
 /* Those of a warp's lanes that wait for a word or an mbarrier to change. */
 uint32_t cluster_parked_lanes(const struct cluster *cluster, uint32_t warp);
+/* How many calls of grid.sync() its group has been let through, once it waited for the blocks that were left out. */
+uint32_t cluster_grid_syncs_over(const struct cluster *cluster);
 /* The sites of the calls that a thread is in, innermost first. Returns how many. */
 unsigned cluster_callers(const struct cluster *cluster, uint32_t thread, uint32_t *sites, unsigned most);
 /* Whether it is certain that nothing has stored to a shared byte, not even an atomic. Only while taint is followed. */

@@ -69,6 +69,7 @@ struct group {
     /* The interpreter's own. */
     struct table overlay;
     bool unsure;              /* stores that were not followed may have changed any tracked region */
+    uint32_t grid_syncs_over; /* that it has been let through, without the rest of its grid */
     uint32_t signals_to_hold; /* see signal_is_held_back */
 };
 

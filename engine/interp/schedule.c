@@ -280,7 +280,8 @@ static void judge_sample(struct schedule *schedule, const struct census *census)
     struct group *group = schedule->group;
     const struct region *workspace = group->state->workspace;
     group->stalled = true;
-    if (!workspace || !region_holds(workspace, census->global_poll->subject, 1)) {
+    if (!workspace || !region_holds(workspace, census->global_poll->subject, 1) ||
+        (group->program->has_epochs && census->may_time_out)) {
         give_up(schedule, census, "the rehearsed blocks wait for others");
         return;
     }

@@ -69,7 +69,8 @@ struct program {
     bool reads_shared, reads_global; /* the values, not just the addresses */
     /* The slice depends on atomics or flags: in shared memory, or in global memory, which couples the blocks. */
     bool signals, coupled;
-    bool spins; /* on one, in a loop */
+    bool spins;      /* on one, in a loop */
+    bool has_epochs; /* in place of `coupled`: its blocks are taken to meet only at grid.sync() */
 };
 
 /* `left_out` is as for slice_code. The arena must have an escape. */

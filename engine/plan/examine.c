@@ -109,6 +109,17 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
     group->has_gap |= !program || group->run.out_of_memory || group->run.out_of_steps || group->run.gap.text[0];
 }
 
+/* All blocks must call grid.sync() equally often. */
+static void compare_epochs(struct attempt *attempt, const struct analysis *analysis)
+{
+    if (analysis->needs_whole_grid || analysis->suspicions.count || analysis->findings->newest ||
+        (attempt->epoch_count &&
+         (attempt->epoch_count != analysis->epoch_count || attempt->grid_counter != analysis->grid_counter)))
+        attempt->needs_whole_grid = true;
+    attempt->epoch_count = analysis->epoch_count;
+    attempt->grid_counter = analysis->grid_counter;
+}
+
 /* Returns whether its conflicts are worth a taint pass, which they are not if the attempt is void. */
 static bool record_detection(struct attempt *attempt, struct roster roster, struct examination *detect)
 {
@@ -128,6 +139,8 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
     attempt->out_of_steps = attempt->out_of_steps || detect->run.out_of_steps;
     attempt->stalled |= detect->run.stalled;
 
+    if (attempt->program->has_epochs)
+        compare_epochs(attempt, &detect->analysis);
     attempt->cut_iterations |= detect->run.cuts == CUTS_MADE;
     attempt->order_unsure |= detect->analysis.order_unsure;
     attempt->read_unwritten |= detect->analysis.read_unwritten;
@@ -135,7 +148,7 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
         attempt->options->progress(attempt->options->context, attempt->clusters_done * attempt->state->cluster_blocks,
                                    attempt->clusters_planned * attempt->state->cluster_blocks);
     pthread_mutex_unlock(&attempt->lock);
-    return !narrow && detect->analysis.suspicions.count && !attempt->options->survey;
+    return !narrow && detect->analysis.suspicions.count && !attempt->options->survey && !attempt->program->has_epochs;
 }
 
 uint64_t examine_taint_steps(const struct attempt *attempt, uint64_t detect_steps)
@@ -317,7 +330,7 @@ static void serve_queue(void *context, unsigned index)
         if (i == queue->skipped_count)
             examine_together(attempt, examiner, (struct roster){&cluster, 1, queue->roster.budget_steps});
         /* With no budget, a block that never ends has cost a minute, and the next one would too. */
-        if ((attempt->options->post_mortem && examiner->findings.has_fault) ||
+        if ((attempt->options->post_mortem && examiner->findings.has_fault) || attempt->needs_whole_grid ||
             (attempt->options->blocks != REHEARSE_SAMPLE && (attempt->out_of_steps || is_over_budget(attempt))))
             queue->closed = true;
     }

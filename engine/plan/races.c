@@ -118,10 +118,10 @@ static void find_witness(struct attempt *attempt)
     }
 }
 
-static struct overlaps find_overlaps(struct attempt *attempt)
+static struct overlaps find_overlaps(struct attempt *attempt, const struct footprint *footprints)
 {
     const uint64_t budget = attempt->options->budget_steps;
-    return overlaps_find(attempt->footprints,
+    return overlaps_find(footprints,
                          !attempt_has_budget(attempt)    ? UINT64_MAX
                          : budget > DEFAULT_BUDGET_STEPS ? budget
                                                          : DEFAULT_BUDGET_STEPS,
@@ -132,13 +132,13 @@ void races_search(struct attempt *attempt, struct roster coupled)
 {
     if (attempt->options->disabled_rules >> RULE_GLOBAL_RACE & 1 || !attempt->footprints)
         return;
-    struct overlaps overlaps = find_overlaps(attempt);
+    struct overlaps overlaps = find_overlaps(attempt, attempt->footprints);
     bool has_left_some = overlaps.is_incomplete || attempt->clusters_covered < attempt->state->cluster_count;
     if (!overlaps.list.count && !attempt->program->coupled && has_left_some) {
         const struct footprint *newest = attempt->footprints;
         find_witness(attempt);
         if (attempt->footprints != newest)
-            overlaps = find_overlaps(attempt);
+            overlaps = find_overlaps(attempt, attempt->footprints);
     }
     attempt->needs_all_loads = attempt->needs_all_loads || overlaps.list.count;
     if (attempt_is_void(attempt))
@@ -147,4 +147,22 @@ void races_search(struct attempt *attempt, struct roster coupled)
         attempt_gap(attempt, 0, "blocks synchronise too often for races between them to be followed");
     else
         conflicts_between_blocks(attempt, coupled, &overlaps);
+}
+
+bool races_are_ruled_out_by_epoch(struct attempt *attempt)
+{
+    struct footprint **by_epoch = ARENA_NEW(&attempt->arena, struct footprint *, attempt->epoch_count);
+    for (const struct footprint *footprint = attempt->footprints; footprint; footprint = footprint->next) {
+        if (footprint->epoch >= attempt->epoch_count)
+            return false;
+        struct footprint *copy = arena_copy(&attempt->arena, footprint, sizeof *footprint);
+        copy->next = by_epoch[copy->epoch];
+        by_epoch[copy->epoch] = copy;
+    }
+    for (uint32_t epoch = 0; epoch < attempt->epoch_count; epoch++) {
+        const struct overlaps overlaps = find_overlaps(attempt, by_epoch[epoch]);
+        if (overlaps.list.count || overlaps.gave_up || overlaps.is_incomplete)
+            return false;
+    }
+    return true;
 }

@@ -26,6 +26,7 @@ struct examination {
 struct lessons {
     uint32_t extra_agents; /* room in each block's clocks */
     bool may_probe;
+    bool may_have_epochs;
 };
 
 /* One try at a launch. It is thrown away if it finds that the slice, or what is tracked, must grow. */
@@ -54,7 +55,10 @@ struct attempt {
     atomic_uint_fast64_t taint_steps;
     atomic_uint_fast64_t clusters_covered; /* that were checked to their ends, or whose leader was */
     atomic_bool out_of_steps;
-    atomic_bool needs_all_loads; /* there is something to follow or to report, which a probe would be no help with */
+    atomic_bool needs_all_loads;  /* there is something to follow or to report, which a probe would be no help with */
+    atomic_bool needs_whole_grid; /* it cannot be covered epoch by epoch, or has something to report */
+    uint32_t epoch_count;         /* of each block so far, or 0 */
+    uint64_t grid_counter;
     bool read_unwritten, needs_agents, stalled, order_unsure, cut_iterations;
     struct reason gap;
     uint64_t gap_cluster;
@@ -130,6 +134,9 @@ size_t sample_choose(const struct launch_state *state, const struct program *pro
 
 /* Looks for races between blocks among the footprints. In a sample, it also works out which other blocks to run. */
 void races_search(struct attempt *attempt, struct roster coupled);
+
+/* Whether each epoch's footprints are shown to hold no race. */
+bool races_are_ruled_out_by_epoch(struct attempt *attempt);
 
 /* What all workers did with a named provenance. */
 struct provenance_use attempt_use_of(const struct attempt *attempt, uint32_t provenance);

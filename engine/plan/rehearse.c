@@ -36,7 +36,7 @@ bool attempt_is_void(struct attempt *attempt)
     store_set_join(&stores, &attempt->wanted);
     bool is_void = memcmp(&stores, &attempt->program->stores, sizeof stores) != 0 ||
                    (attempt->needs_agents && attempt->lessons.extra_agents < MAX_EXTRA_AGENTS);
-    is_void |= attempt->program->left_out && attempt->needs_all_loads;
+    is_void |= (attempt->program->left_out && attempt->needs_all_loads) || attempt->needs_whole_grid;
     for (size_t i = 0; i < regions->capacity; i++)
         is_void |= lacks_tracking(regions->entries[i].value);
     for (uint32_t i = 1; i < attempt->state->named_provenances; i++)
@@ -59,6 +59,7 @@ static void learn_from(struct attempt *attempt, unsigned number)
         memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
     kernel_add_stores(attempt->kernel, &attempt->wanted);
     attempt->lessons.may_probe &= !attempt->needs_all_loads;
+    attempt->lessons.may_have_epochs &= !attempt->needs_whole_grid;
     if (attempt->needs_agents && attempt->lessons.extra_agents < MAX_EXTRA_AGENTS)
         attempt->lessons.extra_agents *= 4;
 }
@@ -199,6 +200,20 @@ static void rehearse_cancellations(struct attempt *attempt)
     attempt->footprints = footprints;
 }
 
+/* See engine/analysis/global/epochs.c. It can only show that a launch is clean. */
+static void cover_by_epoch(struct attempt *attempt)
+{
+    struct program *apart = arena_copy(&attempt->arena, attempt->program, sizeof *apart);
+    apart->coupled = false;
+    apart->has_epochs = true;
+    attempt->program = apart;
+    coverage_by_classes(attempt);
+    if (!attempt_is_void(attempt))
+        attempt->needs_whole_grid = attempt->gap.text[0] || attempt->out_of_steps ||
+                                    attempt->clusters_covered < attempt->state->cluster_count ||
+                                    !races_are_ruled_out_by_epoch(attempt);
+}
+
 static void make_attempt(struct attempt *attempt)
 {
     uint64_t sample[MAX_SAMPLE];
@@ -250,9 +265,15 @@ static bool try_once(struct attempt *attempt, unsigned number, struct arena *are
     attempt->scratch = attempt->arena;
     if (!attempt->program || !attempt_examiner(attempt, 0))
         return false;
-    if (setjmp(attempt->escape))
-        return false;
-    make_attempt(attempt);
+
+    const bool by_epoch = attempt->program->coupled && attempt->lessons.may_have_epochs;
+    /* Memory that has run out one way may do for the other. */
+    if (setjmp(attempt->escape)) {
+        attempt->lessons.may_have_epochs = false;
+        return by_epoch;
+    }
+    (by_epoch ? cover_by_epoch : make_attempt)(attempt);
+
     if (attempt_is_void(attempt) && number < MAX_ATTEMPTS) {
         learn_from(attempt, number);
         return true;
@@ -261,6 +282,13 @@ static bool try_once(struct attempt *attempt, unsigned number, struct arena *are
         attempt_gap(attempt, 0, "the kernel reads back what it stores in more ways than are followed");
     conclude(attempt, arena, result);
     return false;
+}
+
+static bool may_have_epochs(const struct launch_state *state, const struct rehearsal_options *options)
+{
+    return HAS_FAST_PATHS && state->workspace && state->cluster_blocks == 1 && state->cluster_count > 1 &&
+           !state->code->uses[OP_TRY_CANCEL] && options->blocks == REHEARSE_CLASSES && !options->post_mortem &&
+           !options->probe_witness && !options->survey && !options->meter;
 }
 
 struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *launch, const struct device_view *device,
@@ -277,7 +305,7 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
                                  .schedule_seed = options->schedule_seed};
     jmp_buf *callers_escape = arena->escape;
     bool again = launch_open(&state);
-    struct lessons lessons = {FIRST_EXTRA_AGENTS, options->may_probe};
+    struct lessons lessons = {FIRST_EXTRA_AGENTS, options->may_probe, may_have_epochs(&state, options)};
     for (unsigned number = 1; again; number++) {
         struct attempt attempt = {.kernel = kernel,
                                   .state = &state,

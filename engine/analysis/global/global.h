@@ -40,6 +40,13 @@ bool contested_is_fenced(const struct cluster_record *cluster, const struct acto
 /* What a cluster leaves in global memory is as good as used. */
 void contested_finish(struct cluster_record *cluster);
 
+/* ---- epochs.c, for a program that `has_epochs` ---- */
+
+void epochs_note_access(struct cluster_record *cluster, const struct event *event);
+/* At the completion of a block's barrier. Returns whether that ends an epoch. */
+bool epochs_note_barrier(struct cluster_record *cluster, const struct event *event);
+void epochs_finish(struct cluster_record *cluster);
+
 /* ---- unwritten.c ---- */
 
 /* Before the access is made; for an atomic, after it too. */

@@ -56,6 +56,7 @@ static inline struct strided run_strided(struct run run)
 
 struct footprint {
     uint64_t cluster;
+    uint32_t epoch; /* 0 unless each has a footprint of its own */
     LIST(struct run) runs;
     size_t compact_at;
     uint32_t *hints; /* by a hash of an address: a run that may end there */

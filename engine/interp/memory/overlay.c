@@ -71,7 +71,8 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
     struct group *group = access->warp->cluster->group;
-    if (!access->region->tracked || !group->program->reads_global)
+    if (!access->region->tracked || !group->program->reads_global ||
+        (group->program->has_epochs && access->region != group->state->workspace))
         return;
     for (unsigned at = 0, piece; at < size_bytes; at += piece) {
         uint64_t number = (address + at) / LEAF_BYTES;
@@ -117,6 +118,7 @@ void overlay_complete_grid_sync(struct group *group, uint64_t address)
     uint8_t *bytes = leaf->value + (address & -sizeof counter) % LEAF_BYTES;
     memcpy(&counter, bytes, sizeof counter);
     counter = ~counter & UINT32_C(1) << 31;
+    group->grid_syncs_over++;
     memcpy(bytes, &counter, sizeof counter);
 }
 
@@ -134,7 +136,7 @@ void overlay_note(struct access *access)
     if (!cluster->observer)
         return;
     if (access->step->in_slice && (access->step->op == OP_POLL || access->step->op == OP_ATOMIC) &&
-        !cluster->program->coupled) {
+        !cluster->program->coupled && !(cluster->program->has_epochs && region == cluster->state->workspace)) {
         store_set_add(&cluster->group->wanted, GENERIC_SIGNALS_ARE_GLOBAL);
         cluster_halt(cluster, "blocks signal to each other in a way that was not foreseen");
     }
