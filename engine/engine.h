@@ -33,6 +33,8 @@ size_t kernel_held_bytes(struct kernel *kernel);
 const struct shared_layout *kernel_layout(const struct kernel *kernel);
 /* Its parameters and launch bounds. */
 const struct ptx_body *kernel_body(const struct kernel *kernel);
+/* Equal for kernels that are decoded alike, in any process. */
+struct digest kernel_digest(const struct kernel *kernel);
 /* The mnemonic of an instruction in it that is not modelled, or NULL. A launch that reaches one ends `partial`. */
 const char *kernel_unmodelled(const struct kernel *kernel);
 /* Hands over its decoded instructions line by line, those of the slice marked with `*`. False if memory ran out. */
@@ -130,6 +132,10 @@ struct rehearsal {
     /* Allocations reached other than through a base pointer (by value, tensor map or symbol): they must stay as is. */
     const struct allocation *pinned;
     size_t pinned_count;
+    /* Unless it has this, it holds wherever the allocations lie that its base pointers, maps and variables lead to. */
+    bool rests_on_addresses;
+    const struct ptx_variable *const *variables; /* all that the device was asked for */
+    size_t variable_count;
 };
 
 /* Never fails: trouble ends as VERDICT_PARTIAL. The result lives in `arena`, and may point into the kernel. */

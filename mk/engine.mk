@@ -4,7 +4,7 @@ ENGINE := $(BUILD)/libengine.a
 SANITIZED_ENGINE := $(BUILD)/sanitized/libengine.a
 # It has the slow paths only.
 REFERENCE_ENGINE := $(BUILD)/reference/libengine.a
-ENGINE_LIBS := -Wl,-Bstatic -lzstd -llz4 -lstdc++ -Wl,-Bdynamic -lm -pthread
+ENGINE_LIBS := -Wl,-Bstatic -lzstd -llz4 -lxxhash -lstdc++ -Wl,-Bdynamic -lm -pthread
 
 # The loops over a warp's lanes are vectorised.
 $(BUILD)/obj/engine/%.o: PROJECT_CFLAGS += -ftree-vectorize

@@ -7,7 +7,7 @@ DEB_ROOT := $(BUILD)/deb
 DEB_ARCHITECTURE = $(shell dpkg --print-architecture)
 DEB_COPYRIGHT := $(DEB_ROOT)/usr/share/doc/asynccheck/copyright
 # The packages whose code is inside our binaries. Their licences ask that their notices go with it.
-EMBEDDED_PACKAGES := nlohmann-json3-dev libzstd-dev liblz4-dev uthash-dev
+EMBEDDED_PACKAGES := nlohmann-json3-dev libzstd-dev liblz4-dev libxxhash-dev uthash-dev
 EMBEDDED_NOTICES = for package in $(EMBEDDED_PACKAGES); do \
 	printf '\n==== The binaries include code from %s, under these terms ====\n\n' $$package && \
 	cat /usr/share/doc/$$package/copyright || exit; done

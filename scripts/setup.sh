@@ -4,8 +4,8 @@
 #   setup.sh lint TOOLS_FOLDER
 set -euo pipefail
 
-build_packages=(build-essential pkg-config uthash-dev libzstd-dev liblz4-dev libelf-dev libdw-dev zlib1g-dev
-    nlohmann-json3-dev libopenblas-dev python3)
+build_packages=(build-essential pkg-config uthash-dev libzstd-dev liblz4-dev libxxhash-dev libelf-dev libdw-dev
+    zlib1g-dev nlohmann-json3-dev libopenblas-dev python3)
 test_packages=(libcmocka-dev libgtest-dev clang libclang-rt-dev cmake python3-pip python3-venv python3-dev valgrind time)
 lint_packages=(clang-format clang-tidy shellcheck python3-pip python3-venv)
 test_modules=(pytest pytest-xdist wheel setuptools triton==3.6.0)

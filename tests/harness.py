@@ -35,6 +35,11 @@ TIMEOUT_SECONDS = 120
 AUDIT = "ASYNCCHECK_INTERNAL_AUDIT"
 NO_AUDIT = {AUDIT: "0"}
 
+# No verdict is kept on disk, unless TEST_CACHE names a folder for all tests to share.
+DISK_CACHE = (
+    {"ASYNCCHECK_CACHE_DIR": os.environ["TEST_CACHE"]} if "TEST_CACHE" in os.environ else {"ASYNCCHECK_CACHE_SIZE": "0"}
+)
+
 Record = dict[str, Any]
 
 
@@ -114,7 +119,7 @@ def run(
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("ASYNCCHECK_")}
     with subprocess.Popen(
         [str(word) for word in command],
-        env={**inherited, AUDIT: "1", **(env or {})},
+        env={**inherited, AUDIT: "1", **DISK_CACHE, **(env or {})},
         cwd=cwd,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

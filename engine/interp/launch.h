@@ -81,6 +81,9 @@ enum argument_use {
      * live allocation, and the same overlaps with the others: see there.
      */
     ARGUMENT_BASE,
+    /* For the rest it holds only for the same byte. */
+    ARGUMENT_PINNED_BASE, /* as a base, but its allocation is also reached otherwise */
+    ARGUMENT_MAP,         /* of a tensor map that served only as one */
     ARGUMENT_VALUE,
 };
 

@@ -71,6 +71,7 @@ static const struct placement *place_global(struct launch_state *state, const st
     table_put(&state->variables, &state->arena, (uintptr_t)variable, placement);
     const struct device_view *device = state->device;
     struct region *region = NULL;
+    *LIST_PUSH(&state->arena, state->asked_variables) = variable;
     if (device->variable && device->variable(device->context, variable, &placement->address)) {
         region = find_region(state, placement->address);
         if (!region || region->allocation.freed)

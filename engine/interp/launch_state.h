@@ -73,6 +73,7 @@ struct launch_state {
     provenance_id *argument_provenances; /* for each 8 bytes of the arguments */
     struct region *workspace;            /* of grid.sync() */
     atomic_uchar *argument_use;
+    atomic_bool used_bare_address; /* an allocation was sought by an address that derives from no pointer to it */
 
     struct {
         _Alignas(64) pthread_spinlock_t lock;
@@ -81,6 +82,7 @@ struct launch_state {
     pthread_mutex_t lock; /* over the rest, and over calls to the device */
     struct arena arena;
     struct table regions, variables;
+    LIST(const struct ptx_variable *) asked_variables;
     bool read_device, lacks_data;
 };
 
@@ -119,6 +121,15 @@ static inline const uint8_t *page_read(struct page *page, unsigned offset, unsig
          offset + size_bytes > seen && !atomic_compare_exchange_weak(&page->end, &seen, offset + size_bytes);)
         ;
     return page->bytes + offset;
+}
+
+static inline void launch_use_arguments(struct launch_state *state, uint64_t offset, uint32_t size_bytes,
+                                        enum argument_use use)
+{
+    for (atomic_uchar *byte = state->argument_use + offset, *end = byte + size_bytes; byte < end; byte++)
+        for (unsigned char seen = atomic_load_explicit(byte, memory_order_relaxed);
+             seen < use && !atomic_compare_exchange_weak(byte, &seen, use);)
+            ;
 }
 
 static inline const struct insn *insn_of(const struct launch_state *state, uint32_t site)

@@ -58,16 +58,22 @@ static void describe_arguments(struct attempt *attempt, struct arena *arena, str
         use[i] = state->argument_use[i];
     for (uint32_t i = 1; i < state->named_provenances; i++) {
         const struct provenance *provenance = launch_provenance(state, i);
-        uint8_t *own = provenance->argument_offset == NONE ? NULL : use + provenance->argument_offset;
-        if (!own || !(memchr(own, ARGUMENT_BASE, sizeof(uint64_t)) || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t))))
+        const bool by_value = attempt_use_of(attempt, i).by_value;
+        result->rests_on_addresses |= by_value && provenance->symbol && !provenance->region->own_bytes;
+        if (provenance->argument_offset == NONE)
             continue;
-        if (attempt_use_of(attempt, i).by_value || memchr(own, ARGUMENT_VALUE, sizeof(uint64_t)) ||
-            provenance->region->pinned || provenance->region->allocation.freed) {
-            memset(own, ARGUMENT_VALUE, sizeof(uint64_t));
-            provenance->region->pinned = true;
-        } else {
+        uint8_t *own = use + provenance->argument_offset, most = ARGUMENT_UNUSED;
+        for (unsigned byte = 0; byte < sizeof(uint64_t); byte++)
+            most = own[byte] > most ? own[byte] : most;
+        if (most == ARGUMENT_UNUSED || (most == ARGUMENT_MAP && !by_value && provenance->region->pinned))
+            continue;
+        const bool is_number = by_value || most > ARGUMENT_BASE || provenance->region->allocation.freed;
+        result->rests_on_addresses |= is_number;
+        provenance->region->pinned |= is_number;
+        if (provenance->region->pinned)
+            memset(own, is_number ? ARGUMENT_VALUE : ARGUMENT_PINNED_BASE, sizeof(uint64_t));
+        else
             pointers[result->pointer_count++] = span_of(attempt, i);
-        }
     }
     struct allocation *pinned = ARENA_NEW(arena, struct allocation, state->regions.count);
     for (size_t i = 0; i < state->regions.capacity; i++) {
@@ -80,6 +86,10 @@ static void describe_arguments(struct attempt *attempt, struct arena *arena, str
     result->argument_use = use;
     result->pointers = pointers;
     result->pinned = pinned;
+    result->rests_on_addresses |= state->used_bare_address || state->code->uses[OP_MAP_REPLACE];
+    result->variable_count = state->asked_variables.count;
+    result->variables =
+        arena_copy(arena, (const void *)state->asked_variables.at, result->variable_count * sizeof *result->variables);
 }
 
 static void describe_data(const struct launch_state *state, struct arena *arena, struct rehearsal *result)

@@ -103,6 +103,13 @@ const struct ptx_body *kernel_body(const struct kernel *kernel)
     return kernel->body;
 }
 
+struct digest kernel_digest(const struct kernel *kernel)
+{
+    struct digest digest = ptx_digest(kernel->module);
+    DIGEST_ADD_NUMBERS(&digest, kernel->function->index, kernel->device_arch);
+    return digest;
+}
+
 const char *kernel_unmodelled(const struct kernel *kernel)
 {
     return kernel->code.unmodelled;

@@ -19,10 +19,10 @@ static size_t plain_length(const char *text)
 static void put_string(FILE *out, const char *text)
 {
     static const char specials[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    fputc('"', out);
+    fputc_unlocked('"', out);
     for (;;) {
         size_t length = plain_length(text);
-        fwrite(text, 1, length, out);
+        fwrite_unlocked(text, 1, length, out);
         text += length;
         if (!*text)
             break;
@@ -33,7 +33,7 @@ static void put_string(FILE *out, const char *text)
         else
             fprintf(out, byte < ' ' ? "\\u%04X" : "\\\\x%02x", byte);
     }
-    fputc('"', out);
+    fputc_unlocked('"', out);
 }
 
 static void break_line(const json_writer *json)
@@ -46,12 +46,12 @@ static void break_line(const json_writer *json)
 static FILE *begin_value(json_writer *json, const char *key)
 {
     if (json->needs_comma)
-        fputc(',', json->out);
+        fputc_unlocked(',', json->out);
     if (json->depth)
         break_line(json);
     if (key) {
         put_string(json->out, key);
-        fputs(json->indented ? ": " : ":", json->out);
+        fputs_unlocked(json->indented ? ": " : ":", json->out);
     }
     json->needs_comma = true;
     return json->out;
@@ -59,7 +59,7 @@ static FILE *begin_value(json_writer *json, const char *key)
 
 static void open_container(json_writer *json, const char *key, char bracket)
 {
-    fputc(bracket, begin_value(json, key));
+    fputc_unlocked(bracket, begin_value(json, key));
     json->depth++;
     json->needs_comma = false;
 }
@@ -70,9 +70,9 @@ static void close_container(json_writer *json, char bracket)
     json->depth--;
     if (json->needs_comma)
         break_line(json);
-    fputc(bracket, json->out);
+    fputc_unlocked(bracket, json->out);
     if (!json->depth)
-        fputc('\n', json->out);
+        fputc_unlocked('\n', json->out);
     json->needs_comma = json->depth > 0;
 }
 
@@ -101,7 +101,7 @@ void json_put_text(json_writer *json, const char *key, const char *text)
     if (text)
         put_string(begin_value(json, key), text);
     else
-        fputs("null", begin_value(json, key));
+        fputs_unlocked("null", begin_value(json, key));
 }
 
 void json_put_text_if_any(json_writer *json, const char *key, const char *text)
@@ -136,7 +136,7 @@ void json_put_decimal(json_writer *json, const char *key, double value)
 
 void json_put_flag(json_writer *json, const char *key, bool flag)
 {
-    fputs(flag ? "true" : "false", begin_value(json, key));
+    fputs_unlocked(flag ? "true" : "false", begin_value(json, key));
 }
 
 void json_put_dimensions(json_writer *json, const char *key, const uint32_t size[3])

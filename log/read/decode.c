@@ -112,6 +112,7 @@ struct launch_record decode_launch(const struct decoder *decoder, const struct j
     launch.blocks_per_sm = count_of(occupancy, "blocks_per_sm");
     launch.resident_blocks = count_of(occupancy, "resident_blocks");
     launch.limiter = decode_text(decoder, occupancy, "limiter");
+    launch.recalled = json_flag(json_member(record, "recalled"));
     launch.rehearsal_ms = json_decimal(json_member(record, "rehearsal_ms"));
     return launch;
 }

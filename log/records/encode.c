@@ -57,6 +57,8 @@ void encode_launch(json_writer *json, const struct launch_record *launch)
     json_put_flag(json, "rejected", launch->rejected);
     json_put_count(json, "blocks_rehearsed", launch->blocks_rehearsed);
     json_put_count(json, "blocks_covered", launch->blocks_covered);
+    if (launch->recalled)
+        json_put_flag(json, "recalled", true);
     json_put_decimal(json, "rehearsal_ms", launch->rehearsal_ms);
 }
 

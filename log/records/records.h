@@ -37,6 +37,7 @@ struct launch_record {
     bool excluded; /* unchecked at the user's wish (a filter, a pause): --strict does not count it */
     bool rejected;
     uint64_t blocks_rehearsed, blocks_covered;
+    bool recalled; /* its verdict was found among those that are kept on disk */
     double rehearsal_ms;
 };
 

@@ -51,7 +51,7 @@ static void put_shape(const struct terminal *terminal, const struct shape *shape
     if (launch->blocks_rehearsed) {
         fputs("    covered: ", out);
         put_coverage(out, launch);
-        fprintf(out, " in %.3g ms\n", launch->rehearsal_ms);
+        fprintf(out, "%s in %.3g ms\n", launch->recalled ? " earlier, and recalled" : "", launch->rehearsal_ms);
     }
     fputs("    occupancy: ", out);
     put_occupancy(out, launch, ", ");

@@ -12,12 +12,13 @@
 #define FIELD(name) offsetof(struct options, name)
 #define BLANKS " \t\r\n"
 
-enum { MOST_JOBS = 1024, MOST_EXITCODE = 255, MOST_BACKGROUND_WAIT_SECONDS = 86400 };
+enum { MOST_JOBS = 1024, MOST_EXITCODE = 255, MOST_BACKGROUND_WAIT_SECONDS = 86400, MOST_CACHE_MEGABYTES = 1 << 20 };
 
 static const struct options defaults = {.blocks = BLOCKS_BY_DEVICE,
                                         .ration = RATION_OFF,
                                         .budget_steps = DEFAULT_BUDGET_STEPS,
                                         .error_exitcode = 66,
+                                        .cache_megabytes = 256,
                                         .background_wait_seconds = 30};
 
 const struct option_row option_rows[] = {
@@ -37,6 +38,10 @@ const struct option_row option_rows[] = {
     {"ration", "on|off", OPTION_CHOICE, FIELD(ration), 0, 0,
      "Whether a kernel with endless new shapes is checked only now and then. Default: off."},
     {"jobs", "N", OPTION_NUMBER, FIELD(jobs), 1, MOST_JOBS, "Worker threads. Default: one for each core."},
+    {"cache-dir", "FOLDER", OPTION_PATH, FIELD(cache_dir), 0, 0,
+     "Where verdicts are kept for later runs. Default: asynccheck under the user's cache directory."},
+    {"cache-size", "MB", OPTION_NUMBER, FIELD(cache_megabytes), 0, MOST_CACHE_MEGABYTES,
+     "The size of that folder. With 0, no verdict is read from it or kept. Default: 256."},
     {"check-only", NULL, OPTION_FLAG, FIELD(check_only), 0, 0,
      "On a virtual device, check each launch but do not execute it. Its outputs are unknown, and the program's own "
      "exit status is ignored."},

@@ -17,7 +17,7 @@ enum cupti_mode { CUPTI_MODE_FIRST, CUPTI_MODE_ALL, CUPTI_MODE_OFF };
 
 /* Text is borrowed from the environment or the command line, and is NULL where not given. */
 struct options {
-    const char *log, *device, *kernel, *kernel_exclude, *suppressions, *label;
+    const char *log, *device, *kernel, *kernel_exclude, *suppressions, *label, *cache_dir;
     unsigned reject; /* enum reject_mode */
     unsigned blocks; /* enum blocks_mode */
     unsigned ration; /* enum ration_mode */
@@ -26,7 +26,8 @@ struct options {
     uint64_t jobs;           /* 0: one for each core that the process may use */
     uint64_t error_exitcode; /* 0: errors leave the status alone */
     uint64_t background_wait_seconds;
-    uint32_t disabled_rules; /* a bit for each enum rule_id */
+    uint64_t cache_megabytes; /* 0: no verdict is kept on disk */
+    uint32_t disabled_rules;  /* a bit for each enum rule_id */
     bool check_only, leaks, traffic, pedantic, strict;
 };
 

@@ -42,6 +42,14 @@ static bool runs_folder(enum runs_place place, char *runs)
     return home && path_format(runs, "%s/.local/state/asynccheck", home);
 }
 
+bool cache_folder_default(char *folder)
+{
+    const char *cache = absolute_variable("XDG_CACHE_HOME"), *home = absolute_variable("HOME");
+    errno = ENOENT;
+    return cache ? path_format(folder, "%s/asynccheck", cache)
+                 : home && path_format(folder, "%s/.cache/asynccheck", home);
+}
+
 /* Anyone could have made a folder of our name in the temporary directory. */
 static bool is_trusted(enum runs_place place, const char *runs)
 {

@@ -19,6 +19,9 @@ bool run_folder_create(char *folder);
 /* The folder of the latest run that left anything. */
 bool run_folder_latest(char *folder);
 
+/* Where verdicts are kept. False, with errno set, if the user has no home. */
+bool cache_folder_default(char *folder);
+
 /* Makes, if need be, a folder in `temporary` that only this user can write. */
 bool private_folder(const char *temporary, char *folder);
 

@@ -40,7 +40,7 @@ static void fill_mask(const struct function *function, const struct rehearsal *r
     }
     for (uint32_t i = 0; i < function->argument_bytes; i++) {
         uint8_t use = rehearsal->argument_use[i];
-        if (use == ARGUMENT_VALUE || (use == ARGUMENT_BASE && detail == DETAIL_WHOLE_POINTERS))
+        if (use > ARGUMENT_BASE || (use == ARGUMENT_BASE && detail == DETAIL_WHOLE_POINTERS))
             mask[i] = UINT8_MAX;
     }
     for (size_t i = 0; i < rehearsal->pointer_count; i++)

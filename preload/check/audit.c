@@ -34,3 +34,17 @@ void audit_compare(const struct function *function, const struct launch_verdict 
         reporter_note(process_reporter(), "afresh: %s", fresh ? reason : "it breaks a launch rule");
     abort();
 }
+
+void audit_compare_recalled(const struct function *function, const struct rehearsal *recalled,
+                            const struct rehearsal *fresh)
+{
+    if (fresh->verdict == recalled->verdict && !fresh->finding_count && !fresh->read_unwritten &&
+        fresh->is_whole == recalled->is_whole)
+        return;
+    reporter_note(process_reporter(), "cache audit failed: a verdict from disk does not apply to %s; afresh: %s",
+                  function->name,
+                  fresh->finding_count ? fresh->findings->message
+                  : fresh->reason      ? fresh->reason
+                                       : "it rests on other things");
+    abort();
+}

@@ -38,6 +38,7 @@ struct check {
     const struct finding *findings;
     size_t finding_count;
 
+    bool is_recalled;       /* the rehearsal was an earlier one, from the store */
     uint64_t probe_witness; /* 0 unless a probe has failed */
     bool has_new_data;      /* a cached verdict would have held, but for the device's data */
 
@@ -109,5 +110,8 @@ bool audit_is_on(void);
 /* `fresh` is NULL if the launch now breaks a launch rule. `reason` is that of its verdict, or NULL. */
 void audit_compare(const struct function *function, const struct launch_verdict *cached,
                    const struct launch_verdict *fresh, const char *reason);
+
+void audit_compare_recalled(const struct function *function, const struct rehearsal *recalled,
+                            const struct rehearsal *fresh);
 
 #endif

@@ -227,6 +227,7 @@ static struct launch_record rehearse(struct check *check)
         record.reason = check->reason;
         record.blocks_rehearsed = check->rehearsal.blocks_rehearsed;
         record.blocks_covered = check->rehearsal.blocks_covered;
+        record.recalled = check->is_recalled;
         record.rehearsal_ms = process_clock_ms() - check->began_ms;
     }
     struct cached_findings *findings = keep_findings(check, check->findings, check->finding_count);
@@ -583,7 +584,7 @@ static void recheck(struct request *request, CUresult result, bool is_launch)
 CUresult check_launch_end(struct request *request, CUresult result)
 {
     if (request->is_unguarded)
-        guard_pages_restore();
+        guard_pages_restore_after_launch();
     request->is_unguarded = false;
     return result;
 }

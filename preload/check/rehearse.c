@@ -1,5 +1,6 @@
 /* One use of the engine on one launch: the facts that it needs, the findings that stand, and what they rest on. */
 #include "base/stack.h"
+#include "preload/cache/store.h"
 #include "preload/check/view.h"
 #include "preload/process/loader.h"
 
@@ -146,16 +147,30 @@ static struct launch launch_of(struct check *check)
     return launch;
 }
 
+static struct rehearsal ask_engine(const struct question *question, struct arena *arena)
+{
+    if (!question->launch->arguments || !kernel_restore(question->kernel, &(struct reason){0}))
+        return (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = "out of memory"};
+    return kernel_rehearse(question->kernel, question->launch, question->device, question->options, arena);
+}
+
 static void run_engine(void *context)
 {
     struct run *run = context;
     struct check *check = run->check;
     const struct launch launch = launch_of(check);
-    check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL, .reason = "out of memory"};
-    if (!launch.arguments || !kernel_restore(check->function->kernel, &(struct reason){0}))
-        return;
-    check->rehearsal =
-        kernel_rehearse(check->function->kernel, &launch, &run->view.device, &run->options, &check->arena);
+    const struct question question = {check->function->kernel, &launch, &run->view.device, &run->options};
+    struct arena scratch = {0};
+    check->is_recalled = launch.arguments && store_recall(check->function, &question, &check->arena, &check->rehearsal);
+    if (!check->is_recalled) {
+        check->rehearsal = ask_engine(&question, &check->arena);
+        if (!run->view.answers.limit)
+            store_keep(check->function, &question, &check->rehearsal, &scratch);
+    } else if (audit_is_on()) {
+        const struct rehearsal fresh = ask_engine(&question, &scratch);
+        audit_compare_recalled(check->function, &check->rehearsal, &fresh);
+    }
+    arena_release(&scratch);
     repack_uses(check->function, &check->rehearsal, &check->arena);
     show_progress(check, 0, 0);
 }

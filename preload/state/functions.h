@@ -61,6 +61,7 @@ struct function {
     const struct logged_variable *variables;
     size_t variable_count;
     struct launch_shape over_budget; /* the last whose rehearsal ran out of steps */
+    struct stored_verdicts *stored;  /* NULL until they are read from disk */
     struct loaded_probe *probe;      /* or NULL */
     unsigned needless_probe_alarms;  /* after which a rehearsal found nothing */
 };

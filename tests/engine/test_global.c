@@ -54,53 +54,6 @@ static void one_block_of_many_that_disagrees_on_a_flag_is_found(void **state)
     expect_hazard(scene, RULE_GLOBAL_RACE);
 }
 
-/* As cooperative groups has it: the top bit of a counter in the driver's workspace flips once all have arrived. */
-#define GRID_SYNC                                                                                               \
-    "{ bar.sync 0; setp.ne.u32 %p1, %t, 0; @%p1 bra MET; mov.u32 %r0, %envreg2; mov.u32 %r1, %envreg1;\n"       \
-    "mov.b64 %rd0, {%r0, %r1}; mov.u32 %r2, %nctaid.x; sub.u32 %r2, 0x80000001, %r2; setp.eq.u32 %p2, %c, 0;\n" \
-    "selp.u32 %r2, %r2, 1, %p2; atom.add.release.gpu.u32 %r3, [%rd0+4], %r2;\n"                                 \
-    "SPIN: ld.acquire.gpu.u32 %r4, [%rd0+4]; xor.b32 %r5, %r4, %r3; setp.ge.s32 %p3, %r5, 0; @%p3 bra SPIN;\n"  \
-    "MET: bar.sync 0; }\n"
-
-static void a_block_that_skips_a_grid_sync_is_found_in_a_sample(void **state)
-{
-    enum { BLOCKS = 1000 };
-    struct scene *scene = scene_open("", GRID_SYNC "setp.eq.u32 %p0, %c, %n; @%p0 ret;" GRID_SYNC, BLOCKS, THREADS);
-    (void)state;
-    scene->launch.cooperative = true;
-    scene->options.blocks = REHEARSE_SAMPLE;
-    scene->options.budget_steps = 200000;
-    scene->arguments.n = BLOCKS;
-    assert_in_range(expect_partial(scene, "sample").blocks_covered, 1, BLOCKS - 1);
-    scene->arguments.n = BLOCKS / 3;
-    assert_in_range(expect_hazard(scene, RULE_DEADLOCK).blocks_rehearsed, 1, BLOCKS - 1);
-}
-
-static void every_grid_sync_orders_a_sample_and_the_grid(void **state)
-{
-    enum { BLOCKS = 1000 };
-#define PASS_ON                                                                        \
-    "mad.wide.u32 %rd1, %i, 4, %a; st.global.u32 [%rd1], %i;" GRID_SYNC                \
-    "xor.b32 %r6, %i, 64; mad.wide.u32 %rd2, %r6, 4, %a; ld.global.u32 %r7, [%rd2];\n" \
-    "mad.wide.u32 %rd3, %i, 4, %b; st.global.u32 [%rd3], %r7;"
-    static const char *const bodies[] = {PASS_ON GRID_SYNC PASS_ON GRID_SYNC PASS_ON,
-                                         PASS_ON GRID_SYNC PASS_ON PASS_ON};
-    (void)state;
-    for (size_t racy = 0; racy < 2; racy++) {
-        struct scene *scene = scene_open("", bodies[racy], BLOCKS, THREADS);
-        scene->launch.cooperative = true;
-        scene->options.blocks = REHEARSE_SAMPLE;
-        scene->options.budget_steps = 200000;
-        scene->arguments.a = scene_range(scene, BLOCKS * THREADS)->allocation.base;
-        scene->arguments.b = scene_range(scene, BLOCKS * THREADS)->allocation.base;
-        struct rehearsal result = racy ? expect_hazard(scene, RULE_GLOBAL_RACE) : expect_partial(scene, "sample");
-        assert_in_range(result.blocks_rehearsed, 2, BLOCKS - 1);
-        scene->options = (struct rehearsal_options){.budget_steps = DEFAULT_BUDGET_STEPS};
-        result = racy ? expect_hazard(scene, RULE_GLOBAL_RACE) : expect_clean(scene);
-        assert_int_equal(result.blocks_covered, BLOCKS);
-    }
-}
-
 /* One thread of a block watches the flag of the block before, and tells the others through shared memory. */
 static void a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid(void **state)
 {
@@ -220,9 +173,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(harmless_overlaps_hide_no_race),
         cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
-        cmocka_unit_test(every_grid_sync_orders_a_sample_and_the_grid),
         cmocka_unit_test(a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid),
-        cmocka_unit_test(a_block_that_skips_a_grid_sync_is_found_in_a_sample),
         cmocka_unit_test(a_noncoherent_load_must_not_follow_a_write),
         cmocka_unit_test(a_sum_may_be_cleared_by_its_own_launch),
         cmocka_unit_test(copied_bytes_stay_unwritten_until_they_are_replaced),

@@ -96,16 +96,16 @@ static void an_unmodelled_instruction_is_named_if_it_is_reached(void **state)
 {
     struct scene *scene = with_buffers("",
                                        "mad.wide.u32 %rd0, %m, 4, %b; ld.global.u32 %r1, [%rd0];\n"
-                                       "setp.eq.u32 %p0, %n, 0; @%p0 bra END; tcgen05.fence::before_thread_sync; END:",
+                                       "setp.eq.u32 %p0, %n, 0; @%p0 bra END; multimem.st.global.u32 [%rd0], %n; END:",
                                        1, 32);
     (void)state;
-    assert_string_equal(kernel_unmodelled(scene->kernel), "tcgen05.fence::before_thread_sync");
+    assert_string_equal(kernel_unmodelled(scene->kernel), "multimem.st.global.u32");
     expect_clean(scene);
     scene->arguments.n = 1;
-    expect_partial(scene, "tcgen05.fence");
+    expect_partial(scene, "multimem.st");
     assert_int_equal(scene_execute(scene, 1), FAULT_UNSUPPORTED);
     scene->arguments.m = WORDS;
-    assert_non_null(strstr(expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS).reason, "tcgen05.fence"));
+    assert_non_null(strstr(expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS).reason, "multimem.st"));
 }
 
 static void calls_nest_up_to_a_stated_depth(void **state)

@@ -231,7 +231,7 @@ static void malformed_instructions_are_not_decoded(void **state)
         {"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "{4}, {4}, {2}"},
         {"mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "{4}, {4}, {4}, {2}"},
         {"mma.sync.aligned.m16n8k16.row.col.f32.f16.bf16.f32", "{4}, {4}, {2}, {4}"},
-        {"mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.e2m1.e2m1.f32", "{4}, {4}, {2}, {4}"},
+        {"mma.sync.aligned.m16n8k32.row.col.kind::f8f6f4.f32.e2m1.e2m1.f32", "{4}, {2}, {2}, {4}"},
         {"mma.sync.aligned.m16n8k4294967312.row.col.f32.f16.f16.f32", "{4}, {4}, {2}, {4}"},
         {"mma.sp.sync.aligned.m16n8k136.row.col.s32.s4.s4.s32", "{4}, {4}, {4}, {4}, %r0, 0"},
         {"mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32", "{4}, {2}, {2}, {4}, %r0, %r1"},

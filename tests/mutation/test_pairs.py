@@ -77,7 +77,10 @@ def run_silenced(names, findings, silence):
     """Runs again, and checks that the findings which `silence` does not cover are still there."""
     done = run_mutated(names, *silence.options)
     assert all(map(silence.spares, rehearsed(done))), done.stderr
-    assert causes(filter(silence.spares, findings)) <= causes(rehearsed(done)), done.stderr
+    # A finding that the silenced one had absorbed may now absorb another of its rule.
+    named = {(finding["rule"], site.get("line")) for finding in rehearsed(done) for site in finding["sites"]}
+    assert causes(filter(silence.spares, findings)) <= named, done.stderr
+
     return done
 
 

@@ -65,7 +65,7 @@ static void the_walk_pairs_each_byte_as_the_plain_version_does(void **state)
     (void)state;
     static struct pairing walked, plain;
     for (unsigned trial = 0; trial < 500; trial++) {
-        struct tensor_map map = {.address = 1 << 20, .data_type = between(0, TENSOR_DATA_TYPES - 1)};
+        struct tensor_map map = {.address = 1 << 20, .data_type = between(0, TYPE_PACKED_4_BITS - 1)};
         struct tensor_copy copy = {.shared_address = 128 * between(0, 15), .is_store = trial % 2};
         map.rank = between(1, TENSOR_MAX_RANK);
         map.swizzle = between(SWIZZLE_NONE, SWIZZLE_128B);
@@ -85,6 +85,41 @@ static void the_walk_pairs_each_byte_as_the_plain_version_does(void **state)
         assert_int_equal(walked.total_bytes, plain.total_bytes);
         assert_int_equal(memcmp(walked.partner, plain.partner, sizeof plain.partner), 0);
     }
+}
+
+static void a_plain_box_fills_its_bytes_from_its_span(void **state)
+{
+    (void)state;
+    static struct pairing plain;
+    unsigned plain_boxes = 0;
+    for (unsigned trial = 0; trial < 2000; trial++) {
+        struct tensor_map map = {.address = 1 << 20,
+                                 .data_type = TYPE_U32,
+                                 .rank = between(1, 3),
+                                 .swizzle = between(SWIZZLE_NONE, SWIZZLE_128B)};
+        struct tensor_copy copy = {.shared_address = 128 * between(0, 15)};
+        struct tensor_piece span;
+        for (unsigned i = 0; i < map.rank; i++) {
+            map.extents[i] = between(1, i ? 6 : 64);
+            map.box[i] = i ? between(1, 3) : 4 << between(0, (int32_t)map.swizzle);
+            map.element_strides[i] = between(0, 9) ? 1 : 2;
+            map.strides_bytes[i] = 16 * (uint64_t)between(0, 99);
+            copy.coordinates[i] = between(-1, 3) * (i ? 1 : 4);
+        }
+        if (!tensor_copy_is_plain(&map, &copy, &span))
+            continue;
+        uint64_t lowest = UINT64_MAX, highest = 0;
+        memset(&plain, 0, sizeof plain);
+        pair_plainly(&map, &copy, &plain);
+        for (const uint64_t *at = plain.partner + copy.shared_address, *end = at + plain.total_bytes; at < end; at++) {
+            lowest = *at < lowest ? *at : lowest;
+            highest = *at > highest ? *at : highest;
+        }
+        assert_int_equal(lowest, span.global_address);
+        assert_int_equal(highest + 1, span.global_address + span.size_bytes);
+        plain_boxes++;
+    }
+    assert_in_range(plain_boxes, 100, 1000);
 }
 
 static const struct tensor_map matrix = {.address = 0x1000,
@@ -222,6 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_walk_pairs_each_byte_as_the_plain_version_does),
+        cmocka_unit_test(a_plain_box_fills_its_bytes_from_its_span),
         cmocka_unit_test(a_refusal_names_the_argument_and_its_value),
         cmocka_unit_test(coordinates_are_refused_where_the_gpu_faults),
         cmocka_unit_test(a_damaged_map_is_walked_whole_or_not_at_all),

@@ -40,6 +40,22 @@ struct source_array {
     size_t count;
 };
 
+static void digest_source(struct digest *digest, const struct ptx_source *source)
+{
+    digest_add(digest, source->text, source->length);
+    DIGEST_ADD_NUMBERS(digest, source->relocatable);
+    for (size_t line = 1; source->line_locations && line < source->line_count; line++) {
+        if (source->line_locations[line] == source->line_locations[line - 1])
+            continue;
+        DIGEST_ADD_NUMBERS(digest, line);
+        for (const struct ptx_location *at = source->line_locations[line]; at; at = at->inlined_at) {
+            DIGEST_ADD_NUMBERS(digest, at->line);
+            digest_add_text(digest, at->file);
+            digest_add_text(digest, at->function);
+        }
+    }
+}
+
 static void index_sources(struct parser *parser, void *context)
 {
     const struct source_array *sources = context;
@@ -47,6 +63,7 @@ static void index_sources(struct parser *parser, void *context)
     uint32_t order = 0;
     for (size_t i = 0; i < sources->count; i++) {
         struct ptx_source source = sources->at[i];
+        digest_source(&parser->module->digest, &source);
         source.text = arena_string(parser->arena, source.text, source.length);
         if (!strncmp(source.text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
             source.text += strlen(BYTE_ORDER_MARK);
@@ -91,6 +108,11 @@ void ptx_close(struct ptx_module *module)
     arena_release(&module->arena);
     pthread_mutex_destroy(&module->lock);
     free(module);
+}
+
+struct digest ptx_digest(const struct ptx_module *module)
+{
+    return module->digest;
 }
 
 struct ptx_target ptx_target(const struct ptx_module *module)

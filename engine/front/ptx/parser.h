@@ -39,6 +39,7 @@ struct ptx_module {
     pthread_mutex_t lock; /* guards the arena and the functions' bodies */
     struct arena arena;
     struct ptx_target target;
+    struct digest digest;
     LIST(struct function *) functions;
     LIST(struct ptx_variable *) variables;
     struct names *linked;            /* struct symbol, for names that units share */

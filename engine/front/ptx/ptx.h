@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/digest.h"
 #include "base/reason.h"
 
 /* clang-format off */
@@ -183,6 +184,8 @@ struct ptx_module *ptx_link(const struct ptx_source *sources, size_t count, stru
 void ptx_close(struct ptx_module *module);
 
 struct ptx_target ptx_target(const struct ptx_module *module);
+/* Of all that it was made from. */
+struct digest ptx_digest(const struct ptx_module *module);
 size_t ptx_function_count(const struct ptx_module *module);
 const struct ptx_function *ptx_function_at(const struct ptx_module *module, size_t index);
 const struct ptx_function *ptx_find_function(const struct ptx_module *module, const char *name);

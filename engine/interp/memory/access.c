@@ -232,6 +232,9 @@ static uint32_t admit_stray(struct access *access, provenance_id id)
     const struct provenance *provenance = launch_provenance(cluster->state, id);
     uint64_t address = access->address.at[first_lane(access->mask)];
     struct region *found = cluster_region_at(cluster, address);
+    if (!cluster->state->executing && address < SYNTHETIC_BASE)
+        cluster->state->used_bare_address = true;
+
     /* A GPU does not care which pointer an address came from. */
     bool is_bound = provenance->region && !cluster->state->executing;
     if (found && (is_bound ? may_lead_elsewhere(provenance, found) : !found->allocation.freed) &&

@@ -90,8 +90,8 @@ static void get_arguments(struct access *access, uint64_t address, uint32_t size
 {
     struct launch_state *state = access->warp->cluster->state;
     memcpy(datum->value, state->launch->arguments + address, size_bytes);
-    for (unsigned i = 0; i < size_bytes; i++)
-        atomic_store_explicit(&state->argument_use[address + i], ARGUMENT_VALUE, memory_order_relaxed);
+    launch_use_arguments(state, address, size_bytes,
+                         access->step->op == OP_TENSOR_COPY ? ARGUMENT_MAP : ARGUMENT_VALUE);
 }
 
 void memory_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)

@@ -62,6 +62,10 @@ void provenance_of_loaded(struct access *access, struct reg *reg)
         ptx_type_is_float(step->insn->ptx->mnemonic->types[0]))
         return;
     FOR_LANES (lane, access->mask & ~reg->unknown)
-        if (!provenance_of(reg, lane))
-            reg_set_provenance(reg, lane, provenance_of_pointer(access->warp, step, reg->value.at[lane]));
+        if (!provenance_of(reg, lane)) {
+            const provenance_id found = provenance_of_pointer(access->warp, step, reg->value.at[lane]);
+            if (found)
+                access->warp->cluster->state->used_bare_address = true;
+            reg_set_provenance(reg, lane, found);
+        }
 }

@@ -21,11 +21,8 @@ static void load_arguments(struct access *access, struct reg *const out[])
         memcpy(&value, state->launch->arguments + offset, form->element_bytes);
         reg_fill(out[i], element_extend(form, value), provenance);
         out[i]->unknown = 0;
-        unsigned char use = provenance ? ARGUMENT_BASE : ARGUMENT_VALUE;
-        for (unsigned byte = 0; step->results[i] != NONE && byte < form->element_bytes; byte++)
-            for (unsigned char seen = atomic_load_explicit(&state->argument_use[offset + byte], memory_order_relaxed);
-                 seen < use && !atomic_compare_exchange_weak(&state->argument_use[offset + byte], &seen, use);)
-                ;
+        if (step->results[i] != NONE)
+            launch_use_arguments(state, offset, form->element_bytes, provenance ? ARGUMENT_BASE : ARGUMENT_VALUE);
     }
 }
 

@@ -110,6 +110,7 @@ void host_race_report_access(const struct operation *operation, uint64_t address
  */
 void guard_pages_lift(void);
 void guard_pages_restore(void);
+void guard_pages_restore_after_launch(void);
 void guard_pages_after_fork(void);
 
 /* leaks.c. They do nothing without --leaks. */

@@ -10,8 +10,16 @@
 
 enum { PAGE_BYTES = 4096, MOST_GUARDS = 1024, MOST_OPERATIONS = 256, X86_FAULT_IS_WRITE = 2 };
 
-/* Each call of the driver costs two system calls for each device allocation, so those are guarded only at first. */
-enum { MOST_DEVICE_ROUNDS = 1000, MOST_DEVICE_ALLOCATIONS = 64, MOST_DEVICE_BYTES = 256 << 20 };
+/*
+ * Each call of the driver costs two system calls for each device allocation, so those are guarded only after the first
+ * calls. A loop of launches does not use these up: the host mostly turns to its results after a wait.
+ */
+enum {
+    MOST_DEVICE_ROUNDS = 1000,
+    MOST_LAUNCH_ROUNDS = 16,
+    MOST_DEVICE_ALLOCATIONS = 64,
+    MOST_DEVICE_BYTES = 256 << 20
+};
 
 struct guard {
     uint64_t base, end;
@@ -22,7 +30,7 @@ struct guard {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct guard guards[MOST_GUARDS];
 static size_t guard_count;
-static unsigned lifts, rounds;
+static unsigned lifts, rounds, launches;
 static struct sigaction programs_action;
 static _Thread_local uint64_t retried_address;
 
@@ -159,17 +167,18 @@ static void add_device_memory(void)
 
 /* While SLOW_GUARDS is clear, another thread may be in a launch that lifted nothing, so it stays set if it may be
  * needed. */
-static void place_guards(void)
+static void place_guards(bool after_launch)
 {
     static bool has_guarded_operations;
     if (!(slow_path & SLOW_GUARDS) && threads_count_others())
         return;
     add_operations();
     has_guarded_operations |= guard_count != 0;
-    if (rounds < MOST_DEVICE_ROUNDS) {
+    launches += after_launch && launches < MOST_DEVICE_ROUNDS;
+    if (rounds < MOST_DEVICE_ROUNDS && (!after_launch || launches <= MOST_LAUNCH_ROUNDS)) {
         rounds++;
         add_device_memory();
-    } else if (!has_guarded_operations) {
+    } else if (!has_guarded_operations && (rounds == MOST_DEVICE_ROUNDS || launches == MOST_DEVICE_ROUNDS)) {
         slow_path &= ~SLOW_GUARDS;
         return;
     }
@@ -182,7 +191,7 @@ static void place_guards(void)
                 protect(guard, bars_reads ? PROT_NONE : PROT_READ);
 }
 
-static void change_lifts(int change)
+static void change_lifts(int change, bool for_launch)
 {
     if (!driver()->virtual_read)
         return;
@@ -193,19 +202,24 @@ static void change_lifts(int change)
     lifts += (unsigned)change;
     /* A kernel that waits for the host runs on after its launch has returned. */
     if (!lifts && !driver()->virtual_is_busy() && !(slow_path & SLOW_FOR_GOOD))
-        place_guards();
+        place_guards(for_launch);
     pthread_mutex_unlock(&lock);
     host_state_restore(&host);
 }
 
 void guard_pages_lift(void)
 {
-    change_lifts(1);
+    change_lifts(1, false);
 }
 
 void guard_pages_restore(void)
 {
-    change_lifts(-1);
+    change_lifts(-1, false);
+}
+
+void guard_pages_restore_after_launch(void)
+{
+    change_lifts(-1, true);
 }
 
 void guard_pages_after_fork(void)

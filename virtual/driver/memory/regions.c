@@ -88,7 +88,13 @@ static uint64_t obtain(uint64_t size_bytes)
 {
     char *pages = mmap(NULL, size_bytes + 2 * GAP_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return pages == MAP_FAILED ? 0 : (uintptr_t)pages + GAP_BYTES;
+    if (pages == MAP_FAILED)
+        return 0;
+    /* Huge pages spare a matrix most of its page faults. A larger allocation may be a pool that is barely touched. */
+    enum { HUGE_PAGE_BYTES = 2 << 20, MOST_HUGE_PAGES = 32 };
+    if (size_bytes > HUGE_PAGE_BYTES && size_bytes / HUGE_PAGE_BYTES <= MOST_HUGE_PAGES)
+        madvise(pages, size_bytes + 2 * GAP_BYTES, MADV_HUGEPAGE);
+    return (uintptr_t)pages + GAP_BYTES;
 }
 
 static void give_back(enum region_kind kind, uint64_t base, uint64_t size_bytes)
