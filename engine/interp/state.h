@@ -62,7 +62,9 @@ struct warp {
     uint32_t lane_group_capacity;
     bool forced;     /* the step in hand goes on without lanes that it waited for */
     bool may_signal; /* it has been held back, and its turn has come */
-    bool abandoned;  /* it could not be followed any further */
+    bool has_parted; /* some of its lanes have waited without the others */
+    uint32_t replicated_stores;
+    bool abandoned; /* it could not be followed any further */
 
     const struct iteration *cutting; /* the loop whose iterations it now cuts, or NULL */
     struct iteration_watch iterations[MAX_ITERATION_DEPTH];

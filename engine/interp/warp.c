@@ -35,6 +35,7 @@ void warp_suspend(struct warp *warp, uint32_t mask, enum wait_state state, uint3
     warp->running &= ~mask;
     if (!mask)
         return;
+    warp->has_parted |= state != READY && mask != warp->live;
     if (state == READY && pc < warp->limit)
         warp->limit = pc;
     for (uint32_t i = 0; i < warp->lane_group_count; i++) {

@@ -199,6 +199,7 @@ struct insn {
     uint16_t control_count; /* the first sources say where and when; the rest are data */
     uint16_t group_lanes;   /* part of a collective copy: how many adjacent lanes share its arguments */
     uint8_t promised_bytes; /* part of cg::memcpy_async: the unit that its size is cut to, if that is 4 or more */
+    uint8_t replica_bits;   /* OP_STORE: lanes whose numbers differ only in these store the same: see replicas.c */
     uint32_t block;
     uint32_t number; /* OP_SPECIAL: axis. OP_FRAME: offset. Waits: groups left. OP_CALL: the callee, or NONE */
     struct size_probe probe;
@@ -301,6 +302,7 @@ void flow_analyse(struct code *code, struct function *function, struct arena *ar
 void loops_classify(struct code *code, struct arena *arena);
 void copies_recognise(struct code *code, struct arena *arena);
 void peeks_find(struct code *code, struct arena *arena);
+void replicas_find(struct code *code, struct arena *arena);
 void literals_forward(struct code *code, struct arena *arena);
 
 #endif

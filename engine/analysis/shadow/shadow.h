@@ -118,9 +118,9 @@ struct shadow {
     uint32_t free_users;
     LIST(struct past_write) writes;
     uint32_t free_writes;
-    bool is_incomplete; /* a group became conflicted, so conflicts may have been missed */
-    bool saw_unordered_writes;
-    uint64_t effort; /* records of history visited */
+    bool is_incomplete;                              /* a group became conflicted, so conflicts may have been missed */
+    bool saw_unordered_writes, saw_unordered_copies; /* the latter are among the former */
+    uint64_t effort;                                 /* records of history visited */
 };
 
 static inline size_t shadow_group_count(uint32_t size_bytes)

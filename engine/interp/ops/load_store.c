@@ -126,6 +126,20 @@ static uint64_t constant_source(const struct warp *warp, const struct step *step
     return hash << 2 | 2;
 }
 
+/* Lanes that hold replicas of a value store the same too. Returns whether there are any. */
+static bool name_replicas(struct warp *warp, const struct step *step, uint64_t sources[WARP_LANES])
+{
+    const struct launch_state *state = warp->cluster->state;
+    const bool has_whole_rows =
+        state->launch->block[0] % WARP_LANES == 0 || state->launch->block[0] == state->block_threads;
+    if (!step->insn->replica_bits || !has_whole_rows || warp->has_parted || state->executing)
+        return false;
+    const uint64_t store = hash_mix(hash_mix(warp->cluster->id, warp->index), ++warp->replicated_stores);
+    for (unsigned lane = 0; lane < WARP_LANES; lane++)
+        sources[lane] = (store << 1 | 1) * 4 * WARP_LANES + 4 * (lane & ~step->insn->replica_bits);
+    return true;
+}
+
 /* Whether a thread only hands its block the same word again, as Triton's do in each round of a wait. */
 static bool repeats_word(struct access *access, uint64_t address, const struct datum *datum)
 {
@@ -170,7 +184,11 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
         return;
     expose_data(warp, step, mask);
     access_begin(&access, warp, step, 0, mask, ROLE_WRITE, size_of(step), size_of(step));
+    uint64_t sources[WARP_LANES];
     access.source = constant_source(warp, step);
+    if (!access.source && mask & (mask - 1) && name_replicas(warp, step, sources))
+        access.lane_sources = sources;
+
     if (signals)
         atomic_thread_fence(memory_order_release);
     while (access_next(&access)) {

@@ -324,5 +324,6 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
     copies_recognise(code, arena);
     literals_forward(code, arena);
     peeks_find(code, arena);
+    replicas_find(code, arena);
     return shared_layout_of(module, kernel, device_arch, arena, &code->layout, why);
 }

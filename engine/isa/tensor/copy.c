@@ -234,7 +234,8 @@ bool tensor_copy_is_plain(const struct tensor_map *map, const struct tensor_copy
         return false;
     for (unsigned i = 0; i < map->rank; i++) {
         const uint64_t pitch_bytes = tensor_pitch_bytes(map, i), start = (uint64_t)copy->coordinates[i];
-        if (!pitch_bytes || copy->coordinates[i] < 0 || start + map->box[i] > map->extents[i])
+        const bool is_flat = i && !start && map->box[i] == 1;
+        if (!(pitch_bytes || is_flat) || copy->coordinates[i] < 0 || start + map->box[i] > map->extents[i])
             return false;
         span->global_address += start * pitch_bytes;
         size_bytes += (map->box[i] - 1) * pitch_bytes;
