@@ -20,8 +20,10 @@ void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *
     memset(times, 0, cluster->warp_count * sizeof *times);
     FOR_LANES (lane, lanes) {
         const struct clock *clock = warp->order->clock[lane];
-        if (clock != last)
-            clock_raise_warp_times(clock, times, cluster->warp_count);
+        for (uint32_t w = 0; clock != last && w < cluster->warp_count; w++) {
+            const uint32_t time = clock_warp_time(clock, w);
+            times[w] = time > times[w] ? time : times[w];
+        }
 
         last = clock;
     }

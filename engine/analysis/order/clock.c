@@ -16,22 +16,36 @@ uint32_t clocks_new_agent(struct clocks *clocks)
     return clocks->next_extra < clocks->agents ? clocks->next_extra++ : 0;
 }
 
+/* No clock knows of an agent that has not been taken. */
+static uint32_t agents_in_use(const struct clocks *clocks)
+{
+    return (clocks->next_extra + WARP_LANES - 1) & -WARP_LANES;
+}
+
+static void copy_row(uint32_t *into, const uint32_t *from, uint32_t count)
+{
+    if (from)
+        memcpy(into, from, count * sizeof *into);
+    else
+        memset(into, 0, count * sizeof *into);
+}
+
 struct clock *clock_copy(struct clocks *clocks, const struct clock *from)
 {
-    size_t row_bytes = clocks->width * sizeof *from->at;
+    const uint64_t fenced_version = from ? from->fenced_version : 0;
     struct clock *clock = clocks->free;
     if (clock)
         clocks->free = clock->next_free;
     else
-        clock = arena_array(clocks->arena, 1, sizeof *clock + row_bytes);
+        clock = arena_array(clocks->arena, 1, sizeof *clock + clocks->width * sizeof *clock->at);
     clock->holders = 1;
     clock->version = ++clocks->versions;
     clock->horizon = from ? from->horizon : NULL;
     clock->last_version = from ? from->version : 0;
-    if (from)
-        memcpy(clock->at, from->at, row_bytes);
-    else
-        memset(clock->at, 0, row_bytes);
+    copy_row(clock->at, from ? from->at : NULL, agents_in_use(clocks));
+    if (clock->fenced_version != fenced_version)
+        copy_row(clock->at + clocks->agents, from ? from->at + clocks->agents : NULL, clocks->first_extra);
+    clock->fenced_version = fenced_version;
     return clock;
 }
 
@@ -57,11 +71,28 @@ VECTOR_CLONES static void raise_all(uint32_t *restrict into, const uint32_t *res
         into[i] = from[i] > into[i] ? from[i] : into[i];
 }
 
+/* Rows that have come out equal take the older version, so that all clocks end up with one. */
+static void join_fenced(struct clocks *clocks, struct clock *into, const struct clock *from)
+{
+    uint32_t *own = into->at + clocks->agents;
+    const uint32_t *other = from->at + clocks->agents;
+    const size_t row_bytes = clocks->first_extra * sizeof *own;
+    if (memcmp(own, other, row_bytes) == 0) {
+        into->fenced_version =
+            from->fenced_version < into->fenced_version ? from->fenced_version : into->fenced_version;
+        return;
+    }
+    raise_all(own, other, clocks->first_extra);
+    into->fenced_version = memcmp(own, other, row_bytes) == 0 ? from->fenced_version : ++clocks->versions;
+}
+
 void clock_join(struct clocks *clocks, struct clock *into, const struct clock *from)
 {
     if (!from || from == into || into->last_version == from->version)
         return;
-    raise_all(into->at, from->at, clocks->width);
+    raise_all(into->at, from->at, agents_in_use(clocks));
+    if (from->fenced_version && from->fenced_version != into->fenced_version)
+        join_fenced(clocks, into, from);
     into->horizon = horizon_join(clocks->horizon_arena, into->horizon, from->horizon);
     into->version = ++clocks->versions;
     into->last_version = from->version;
@@ -75,27 +106,30 @@ VECTOR_CLONES static void lower_all(uint32_t *restrict into, const uint32_t *res
 
 void clock_meet(struct clocks *clocks, struct clock *into, const struct clock *from)
 {
-    lower_all(into->at, from->at, clocks->width);
+    lower_all(into->at, from->at, agents_in_use(clocks));
     into->version = ++clocks->versions;
     into->last_version = 0;
+    if (into->fenced_version == from->fenced_version)
+        return;
+    lower_all(into->at + clocks->agents, from->at + clocks->agents, clocks->first_extra);
+    into->fenced_version = into->version;
 }
 
 void clock_raise(struct clocks *clocks, struct clock *clock, uint32_t agent, uint32_t time)
 {
-    assert(agent < clocks->agents);
+    assert(agent < clocks->next_extra);
     if (clock->at[agent] < time)
         clock->at[agent] = time;
     clock->version = ++clocks->versions;
 }
 
-VECTOR_CLONES void clock_raise_warp_times(const struct clock *clock, uint32_t *times, uint32_t warp_count)
+VECTOR_CLONES uint32_t clock_warp_time(const struct clock *clock, uint32_t warp)
 {
-    for (const uint32_t *row = clock->at, *end = times + warp_count; times < end; times++, row += WARP_LANES) {
-        uint32_t time = *times;
-        for (size_t lane = 0; lane < WARP_LANES; lane++)
-            time = row[lane] > time ? row[lane] : time;
-        *times = time;
-    }
+    const uint32_t *row = clock->at + (size_t)warp * WARP_LANES;
+    uint32_t time = 0;
+    for (size_t lane = 0; lane < WARP_LANES; lane++)
+        time = row[lane] > time ? row[lane] : time;
+    return time;
 }
 
 void order_start(struct warp_order *warp, uint32_t first_thread, struct clock *start)
@@ -141,31 +175,34 @@ static struct clock *own(struct clocks *clocks, struct warp_order *warp, uint32_
     return clock;
 }
 
-static void raise_lanes(uint32_t *row, const uint32_t *times, uint32_t mask)
+/* Returns whether that changed any. */
+static inline bool raise_lanes(uint32_t *restrict row, const uint32_t *restrict times, uint32_t mask)
 {
-    if (mask == ALL_LANES) {
-        raise_all(row, times, WARP_LANES);
-        return;
+    uint32_t changes = 0;
+    for (uint32_t lane = 0; lane < WARP_LANES; lane++) {
+        const uint32_t time = times[lane] & -(mask >> lane & 1);
+        changes |= time > row[lane];
+        row[lane] = time > row[lane] ? time : row[lane];
     }
-    FOR_LANES (lane, mask)
-        row[lane] = times[lane] > row[lane] ? times[lane] : row[lane];
+    return changes;
 }
 
-static void publish(struct clocks *clocks, struct warp_order *warp, uint32_t mask, struct clock *into)
+VECTOR_CLONES static void publish(struct clocks *clocks, struct warp_order *warp, uint32_t mask, struct clock *into)
 {
     uint32_t *row = into->at + warp->first_thread;
-    bool with_copies = clocks->first_extra > clocks->threads;
-    FOR_LANES (lane, mask)
-        row[lane] = warp->now;
+    const uint32_t now = warp->now++;
+    const bool with_copies = clocks->first_extra > clocks->threads;
+    for (uint32_t lane = 0; lane < WARP_LANES; lane++)
+        row[lane] ^= (row[lane] ^ now) & -(mask >> lane & 1);
     if (with_copies)
         raise_lanes(row + clocks->threads, warp->landed, mask);
-    if (clocks->width > clocks->agents) {
-        raise_lanes(row + clocks->agents, warp->fenced, mask);
-        if (with_copies)
-            raise_lanes(row + clocks->agents + clocks->threads, warp->fenced_copies, mask);
-    }
     into->version = ++clocks->versions;
-    warp->now++;
+    if (clocks->width == clocks->agents)
+        return;
+    const bool fences_copies =
+        with_copies && raise_lanes(row + clocks->agents + clocks->threads, warp->fenced_copies, mask);
+    if (raise_lanes(row + clocks->agents, warp->fenced, mask) || fences_copies)
+        into->fenced_version = into->version;
 }
 
 void order_release(struct clocks *clocks, struct warp_order *warp, uint32_t mask, struct clock **into)
@@ -265,6 +302,6 @@ void order_proxy_fence(struct clocks *clocks, struct warp_order *warp, uint32_t 
     while (mask) {
         struct clock *clock = own(clocks, warp, take_alike(warp, &mask));
         raise_all(clock->at + clocks->agents, clock->at, clocks->first_extra);
-        clock->version = ++clocks->versions;
+        clock->fenced_version = clock->version = ++clocks->versions;
     }
 }

@@ -18,8 +18,9 @@ struct clock {
     uint32_t holders;
     const struct horizon *horizon;
     struct clock *next_free;
-    uint64_t version;      /* new at every change */
-    uint64_t last_version; /* of the clock last joined into it, which need not be joined again */
+    uint64_t version;        /* new at every change */
+    uint64_t last_version;   /* of the clock last joined into it, which need not be joined again */
+    uint64_t fenced_version; /* equal for equal fenced rows, which seldom change; 0 for an empty one */
     _Alignas(32) uint32_t at[];
 };
 
@@ -55,8 +56,8 @@ void clock_join(struct clocks *clocks, struct clock *into, const struct clock *f
 void clock_meet(struct clocks *clocks, struct clock *into, const struct clock *from);
 void clock_raise(struct clocks *clocks, struct clock *clock, uint32_t agent, uint32_t time);
 
-/* Raises each warp's entry of `times` to the latest that the clock knows of any of its threads. */
-void clock_raise_warp_times(const struct clock *clock, uint32_t *times, uint32_t warp_count);
+/* The latest time that the clock knows of any thread of a warp. */
+uint32_t clock_warp_time(const struct clock *clock, uint32_t warp);
 
 void order_start(struct warp_order *warp, uint32_t first_thread, struct clock *start);
 /* Adds all that the lanes know and have done to `*into`, which is made if it is NULL. */

@@ -180,7 +180,7 @@ void exec_window(struct warp *warp, const struct step *step, uint32_t mask)
         reg_fill(out, convert(warp, insn, address->value.at[0], (uint32_t)rank->value.at[0]),
                  is_address ? provenance_of(address, 0) : PROVENANCE_NONE);
     } else {
-        for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        FOR_LANES (lane, mask == warp->live ? ALL_LANES : mask) {
             out->value.at[lane] = convert(warp, insn, address->value.at[lane], (uint32_t)rank->value.at[lane]);
             out->provenance[lane] = address->provenance[lane];
         }

@@ -9,13 +9,20 @@
 /* For each warp, the time up to which its stores are published within its block, and within its cluster. */
 struct published {
     uint32_t in_block, in_cluster;
+    uint32_t last_store;
     bool has_stored_remotely;
 };
 
 static void publish(struct cluster_record *cluster, struct published *warps, const struct event *event, bool to_cluster)
 {
-    uint32_t times[MAX_CLUSTER_WARPS];
-    warp_known_times(&cluster->warps[event->warp], event->lanes, times);
+    uint32_t times[MAX_CLUSTER_WARPS] = {0};
+    bool has_news = !HAS_FAST_PATHS;
+    for (uint32_t w = 0; w < cluster->warp_count; w++)
+        has_news |= warps[w].last_store > (to_cluster ? warps[w].in_cluster : warps[w].in_block);
+    if (has_news)
+        warp_known_times(&cluster->warps[event->warp], event->lanes, times);
+    else if (event->lanes)
+        times[event->warp] = cluster->warps[event->warp].order->now;
     for (uint32_t w = 0; w < cluster->warp_count; w++) {
         warps[w].in_block = times[w] > warps[w].in_block ? times[w] : warps[w].in_block;
         warps[w].in_cluster = to_cluster && times[w] > warps[w].in_cluster ? times[w] : warps[w].in_cluster;
@@ -66,6 +73,8 @@ void relaxed_arrivals_event(struct cluster_record *cluster, const struct event *
         return;
     struct published *warps = rule_state(cluster, RULE_SHARED_RACE, cluster->warp_count * sizeof *warps);
     const struct access *access = event->memory.access;
+    if (access && access->role == ROLE_WRITE && access->performer == BY_THREAD)
+        warps[event->warp].last_store = cluster->warps[event->warp].order->now;
     if (event->kind == EVENT_SHARED_ACCESS) {
         const bool is_remote = &cluster->ctas[access->rank] != cluster->warps[event->warp].cta;
         const bool is_plain = insn->op == OP_LOAD || insn->op == OP_STORE || insn->op == OP_LDMATRIX ||

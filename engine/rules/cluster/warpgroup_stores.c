@@ -7,10 +7,8 @@
 /* The latest of a warp's wgmma that a lane knows it to have waited for. */
 static uint32_t known_finished(const struct warp_record *warp, const struct warp_record *knower, unsigned lane)
 {
-    const uint32_t *known = knower->order->clock[lane]->at + warp->index * WARP_LANES;
-    uint32_t time = 0;
-    for (unsigned i = 0; i < WARP_LANES; i++)
-        time = known[i] > time ? known[i] : time;
+    const uint32_t time = clock_warp_time(knower->order->clock[lane], warp->index);
+
     size_t at = warp->wgmma_waits.count;
     while (at && warp != knower && warp->wgmma_waits.at[at - 1].time > time)
         at--;
