@@ -62,7 +62,8 @@ void accesses_note_shared(struct cluster_record *cluster, const struct access *a
         meet_warpgroup(warp);
 }
 
-/* Work in a conflicted group counts towards the budget. Unordered writes are excused by values, which need not repeat.
+/* Work in a conflicted group counts towards the budget. Unordered copies are excused by their sources, which need not
+ * repeat.
  */
 static void settle_with(struct cluster_record *cluster, struct shadow *shadow)
 {
@@ -71,7 +72,7 @@ static void settle_with(struct cluster_record *cluster, struct shadow *shadow)
         cluster_charge(cluster->running, shadow->effort / RECORDS_PER_STEP);
         shadow->effort %= RECORDS_PER_STEP;
     }
-    if (shadow->saw_unordered_writes)
+    if (shadow->saw_unordered_copies)
         cluster_keep_iterations(cluster->running, false);
 }
 

@@ -32,8 +32,11 @@ static void start_space(struct cluster_record *cluster, struct address_space *sp
                                     .with_data = cluster->group->pass == PASS_TAINT_WITH_DATA,
                                     .in_conflict = cluster->group->in_conflict};
     shadow_init(&space->shadow, size_bytes);
-    if (memchr(space->shadow.in_conflict, true, space->shadow.group_count))
-        cluster_want_rows(cluster->running);
+    const bool *groups = space->shadow.in_conflict, *first = memchr(groups, true, space->shadow.group_count);
+    const bool *last = first ? memrchr(groups, true, space->shadow.group_count) : NULL;
+    if (first)
+        cluster_want_rows(cluster->running, (struct byte_span){(uint64_t)(first - groups) * GROUP_BYTES,
+                                                               (uint64_t)(last + 1 - groups) * GROUP_BYTES});
 }
 
 static void start_block(struct cluster_record *cluster, uint32_t rank, struct clock *start)
@@ -255,9 +258,9 @@ void analysis_event(struct cluster_record *cluster, const struct event *event)
     }
 }
 
-void analysis_guard(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes)
+void analysis_guard(void *cluster, uint32_t warp, uint32_t slot, uint32_t lanes)
 {
-    replay_guard(((struct cluster_record *)cluster)->replay, warp, step, lanes);
+    replay_guard(((struct cluster_record *)cluster)->replay, warp, slot, lanes);
 }
 
 void analysis_run(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes)

@@ -275,7 +275,7 @@ void analysis_lanes(void *cluster, const struct access *access);
 void analysis_chunks(void *cluster, const struct access *access, const struct chunk_page *pages, size_t count);
 void analysis_bytes(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                     struct datum *read, const struct datum *written);
-void analysis_guard(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
+void analysis_guard(void *cluster, uint32_t warp, uint32_t slot, uint32_t lanes);
 void analysis_run(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
 uint64_t analysis_digest(void *cluster, uint32_t warp, const uint32_t *slots, size_t count);
 void analysis_step(void *cluster, uint32_t warp, const struct step *step);

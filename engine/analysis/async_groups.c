@@ -114,7 +114,8 @@ void groups_event(struct cluster_record *cluster, const struct event *event)
     if (event->kind == EVENT_BULK_STORE)
         issue_bulk_store(warp, event);
     /* Its operands in registers have been read by then, which lets one thread free a stage for all. */
-    else if (event->kind == EVENT_WGMMA_STARTED && event->step->insn->wgmma.a_register_count)
+    else if (event->kind == EVENT_WGMMA_STARTED &&
+             (event->step->insn->wgmma.a_register_count || event->step->insn->wgmma.metadata_operand))
         order_release(&cluster->clocks, warp->order, event->lanes, &warpgroup_of(warp)->clock);
     else if (op == OP_COPY)
         warp->order->copies++;

@@ -321,8 +321,9 @@ static enum likeness compare_late(const struct address_space *space, enum role r
 static void taint_late(struct address_space *space, const struct actor *actor, enum role role,
                        const struct late_write *late, uint32_t from, uint32_t end)
 {
+    enum { EFFORT = 8 }; /* as of so many records */
     struct cluster_record *cluster = space->cluster;
-
+    space->shadow.effort += EFFORT;
     if (are_meant_to_race(space, actor->stamp, late->write, role == ROLE_POLL))
         return;
     struct stamp last = shadow_last_write(&space->shadow, from);

@@ -115,6 +115,8 @@ static bool run_warps(struct cluster *cluster)
         for (uint32_t i = 0; i < cluster->warp_count && can_go_on(cluster); i++)
             warp_run(
                 &cluster->warps[((shuffle & 1 ? cluster->warp_count - 1 - i : i) + shuffle / 2) % cluster->warp_count]);
+        periods_end_round(cluster);
+
     } while (cluster->steps_run != before && can_go_on(cluster));
     return cluster->steps_run != start;
 }

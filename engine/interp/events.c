@@ -108,9 +108,9 @@ uint32_t cluster_grid_syncs_over(const struct cluster *cluster)
     return cluster->group->grid_syncs_over;
 }
 
-void cluster_want_rows(struct cluster *cluster)
+void cluster_want_rows(struct cluster *cluster, struct byte_span span)
 {
-    cluster->shows_rows = true;
+    cluster->shown_rows = span;
 }
 
 void cluster_hide_steps(struct cluster *cluster)

@@ -254,8 +254,9 @@ struct observer {
     /* One lane reads or writes. Either datum may be NULL; the one that is read may be tainted. */
     void (*on_bytes)(void *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                      struct datum *read, const struct datum *written);
-    /* Only if the group shows its steps: a guard is about to be looked at, or a step to be run, in these lanes. */
-    void (*on_guard)(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
+    /* Only if the group shows its steps: a slot decides what happens next, or a step is about to be run, in these
+     * lanes. */
+    void (*on_guard)(void *cluster, uint32_t warp, uint32_t slot, uint32_t lanes);
     void (*on_run)(void *cluster, uint32_t warp, const struct step *step, uint32_t lanes);
     /* A digest of what it holds beside these registers. Iterations repeat only if that does too. */
     uint64_t (*digest)(void *cluster, uint32_t warp, const uint32_t *slots, size_t count);
@@ -291,8 +292,8 @@ void cluster_halt(struct cluster *cluster, const char *what);
 void cluster_want_uses(struct cluster *cluster);
 /* Says that other clusters, for which this one stands, reach these bytes through the base of a lane's access. */
 void cluster_widen_span(const struct access *access, unsigned lane, uint64_t lowest, uint64_t end);
-/* It tells bytes apart by where they were copied from, so a tensor copy must not come in one piece. */
-void cluster_want_rows(struct cluster *cluster);
+/* It tells these shared bytes apart by where they were copied from, so a tensor copy to them must come row by row. */
+void cluster_want_rows(struct cluster *cluster, struct byte_span span);
 /* It has no more use for on_guard and on_run. */
 void cluster_hide_steps(struct cluster *cluster);
 /* Counts the observer's own work towards the budget. */

@@ -122,7 +122,8 @@ struct cluster {
     const struct step *steps;
     const struct observer *observer;
     void *observed; /* what the observer keeps of it */
-    bool follows_taint, shows_steps, shows_rows;
+    bool follows_taint, shows_steps;
+    struct byte_span shown_rows; /* see cluster_want_rows */
     uint64_t id;
     struct cta *ctas;
     struct warp *warps;
@@ -134,6 +135,11 @@ struct cluster {
     bool impatient; /* lanes may run ahead of parked ones */
     bool halted, incomplete;
     bool keeps_iterations, spoils_cuts; /* see cluster_keep_iterations */
+    /* See periods/periods.h. */
+    uint64_t trail;
+    struct period_watch *period_watch;
+    struct period *recorded; /* or NULL */
+    bool is_skipping;
     uint32_t memory_pollers, cluster_arrivals, mbarrier_count;
 
     struct call_frame *spare_frames;
@@ -232,6 +238,9 @@ void warp_suspend(struct warp *warp, uint32_t mask, enum wait_state state, uint3
 /* Wakes the lane groups in `state` that wait for `subject`, and returns their lanes. */
 uint32_t warp_wake(struct warp *warp, enum wait_state state, uint64_t subject);
 uint32_t warp_lanes_in(const struct warp *warp, enum wait_state state);
+/* These run one step out of turn, which must not make its lanes wait or branch. The observer is shown the first. */
+void warp_run_step(struct warp *warp, const struct step *step, uint32_t mask);
+void warp_run_unseen(struct warp *warp, const struct step *step, uint32_t mask);
 /* Runs a step that waited for lanes which will never come. */
 void warp_force(struct warp *warp, struct lane_group *lane_group);
 /* True if every control source is known in these lanes. If not, the warp is abandoned. */
@@ -253,6 +262,13 @@ typedef void handler(struct warp *warp, const struct step *step, uint32_t mask);
 
 /* At a cluster's end: objects unless all its warps cut the same iterations and met no conflict. */
 void iterations_confirm(struct cluster *cluster);
+
+/* ---- Periods that repeat (periods/) ---- */
+
+/* Before each step while a period is recorded, also if its guard leaves no lane. */
+void periods_note_step(struct warp *warp, const struct step *step, uint32_t mask);
+/* After each turn of all warps. It may skip periods. */
+void periods_end_round(struct cluster *cluster);
 
 /* ---- Barriers (barrier.c, mbarrier.c) ---- */
 

@@ -143,7 +143,7 @@ static uint32_t guarded_lanes(struct warp *warp, const struct step *step)
     uint32_t mask = warp->running & ~unknown & (step->insn->negate_guard ? ~truth : truth);
     bool effect = op_has(step->op, EFFECT) || step->blocks;
     if (warp->cluster->shows_steps)
-        warp->cluster->observer->on_guard(warp->cluster->observed, warp->index, step, warp->running & ~unknown);
+        warp->cluster->observer->on_guard(warp->cluster->observed, warp->index, step->guard, warp->running & ~unknown);
     if (guard->suspect & warp->running && !effect && step->op != OP_ARGUMENT_STORE) {
         run_under_taint(warp, step, guard, mask);
         return 0;
@@ -185,6 +185,8 @@ static void run_lane_group(struct warp *warp)
         const struct step *step = &cluster->steps[warp->pc++];
         uint32_t mask = step->guard == NONE ? warp->running : guarded_lanes(warp, step);
         cluster->steps_run++;
+        if (cluster->recorded)
+            periods_note_step(warp, step, mask);
         if (!mask)
             continue;
         if (step->blocks) {
@@ -213,6 +215,16 @@ void warp_run(struct warp *warp)
         run_lane_group(warp);
 }
 
+void warp_run_step(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    run_step(warp, step, mask);
+}
+
+void warp_run_unseen(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    handlers[step->op](warp, step, mask);
+}
+
 void warp_force(struct warp *warp, struct lane_group *lane_group)
 {
     const struct lane_group waiting = *lane_group;
@@ -220,6 +232,7 @@ void warp_force(struct warp *warp, struct lane_group *lane_group)
     warp->running = waiting.mask;
     warp->pc = waiting.pc + 1;
     warp->forced = true;
+    warp->cluster->recorded = NULL;
     run_step(warp, waiting.step, waiting.mask);
     warp->forced = false;
     warp_suspend(warp, warp->running, READY, warp->pc, NULL, 0);

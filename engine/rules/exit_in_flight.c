@@ -4,9 +4,16 @@
 static struct pending_finding *begin(const struct block_record *cta, struct stamp user, const char *label)
 {
     struct cluster_record *cluster = cta->shared.cluster;
+    const struct insn *insn = insn_of(cluster->state, user.site);
+    /* All of CUTLASS's epilogues for Blackwell leave a store in flight, unless they reuse the buffer of C. */
+    const bool is_usual = cluster->state->code->uses_tensor_memory &&
+                          (insn->op == OP_TENSOR_COPY || insn->op == OP_BULK_COPY) && !insn->memory.copy.has_barrier &&
+                          source_is_generated(insn);
     struct pending_finding *finding =
-        finding_begin(cluster, RULE_EXIT_IN_FLIGHT, insn_of(cluster->state, user.site)->op, user.site, 1);
+        (is_usual ? finding_begin : finding_uncut)(cluster, RULE_EXIT_IN_FLIGHT, insn->op, user.site, 1);
     if (finding) {
+        finding->data.severity = is_usual ? SEVERITY_WARNING : finding->data.severity;
+
         finding_site(finding, user, label);
         finding_site(finding, (struct stamp){.site = cta->warps->exit_site, .thread = cta->warps->index * WARP_LANES},
                      "exited");
@@ -22,10 +29,6 @@ static void check_stores(const struct block_record *cta, const struct warp_recor
             queue->finished < queue->issued ? begin(cta, queue->newest, "store issued") : NULL;
         if (!finding)
             continue;
-        /* All of CUTLASS's epilogues for Blackwell do so, unless they reuse the buffer of C. */
-        const struct launch_state *state = finding->state;
-        if (state->code->uses_tensor_memory && source_is_generated(insn_of(state, queue->newest.site)))
-            finding->data.severity = SEVERITY_WARNING;
         finding_message(finding, "a block exits while a bulk store may still be reading its shared memory");
         finding_help(finding,
                      "have the issuing thread run `cp.async.bulk.commit_group` and `cp.async.bulk.wait_group.read "

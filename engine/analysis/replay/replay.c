@@ -219,9 +219,9 @@ static void replay_effect(struct replay *replay, const struct step *step, uint32
     }
 }
 
-void replay_guard(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes)
+void replay_guard(struct replay *replay, uint32_t warp, uint32_t slot, uint32_t lanes)
 {
-    pin(replay, slot_of(replay, warp, step->guard), lanes);
+    pin(replay, slot_of(replay, warp, slot), lanes);
 }
 
 /* In recursion a callee's registers lie on its caller's, which are put back without their drifts. */

@@ -13,7 +13,7 @@ struct replay;
 struct replay *replay_start(struct block_class *class, struct cluster *cluster, const struct program *program,
                             bool fetches_all, bool compares_stores, struct arena *arena);
 /* As in struct observer. */
-void replay_guard(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes);
+void replay_guard(struct replay *replay, uint32_t warp, uint32_t slot, uint32_t lanes);
 void replay_step(struct replay *replay, uint32_t warp, const struct step *step, uint32_t lanes);
 uint64_t replay_digest(const struct replay *replay, uint32_t warp, const uint32_t *slots, size_t count);
 /* For EVENT_TENSOR_COPY, EVENT_GLOBAL_ACCESS and EVENT_BAD_ADDRESS. */

@@ -156,6 +156,7 @@ static void check_write(struct visit *visit)
     bool in_conflict = has_conflict(visit);
     visit->conflict.concurrent =
         in_conflict ? history_is_concurrent(visit) : !actor_sees(visit->actor, cell->write.agent, cell->write.time);
+
     visit->shadow->saw_unordered_writes |= visit->conflict.concurrent;
     visit->shadow->saw_unordered_copies |= visit->conflict.concurrent && stamp_is_async(visit->actor->stamp);
     if (visit->conflict.concurrent && !in_conflict)

@@ -339,6 +339,9 @@ bool access_next(struct access *access)
         uint32_t admitted;
         if (access->space == PTX_SHARED) {
             select_block(access);
+            cluster->trail = hash_mix(cluster->trail, (uint64_t)access->step->site << 32 |
+                                                          access->address.at[first_lane(access->mask)]);
+
             admitted = admit_shared(access, provenance);
         } else {
             admitted = access->space == PTX_GLOBAL ? admit_global(access, provenance) : admit_private(access);

@@ -149,7 +149,10 @@ void exec_bulk_copy(struct warp *warp, const struct step *step, uint32_t mask)
         uint32_t checked = size_bytes < MAX_BULK_BYTES ? size_bytes : MAX_BULK_BYTES;
         bool sides[] = {checked && open_side(&transfer, &transfer.to, DESTINATION, checked, CHUNK_BYTES),
                         checked && open_side(&transfer, &transfer.from, SOURCE, checked, CHUNK_BYTES)};
-        for_each_target(&transfer, counted, copy_linear, sides);
+        if (!warp->cluster->is_skipping)
+            for_each_target(&transfer, counted, copy_linear, sides);
+        else if (sides[DESTINATION] && transfer.to.space == PTX_GLOBAL)
+            put_chunk(&transfer, transfer.to.address.at[lane], checked, NULL);
     }
 }
 
@@ -217,43 +220,62 @@ static void copy_piece(void *context, const struct tensor_piece *piece)
 static void touch_piece(void *context, const struct tensor_piece *piece)
 {
     struct transfer *transfer = context;
-    if (!open_piece(transfer, transfer->barrier ? &transfer->from : &transfer->to, piece))
-        return;
-    if (transfer->barrier)
-        memory_read(&transfer->from, piece->global_address, piece->size_bytes, NULL);
-    else
-        put_chunk(transfer, piece->global_address, piece->size_bytes, NULL);
+    const bool loads = transfer->step->insn->memory.copy.has_barrier;
+    if (piece->inside && open_piece(transfer, loads ? &transfer->from : &transfer->to, piece) && !loads)
+        put_chunk(transfer, piece->global_address, transfer->to.size_bytes, NULL);
 }
 
-/* Makes a plain box one access to shared memory; and to global memory too, if only its bounds matter there. */
-static bool touch_whole_box(struct transfer *transfer, const struct tensor_copy *copy)
+/* Whether the box is plain, lies in its tensor's allocation, and need not be shown piece by piece. */
+static bool is_plain_box(const struct transfer *transfer, const struct tensor_copy *copy, struct tensor_piece *span)
 {
     const struct cluster *cluster = transfer->warp->cluster;
     const struct region *region = launch_provenance(cluster->state, provenance_of(&transfer->tensor_base, 0))->region;
-    struct tensor_piece span;
     struct reason why;
-    if (!HAS_FAST_PATHS || transfer->step->with_data || cluster->shows_rows || cluster->group->shows_global ||
-        !region || region->allocation.freed || !tensor_map_check(transfer->map, &why) ||
-        !tensor_copy_is_plain(transfer->map, copy, &span) ||
-        !region_holds(region, span.global_address, span.size_bytes))
-        return false;
-    if (transfer->barrier && !region->tracked && !region->allocation.written && !cluster->group->shows_reads)
-        touch_piece(transfer, &span);
-    else
-        tensor_copy_walk(transfer->map, copy, touch_piece, transfer);
+    return HAS_FAST_PATHS && !transfer->step->with_data && !cluster->group->shows_global && region &&
+           !region->allocation.freed && tensor_map_check(transfer->map, &why) &&
+           tensor_copy_is_plain(transfer->map, copy, span) &&
+           region_holds(region, span->global_address, span->size_bytes);
+}
+
+/* Only the global side of a box. A plain one, whose `span` is given, is one access if only its bounds matter. */
+static bool touch_global_side(struct transfer *transfer, const struct tensor_copy *copy,
+                              const struct tensor_piece *span)
+{
+    const struct cluster *cluster = transfer->warp->cluster;
+    const struct region *region = launch_provenance(cluster->state, provenance_of(&transfer->tensor_base, 0))->region;
+    if (!span || !transfer->step->insn->memory.copy.has_barrier || region->tracked || region->allocation.written ||
+        cluster->group->shows_reads)
+        return tensor_copy_walk(transfer->map, copy, touch_piece, transfer);
+    touch_piece(transfer, span);
+    return true;
+}
+
+/* False if the mode is not modelled. */
+static bool walk_box(struct transfer *transfer, const struct tensor_copy *copy)
+{
+    const struct cluster *cluster = transfer->warp->cluster;
+    const uint32_t size_bytes = tensor_box_bytes(transfer->map);
+    struct tensor_piece span;
+    const bool is_plain = is_plain_box(transfer, copy, &span);
+    if (cluster->is_skipping)
+        return touch_global_side(transfer, copy, is_plain ? &span : NULL);
+    if (!is_plain || (copy->shared_address < cluster->shown_rows.end &&
+                      cluster->shown_rows.lowest < copy->shared_address + size_bytes))
+        return tensor_copy_walk(transfer->map, copy, copy_piece, transfer);
     transfer->to.source = 0;
     if (transfer->barrier)
-        memory_write(&transfer->to, span.shared_address, tensor_box_bytes(transfer->map), NULL);
+        memory_write(&transfer->to, copy->shared_address, size_bytes, NULL);
     else
-        memory_read(&transfer->from, span.shared_address, tensor_box_bytes(transfer->map), NULL);
-    return true;
+        memory_read(&transfer->from, copy->shared_address, size_bytes, NULL);
+    return touch_global_side(transfer, copy, &span);
 }
 
 static void copy_box(struct transfer *transfer, void *copy)
 {
-    transfer->warp->cluster->steps_run += tensor_box_bytes(transfer->map) / (CHUNK_BYTES * WARP_LANES);
+    if (!transfer->warp->cluster->is_skipping)
+        transfer->warp->cluster->steps_run += tensor_box_bytes(transfer->map) / (CHUNK_BYTES * WARP_LANES);
 
-    if (copy && !touch_whole_box(transfer, copy) && !tensor_copy_walk(transfer->map, copy, copy_piece, transfer))
+    if (copy && !walk_box(transfer, copy))
         warp_abandon(transfer->warp, transfer->step, "this mode of tensor copy is not modelled");
 }
 
@@ -293,8 +315,11 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
     access_lane(global, transfer->lane);
     global->region = NULL;
     transfer->padded_bits = tensor_padded_bits(map);
-    for_each_target(transfer, tensor_global_bytes(transfer->padded_bits, box_bytes), copy_box,
-                    admitted && map->rank == rank ? &copy : NULL);
+    struct tensor_copy *walked = admitted && map->rank == rank ? &copy : NULL;
+    if (warp->cluster->is_skipping)
+        copy_box(transfer, walked);
+    else
+        for_each_target(transfer, tensor_global_bytes(transfer->padded_bits, box_bytes), copy_box, walked);
 }
 
 void exec_tensor_copy(struct warp *warp, const struct step *step, uint32_t mask)

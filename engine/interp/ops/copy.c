@@ -76,7 +76,7 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
     name_sources(&access, whole & ~source_of(warp, step, SOURCE)->unknown, sources);
     access.lane_sources = sources;
     while (access_next(&access)) {
-        if (!data && !warp->cutting)
+        if (!data && !warp->cutting && !warp->cluster->is_skipping)
             access_touch(&access);
         FOR_LANES (lane, data ? access.mask : 0)
             memory_write(&access, access_lane(&access, lane), size_bytes, &data[lane]);

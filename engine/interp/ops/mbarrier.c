@@ -29,7 +29,8 @@ static void mbarrier_complete(struct cta *cta, struct mbarrier *barrier)
     announce_mbarrier(cta->warps, EVENT_MBARRIER_COMPLETE, NULL, 0, barrier);
     if (barrier->delivered_bytes + barrier->bytes_in_flight > barrier->promised_bytes)
         barrier->bytes_in_flight = 0;
-    barrier->phase++;
+    cta->cluster->trail += ++barrier->phase % 2;
+
     barrier->completions++;
     barrier->pending = barrier->expected;
     barrier->promised_bytes = barrier->delivered_bytes = 0;

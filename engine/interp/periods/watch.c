@@ -1,0 +1,100 @@
+/*
+ * Chooses when to record a period, and when to skip it: see periods.h. A *round* is one turn of each warp, and its
+ * *trail* a hash of where in shared memory it went. Trails are hints, on which nothing rests.
+ */
+#include "engine/interp/periods/periods.h"
+
+enum { FEWEST_STEPS = 4000, REMEMBERED_TRAILS = 512, MOST_ROUNDS = 4096 };
+/* A period that has not been of use for so many times its length gives way to another. */
+enum { PATIENCE = 4 };
+
+struct period_watch {
+    struct period period;
+    uint64_t trails[REMEMBERED_TRAILS];
+    uint32_t trail_rounds[REMEMBERED_TRAILS]; /* the last of each */
+    uint32_t round, next_start;               /* no period is recorded before the latter */
+    uint32_t fewest_rounds;                   /* of the next: a short one that is no use may be part of a longer */
+    uint32_t failures;                        /* of recordings, in a row */
+    uint32_t next_try;
+};
+
+static void try_skipping(struct cluster *cluster, struct period_watch *watch)
+{
+    struct period *period = &watch->period;
+    const bool has_just_run = watch->round == period->first_round + period->rounds;
+    const uint64_t kept = period->has_followed_itself || has_just_run ? 1 : 2;
+    const uint64_t ahead = residue_find(cluster, period) ? periods_ahead(cluster, period) : 0;
+    watch->next_try = watch->round + period->rounds * (uint32_t)(ahead < kept ? ahead : kept) + 1;
+    if (ahead <= kept)
+        return;
+    periods_skip(cluster, period, ahead - kept);
+    period->has_followed_itself = true;
+    watch->next_start = watch->round + PATIENCE * period->rounds;
+    watch->fewest_rounds = watch->failures = 0;
+}
+
+static void start_recording(struct cluster *cluster, struct period_watch *watch, uint64_t trail)
+{
+    struct period *period = &watch->period;
+    const uint64_t state = cluster_digest(cluster);
+    if (!state)
+        return;
+    trace_begin(cluster, period);
+    period->trail = trail;
+    period->state = state;
+    period->first_round = watch->round;
+    /* In case this one is dropped too. */
+    watch->next_start = watch->round + (UINT32_C(1) << (watch->failures < 16 ? watch->failures++ : 16));
+}
+
+static bool is_back(const struct cluster *cluster, const struct period *period, uint64_t trail)
+{
+    return trail == period->trail && cluster_digest(cluster) == period->state;
+}
+
+static void go_on_recording(struct cluster *cluster, struct period_watch *watch, uint64_t trail, uint32_t seen_round)
+{
+    struct period *period = &watch->period;
+    const uint32_t rounds = watch->round - period->first_round;
+    if (rounds >= watch->fewest_rounds && is_back(cluster, period, trail)) {
+        cluster->recorded = NULL;
+        period->rounds = rounds;
+        watch->next_start = watch->round + rounds;
+        watch->fewest_rounds = rounds + 1;
+        try_skipping(cluster, watch);
+    } else if (rounds > MOST_ROUNDS || (!watch->fewest_rounds && seen_round > period->first_round &&
+                                        rounds > 2 * (watch->round - seen_round))) {
+        /* It began in a prologue, and a shorter loop has been round twice since. */
+        cluster->recorded = NULL;
+    }
+}
+
+void periods_end_round(struct cluster *cluster)
+{
+    const uint64_t trail = cluster->trail;
+    const struct group *group = cluster->group;
+    cluster->trail = 0;
+    if (!trail || cluster->steps_run < FEWEST_STEPS)
+        return;
+    if ((group->cuts != CUTS_ALLOWED && group->cuts != CUTS_MADE) || group->shows_global || cluster->keeps_iterations ||
+        cluster->program->coupled || cluster->program->has_epochs || cluster->incomplete || cluster->halted ||
+        cluster->steps_run >= cluster->step_limit) {
+        cluster->recorded = NULL;
+        return;
+    }
+    if (!cluster->period_watch)
+        cluster->period_watch = ARENA_NEW(&cluster->arena, struct period_watch, 1);
+    struct period_watch *watch = cluster->period_watch;
+    struct period *period = &watch->period;
+    const size_t place = hash_mix(0, trail) % REMEMBERED_TRAILS;
+    const uint32_t seen_round = watch->trails[place] == trail ? watch->trail_rounds[place] : 0;
+    watch->trails[place] = trail;
+    watch->trail_rounds[place] = ++watch->round;
+    if (cluster->recorded)
+        go_on_recording(cluster, watch, trail, seen_round);
+    else if (period->rounds && !period->is_hopeless && watch->round >= watch->next_try &&
+             is_back(cluster, period, trail))
+        try_skipping(cluster, watch);
+    if (!cluster->recorded && seen_round && watch->round >= watch->next_start)
+        start_recording(cluster, watch, trail);
+}
