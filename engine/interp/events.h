@@ -111,7 +111,8 @@ struct mbarrier {
     uint32_t expected, pending, phase;
     uint64_t promised_bytes, delivered_bytes, bytes_in_flight; /* in this phase */
     uint32_t completions, awaited; /* phases since its first init, and how many of them a thread has waited out */
-    struct mbarrier *next;
+    struct mbarrier *next, *next_to_land;
+    bool is_queued; /* to land */
 };
 
 enum wait_state {

@@ -105,11 +105,12 @@ struct cta {
     int32_t free_registers; /* for one thread of each of some warps */
     struct plane shared;    /* and tensor memory after it */
     uint32_t held_units;    /* of tensor memory, as a set */
-    bool copies_in_flight;
+
     bool shared_unsure; /* a store to an unknown address may have written anything */
     struct barrier_state barriers[BLOCK_BARRIERS];
     struct table mbarriers;
     struct mbarrier *first_mbarrier;
+    struct mbarrier *first_to_land, *last_to_land; /* of those with copies in flight */
     struct cluster *cluster;
 };
 
@@ -135,8 +136,8 @@ struct cluster {
     bool impatient; /* lanes may run ahead of parked ones */
     bool halted, incomplete;
     bool keeps_iterations, spoils_cuts; /* see cluster_keep_iterations */
-    /* See periods/periods.h. */
-    uint64_t trail;
+                                        /* See periods/periods.h. */
+    uint64_t trail, parities; /* hashes: of this round's shared addresses, and of the mbarriers in odd phases */
     struct period_watch *period_watch;
     struct period *recorded; /* or NULL */
     bool is_skipping;
@@ -283,7 +284,7 @@ struct mbarrier *mbarrier_at(struct warp *warp, const struct step *step, uint32_
 /* Notes a copy's bytes. They land only once no warp can run, so that a wait which passes too early does. */
 void mbarrier_deliver(struct warp *warp, const struct step *step, unsigned lane, struct cta *cta,
                       struct mbarrier *barrier, uint32_t filled_rank, uint64_t bytes);
-/* Returns whether any were in flight. */
+/* Lands some copies. Returns whether any were in flight. */
 bool mbarriers_land(struct cluster *cluster);
 
 /* Leaves a warp so many registers for each thread (register_pool.c). */

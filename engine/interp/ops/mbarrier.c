@@ -29,7 +29,11 @@ static void mbarrier_complete(struct cta *cta, struct mbarrier *barrier)
     announce_mbarrier(cta->warps, EVENT_MBARRIER_COMPLETE, NULL, 0, barrier);
     if (barrier->delivered_bytes + barrier->bytes_in_flight > barrier->promised_bytes)
         barrier->bytes_in_flight = 0;
-    cta->cluster->trail += ++barrier->phase % 2;
+    /* No barrier comes back to its first phase. */
+    if (!barrier->phase++)
+        cta->cluster->recorded = NULL;
+
+    cta->cluster->parities ^= hash_mix(barrier->index, 1U << 31);
 
     barrier->completions++;
     barrier->pending = barrier->expected;
@@ -50,7 +54,12 @@ void mbarrier_deliver(struct warp *warp, const struct step *step, unsigned lane,
     announce(warp, &(struct event){EVENT_MBARRIER_DELIVER, .lanes = 1U << lane, .step = step,
                                    .mbarrier = {barrier, filled_rank, .address = barrier->address}});
     barrier->bytes_in_flight += bytes;
-    cta->copies_in_flight = true;
+    if (barrier->is_queued)
+        return;
+    barrier->is_queued = true;
+    barrier->next_to_land = NULL;
+    *(cta->first_to_land ? &cta->last_to_land->next_to_land : &cta->first_to_land) = barrier;
+    cta->last_to_land = barrier;
 }
 
 /* On a GPU, bytes beyond those expected end the phase early or never. Going on shows what else that spoils. */
@@ -64,17 +73,23 @@ static void land(struct cta *cta, struct mbarrier *barrier)
         complete_if_due(cta, barrier);
 }
 
+/*
+ * In the order in which they set out, and only up to the end of a ring. Each of its turns then has the same schedule,
+ * which a skipping of periods needs.
+ */
 bool mbarriers_land(struct cluster *cluster)
 {
     bool any = false;
-    for (struct cta *cta = cluster->ctas; cta < cluster->ctas + cluster->state->cluster_blocks; cta++) {
-        for (struct mbarrier *barrier = cta->copies_in_flight ? cta->first_mbarrier : NULL; barrier;
-             barrier = barrier->next)
+    for (struct cta *cta = cluster->ctas; cta < cluster->ctas + cluster->state->cluster_blocks; cta++)
+        for (struct mbarrier *barrier; (barrier = cta->first_to_land);) {
+            any = true;
+            cta->first_to_land = barrier->next_to_land;
+            barrier->is_queued = false;
             if (barrier->bytes_in_flight)
                 land(cta, barrier);
-        any |= cta->copies_in_flight;
-        cta->copies_in_flight = false;
-    }
+            if (cta->first_to_land && cta->first_to_land->address < barrier->address)
+                break;
+        }
     return any;
 }
 
@@ -184,7 +199,7 @@ static void update(struct access *access, uint32_t lanes, struct mbarrier *barri
     FOR_LANES (lane, lanes) {
         uint32_t arrivals = form->mbarrier.adds_pending ? 0 : (uint32_t)source_of(warp, step, 1)->value.at[lane];
         uint32_t bytes = (uint32_t)source_of(warp, step, 2)->value.at[lane];
-        token->value.at[lane] = (uint64_t)barrier->phase << TOKEN_PHASE_SHIFT | barrier->pending;
+        token->value.at[lane] = (uint64_t)(barrier->phase % 2) << TOKEN_PHASE_SHIFT | barrier->pending;
         if (bytes || arrivals > barrier->pending || (arrivals && barrier->pending == barrier->expected))
             announce(warp, &(struct event){EVENT_MBARRIER_UPDATE, .lanes = 1U << lane, .step = step,
                                            .mbarrier = {barrier, barrier->rank, barrier->address, arrivals, bytes}});

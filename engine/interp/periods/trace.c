@@ -30,6 +30,9 @@ static enum step_kind kind_of(const struct warp *warp, const struct step *step, 
     case OP_BARRIER:
         return insn->variant < BARRIER_COUNT ? STEP_ON_CHIP : STEP_FORBIDDEN;
     case OP_LOAD:
+        /* No store of a period has a value. So what a load finds stays as it is, or the last period finds it unknown.
+         */
+        return !step->with_data && names_global(step, 0) ? STEP_GLOBAL : STEP_ON_CHIP;
     case OP_STORE:
         return step->with_data || insn->memory.strength != WEAK ? STEP_FORBIDDEN
                : names_global(step, 0)                          ? STEP_GLOBAL
@@ -127,7 +130,9 @@ static uint64_t block_digest(const struct cta *cta, uint64_t digest)
         for (size_t i = 0; i < COUNT_OF(state); i++)
             digest = hash_mix(digest, state[i] + 1);
     }
-    return hash_mix(digest, (uint64_t)cta->held_units << 1 | cta->copies_in_flight);
+    for (const struct mbarrier *barrier = cta->first_to_land; barrier; barrier = barrier->next_to_land)
+        digest = hash_mix(digest, barrier->address);
+    return hash_mix(digest, cta->held_units);
 }
 
 uint64_t cluster_digest(const struct cluster *cluster)
@@ -148,23 +153,6 @@ uint64_t cluster_digest(const struct cluster *cluster)
     return digest;
 }
 
-void trace_begin(struct cluster *cluster, struct period *period)
-{
-    const uint32_t slot_count = cluster->program->slot_count;
-    if (!period->warps) {
-        period->warps = ARENA_NEW(&cluster->arena, struct warp_trace, cluster->warp_count);
-        period->lanes = ARENA_NEW(&cluster->arena, uint32_t, slot_count);
-    }
-    for (struct warp_trace *trace = period->warps; trace < period->warps + cluster->warp_count; trace++) {
-        if (trace->steps.count)
-            memset(trace->slots, 0, slot_count * sizeof *trace->slots);
-        trace->steps.count = trace->digests.count = 0;
-    }
-    period->step_count = period->rounds = 0;
-    period->has_residue = period->is_hopeless = period->has_followed_itself = false;
-    cluster->recorded = period;
-}
-
 static void note_read(struct warp *warp, struct warp_trace *trace, uint32_t slot, uint32_t lanes, bool is_free)
 {
     struct noted_slot *noted = &trace->slots[slot];
@@ -176,15 +164,15 @@ static void note_read(struct warp *warp, struct warp_trace *trace, uint32_t slot
             (struct noted_digest){reg_digest(&warp->regs[slot], lanes), false};
 }
 
-void periods_note_step(struct warp *warp, const struct step *step, uint32_t mask)
+static void note_step(struct warp *warp, const struct step *step, uint32_t running, uint32_t mask)
 {
     struct cluster *cluster = warp->cluster;
     struct period *period = cluster->recorded;
     struct warp_trace *trace = &period->warps[warp->index];
-    const struct noted_step noted = {step, warp->running, mask, (uint32_t)trace->digests.count,
+    const struct noted_step noted = {step, running, mask, (uint32_t)trace->digests.count,
                                      .kind = kind_of(warp, step, mask)};
     if ((mask && noted.kind == STEP_FORBIDDEN) || warp->cutting || ++period->step_count > MOST_NOTED_STEPS ||
-        (step->guard != NONE && operand(warp, step->guard)->unknown & warp->running)) {
+        (step->guard != NONE && operand(warp, step->guard)->unknown & running)) {
         cluster->recorded = NULL;
         return;
     }
@@ -203,4 +191,37 @@ void periods_note_step(struct warp *warp, const struct step *step, uint32_t mask
         if (slot)
             slot->written |= mask;
     }
+}
+
+void periods_note_step(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    note_step(warp, step, warp->running, mask);
+}
+
+/* The operands of a step at which lanes wait for others are read again when those come. */
+static void note_waits(struct warp *warp)
+{
+    for (const struct lane_group *group = warp->lane_groups; group < warp->lane_groups + warp->lane_group_count;
+         group++)
+        if (warp->cluster->recorded && (group->state == AT_WARPGROUP || group->state == AT_BARRIER))
+            note_step(warp, group->step, group->mask, group->mask);
+}
+
+void trace_begin(struct cluster *cluster, struct period *period)
+{
+    const uint32_t slot_count = cluster->program->slot_count;
+    if (!period->warps) {
+        period->warps = ARENA_NEW(&cluster->arena, struct warp_trace, cluster->warp_count);
+        period->lanes = ARENA_NEW(&cluster->arena, uint32_t, slot_count);
+    }
+    for (struct warp_trace *trace = period->warps; trace < period->warps + cluster->warp_count; trace++) {
+        if (trace->steps.count)
+            memset(trace->slots, 0, slot_count * sizeof *trace->slots);
+        trace->steps.count = trace->digests.count = 0;
+    }
+    period->step_count = period->rounds = 0;
+    period->has_residue = period->is_hopeless = period->has_followed_itself = false;
+    cluster->recorded = period;
+    for (uint32_t w = 0; w < cluster->warp_count; w++)
+        note_waits(&cluster->warps[w]);
 }

@@ -4,17 +4,19 @@
  */
 #include "engine/interp/periods/periods.h"
 
-enum { FEWEST_STEPS = 4000, REMEMBERED_TRAILS = 512, MOST_ROUNDS = 4096 };
+enum { FEWEST_STEPS = 4000, REMEMBERED_TRAILS = 512, MOST_ROUNDS = 4096, MOST_FALSE_STARTS = 6 };
 /* A period that has not been of use for so many times its length gives way to another. */
 enum { PATIENCE = 4 };
 
 struct period_watch {
     struct period period;
-    uint64_t trails[REMEMBERED_TRAILS];
-    uint32_t trail_rounds[REMEMBERED_TRAILS]; /* the last of each */
-    uint32_t round, next_start;               /* no period is recorded before the latter */
-    uint32_t fewest_rounds;                   /* of the next: a short one that is no use may be part of a longer */
-    uint32_t failures;                        /* of recordings, in a row */
+    struct sighting_of_trail {
+        uint64_t trail;
+        uint32_t round;
+    } sightings[REMEMBERED_TRAILS];
+    uint32_t round, next_start; /* no period is recorded before the latter */
+    uint32_t fewest_rounds;     /* of the next: a short one that is no use may be part of a longer */
+    uint32_t failures;          /* of recordings, in a row */
     uint32_t next_try;
 };
 
@@ -62,19 +64,28 @@ static void go_on_recording(struct cluster *cluster, struct period_watch *watch,
         watch->next_start = watch->round + rounds;
         watch->fewest_rounds = rounds + 1;
         try_skipping(cluster, watch);
-    } else if (rounds > MOST_ROUNDS || (!watch->fewest_rounds && seen_round > period->first_round &&
-                                        rounds > 2 * (watch->round - seen_round))) {
-        /* It began in a prologue, and a shorter loop has been round twice since. */
+    } else if (rounds > MOST_ROUNDS ||
+               (!watch->fewest_rounds && watch->failures < MOST_FALSE_STARTS && seen_round > period->first_round)) {
+        /* It began in a prologue, and a loop has come round since. */
         cluster->recorded = NULL;
     }
 }
 
+/* Returns the last round that had it, or 0. */
+static uint32_t note_trail(struct period_watch *watch, uint64_t trail)
+{
+    struct sighting_of_trail *sighting = &watch->sightings[hash_mix(0, trail) % REMEMBERED_TRAILS];
+    const uint32_t round = sighting->trail == trail ? sighting->round : 0;
+    *sighting = (struct sighting_of_trail){trail, watch->round};
+    return round;
+}
+
 void periods_end_round(struct cluster *cluster)
 {
-    const uint64_t trail = cluster->trail;
+    const uint64_t addresses = cluster->trail, trail = addresses ^ cluster->parities;
     const struct group *group = cluster->group;
     cluster->trail = 0;
-    if (!trail || cluster->steps_run < FEWEST_STEPS)
+    if (!addresses || cluster->steps_run < FEWEST_STEPS)
         return;
     if ((group->cuts != CUTS_ALLOWED && group->cuts != CUTS_MADE) || group->shows_global || cluster->keeps_iterations ||
         cluster->program->coupled || cluster->program->has_epochs || cluster->incomplete || cluster->halted ||
@@ -86,15 +97,15 @@ void periods_end_round(struct cluster *cluster)
         cluster->period_watch = ARENA_NEW(&cluster->arena, struct period_watch, 1);
     struct period_watch *watch = cluster->period_watch;
     struct period *period = &watch->period;
-    const size_t place = hash_mix(0, trail) % REMEMBERED_TRAILS;
-    const uint32_t seen_round = watch->trails[place] == trail ? watch->trail_rounds[place] : 0;
-    watch->trails[place] = trail;
-    watch->trail_rounds[place] = ++watch->round;
+    watch->round++;
+    /* A ring has turned once when its addresses come again, and twice when its parities do too. */
+    const bool has_turned = note_trail(watch, ~addresses) != 0;
+    const uint32_t seen_round = note_trail(watch, trail);
     if (cluster->recorded)
         go_on_recording(cluster, watch, trail, seen_round);
     else if (period->rounds && !period->is_hopeless && watch->round >= watch->next_try &&
              is_back(cluster, period, trail))
         try_skipping(cluster, watch);
-    if (!cluster->recorded && seen_round && watch->round >= watch->next_start)
+    if (!cluster->recorded && has_turned && watch->round >= watch->next_start)
         start_recording(cluster, watch, trail);
 }
