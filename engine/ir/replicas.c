@@ -123,6 +123,12 @@ static bool commutes(const struct insn *insn)
            insn->alu.op.result_type != PTX_F64;
 }
 
+/* The varying bits of a field that bfe extracts. A varying sign spreads. */
+static uint64_t field_of(uint64_t bits, uint64_t length, bool is_signed)
+{
+    return is_signed && (bits >> (length - 1) & 1) ? UINT64_MAX : bits & ((UINT64_C(1) << length) - 1);
+}
+
 /* What becomes of the varying bits of the first source. Returns false unless the instruction only moves bits. */
 static bool move_bits(const struct code *code, const struct insn *insn, uint64_t *bits)
 {
@@ -141,8 +147,7 @@ static bool move_bits(const struct code *code, const struct insn *insn, uint64_t
         *bits >>= amount;
     else if (by_number && amount < width && insn_is(insn, "bfe") && code_literal(code, insn->sources[2], &length) &&
              length && length < width)
-        *bits = (*bits >> amount & ((UINT64_C(1) << length) - 1)) |
-                (*bits >> amount >> (length - 1) & ptx_type_is_signed(insn->alu.op.source_types[0]) ? UINT64_MAX : 0);
+        *bits = field_of(*bits >> amount, length, ptx_type_is_signed(insn->alu.op.source_types[0]));
     else
         return shape == SHAPE_COPY && ptx_type_bits(insn->alu.op.result_type) >= width;
     return true;

@@ -12,7 +12,7 @@ static struct scene *with_pointers(const char *body, uint32_t blocks)
     return scene;
 }
 
-/* A letter for each of a, b, n and m: Unused, Base or Value. */
+/* A letter for each of a, b, n and m: Unused, Base, Pinned base, Map or Value. */
 static void assert_uses(const struct rehearsal *result, const char *expected)
 {
     static const size_t starts[] = {offsetof(struct arguments, a), offsetof(struct arguments, b),
@@ -20,7 +20,7 @@ static void assert_uses(const struct rehearsal *result, const char *expected)
                                     sizeof(struct arguments)};
     char found[COUNT_OF(starts)] = "";
     for (size_t i = 0; i + 1 < COUNT_OF(starts); i++) {
-        found[i] = "UBV"[result->argument_use[starts[i]]];
+        found[i] = "UBPMV"[result->argument_use[starts[i]]];
         for (size_t byte = starts[i]; byte < starts[i + 1]; byte++)
             assert_int_equal(result->argument_use[byte], result->argument_use[starts[i]]);
     }

@@ -184,6 +184,8 @@ static void start_trace(bool in_conflict)
     memset(model.history_count, 0, sizeof model.history_count);
     engine.clocks.arena = engine.clocks.horizon_arena = &engine.arena;
     clocks_init(&engine.clocks, THREADS, true, TILE_AGENTS, true);
+    for (unsigned i = 0; i < TILE_AGENTS; i++)
+        clocks_new_agent(&engine.clocks);
     struct clock *start = clock_copy(&engine.clocks, NULL);
     for (unsigned warp = 0; warp < WARPS; warp++)
         order_start(&engine.warps[warp], warp * WARP_LANES, start);
