@@ -150,3 +150,29 @@ struct rehearsal expect_hazard(struct scene *scene, enum rule_id rule)
     bool holds = result.verdict == VERDICT_HAZARD && result.finding_count == 1 && result.findings[0].rule == rule;
     return require(scene, result, holds, rule_name(rule));
 }
+
+static bool alike(const struct rehearsal *a, const struct rehearsal *b)
+{
+    bool same = a->verdict == b->verdict && !a->reason == !b->reason && a->finding_count == b->finding_count &&
+                a->pointer_count == b->pointer_count;
+    for (size_t i = 0; same && i < a->finding_count; i++)
+        same = a->findings[i].rule == b->findings[i].rule &&
+               a->findings[i].sites->ptx_line == b->findings[i].sites->ptx_line;
+    for (size_t i = 0; same && a->verdict == VERDICT_CLEAN && i < a->pointer_count; i++)
+        same = a->pointers[i].lowest == b->pointers[i].lowest && a->pointers[i].end == b->pointers[i].end;
+    return same;
+}
+
+struct rehearsal expect_same_uncut(struct scene *scene, unsigned seed, bool *was_cut)
+{
+    const struct rehearsal quick = scene_rehearse(scene);
+    scene->options.every_iteration = true;
+    const struct rehearsal plain = scene_rehearse(scene);
+    if (!alike(&quick, &plain)) {
+        scene_show(scene, &quick);
+        scene_show(scene, &plain);
+        fail_msg("seed %u: the verdicts differ", seed);
+    }
+    *was_cut = quick.steps < plain.steps;
+    return quick;
+}

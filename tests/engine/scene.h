@@ -55,5 +55,7 @@ struct rehearsal expect_clean(struct scene *scene);
 struct rehearsal expect_partial(struct scene *scene, const char *in_reason);
 /* The rule's finding must be the only one. */
 struct rehearsal expect_hazard(struct scene *scene, enum rule_id rule);
+/* The outcome must be that of a rehearsal which runs every iteration. */
+struct rehearsal expect_same_uncut(struct scene *scene, unsigned seed, bool *was_cut);
 
 #endif

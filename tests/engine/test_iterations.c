@@ -92,18 +92,6 @@ static struct scene *random_loop(void)
     return scene;
 }
 
-static bool alike(const struct rehearsal *a, const struct rehearsal *b)
-{
-    bool same = a->verdict == b->verdict && !a->reason == !b->reason && a->finding_count == b->finding_count &&
-                a->pointer_count == b->pointer_count;
-    for (size_t i = 0; same && i < a->finding_count; i++)
-        same = a->findings[i].rule == b->findings[i].rule &&
-               a->findings[i].sites->ptx_line == b->findings[i].sites->ptx_line;
-    for (size_t i = 0; same && a->verdict == VERDICT_CLEAN && i < a->pointer_count; i++)
-        same = a->pointers[i].lowest == b->pointers[i].lowest && a->pointers[i].end == b->pointers[i].end;
-    return same;
-}
-
 static void cutting_iterations_changes_no_verdict(void **state)
 {
     unsigned cut_and_clean = 0, cut_and_faulty = 0;
@@ -111,16 +99,10 @@ static void cutting_iterations_changes_no_verdict(void **state)
     FOR_SEEDS (seed, 400) {
         struct scene *scene = random_loop();
         scene->options.schedule_seed = seed % 3;
-        struct rehearsal quick = scene_rehearse(scene);
-        scene->options.every_iteration = true;
-        struct rehearsal plain = scene_rehearse(scene);
-        if (!alike(&quick, &plain)) {
-            scene_show(scene, &quick);
-            scene_show(scene, &plain);
-            fail_msg("seed %u: the verdicts differ", seed);
-        }
-        cut_and_clean += quick.steps < plain.steps && quick.verdict == VERDICT_CLEAN;
-        cut_and_faulty += quick.steps < plain.steps && quick.verdict == VERDICT_HAZARD;
+        bool was_cut;
+        const enum verdict verdict = expect_same_uncut(scene, seed, &was_cut).verdict;
+        cut_and_clean += was_cut && verdict == VERDICT_CLEAN;
+        cut_and_faulty += was_cut && verdict == VERDICT_HAZARD;
     }
     assert_true(cut_and_clean > 50 && cut_and_faulty > 5);
 }
