@@ -113,6 +113,21 @@ static void an_accumulator_is_followed_under_a_branch_on_data(void **state)
         RULE_WGMMA_IN_FLIGHT);
 }
 
+/* Each warp gives a shared word to a sparse product. One thread waits for the product, and overwrites the word. */
+#define WORD_AS_METADATA                                                \
+    "bar.sync 0; ld.shared.u32 %r7, [slot]; wgmma.fence.sync.aligned; " \
+    "wgmma.mma_async.sp.sync.aligned.m64n8k32.f32.f16.f16 "             \
+    "{%r8, %r9, %r10, %r11}, %rd1, %rd1, %r7, 0, 0, 1, 1, 0, 0; wgmma.commit_group.sync.aligned;\n"
+#define SET_WORD "@%p0 st.shared.u32 [slot], 0x44444444;"
+#define WAIT_AND_OVERWRITE "wgmma.wait_group.sync.aligned 0; @%p0 st.shared.u32 [slot], 0;" OUT
+
+static void a_finished_product_has_read_its_metadata_in_every_warp(void **state)
+{
+    (void)state;
+    expect_clean(by_hand(SET_WORD WORD_AS_METADATA WAIT_AND_OVERWRITE));
+    expect_hazard(by_hand(SET_WORD WORD_AS_METADATA "ld.shared.u32 %r7, [slot];" WAIT_AND_OVERWRITE), RULE_SHARED_RACE);
+}
+
 static void fences_are_asked_of_handwritten_code(void **state)
 {
     static const char unfenced[] = ALLOCATE(32) STORE WAIT(st) "bar.sync 0;" MMA("%p0", 0) COMMIT("%p0") AWAIT FREE(32);
@@ -180,6 +195,7 @@ int main(void)
                                        cmocka_unit_test(a_store_is_over_at_its_wait),
                                        cmocka_unit_test(a_load_is_over_at_its_wait_or_its_first_use),
                                        cmocka_unit_test(an_accumulator_is_followed_under_a_branch_on_data),
+                                       cmocka_unit_test(a_finished_product_has_read_its_metadata_in_every_warp),
                                        cmocka_unit_test(fences_are_asked_of_handwritten_code),
                                        cmocka_unit_test(columns_live_from_their_allocation_to_their_release),
                                        cmocka_unit_test(a_descriptor_must_name_what_exists),
