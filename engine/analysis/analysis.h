@@ -115,6 +115,12 @@ struct head_start {
     uint32_t lanes, segment; /* the latter from 1 */
 };
 
+/* A copy that may still be reading global memory. It is over once an agent from `agent` on is known at `time`. */
+struct open_read {
+    uint32_t segment; /* from 1 */
+    uint32_t agent, lanes, time;
+};
+
 struct wgmma_wait {
     uint32_t time, finished;
 };
@@ -162,6 +168,7 @@ struct warp_record {
     struct chain_mark last_store; /* that released */
     LIST(struct wgmma_wait) wgmma_waits;
     LIST(struct head_start) head_starts;
+    LIST(struct open_read) open_reads;
 
     uint32_t exit_site;
     LIST(struct moment) history; /* in a taint pass */
@@ -300,6 +307,10 @@ void accesses_visit(struct address_space *space, const struct access *access, un
 void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *times);
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access);
 void accesses_note_global(struct cluster_record *cluster, const struct event *event);
+
+/* Each ends the copies that no longer read global memory: the warp's own, or those whose end it has learnt of. */
+void accesses_note_copy_wait(struct warp_record *warp);
+void accesses_note_release(const struct warp_record *releaser);
 /* Before any event of a warp that has head starts. */
 void accesses_catch_up(struct cluster_record *cluster, const struct event *event);
 /* Barriers and mbarriers. The warps must have an order. */

@@ -31,6 +31,7 @@ static void wait_for_copies(struct warp_record *warp, const struct event *event)
         uint32_t finished = wait(warp, event->step, warp->copy_groups, lane);
         warp->order->landed[lane] = finished > warp->order->landed[lane] ? finished : warp->order->landed[lane];
     }
+    accesses_note_copy_wait(warp);
 }
 
 static void issue_bulk_store(struct warp_record *warp, const struct event *event)

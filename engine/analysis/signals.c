@@ -205,6 +205,7 @@ static struct release describe_release(const struct signal *signal)
     uint32_t *times = ARENA_NEW(cluster->group->lasting, uint32_t, 3 * cluster->warp_count),
              *fenced = times + cluster->warp_count, *proxied = fenced + cluster->warp_count;
     warp_known_times(signal->warp, signal->access->mask, times);
+    accesses_note_release(signal->warp);
     signal->warp->order->now++;
     find_fenced(cluster, times, fenced);
     for (uint32_t w = 0; w < cluster->warp_count; w++) {

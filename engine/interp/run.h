@@ -49,10 +49,11 @@ struct group {
     const struct observer *observer; /* NULL for an execution */
     void *context;                   /* the observer's */
     bool follows_taint;
-    bool fetches_all;  /* every load reads device data, and not only those of the slice */
-    bool shows_global; /* on_bytes and on_lanes are called for global memory too */
-    bool shows_reads;  /* every global read is announced */
-    bool shows_steps;  /* on_guard and on_run are called */
+    bool fetches_all;    /* every load reads device data, and not only those of the slice */
+    bool doubts_atomics; /* what a global one returns is unknown, as clusters that are left out may have come first */
+    bool shows_global;   /* on_bytes and on_lanes are called for global memory too */
+    bool shows_reads;    /* every global read is announced */
+    bool shows_steps;    /* on_guard and on_run are called */
     enum cuts cuts;
     /* The requests of a cluster cancel those at multiples of this distance after it. If it is 0, they all fail. */
     uint64_t cancel_stride;

@@ -65,6 +65,7 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
         .context = &group->analysis,
         .follows_taint = pass != PASS_DETECT,
         .fetches_all = pass == PASS_TAINT_WITH_DATA,
+        .doubts_atomics = last.watched && !attempt->program->coupled,
         .shows_global = last.watched || (last.contests && last.contests->is_known && last.contests->by_cluster.count) ||
                         (pass != PASS_DETECT && last.read_unwritten),
         .shows_reads = attempt->options->survey,

@@ -42,6 +42,15 @@ static enum race_outcome outcome_of(const struct launch_state *state, const stru
     return other->suspect && other->suspect->maybe_used && !other->suspect->used ? RACE_IN_DOUBT : RACE_HARMLESS;
 }
 
+static bool is_copy(const struct insn *insn)
+{
+    return insn->op == OP_COPY || insn->op == OP_BULK_COPY || insn->op == OP_TENSOR_COPY;
+}
+
+#define SOURCE_HELP                                                                                              \
+    "a copy may read its source at any time from its issue to its wait: synchronise with the writer before the " \
+    "issue, or after the wait"
+
 static void advise(struct pending_finding *finding, const struct block_race *race, const struct witness *witness)
 {
     const bool atomic = has_atomic(race->state, witness);
@@ -49,6 +58,10 @@ static void advise(struct pending_finding *finding, const struct block_race *rac
     if (written->path == PATH_ASYNC && written->done_time > written->time)
         finding_help(finding, "wait for the bulk store with `cp.async.bulk.wait_group 0` before the signal: with "
                               "`.read` it waits only until the source has been read");
+    else if (is_copy(insn_of(race->state, witness->other->stamp.site)) && race->overlap->writer.segment.horizon &&
+             !touch_writes(race->overlap->other.touch) &&
+             race->overlap->other.segment.done_time != race->overlap->other.segment.time)
+        finding_help(finding, SOURCE_HELP);
     else if (insn_of(race->state, witness->other->stamp.site)->memory.strength == VOLATILE)
         finding_help(
             finding,
@@ -154,6 +167,10 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     if (cause->kind == CAUSE_UNFENCED) {
         finding_message(finding, "a non-coherent load reads global bytes that this launch has written");
         finding_help(finding, COHERENCE_HELP);
+    } else if (!clashes && stamp_is_async(cause->read)) {
+        finding_message(finding,
+                        "an asynchronous copy reads global bytes that a thread writes, with nothing ordering them");
+        finding_help(finding, SOURCE_HELP);
     } else if (cluster->warps[other.thread / WARP_LANES].cta != cluster->warps[cause->write.thread / WARP_LANES].cta) {
         finding_message(
             finding,

@@ -182,6 +182,52 @@ static void an_alias_fence_orders_no_other_thread(void **state)
     litmus("...E", SEND("fence.proxy.alias;"), RECEIVE("fence.sys;"));
 }
 
+#define STAGE                                                                                           \
+    ".shared .align 16 .u32 stage[4]; .shared .align 8 .u64 full; mbarrier.init.shared.b64 [full], 1; " \
+    "fence.proxy.async;"
+#define COPY_X "cp.async.ca.shared.global [stage], " X ", 4;"
+#define BULK_COPY_X                                       \
+    "mbarrier.arrive.expect_tx.shared.b64 _, [full], 16;" \
+    "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [stage], " X ", 16, [full];"
+#define ARRIVE_ON_LANDING "cp.async.mbarrier.arrive.noinc.shared.b64 [full];"
+#define AWAIT_FULL "FILL: mbarrier.try_wait.parity.shared.b64 %p2, [full], 0; @!%p2 bra FILL;"
+#define USE_STAGE "ld.shared.u32 %r0, [stage];" KEEP
+#define FREE_X RAISE("release.sys")
+
+/* A copy is in no order with what its thread does next, until it has been waited for. */
+static void a_copy_reads_its_source_until_it_is_over(void **state)
+{
+    static const char overwrite[] = AWAIT("acquire.sys") WRITE_X;
+    (void)state;
+    litmus("....", STAGE COPY_X "cp.async.wait_all;" FREE_X USE_STAGE, overwrite);
+    litmus("EEEE", STAGE COPY_X FREE_X "cp.async.wait_all;" USE_STAGE, overwrite);
+    litmus("....", STAGE COPY_X FREE_X "cp.async.wait_all;", overwrite);
+    litmus("....", STAGE COPY_X ARRIVE_ON_LANDING AWAIT_FULL FREE_X USE_STAGE, overwrite);
+    litmus("EEEE", STAGE COPY_X ARRIVE_ON_LANDING FREE_X AWAIT_FULL USE_STAGE, overwrite);
+    litmus("....", STAGE BULK_COPY_X AWAIT_FULL FREE_X USE_STAGE, overwrite);
+    litmus("EEEE", STAGE BULK_COPY_X FREE_X AWAIT_FULL USE_STAGE, overwrite);
+    litmus("....",
+           STAGE COPY_X "cp.async.commit_group; cp.async.ca.shared.global [stage+4], [%a+64], 4; "
+                        "cp.async.commit_group; cp.async.wait_group 1;" FREE_X USE_STAGE "cp.async.wait_all;",
+           overwrite);
+}
+
+/* Each thread stores the number that it has drawn. A block is rehearsed alone, and cannot know another's. */
+static void tickets_from_one_counter_differ(void **state)
+{
+    (void)state;
+    for (uint32_t blocks = 1; blocks <= 2; blocks++) {
+        struct scene *scene =
+            scene_open("", "atom.global.add.u32 %r0, [%a], 1; st.global.u32 [%b], %r0;", blocks, 3 - blocks);
+        scene->arguments.a = scene_buffer(scene, WORDS)->allocation.base;
+        scene->arguments.b = scene_buffer(scene, WORDS)->allocation.base;
+        if (blocks == 1)
+            expect_hazard(scene, RULE_GLOBAL_RACE);
+        else
+            expect_partial(scene, "two blocks touch the same global bytes");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -194,6 +240,8 @@ int main(void)
         cmocka_unit_test(a_reduction_acquires_nothing),
         cmocka_unit_test(store_buffering),
         cmocka_unit_test(an_alias_fence_orders_no_other_thread),
+        cmocka_unit_test(a_copy_reads_its_source_until_it_is_over),
+        cmocka_unit_test(tickets_from_one_counter_differ),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,8 +62,8 @@ void epochs_note_access(struct cluster_record *cluster, const struct event *even
     if (access->role < ROLE_ATOMIC && !access->region->tracked)
         return;
     /* A copy may outlast its epoch, and grid.sync() does not order a load with .nc. */
-    require(cluster, cluster->epochs.stage <= EPOCH_QUIET && access->performer == BY_THREAD && step->op != OP_COPY &&
-                         !step->insn->memory.noncoherent);
+    require(cluster,
+            cluster->epochs.stage <= EPOCH_QUIET && access->performer == BY_THREAD && !step->insn->memory.noncoherent);
     /* Another block may have given these bytes their values, or written them for the first time. */
     require(cluster, !reads || !(step->fetches || (access->region->allocation.written && cluster->footprint.epoch)));
     cluster->epochs.stage = EPOCH_BUSY;

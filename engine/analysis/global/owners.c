@@ -132,8 +132,7 @@ static void note_claims(struct cluster_record *cluster, const struct access *acc
 
 void owners_note(struct cluster_record *cluster, const struct access *access)
 {
-    const bool is_copied =
-        access->role < ROLE_ATOMIC && (access->performer != BY_THREAD || access->step->op == OP_COPY);
+    const bool is_copied = access->role < ROLE_ATOMIC && access->performer != BY_THREAD;
     const struct memory_form *form = &access->step->insn->memory;
     const bool is_narrow = cluster->state->cluster_blocks > 1 && form->strength == STRONG && form->scope == SCOPE_BLOCK;
     cluster->group->contests->has_narrow_scopes |= is_narrow;

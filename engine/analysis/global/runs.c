@@ -7,10 +7,10 @@ enum { MOST_HEAD_STARTS = 64 };
 static enum path path_of(const struct access *access)
 {
     const struct memory_form *form = &access->step->insn->memory;
-    return access->performer == BY_BULK_COPY               ? PATH_ASYNC
-           : form->noncoherent                             ? PATH_NONCOHERENT
-           : form->uncached || access->step->op == OP_COPY ? PATH_UNCACHED
-                                                           : PATH_CACHED;
+    return access->performer == BY_BULK_COPY                ? PATH_ASYNC
+           : form->noncoherent                              ? PATH_NONCOHERENT
+           : form->uncached || access->performer == BY_COPY ? PATH_UNCACHED
+                                                            : PATH_CACHED;
 }
 
 uint32_t accesses_drift(const struct cluster_record *cluster, const struct access *access, unsigned lane)
@@ -64,6 +64,96 @@ void accesses_catch_up(struct cluster_record *cluster, const struct event *event
     warp->head_starts.count = kept;
 }
 
+/* Returns its number, from 1. */
+static uint32_t add_segment(struct cluster_record *cluster, const struct event *event, unsigned lane,
+                            uint32_t done_time)
+{
+    const struct warp_record *warp = &cluster->warps[event->warp];
+    struct footprint *footprint = &cluster->footprint;
+    *LIST_PUSH(cluster->arena, footprint->segments) = (struct segment){warp->order->clock[lane]->horizon,
+                                                                       warp->index,
+                                                                       warp->order->now,
+                                                                       event->memory.grid_syncs,
+                                                                       (uint32_t)footprint->releases.count,
+                                                                       cluster->group->releases,
+                                                                       done_time,
+                                                                       path_of(event->memory.access),
+                                                                       warp->cta->proxied};
+    return (uint32_t)footprint->segments.count;
+}
+
+/* A multicast reads its source once, so the barrier of its own block speaks for all. */
+static bool outlasts_its_issue(const struct cluster_record *cluster, const struct access *access)
+{
+    return access->role < ROLE_ATOMIC &&
+           (access->performer == BY_COPY ||
+            (access->barrier && &cluster->ctas[access->barrier->rank] == cluster->warps[access->warp_index].cta));
+}
+
+static uint32_t open_read_segment(struct cluster_record *cluster, const struct event *event, unsigned lane)
+{
+    const struct access *access = event->memory.access;
+    struct warp_record *warp = &cluster->warps[event->warp];
+    struct open_read read = {0, cluster->clocks.threads + warp->order->first_thread, access->mask, warp->order->copies};
+    if (access->barrier)
+        read = (struct open_read){0, mbarrier_record(cluster, access->barrier)->agent, 1,
+                                  access->barrier->completions + 1};
+    const struct open_read *newest = warp->open_reads.count ? &warp->open_reads.at[warp->open_reads.count - 1] : NULL;
+    const struct segment *last = newest ? &cluster->footprint.segments.at[newest->segment - 1] : NULL;
+    if (newest && newest->agent == read.agent && newest->lanes == read.lanes && newest->time == read.time &&
+        last->time == warp->order->now && last->horizon == warp->order->clock[lane]->horizon &&
+        last->proxied == warp->cta->proxied)
+        return newest->segment - 1;
+    read.segment = add_segment(cluster, event, lane, UINT32_MAX);
+    *LIST_PUSH(cluster->arena, warp->open_reads) = read;
+    return read.segment - 1;
+}
+
+void accesses_note_copy_wait(struct warp_record *warp)
+{
+    const uint32_t own_agent = warp->cluster->clocks.threads + warp->order->first_thread;
+    size_t kept = 0;
+    for (size_t i = 0; i < warp->open_reads.count; i++) {
+        const struct open_read read = warp->open_reads.at[i];
+        bool has_landed = false;
+        FOR_LANES (lane, read.agent == own_agent ? read.lanes : 0)
+            has_landed |= warp->order->landed[lane] >= read.time;
+        if (has_landed)
+            warp->cluster->footprint.segments.at[read.segment - 1].done_time = warp->order->now;
+        else
+            warp->open_reads.at[kept++] = read;
+    }
+    warp->open_reads.count = kept;
+}
+
+static bool knows_end(const struct warp_order *order, struct open_read read)
+{
+    for (unsigned own = 0; own < WARP_LANES; own++)
+        FOR_LANES (lane, own && order->clock[own] == order->clock[own - 1] ? 0 : read.lanes)
+            if (order->clock[own]->at[read.agent + lane] >= read.time)
+                return true;
+    return false;
+}
+
+void accesses_note_release(const struct warp_record *releaser)
+{
+    struct cluster_record *cluster = releaser->cluster;
+    for (struct warp_record *warp = cluster->warps; warp < cluster->warps + cluster->warp_count; warp++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < warp->open_reads.count; i++) {
+            const struct open_read read = warp->open_reads.at[i];
+            struct segment *segment = &cluster->footprint.segments.at[read.segment - 1];
+            if (knows_end(releaser->order, read)) {
+                segment->own_releases = (uint32_t)cluster->footprint.releases.count;
+                segment->done_time = 0;
+            } else {
+                warp->open_reads.at[kept++] = read;
+            }
+        }
+        warp->open_reads.count = kept;
+    }
+}
+
 static uint32_t current_segment(struct cluster_record *cluster, const struct event *event, unsigned lane)
 {
     const struct access *access = event->memory.access;
@@ -71,6 +161,8 @@ static uint32_t current_segment(struct cluster_record *cluster, const struct eve
     struct footprint *footprint = &cluster->footprint;
     if (!cluster->program->coupled)
         return accesses_drift(cluster, access, lane);
+    if (outlasts_its_issue(cluster, access))
+        return open_read_segment(cluster, event, lane);
     const bool is_bulk_store = path_of(access) == PATH_ASYNC && access->role >= ROLE_ATOMIC;
     if (is_bulk_store && !warp->bulk)
         warp->bulk = ARENA_NEW(cluster->arena, struct bulk_queue, WARP_LANES);
@@ -85,18 +177,9 @@ static uint32_t current_segment(struct cluster_record *cluster, const struct eve
     if (!last || (!goes_on && (is_ahead || (!is_bulk_store && last->done_time != last->time))) ||
         last->horizon != horizon || last->time != warp->order->now || last->epoch != event->memory.grid_syncs ||
         last->proxied != warp->cta->proxied) {
-        *LIST_PUSH(cluster->arena, footprint->segments) =
-            (struct segment){horizon,
-                             warp->index,
-                             warp->order->now,
-                             event->memory.grid_syncs,
-                             (uint32_t)footprint->releases.count,
-                             cluster->group->releases,
-                             is_bulk_store || is_ahead ? UINT32_MAX : warp->order->now,
-                             path_of(access),
-                             warp->cta->proxied};
-        *slot = (uint32_t)footprint->segments.count;
+        *slot = add_segment(cluster, event, lane, is_bulk_store || is_ahead ? UINT32_MAX : warp->order->now);
         if (is_ahead)
+
             *LIST_PUSH(cluster->arena, warp->head_starts) = (struct head_start){access->step, access->mask, *slot};
     }
     return *slot - 1;

@@ -16,7 +16,9 @@ struct segment {
     uint32_t warp, time;
     uint32_t epoch;                  /* the calls of grid.sync() that its block has arrived at */
     uint32_t own_releases, releases; /* that its cluster, and all clusters, had made when it began */
-    uint32_t done_time; /* later than `time` for a bulk store or a head start; UINT32_MAX until it is over */
+    /* UINT32_MAX while a copy or a head start is not over. 0 for a copy that every release from `own_releases` covers.
+     */
+    uint32_t done_time;
     enum path path;
     const struct horizon *proxied; /* what has passed a proxy fence in its block */
 };

@@ -96,6 +96,7 @@ void provenance_of_loaded(struct access *access, struct reg *reg);
 
 /* ---- Global memory in a rehearsal (overlay.c) ---- */
 
+bool overlay_covers(const struct access *access);
 void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum);
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum);
 /* Whether the group has stored to an address. */

@@ -171,7 +171,7 @@ void access_touch(struct access *access)
         (access->space == PTX_SHARED || (access->space == PTX_GLOBAL && cluster->group->shows_global)))
         cluster->observer->on_lanes(cluster->observed, access);
     bool kept = access->space == PTX_SHARED   ? program->reads_shared
-                : access->space == PTX_GLOBAL ? program->reads_global && access->region->tracked
+                : access->space == PTX_GLOBAL ? program->reads_global && overlay_covers(access)
                                               : true;
     FOR_LANES (lane, kept && access->role >= ROLE_ATOMIC ? access->mask : 0)
         memory_put(access, access_lane(access, lane), access->size_bytes, NULL);

@@ -45,12 +45,18 @@ static void get_initial(struct access *access, uint64_t address, unsigned at, un
     }
 }
 
+/* An atomic outside the slice does not make its allocation tracked, but a pass with all data uses what it returns. */
+bool overlay_covers(const struct access *access)
+{
+    return access->region->tracked || access->warp->cluster->group->fetches_all;
+}
+
 void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum)
 {
     const struct group *group = access->warp->cluster->group;
     for (unsigned at = 0, piece; at < size_bytes; at += piece) {
         const struct leaf *leaf =
-            access->region->tracked ? table_get(&group->overlay, (address + at) / LEAF_BYTES) : NULL;
+            overlay_covers(access) ? table_get(&group->overlay, (address + at) / LEAF_BYTES) : NULL;
         unsigned first = (address + at) % LEAF_BYTES;
         piece = piece_at(address + at, LEAF_BYTES, size_bytes - at);
         for (unsigned i = 1; leaf && i < piece; i++)
@@ -71,7 +77,7 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
     struct group *group = access->warp->cluster->group;
-    if (!access->region->tracked || !group->program->reads_global ||
+    if (!overlay_covers(access) || !group->program->reads_global ||
         (group->program->has_epochs && access->region != group->state->workspace))
         return;
     for (unsigned at = 0, piece; at < size_bytes; at += piece) {

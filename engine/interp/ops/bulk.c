@@ -129,6 +129,10 @@ static void copy_linear(struct transfer *transfer, void *admitted)
     uint64_t to = transfer->to.address.at[transfer->lane], from = transfer->from.address.at[transfer->lane];
     const bool *sides = admitted;
     transfer->to.source = copy_source(from, to);
+    /* Its source was admitted before its barrier was known. Where blocks can signal, it matters how long it is read. */
+    if (sides[SOURCE] && transfer->from.space == PTX_GLOBAL && transfer->warp->cluster->program->coupled)
+        overlay_note(&transfer->from);
+
     if (sides[DESTINATION] && sides[SOURCE])
         move_bytes(transfer, to, from, transfer->to.size_bytes);
     else if (sides[DESTINATION] && !transfer->reduces)

@@ -33,6 +33,7 @@ static void read_sources(struct warp *warp, const struct step *step, uint32_t la
 {
     struct access access;
     access_begin(&access, warp, step, SOURCE, lanes, ROLE_READ, length, step->insn->memory.element_bytes);
+    access.performer = BY_COPY;
     while (access_next(&access)) {
         if (!data && warp->cluster->group->shows_global)
             access_touch(&access);

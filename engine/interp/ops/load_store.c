@@ -268,6 +268,9 @@ static bool update_lanes(struct access *access, struct reg *const out[])
                          memcmp(second.value, (uint8_t[MAX_ACCESS_BYTES]){0}, access->size_bytes) == 0;
         changed |= memory_update(access, access_lane(access, lane), access->size_bytes, &form->atomic, &operand,
                                  &second, &old);
+        if (access->space == PTX_GLOBAL && access->warp->cluster->group->doubts_atomics)
+            old.unknown = UINT32_MAX;
+
         for (unsigned i = 0; i < step->result_count; i++)
             datum_to_lane(&old, i * form->element_bytes, form->element_bytes, out[i], lane);
     }
