@@ -8,10 +8,9 @@ enum { THREADS = 32 };
 #define BUTTERFLY(to, from, lanes, operation)                                                               \
     "{ .reg .b32 other; shfl.sync.bfly.b32 other, " from ", " lanes ", 31, -1; " operation " " to ", " from \
     ", other; }\n"
-#define UPPER_FOUR(to, operation)                                                   \
-    BUTTERFLY("%r6", "%r5", "16", operation)                                        \
-    BUTTERFLY("%r7", "%r6", "8", operation) BUTTERFLY("%r8", "%r7", "4", operation) \
-        BUTTERFLY(to, "%r8", "2", operation)
+#define UPPER_TWO(operation) BUTTERFLY("%r6", "%r5", "16", operation) BUTTERFLY("%r7", "%r6", "8", operation)
+#define UPPER_THREE(operation) UPPER_TWO(operation) BUTTERFLY("%r8", "%r7", "4", operation)
+#define UPPER_FOUR(to, operation) UPPER_THREE(operation) BUTTERFLY(to, "%r8", "2", operation)
 #define ALL_FIVE(operation) UPPER_FOUR("%r9", operation) BUTTERFLY("%r0", "%r9", "1", operation)
 #define ONE_SLOT "mov.u32 %r2, 0;"
 #define LOAD_BY(shift) "shr.u32 %r10, %t, " shift "; mad.wide.u32 %rd2, %r10, 4, %a; ld.global.u32 %r0, [%rd2];"

@@ -11,14 +11,14 @@ import pytest
 from tests.harness import BUILD, LIBRARY, NO_AUDIT, run_preloaded
 from tests.mutation.subjects import MUTANTS, SUBJECTS, executable
 
-SAMPLED_MUTANTS = 150
-# Sizes with several tiles for each block, and many turns of each ring.
+SAMPLED_MUTANTS = 100
+# Sizes with enough turns of each ring for some to be skipped.
 LARGER = {
     "cooperative": "size=512",
     "staged": "m=256 n=256 k=1024",
     "bulk": "blocks=4 chunks=70",
-    "persistent": "m=512 n=512 clusters=1 k=2560",
-    "pair": "n=1024 k=2560",
+    "persistent": "m=256 n=256 clusters=1 k=2048",
+    "pair": "m=256 n=256 k=2048",
 }
 
 

@@ -9,7 +9,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from tests.harness import LIBRARY
-from tools.bench.measure import Command, checked, compared, figure, heading, number, row, sample, side_by_side
+from tools.bench.measure import Command, Sample, checked, compared, figure, heading, number, row, sample, side_by_side
 from tools.bench.workloads import COPIES, GEMM, HOPPER_GEMM, LAUNCHES, SIZES
 
 VIRTUAL = checked(device="h100")
@@ -64,10 +64,16 @@ def instructions(_: Namespace) -> None:
 
 
 def suite(options: Namespace) -> None:
-    """2,000 distinct small launches."""
-    samples = [sample([*CHECK_ONLY, LAUNCHES, "shapes", 0, 2000]) for _ in range(options.rounds)]
-    heading("verdicts", "seconds in all")
-    row(samples[0].verdicts, figure(taken.seconds for taken in samples))
+    """2,000 distinct small launches, with an empty cache on disk and then in a second process."""
+    samples: dict[str, list[Sample]] = {"first process": [], "second process": []}
+    for _ in range(options.rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            cached = checked("--check-only", "--cache-dir", folder, "--cache-size", "256", device="h100")
+            for taken in samples.values():
+                taken.append(sample([*cached, LAUNCHES, "shapes", 0, 2000]))
+    heading("", *samples)
+    row("verdicts", *(taken[0].verdicts for taken in samples.values()))
+    row("seconds in all", *compared({name: [s.seconds for s in taken] for name, taken in samples.items()}))
 
 
 def growth(options: Namespace) -> None:
