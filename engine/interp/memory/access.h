@@ -94,6 +94,22 @@ provenance_id provenance_of_pointer(struct warp *warp, const struct step *step, 
 /* Gives that to each lane in hand which has loaded what may be a pointer, and knows of no provenance. */
 void provenance_of_loaded(struct access *access, struct reg *reg);
 
+/* ---- An execution's short cuts (direct.c), each for the admitted lanes of an access that is direct ---- */
+
+static inline bool access_is_direct(const struct access *access)
+{
+    return HAS_FAST_PATHS && access->warp->cluster->state->executing &&
+           (access->space == PTX_SHARED || access->space == PTX_GLOBAL);
+}
+
+/* The elements have at most 8 bytes. */
+void direct_load(const struct access *access, struct reg *const out[]);
+void direct_store(const struct access *access);
+/* The matrices are of 16-bit elements, and all their rows have been admitted. */
+void direct_load_matrices(const struct access *access, struct reg *const out[]);
+void direct_store_matrices(const struct access *access);
+void direct_copy(const struct access *to, const struct access *from);
+
 /* ---- Global memory in a rehearsal (overlay.c) ---- */
 
 bool overlay_covers(const struct access *access);

@@ -74,6 +74,12 @@ static void move_bytes(struct transfer *transfer, uint64_t to, uint64_t from, ui
         put_chunk(transfer, to, size_bytes, NULL);
         return;
     }
+    if (access_is_direct(&transfer->to) && access_is_direct(&transfer->from) && !transfer->reduces) {
+        uint8_t *bytes = memmove(memory_bytes(&transfer->to, to), memory_bytes(&transfer->from, from), size_bytes);
+        if (transfer->map && transfer->barrier)
+            tensor_convert(transfer->map, bytes, size_bytes);
+        return;
+    }
     for (uint32_t done = 0, piece; done < size_bytes; done += piece) {
         struct datum datum;
         piece = size_bytes - done < CHUNK_BYTES ? size_bytes - done : CHUNK_BYTES;

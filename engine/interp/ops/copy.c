@@ -52,6 +52,20 @@ static void name_sources(const struct access *to, uint32_t whole, uint64_t sourc
         sources[lane] = whole >> lane & 1 ? copy_source(from->at[lane] + offset, to->address.at[lane]) : 0;
 }
 
+/* Returns false, having moved nothing, unless each side of all lanes lies in one piece of memory. */
+static bool copy_directly(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    const uint32_t size_bytes = step->insn->memory.element_bytes;
+    struct access from, to;
+    access_begin(&from, warp, step, SOURCE, mask, ROLE_READ, size_bytes, size_bytes);
+    access_begin(&to, warp, step, DESTINATION, mask, ROLE_WRITE, size_bytes, size_bytes);
+    if (!access_next(&from) || from.mask != mask || !access_next(&to) || to.mask != mask || !access_is_direct(&from) ||
+        !access_is_direct(&to))
+        return false;
+    direct_copy(&to, &from);
+    return true;
+}
+
 void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
 {
     uint32_t size_bytes = step->insn->memory.element_bytes;
@@ -59,6 +73,8 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
     struct datum storage[WARP_LANES], *data = step->with_data ? storage : NULL;
     exec_announced(warp, step, mask);
     uint32_t whole = find_lengths(warp, step, mask, lengths), unsure = source_of(warp, step, LIMIT)->unknown;
+    if (warp->cluster->state->executing && whole == mask && copy_directly(warp, step, mask))
+        return;
     FOR_LANES (lane, data ? mask : 0) {
         memset(data[lane].value, 0, sizeof data[lane].value / 2);
         datum_clear(&data[lane]);

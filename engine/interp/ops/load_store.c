@@ -26,25 +26,19 @@ static void load_arguments(struct access *access, struct reg *const out[])
     }
 }
 
-static void load_directly(struct access *access, struct reg *const out[])
+/* A strong vector is moved in one piece. */
+static bool moves_directly(const struct access *access)
 {
     const struct memory_form *form = &access->step->insn->memory;
-    const uint8_t *window = access->space == PTX_SHARED ? access->cta->shared.value : NULL;
-    for (unsigned i = 0; i < form->elements; i++)
-        FOR_LANES (lane, access->mask) {
-            uint32_t value;
-            memcpy(&value, (const void *)((uintptr_t)window + access->address.at[lane] + 4 * i), 4);
-            out[i]->value.at[lane] = form->is_signed ? (uint64_t)(int32_t)value : value;
-        }
+    return access_is_direct(access) && (form->strength == WEAK || form->elements == 1);
 }
 
 static void load_lanes(struct access *access, struct reg *const out[])
 {
     const struct step *step = access->step;
     const struct memory_form *form = &step->insn->memory;
-    bool plain = access->space == PTX_SHARED || access->space == PTX_GLOBAL;
-    if (access->warp->cluster->state->executing && form->element_bytes == 4 && plain) {
-        load_directly(access, out);
+    if (moves_directly(access)) {
+        direct_load(access, out);
         return;
     }
     FOR_LANES (lane, access->mask) {
@@ -157,6 +151,11 @@ static bool repeats_word(struct access *access, uint64_t address, const struct d
 static bool store_lanes(struct access *access)
 {
     bool changes = !access->step->with_data;
+    if (!changes && moves_directly(access)) {
+        direct_store(access);
+        return true;
+    }
+
     if (changes)
         access_touch(access);
     FOR_LANES (lane, access->step->with_data ? access->mask : 0) {

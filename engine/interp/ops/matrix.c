@@ -72,16 +72,30 @@ static void rows_to_register(const struct step *step, const struct datum rows[MA
     }
 }
 
+static bool moves_directly(const struct access *access, uint32_t mask)
+{
+    const struct memory_form *form = &access->step->insn->memory;
+    return access_is_direct(access) && mask == ALL_LANES && access->mask == matrix_row_lanes(form) &&
+           !form->matrix.of_bytes && !form->matrix.packed_bits;
+}
+
 void exec_ldmatrix(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct access access;
     struct datum rows[WARP_LANES];
     struct reg *out[MAX_ELEMENTS];
     bool wanted = step_has_results(step);
+    access_begin(&access, warp, step, 0, mask & matrix_row_lanes(&step->insn->memory), ROLE_READ, ROW_BYTES, ROW_BYTES);
+    bool is_admitted = access_next(&access);
+    if (is_admitted && wanted && moves_directly(&access, mask)) {
+        results_begin(warp, step, out);
+        direct_load_matrices(&access, out);
+        results_commit(warp, step, out, mask);
+        return;
+    }
     for (unsigned lane = 0; wanted && lane < WARP_LANES; lane++)
         rows[lane] = (struct datum){.unknown = warp->cluster->state->executing ? 0 : UINT32_MAX};
-    access_begin(&access, warp, step, 0, mask & matrix_row_lanes(&step->insn->memory), ROLE_READ, ROW_BYTES, ROW_BYTES);
-    while (access_next(&access)) {
+    for (; is_admitted; is_admitted = access_next(&access)) {
         if (!wanted)
             access_touch(&access);
         FOR_LANES (lane, wanted ? access.mask : 0)
@@ -107,6 +121,14 @@ void exec_stmatrix(struct warp *warp, const struct step *step, uint32_t mask)
     struct access access;
     struct datum rows[WARP_LANES];
     const bool of_bytes = step->insn->memory.matrix.of_bytes;
+    access_begin(&access, warp, step, 0, mask & matrix_row_lanes(&step->insn->memory), ROLE_WRITE, ROW_BYTES,
+                 ROW_BYTES);
+    bool is_admitted = access_next(&access);
+    if (is_admitted && step->with_data && moves_directly(&access, mask)) {
+        direct_store_matrices(&access);
+        return;
+    }
+
     if (step->with_data)
         memset(rows, 0, sizeof rows);
     for (unsigned i = 0; step->with_data && i < step->insn->memory.elements; i++)
@@ -122,9 +144,7 @@ void exec_stmatrix(struct warp *warp, const struct step *step, uint32_t mask)
                 datum_copy(&rows[i * MATRIX_ROWS + row], offset, &pair, half * ELEMENT_BYTES, ELEMENT_BYTES);
             }
         }
-    access_begin(&access, warp, step, 0, mask & matrix_row_lanes(&step->insn->memory), ROLE_WRITE, ROW_BYTES,
-                 ROW_BYTES);
-    while (access_next(&access)) {
+    for (; is_admitted; is_admitted = access_next(&access)) {
         if (!step->with_data)
             access_touch(&access);
         FOR_LANES (lane, step->with_data ? access.mask : 0)

@@ -36,84 +36,73 @@ static void put_elements(enum ptx_type type, struct lanes *const registers[], co
 
 /* ---- f32 and f16 accumulators. Products are exact in a float, so only the additions round. ---- */
 
-typedef float row_vector __attribute__((vector_size(BLOCK_LINES * sizeof(float))));
+/* A quad of lanes, which holds a row. */
+typedef uint64_t quad_vector __attribute__((vector_size(QUAD_LANES * sizeof(uint64_t)), aligned(8), may_alias));
 
-static VECTOR_CLONES void read_reals(enum ptx_type type, const struct lanes *const c[], float *restrict sums)
+static inline void read_reals(enum ptx_type type, const struct lanes *const c[], line_reals rows[BLOCK_LINES])
 {
-    if (!c) {
-        memset(sums, 0, BLOCK_ELEMENTS * sizeof *sums);
-    } else if (type == PTX_F16) {
-        const uint64_t *pairs = c[0]->at;
-        for (size_t lane = 0; lane < WARP_LANES; lane++) {
-            sums[2 * lane] = f16_to_float((uint16_t)pairs[lane]);
-            sums[2 * lane + 1] = f16_to_float((uint16_t)(pairs[lane] >> 16));
+#pragma GCC unroll 8
+    for (unsigned row = 0; row < BLOCK_LINES; row++) {
+        if (!c) {
+            rows[row] = (line_reals){0};
+            continue;
         }
-    } else {
-        const uint64_t *even = c[0]->at, *odd = c[1]->at;
-        for (size_t lane = 0; lane < WARP_LANES; lane++) {
-            sums[2 * lane] = f32_from_bits((uint32_t)even[lane]);
-            sums[2 * lane + 1] = f32_from_bits((uint32_t)odd[lane]);
-        }
+        const quad_vector first = ((const quad_vector *)c[0]->at)[row] & UINT32_MAX;
+        if (type == PTX_F16)
+            halves_to_reals(&rows[row], (const line_words[]){(line_words)(first | first >> 16 << WORD_BITS)});
+        else
+            rows[row] = (line_reals)(first | ((const quad_vector *)c[1]->at)[row] << WORD_BITS);
+    }
+}
+
+static void write_halves(struct lanes *d, const line_reals rows[BLOCK_LINES])
+{
+    for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        const unsigned row = lane / QUAD_LANES, column = lane % QUAD_LANES * 2;
+        d->at[lane] =
+            f16_from_double(rows[row][column] + 0.0F) | (uint32_t)f16_from_double(rows[row][column + 1] + 0.0F) << 16;
     }
 }
 
 /* A sum of zeros is +0, whatever their signs. */
-static inline uint32_t result_bits(float sum)
+static inline void write_floats(struct lanes *const d[], const line_reals rows[BLOCK_LINES])
 {
-    return isnan(sum) ? F32_NAN : f32_to_bits(sum + 0.0F);
-}
-
-static VECTOR_CLONES void write_reals(enum ptx_type type, struct lanes *const d[], const float *restrict sums)
-{
-    if (type == PTX_F16) {
-        for (size_t lane = 0; lane < WARP_LANES; lane++)
-            d[0]->at[lane] =
-                f16_from_double(sums[2 * lane] + 0.0F) | (uint32_t)f16_from_double(sums[2 * lane + 1] + 0.0F) << 16;
-        return;
-    }
-    uint64_t *restrict even = d[0]->at, *restrict odd = d[1]->at;
-    for (size_t lane = 0; lane < WARP_LANES; lane++) {
-        even[lane] = result_bits(sums[2 * lane]);
-        odd[lane] = result_bits(sums[2 * lane + 1]);
-    }
-}
-
-static VECTOR_CLONES void add_dense(const struct strip *a, const struct strip *b, float *sums)
-{
-    row_vector rows[BLOCK_LINES];
+    quad_vector *even = (quad_vector *)d[0]->at, *odd = (quad_vector *)d[1]->at;
 #pragma GCC unroll 8
-    for (unsigned row = 0; row < BLOCK_LINES; row++)
-        memcpy(&rows[row], sums + row * BLOCK_LINES, sizeof rows[row]);
-    for (unsigned k = 0; k < a->depth; k++) {
-        row_vector columns;
-        memcpy(&columns, b->reals[k], sizeof columns);
+    for (unsigned row = 0; row < BLOCK_LINES; row++) {
+        const line_reals sums = rows[row] + 0.0F;
+        const line_words is_nan = (line_words)(sums != rows[row]);
+        const quad_vector pairs = (quad_vector)(((line_words)sums & ~is_nan) | (F32_NAN & is_nan));
+        even[row] = pairs & UINT32_MAX;
+        odd[row] = pairs >> WORD_BITS;
+    }
+}
+
+static VECTOR_CLONES void multiply_reals(const struct product *product, const struct strip *a, const struct strip *b,
+                                         const struct lanes *const c[], struct lanes *const d[])
+{
+    const line_reals *columns = (const line_reals *)b->reals;
+    line_reals rows[BLOCK_LINES], kept[BLOCK_LINES];
+    read_reals(product->c_type, c, rows);
+    for (unsigned k = 0; k < a->depth && !product->sparse; k++) {
 #pragma GCC unroll 8
         for (unsigned row = 0; row < BLOCK_LINES; row++)
-            rows[row] += a->reals[k][row] * columns;
+            rows[row] += a->reals[k][row] * columns[k];
     }
+    for (unsigned k = 0; k < a->depth && product->sparse; k++) {
+#pragma GCC unroll 8
+        for (unsigned row = 0; row < BLOCK_LINES; row++)
+            rows[row] += a->reals[k][row] * columns[a->partners[k][row]];
+    }
+    if (product->d_type != PTX_F16) {
+        write_floats(d, rows);
+        return;
+    }
+    /* The copy lets the sums stay in registers. */
 #pragma GCC unroll 8
     for (unsigned row = 0; row < BLOCK_LINES; row++)
-        memcpy(sums + row * BLOCK_LINES, &rows[row], sizeof rows[row]);
-}
-
-static VECTOR_CLONES void add_sparse(const struct strip *a, const struct strip *b, float *restrict sums)
-{
-    for (unsigned k = 0; k < a->depth; k++)
-        for (size_t row = 0; row < BLOCK_LINES; row++)
-            for (size_t column = 0; column < BLOCK_LINES; column++)
-                sums[row * BLOCK_LINES + column] += a->reals[k][row] * b->reals[a->partners[k][row]][column];
-}
-
-static void multiply_reals(const struct product *product, const struct strip *a, const struct strip *b,
-                           const struct lanes *const c[], struct lanes *const d[])
-{
-    _Alignas(row_vector) float sums[BLOCK_ELEMENTS];
-    read_reals(product->c_type, c, sums);
-    if (product->sparse)
-        add_sparse(a, b, sums);
-    else
-        add_dense(a, b, sums);
-    write_reals(product->d_type, d, sums);
+        kept[row] = rows[row];
+    write_halves(d[0], kept);
 }
 
 /* ---- s32 accumulators ---- */

@@ -24,6 +24,22 @@ struct product {
     bool taints : 1; /* the operands are masks of suspect bits */
 };
 
+/* One element of each of eight lines. Functions take them by pointer, as their ABI depends on the vector unit. */
+typedef uint32_t line_words __attribute__((vector_size(BLOCK_LINES * sizeof(uint32_t)), may_alias));
+typedef int32_t line_integers __attribute__((vector_size(sizeof(line_words)), may_alias));
+typedef float line_reals __attribute__((vector_size(sizeof(line_words)), may_alias));
+
+/* As f16_to_float, of the low half of each word. */
+static inline void halves_to_reals(line_reals *reals, const line_words *words)
+{
+    const line_integers magnitude = (line_integers)(*words & INT16_MAX);
+    const line_integers is_subnormal = magnitude < 0x400, is_special = magnitude >= 0x7c00;
+    const line_integers normal = (magnitude << 13) + ((127 - 15) << 23);
+    const line_integers subnormal = (line_integers)(__builtin_convertvector(magnitude, line_reals) * 0x1p-24F);
+    const line_integers wide = (subnormal & is_subnormal) | (normal & ~is_subnormal) | (0x7f800000 & is_special);
+    *reals = (line_reals)((line_words)wide | (*words & 0x8000) << 16);
+}
+
 /* Eight lines. The caller fills `words`, and strip_prepare_* the rest. An f64 takes two words, the low one first. */
 struct strip {
     _Alignas(32) uint32_t words[MAX_LINE_WORDS][BLOCK_LINES];

@@ -2,20 +2,34 @@
 #include "engine/isa/alu/formats.h"
 #include "engine/isa/matrix/block.h"
 
+/* Transposes the low or the high words of a register: a quad of lanes for each line, to a vector for each member. */
+static inline void gather_words(const struct lanes *from, unsigned shift, line_words *to, unsigned step)
+{
+    typedef uint64_t quad __attribute__((vector_size(sizeof(line_words)), aligned(8), may_alias));
+    const quad *lines = (const quad *)from->at;
+    line_words pairs[QUAD_LANES];
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < QUAD_LANES; i++)
+        pairs[i] = (line_words)((lines[2 * i] >> shift & UINT32_MAX) | lines[2 * i + 1] >> shift << WORD_BITS);
+    const quad even_low = __builtin_shufflevector((quad)pairs[0], (quad)pairs[1], 0, 4, 2, 6),
+               odd_low = __builtin_shufflevector((quad)pairs[0], (quad)pairs[1], 1, 5, 3, 7),
+               even_high = __builtin_shufflevector((quad)pairs[2], (quad)pairs[3], 0, 4, 2, 6),
+               odd_high = __builtin_shufflevector((quad)pairs[2], (quad)pairs[3], 1, 5, 3, 7);
+    to[0] = (line_words)__builtin_shufflevector(even_low, even_high, 0, 1, 4, 5);
+    to[step] = (line_words)__builtin_shufflevector(odd_low, odd_high, 0, 1, 4, 5);
+    to[2 * step] = (line_words)__builtin_shufflevector(even_low, even_high, 2, 3, 6, 7);
+    to[3 * step] = (line_words)__builtin_shufflevector(odd_low, odd_high, 2, 3, 6, 7);
+}
+
 VECTOR_CLONES void strip_gather(struct strip *strip, enum ptx_type type, const struct lanes *const registers[],
                                 unsigned count, unsigned step)
 {
-    uint32_t(*words)[BLOCK_LINES] = strip->words;
-    for (unsigned index = 0; index < count; index++) {
-        const uint64_t *values = registers[index * step]->at;
-        for (unsigned member = 0; member < QUAD_LANES; member++) {
-            for (unsigned shift = 0; shift < (type == PTX_F64 ? 64U : 32U); shift += WORD_BITS, words++) {
-#pragma GCC unroll 8
-                for (unsigned line = 0; line < BLOCK_LINES; line++)
-                    (*words)[line] = (uint32_t)(values[line * QUAD_LANES + member] >> shift);
-            }
-        }
-    }
+    line_words *words = (line_words *)strip->words;
+    for (unsigned index = 0; index < count && type != PTX_F64; index++)
+        gather_words(registers[index * step], 0, words + index * QUAD_LANES, 1);
+    for (unsigned index = 0; index < 2 * count && type == PTX_F64; index++)
+        gather_words(registers[index / 2 * step], index % 2 * WORD_BITS, words + index / 2 * 2 * QUAD_LANES + index % 2,
+                     2);
 }
 
 /* Sets each element of `member` to `value`, an expression of `bits`, whose low bits are the packed element. */
@@ -29,12 +43,21 @@ VECTOR_CLONES void strip_gather(struct strip *strip, enum ptx_type type, const s
 
 static VECTOR_CLONES void widen(struct strip *strip, enum ptx_type type, unsigned word_count)
 {
+    const line_words *words = (const line_words *)strip->words;
+    line_reals *reals = (line_reals *)strip->reals;
     switch (type) {
     case PTX_F16:
-        UNPACK(reals, 16, f16_to_float((uint16_t)bits))
+        for (unsigned word = 0; word < word_count; word++) {
+            const line_words low = words[word], high = low >> 16;
+            halves_to_reals(&reals[2 * word], &low);
+            halves_to_reals(&reals[2 * word + 1], &high);
+        }
         break;
     case PTX_BF16:
-        UNPACK(reals, 16, bf16_to_float((uint16_t)bits))
+        for (unsigned word = 0; word < word_count; word++) {
+            reals[2 * word] = (line_reals)(words[word] << 16);
+            reals[2 * word + 1] = (line_reals)(words[word] >> 16 << 16);
+        }
         break;
     case PTX_TF32:
         UNPACK(reals, 32, tf32_to_float(bits))

@@ -73,7 +73,9 @@ void relaxed_arrivals_event(struct cluster_record *cluster, const struct event *
         return;
     struct published *warps = rule_state(cluster, RULE_SHARED_RACE, cluster->warp_count * sizeof *warps);
     const struct access *access = event->memory.access;
-    if (access && access->role == ROLE_WRITE && access->performer == BY_THREAD)
+    const bool is_access =
+        event->kind == EVENT_SHARED_ACCESS || event->kind == EVENT_GLOBAL_ACCESS || event->kind == EVENT_FLAG_ACCESS;
+    if (is_access && access->role == ROLE_WRITE && access->performer == BY_THREAD)
         warps[event->warp].last_store = cluster->warps[event->warp].order->now;
     if (event->kind == EVENT_SHARED_ACCESS) {
         const bool is_remote = &cluster->ctas[access->rank] != cluster->warps[event->warp].cta;
