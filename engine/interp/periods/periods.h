@@ -57,6 +57,7 @@ struct warp_trace {
     struct noted_slot *slots;
     LIST(struct residual_step) residue;
     LIST(uint32_t) clobbered; /* slots */
+    bool has_residue;
 };
 
 struct period {
@@ -64,7 +65,7 @@ struct period {
     uint64_t trail, state; /* digests: of the round before it, and of the cluster at its start */
     uint64_t step_count;
     uint32_t first_round, rounds; /* the latter is 0 until it is whole */
-    bool has_residue, is_hopeless;
+    bool is_hopeless;
     bool has_followed_itself;
     uint32_t *lanes;   /* by slot, for residue.c */
     struct reg *saved; /* for skip.c */
@@ -85,12 +86,12 @@ uint64_t cluster_digest(const struct cluster *cluster);
 /* ---- residue.c ---- */
 
 /* For the registers as they are now. False if a register that moves cannot be computed alone. */
-bool residue_find(struct cluster *cluster, struct period *period);
+bool residue_find(const struct warp *warp, struct period *period);
 
 /* ---- skip.c ---- */
 
-/* How many times in a row the period would run from here; 0 if that is for ever. */
-uint64_t periods_ahead(struct cluster *cluster, struct period *period);
+/* How many times in a row the period would run from here; 0 if that is for ever. Up to `of_use`, it is only a bound. */
+uint64_t periods_ahead(struct cluster *cluster, struct period *period, uint64_t of_use);
 void periods_skip(struct cluster *cluster, const struct period *period, uint64_t count);
 
 #endif

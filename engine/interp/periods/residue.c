@@ -121,11 +121,14 @@ static void list_residue(struct warp_trace *trace, uint32_t slot_count, struct a
             *LIST_PUSH(arena, trace->clobbered) = slot;
 }
 
-static bool find_for_warp(const struct warp *warp, struct period *period)
+bool residue_find(const struct warp *warp, struct period *period)
 {
     struct warp_trace *trace = &period->warps[warp->index];
     const uint32_t slot_count = warp->cluster->program->slot_count;
-    bool is_stale = !period->has_residue;
+    if (!trace->steps.count)
+        return true;
+    bool is_stale = !trace->has_residue;
+    trace->has_residue = true;
     for (uint32_t slot = 0; slot < slot_count; slot++) {
         struct noted_slot *noted = &trace->slots[slot];
         if (noted->read && !noted->moves && slot_digest(warp, slot) != noted->digest)
@@ -140,16 +143,6 @@ static bool find_for_warp(const struct warp *warp, struct period *period)
         closure = choose_steps(trace, period->lanes, slot_count);
     if (closure == CLOSED)
         list_residue(trace, slot_count, &warp->cluster->arena);
+    period->is_hopeless = closure != CLOSED;
     return closure == CLOSED;
-}
-
-bool residue_find(struct cluster *cluster, struct period *period)
-{
-    for (uint32_t w = 0; w < cluster->warp_count && !period->is_hopeless; w++)
-        if (period->warps[w].steps.count)
-            period->is_hopeless = !find_for_warp(&cluster->warps[w], period);
-        else
-            period->warps[w].residue.count = period->warps[w].clobbered.count = 0;
-    period->has_residue = true;
-    return !period->is_hopeless;
 }

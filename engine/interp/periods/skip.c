@@ -15,40 +15,62 @@ static bool try_residue(struct warp *warp, const struct warp_trace *trace)
     return true;
 }
 
+/* The warps from `first` to before `end`. */
+struct warp_range {
+    uint32_t first, end;
+};
+
 /* Between the warps' registers and the period's room for them. */
-static void move_clobbered(struct cluster *cluster, const struct period *period, bool saves)
+static void move_clobbered(struct cluster *cluster, const struct period *period, struct warp_range warps, bool saves)
 {
     struct reg *saved = period->saved;
-    for (uint32_t w = 0; w < cluster->warp_count; w++)
+    for (uint32_t w = warps.first; w < warps.end; w++)
         for (size_t i = 0; i < period->warps[w].clobbered.count; i++, saved++) {
             struct reg *own = &cluster->warps[w].regs[period->warps[w].clobbered.at[i]];
             memcpy(saves ? saved : own, saves ? own : saved, sizeof *own);
         }
 }
 
-uint64_t periods_ahead(struct cluster *cluster, struct period *period)
+/* How often these warps would repeat the period, up to `most`; UINT64_MAX if nothing could end that. */
+static uint64_t count_repeats(struct cluster *cluster, struct period *period, struct warp_range warps, uint64_t most)
 {
     size_t clobbered = 0;
     bool may_end = false;
-    for (const struct warp_trace *trace = period->warps; trace < period->warps + cluster->warp_count; trace++) {
+    for (uint32_t w = warps.first; w < warps.end; w++) {
+        const struct warp_trace *trace = &period->warps[w];
+        if (!residue_find(&cluster->warps[w], period))
+            return 0;
         clobbered += trace->clobbered.count;
         for (size_t i = 0; !may_end && i < trace->residue.count; i++)
             may_end = !trace->residue.at[i].step;
     }
     if (!may_end)
-        return 0;
+        return UINT64_MAX;
     if (clobbered > period->saved_capacity)
         period->saved = ARENA_NEW(&cluster->arena, struct reg, period->saved_capacity = clobbered);
-    move_clobbered(cluster, period, true);
+    move_clobbered(cluster, period, warps, true);
     /* Half of the steps that are left go to the skipping itself. */
     const uint64_t last_step = cluster->steps_run + (cluster->step_limit - cluster->steps_run) / 2;
     uint64_t count = 0;
-    for (uint32_t w = 0; cluster->steps_run < last_step && try_residue(&cluster->warps[w], &period->warps[w]);) {
-        w = (w + 1) % cluster->warp_count;
-        count += !w;
+    for (uint32_t w = warps.first;
+         count < most && cluster->steps_run < last_step && try_residue(&cluster->warps[w], &period->warps[w]);) {
+        w = w + 1 < warps.end ? w + 1 : warps.first;
+        count += w == warps.first;
     }
-    move_clobbered(cluster, period, false);
+    move_clobbered(cluster, period, warps, false);
     return count;
+}
+
+uint64_t periods_ahead(struct cluster *cluster, struct period *period, uint64_t of_use)
+{
+    /* The warp that has least to do, but something, is asked first. */
+    uint32_t scout = 0;
+    for (uint32_t w = 1; w < cluster->warp_count; w++)
+        scout = period->warps[w].steps.count - 1 < period->warps[scout].steps.count - 1 ? w : scout;
+    uint64_t count = count_repeats(cluster, period, (struct warp_range){scout, scout + 1}, of_use + 1);
+    if (count > of_use)
+        count = count_repeats(cluster, period, (struct warp_range){0, cluster->warp_count}, UINT64_MAX);
+    return count == UINT64_MAX ? 0 : count;
 }
 
 static void run_residue(struct warp *warp, const struct warp_trace *trace)

@@ -217,10 +217,11 @@ void trace_begin(struct cluster *cluster, struct period *period)
     for (struct warp_trace *trace = period->warps; trace < period->warps + cluster->warp_count; trace++) {
         if (trace->steps.count)
             memset(trace->slots, 0, slot_count * sizeof *trace->slots);
-        trace->steps.count = trace->digests.count = 0;
+        trace->steps.count = trace->digests.count = trace->residue.count = trace->clobbered.count = 0;
+        trace->has_residue = false;
     }
     period->step_count = period->rounds = 0;
-    period->has_residue = period->is_hopeless = period->has_followed_itself = false;
+    period->is_hopeless = period->has_followed_itself = false;
     cluster->recorded = period;
     for (uint32_t w = 0; w < cluster->warp_count; w++)
         note_waits(&cluster->warps[w]);

@@ -25,7 +25,7 @@ static void try_skipping(struct cluster *cluster, struct period_watch *watch)
     struct period *period = &watch->period;
     const bool has_just_run = watch->round == period->first_round + period->rounds;
     const uint64_t kept = period->has_followed_itself || has_just_run ? 1 : 2;
-    const uint64_t ahead = residue_find(cluster, period) ? periods_ahead(cluster, period) : 0;
+    const uint64_t ahead = periods_ahead(cluster, period, kept);
     watch->next_try = watch->round + period->rounds * (uint32_t)(ahead < kept ? ahead : kept) + 1;
     if (ahead <= kept)
         return;
