@@ -288,12 +288,12 @@ void replay_step(struct replay *replay, uint32_t warp, const struct step *step, 
     uint32_t moving = 0;
     replay->warp = warp;
     replay->addresses[0].lanes = replay->addresses[1].lanes = replay->box = 0;
-    for (const uint32_t *source = step->sources, *end = source + step->source_count; source < end; source++)
-        moving |= is_register(*source) ? slots[*source].lanes : 0;
+        for (size_t i = 0, count = step->source_count; i < count; i++)
+        moving |= is_register(step->sources[i]) ? slots[step->sources[i]].lanes : 0;
     if (!(moving & lanes) && step->op != OP_BYPASS)
-        for (const uint32_t *result = step->results, *end = result + step->result_count; result < end; result++)
-            if (*result != NONE)
-                slots[*result].lanes &= ~lanes;
+                for (size_t i = 0, count = step->result_count; i < count; i++)
+            if (step->results[i] != NONE)
+                slots[step->results[i]].lanes &= ~lanes;
     if (moving & lanes || step->op == OP_SPECIAL || step->op == OP_CALL || replay->class->is_dissolved)
         replay_any(replay, step, lanes, moving & lanes);
 }
