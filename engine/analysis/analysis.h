@@ -197,6 +197,7 @@ struct mbarrier_record {
     const struct mbarrier *object;
     uint32_t agent;
     struct stamp init, last_promise, last_delivery;
+    struct stamp *pushes;     /* by rank: the last copy out of that block's shared memory that it counts */
     struct phase_wait *waits; /* by warp of its block: the last wait for the phase before this one */
     struct clock *gathered, *released;
 };

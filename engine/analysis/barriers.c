@@ -75,6 +75,13 @@ static void note_wait(struct warp_record *warp, struct phase_wait *wait, struct 
     wait->is_listed = true;
 }
 
+static void note_push(const struct warp_record *warp, struct mbarrier_record *barrier)
+{
+    if (!barrier->pushes)
+        barrier->pushes = ARENA_NEW(warp->cluster->arena, struct stamp, warp->cluster->state->cluster_blocks);
+    barrier->pushes[warp->cta->shared.rank] = barrier->last_delivery;
+}
+
 static void mbarrier_event(struct warp_record *warp, const struct event *event, struct mbarrier_record *barrier)
 {
     struct cluster_record *cluster = warp->cluster;
@@ -95,6 +102,9 @@ static void mbarrier_event(struct warp_record *warp, const struct event *event, 
         barrier->last_delivery.agent = (uint16_t)barrier->agent;
         barrier->last_delivery.time = barrier->object->completions + 1;
         note_heralds(warp, first_lane(event->lanes), barrier->last_delivery);
+        if (event->step->op == OP_BULK_COPY && event->step->insn->memory.addresses[1].space == PTX_SHARED)
+            note_push(warp, barrier);
+
         break;
     case EVENT_MBARRIER_COMPLETE:
         complete_phase(cluster, barrier);

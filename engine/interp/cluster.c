@@ -112,6 +112,8 @@ static bool run_warps(struct cluster *cluster)
     do {
         before = cluster->steps_run;
         uint64_t shuffle = cluster->state->schedule_seed ? hash_mix(cluster->state->schedule_seed, cluster->id) : 0;
+        shuffle ^= cluster->group->is_contrary;
+
         for (uint32_t i = 0; i < cluster->warp_count && can_go_on(cluster); i++)
             warp_run(
                 &cluster->warps[((shuffle & 1 ? cluster->warp_count - 1 - i : i) + shuffle / 2) % cluster->warp_count]);
@@ -137,6 +139,8 @@ static void wake_pollers(struct cluster *cluster, uint32_t patience)
 {
     for (uint32_t w = 0; w < cluster->warp_count; w++) {
         struct warp *warp = &cluster->warps[w];
+        if (cluster->group->turns_given)
+            warp_wake(warp, HELD_BACK, HAS_DRAWN);
         for (uint32_t i = 0; i < warp->lane_group_count; i++)
             if (warp->lane_groups[i].state == PARKED) {
                 warp->lane_groups[i].state = READY;

@@ -1,19 +1,34 @@
 /* When the threads that poll memory run, and those that signal to them. */
 #include "engine/interp/state.h"
 
-enum { POLLS_PER_TURN = 256 };
+enum { POLLS_PER_TURN = 256, MOST_TURNS_GIVEN = 256 };
+
+static bool takes_turns(const struct group *group, const struct step *step)
+{
+    return group->is_contrary && step->op == OP_ATOMIC && step->in_slice && group->turns_given < MOST_TURNS_GIVEN;
+}
 
 bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct group *group = warp->cluster->group;
     bool has_waited = warp->may_signal;
     warp->may_signal = false;
-    if (has_waited || !group->signals_to_hold)
+    if (has_waited || !group->signals_to_hold || takes_turns(group, step))
         return false;
     group->signals_to_hold--;
     warp_suspend(warp, mask, HELD_BACK, pc_of(warp, step), step, 0);
     warp->limit = pc_of(warp, step) < warp->limit ? pc_of(warp, step) : warp->limit;
     return true;
+}
+
+void signal_drawn(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    struct group *group = warp->cluster->group;
+    if (!takes_turns(group, step))
+        return;
+    group->turns_given++;
+    warp_suspend(warp, mask, HELD_BACK, warp->pc, step, HAS_DRAWN);
+    warp->limit = warp->pc < warp->limit ? warp->pc : warp->limit;
 }
 
 void signal_change(struct cluster *cluster)

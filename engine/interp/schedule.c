@@ -50,7 +50,11 @@ static bool take_turn(struct schedule *schedule, struct cluster **cluster, uint6
     if (*cluster)
         schedule->due = (*cluster)->next;
     if (starts) {
-        *id = schedule->roster.clusters ? schedule->roster.clusters[schedule->started] : schedule->started;
+        const uint64_t wave = schedule->roster.count < schedule->capacity ? schedule->roster.count : schedule->capacity,
+                       at = schedule->group->is_contrary && schedule->started < wave ? wave - 1 - schedule->started
+                                                                                     : schedule->started;
+        *id = schedule->roster.clusters ? schedule->roster.clusters[at] : at;
+
         schedule->started++;
         schedule->group->clusters_started++;
         schedule->live++;

@@ -297,6 +297,10 @@ void registers_give_back(struct warp *warp, uint32_t kept);
  * can run, and land one at a time: a thread that waits for too few then goes on before the rest have come.
  */
 bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask);
+/* In a contrary schedule, a warp that has drawn a ticket waits for the next round, lest it drain a queue alone. */
+void signal_drawn(struct warp *warp, const struct step *step, uint32_t mask);
+enum { HAS_DRAWN = 1 }; /* the subject of its wait */
+
 /* Notes a change that a poll may be waiting for. */
 void signal_change(struct cluster *cluster);
 /* After a poll: parks the lanes if they have just seen the same again. */

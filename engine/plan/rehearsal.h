@@ -45,6 +45,7 @@ struct attempt {
     pthread_mutex_t lock; /* over the rest */
     uint64_t steps, clusters_run, costliest_cluster;
     uint64_t cancel_stride;                   /* for the groups in hand: see struct group */
+    bool is_contrary;                         /* likewise */
     uint64_t clusters_done, clusters_planned; /* for the user's progress */
 
     struct arena shared_arena;

@@ -7,6 +7,8 @@
 enum {
     WHOLE_GRID_SHARE = 64, /* a grid is rehearsed whole if that takes this fraction of the budget */
     HOPELESS_SHARE = 16,
+    CONTRARY_SHARE = 16, /* and once more, in the other order, if it takes this fraction of what is left */
+
     PILOT_STEPS = 4000,
     ATTEMPTS_BEFORE_EVERY_STORE = 8,
     MAX_ATTEMPTS = 16,
@@ -200,6 +202,37 @@ static void rehearse_cancellations(struct attempt *attempt)
     attempt->footprints = footprints;
 }
 
+/*
+ * Who gets a lock or a ticket first decides what is ordered. So far the lowest block and warp has. Now the highest
+ * does. Of blocks that do not signal to each other, the first stands for all.
+ */
+static void rehearse_contrary(struct attempt *attempt, struct roster coupled)
+{
+    struct footprint *footprints = attempt->footprints;
+    const uint64_t clusters_run = attempt->clusters_run;
+    const struct roster roster = {NULL, coupled.count ? coupled.count : 1, steps_left(attempt)};
+    attempt->is_contrary = true;
+    attempt->footprints = NULL;
+    examine_class(attempt, attempt->examiners, roster, NULL);
+    if (coupled.count && !attempt_is_void(attempt))
+        races_search(attempt, roster);
+    attempt->is_contrary = false;
+    attempt->footprints = footprints;
+    attempt->clusters_run = clusters_run;
+}
+
+static bool is_worth_another_order(struct attempt *attempt)
+{
+    const struct rehearsal_options *options = attempt->options;
+    return (attempt->program->coupled || attempt->program->signals) && !options->survey && !options->meter &&
+           !attempt->has_error && !attempt->gap.text[0] && !attempt->out_of_steps &&
+           attempt->clusters_covered == attempt->state->cluster_count &&
+           (!attempt_has_budget(attempt) ||
+            (attempt->program->coupled ? attempt->steps : attempt->costliest_cluster) + attempt->taint_steps <
+                steps_left(attempt) / CONTRARY_SHARE) &&
+           !attempt_is_void(attempt);
+}
+
 /* See engine/analysis/global/epochs.c. It can only show that a launch is clean. */
 static void cover_by_epoch(struct attempt *attempt)
 {
@@ -236,6 +269,8 @@ static void make_attempt(struct attempt *attempt)
         races_search(attempt, coupled);
     else if (survey && survey->address && touched_by(attempt, survey, sample))
         examine_class(attempt, attempt->examiners, (struct roster){sample, 1, attempt->options->budget_steps}, NULL);
+    if (is_worth_another_order(attempt))
+        rehearse_contrary(attempt, coupled);
     explain_gaps(attempt);
 }
 

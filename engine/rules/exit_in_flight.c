@@ -56,6 +56,26 @@ static void check_loads(const struct block_record *cta)
     }
 }
 
+/* Only the block that receives a copy can see it end. */
+static void check_pushes(const struct block_record *cta)
+{
+    const uint32_t rank = cta->shared.rank;
+    for (size_t i = cta->shared.cluster->mbarriers.count; i--;) {
+        const struct mbarrier_record *record = &cta->shared.cluster->mbarriers.at[i];
+        struct pending_finding *finding = record->pushes && record->object->rank != rank &&
+                                                  record->pushes[rank].time > cta->departed->at[record->agent]
+                                              ? begin(cta, record->pushes[rank], "copy issued")
+                                              : NULL;
+        if (!finding)
+            continue;
+        finding_message(
+            finding, "block %u of a cluster may exit while a bulk copy to another block still reads its shared memory",
+            rank);
+        finding_help(finding,
+                     "call `cluster.sync()` after the receiving block has waited for the copy, before any block exits");
+    }
+}
+
 static void check_visitors(const struct block_record *cta)
 {
     for (uint32_t thread = 0; cta->visits && thread < cta->shared.cluster->clocks.threads; thread++) {
@@ -100,6 +120,7 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         for (uint32_t w = 0; w < cluster->state->block_warps; w++)
             check_stores(cta, &cta->warps[w]);
         check_loads(cta);
+        check_pushes(cta);
         check_visitors(cta);
     }
 }

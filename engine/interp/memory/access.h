@@ -71,11 +71,21 @@ void datum_repack(struct datum *datum, unsigned bits, bool expands, unsigned shi
 /* Fills a datum from a step's data sources, from `first` on. */
 void datum_from_sources(struct datum *datum, struct warp *warp, const struct step *step, unsigned first, unsigned lane);
 
+/* ---- What copies bring (sources.c) ---- */
+
 /* Copies that shift by the same distance put the same bytes in the same place: see `source` in struct access. */
 static inline uint64_t copy_source(uint64_t from, uint64_t to)
 {
     return (from - to) << 1 | 1;
 }
+
+/*
+ * The same for a copy from bytes that the launch may write: in the shared memory of `cta`, or global if that is NULL.
+ * Only a taint pass counts their writes. In any other the result is 0, which is like no other source.
+ */
+uint64_t source_as_of_now(struct warp *warp, const struct cta *cta, uint64_t address, uint32_t size_bytes,
+                          uint64_t source);
+void source_note_write(const struct access *access, uint64_t address, uint32_t size_bytes);
 
 /* ---- Pointers in memory (provenance.c) ---- */
 

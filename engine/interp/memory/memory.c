@@ -129,6 +129,8 @@ static void put_in_plane(struct access *access, uint64_t address, uint32_t size_
 
 void memory_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
+    if (access->warp->cluster->group->copied.count)
+        source_note_write(access, address, size_bytes);
     if (access->warp->cluster->state->executing) {
         if (datum)
             memcpy(memory_bytes(access, address), datum->value, size_bytes);
@@ -175,6 +177,8 @@ void access_touch(struct access *access)
                                               : true;
     FOR_LANES (lane, kept && access->role >= ROLE_ATOMIC ? access->mask : 0)
         memory_put(access, access_lane(access, lane), access->size_bytes, NULL);
+    FOR_LANES (lane, !kept && access->role >= ROLE_ATOMIC && cluster->group->copied.count ? access->mask : 0)
+        source_note_write(access, access->address.at[lane], access->size_bytes);
 }
 
 static uint64_t little_endian(const uint8_t *bytes, unsigned size_bytes)

@@ -66,8 +66,18 @@ static void put_chunk(struct transfer *transfer, uint64_t to, uint32_t size_byte
     }
 }
 
+static void name_source(struct transfer *transfer, uint64_t to, uint64_t from, uint32_t size_bytes)
+{
+    const struct cta *cta = transfer->from.space == PTX_SHARED ? transfer->from.cta : NULL;
+    transfer->to.source = copy_source(from, to);
+    if (cta || (transfer->from.region && transfer->from.region->written))
+        transfer->to.source = source_as_of_now(transfer->warp, cta, from, size_bytes, transfer->to.source);
+}
+
 static void move_bytes(struct transfer *transfer, uint64_t to, uint64_t from, uint32_t size_bytes)
 {
+    name_source(transfer, to, from, size_bytes);
+
     transfer->warp->cluster->steps_run += size_bytes / (CHUNK_BYTES * WARP_LANES);
     if (!transfer->step->with_data) {
         memory_read(&transfer->from, from, size_bytes, NULL);
@@ -134,7 +144,7 @@ static void copy_linear(struct transfer *transfer, void *admitted)
 {
     uint64_t to = transfer->to.address.at[transfer->lane], from = transfer->from.address.at[transfer->lane];
     const bool *sides = admitted;
-    transfer->to.source = copy_source(from, to);
+    transfer->to.source = 0;
     /* Its source was admitted before its barrier was known. Where blocks can signal, it matters how long it is read. */
     if (sides[SOURCE] && transfer->from.space == PTX_GLOBAL && transfer->warp->cluster->program->coupled)
         overlay_note(&transfer->from);
@@ -197,11 +207,14 @@ static void move_padded(struct transfer *transfer, const struct tensor_piece *pi
     const uint32_t packed_bytes = tensor_global_bytes(transfer->padded_bits, CHUNK_BYTES);
     struct datum room = {0}, *datum = transfer->step->with_data ? &room : NULL;
     if (transfer->barrier) {
+        name_source(transfer, piece->shared_address, piece->global_address, packed_bytes);
         memory_read(&transfer->from, piece->global_address, packed_bytes, datum);
         memory_write(&transfer->to, piece->shared_address, CHUNK_BYTES, datum);
         return;
     }
+    name_source(transfer, piece->global_address, piece->shared_address, CHUNK_BYTES);
     memory_read(&transfer->from, piece->shared_address, CHUNK_BYTES, datum);
+
     datum_repack(&room, transfer->padded_bits, false, 0);
     memory_write(&transfer->to, piece->global_address, packed_bytes, datum);
 }
@@ -212,7 +225,7 @@ static void copy_piece(void *context, const struct tensor_piece *piece)
     bool loads = transfer->barrier != NULL;
     if ((uint64_t)piece->shared_address + piece->size_bytes > transfer->warp->cluster->state->shared_end)
         return;
-    transfer->to.source = piece->inside ? copy_source(piece->global_address, piece->shared_address) : 0;
+    transfer->to.source = 0;
     const bool is_open = piece->inside && open_piece(transfer, loads ? &transfer->from : &transfer->to, piece);
     if (is_open && transfer->padded_bits)
         move_padded(transfer, piece);

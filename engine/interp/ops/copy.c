@@ -28,13 +28,16 @@ static uint32_t find_lengths(struct warp *warp, const struct step *step, uint32_
     return whole;
 }
 
-static void read_sources(struct warp *warp, const struct step *step, uint32_t lanes, uint32_t length,
-                         struct datum data[])
+/* Returns the lanes whose sources the launch may have written. */
+static uint32_t read_sources(struct warp *warp, const struct step *step, uint32_t lanes, uint32_t length,
+                             struct datum data[])
 {
     struct access access;
     access_begin(&access, warp, step, SOURCE, lanes, ROLE_READ, length, step->insn->memory.element_bytes);
     access.performer = BY_COPY;
+    uint32_t changeable = 0;
     while (access_next(&access)) {
+        changeable |= access.region && access.region->written ? access.mask : 0;
         if (!data && warp->cluster->group->shows_global)
             access_touch(&access);
         FOR_LANES (lane, data ? access.mask : 0) {
@@ -42,14 +45,17 @@ static void read_sources(struct warp *warp, const struct step *step, uint32_t la
             data[lane].unknown &= (1U << length) - 1;
         }
     }
+    return changeable;
 }
 
-static void name_sources(const struct access *to, uint32_t whole, uint64_t sources[WARP_LANES])
+static void name_sources(const struct access *to, uint32_t whole, uint32_t changeable, uint64_t sources[WARP_LANES])
 {
     const struct lanes *from = &source_of(to->warp, to->step, SOURCE)->value;
     uint64_t offset = (uint64_t)to->step->insn->memory.addresses[SOURCE].offset;
     for (unsigned lane = 0; lane < WARP_LANES; lane++)
         sources[lane] = whole >> lane & 1 ? copy_source(from->at[lane] + offset, to->address.at[lane]) : 0;
+    FOR_LANES (lane, whole & changeable)
+        sources[lane] = source_as_of_now(to->warp, NULL, from->at[lane] + offset, to->size_bytes, sources[lane]);
 }
 
 /* Returns false, having moved nothing, unless each side of all lanes lies in one piece of memory. */
@@ -81,7 +87,7 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
         data[lane].unknown =
             !warp->cluster->state->executing && ((whole | unsure) >> lane & 1 || lengths[lane]) ? UINT32_MAX : 0;
     }
-    read_sources(warp, step, whole, size_bytes, data);
+    const uint32_t changeable = read_sources(warp, step, whole, size_bytes, data);
     FOR_LANES (lane, mask & ~whole)
         if (lengths[lane])
             read_sources(warp, step, 1U << lane, lengths[lane], data);
@@ -90,7 +96,7 @@ void exec_copy(struct warp *warp, const struct step *step, uint32_t mask)
     access_begin(&access, warp, step, DESTINATION, mask, ROLE_WRITE, size_bytes, size_bytes);
     access.performer = BY_COPY;
     uint64_t sources[WARP_LANES];
-    name_sources(&access, whole & ~source_of(warp, step, SOURCE)->unknown, sources);
+    name_sources(&access, whole & ~source_of(warp, step, SOURCE)->unknown, changeable, sources);
     access.lane_sources = sources;
     while (access_next(&access)) {
         if (!data && !warp->cutting && !warp->cluster->is_skipping)

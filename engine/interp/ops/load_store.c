@@ -299,10 +299,12 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
         polled = access.space == PTX_GLOBAL ? access.address.at[first_lane(access.mask)] : 0;
     }
     results_commit(warp, step, out, mask);
-    if (changed)
-        signal_change(warp->cluster);
-    else
+    if (!changed) {
         signal_polled(warp, step, mask, polled);
+        return;
+    }
+    signal_change(warp->cluster);
+    signal_drawn(warp, step, mask);
 }
 
 void exec_fence(struct warp *warp, const struct step *step, uint32_t mask)
