@@ -228,6 +228,88 @@ static void tickets_from_one_counter_differ(void **state)
     }
 }
 
+static void expect_outcome(const char *body, uint32_t blocks, uint32_t threads, enum rule_id rule, bool is_faulty)
+{
+    struct scene *scene = scene_open("", body, blocks, threads);
+    scene->arguments.a = scene_buffer(scene, WORDS)->allocation.base;
+    scene->arguments.b = scene_buffer(scene, WORDS)->allocation.base;
+    scene->launch.cluster[0] = rule == RULE_EXIT_IN_FLIGHT ? blocks : 1;
+    if (is_faulty)
+        expect_hazard(scene, rule);
+    else
+        expect_clean(scene);
+}
+
+#define FIRST_LANES "and.b32 %r9, %t, 31; setp.ne.u32 %p0, %r9, 0; @%p0 ret;"
+#define QUEUE(slot)                                                                                \
+    FIRST_LANES "DRAW: atom.global.add.u32 %r1, " X ", 1; setp.ge.u32 %p1, %r1, 8; @%p1 ret;" slot \
+                "mad.wide.u32 %rd0, %r1, 4, %b; ld.global.u32 %r0, [%rd0]; add.u32 %r0, %r0, 1;" KEEP "bra DRAW;"
+
+static void a_queue_is_not_drained_by_one_warp(void **state)
+{
+    (void)state;
+    for (uint32_t blocks = 1; blocks <= 2; blocks++) {
+        expect_outcome(QUEUE(""), blocks, 64 / blocks, RULE_GLOBAL_RACE, false);
+        expect_outcome(QUEUE("shr.u32 %r1, %r1, 1;"), blocks, 64 / blocks, RULE_GLOBAL_RACE, true);
+    }
+}
+
+#define BY_FIRST_BLOCK(what) "setp.eq.u32 %p2, %c, 0; @%p2 " what
+#define LOCK "LOCK: atom.acquire.gpu.global.cas.b32 %r1, " X ", 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra LOCK;"
+#define COUNT_AND_UNLOCK \
+    "ld.global.u32 %r0, [%b]; add.u32 %r0, %r0, 1; st.global.u32 [%b], %r0; st.release.gpu.global.u32 " X ", 0;"
+
+static void any_block_may_take_a_lock_first(void **state)
+{
+    (void)state;
+    expect_outcome(LOCK BY_FIRST_BLOCK("st.global.u32 [%b], 9;") COUNT_AND_UNLOCK, 2, 1, RULE_GLOBAL_RACE, false);
+    expect_outcome(BY_FIRST_BLOCK("st.global.u32 [%b], 9;") LOCK COUNT_AND_UNLOCK, 2, 1, RULE_GLOBAL_RACE, true);
+}
+
+#define COPY_TWICE(between) \
+    "mov.u64 %rd0, %b;" STAGE COPY_X "cp.async.wait_all;" between COPY_X USE_STAGE "cp.async.wait_all;"
+#define STORE_STAGE \
+    "fence.proxy.async; cp.async.bulk.global.shared::cta.bulk_group [%b], [stage], 16; cp.async.bulk.commit_group;"
+#define FILL_STAGE(value) "st.shared.v4.u32 [stage], {" value ", 0, 0, 0};"
+#define STORE_TWICE(between)                                                                 \
+    STAGE FILL_STAGE("1") STORE_STAGE "cp.async.bulk.wait_group.read 0;" between STORE_STAGE \
+                                      "cp.async.bulk.wait_group 0;"
+
+static void a_copy_repeats_another_only_while_its_source_is_unchanged(void **state)
+{
+    (void)state;
+    expect_outcome(COPY_TWICE("st.global.u32 [%a+4], 1;"), 1, 1, RULE_READ_BEFORE_WAIT, false);
+    expect_outcome(COPY_TWICE(WRITE_X), 1, 1, RULE_READ_BEFORE_WAIT, true);
+    expect_outcome(STORE_TWICE(""), 1, 1, RULE_GLOBAL_RACE, false);
+    expect_outcome(STORE_TWICE(FILL_STAGE("2")), 1, 1, RULE_GLOBAL_RACE, true);
+}
+
+#define CLUSTER_SYNC "barrier.cluster.arrive; barrier.cluster.wait;"
+#define PUSH_TO_PEER                                                                               \
+    STAGE FILL_STAGE(                                                                              \
+        "1") "fence.proxy.async;" CLUSTER_SYNC "setp.eq.u32 %p0, %c, 0; @%p0 bra SEND;"            \
+             "mbarrier.arrive.expect_tx.shared.b64 _, [full], 16;" AWAIT_FULL "bra END;"           \
+             "SEND: mov.u32 %r1, stage; mapa.shared::cluster.u32 %r1, %r1, 1; mov.u32 %r2, full; " \
+             "mapa.shared::cluster.u32 %r2, %r2, 1;"                                               \
+             "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%r1], [stage], 16, [%r2]; END:"
+
+static void a_block_outlives_its_copy_to_a_peer(void **state)
+{
+    (void)state;
+    expect_outcome(PUSH_TO_PEER CLUSTER_SYNC, 2, 1, RULE_EXIT_IN_FLIGHT, false);
+    expect_outcome(PUSH_TO_PEER "barrier.cluster.arrive.relaxed; barrier.cluster.wait;", 2, 1, RULE_EXIT_IN_FLIGHT,
+                   false);
+    expect_outcome(PUSH_TO_PEER "ret;", 2, 1, RULE_EXIT_IN_FLIGHT, true);
+}
+
+static void clocks_are_not_known_to_agree(void **state)
+{
+    (void)state;
+    struct scene *scene = scene_open("", "mov.u32 %r0, %clock; st.global.u32 [%a], %r0;", 2, 1);
+    scene->arguments.a = scene_buffer(scene, WORDS)->allocation.base;
+    expect_partial(scene, "two blocks touch the same global bytes");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -242,6 +324,12 @@ int main(void)
         cmocka_unit_test(an_alias_fence_orders_no_other_thread),
         cmocka_unit_test(a_copy_reads_its_source_until_it_is_over),
         cmocka_unit_test(tickets_from_one_counter_differ),
+        cmocka_unit_test(a_queue_is_not_drained_by_one_warp),
+        cmocka_unit_test(any_block_may_take_a_lock_first),
+        cmocka_unit_test(a_copy_repeats_another_only_while_its_source_is_unchanged),
+        cmocka_unit_test(a_block_outlives_its_copy_to_a_peer),
+        cmocka_unit_test(clocks_are_not_known_to_agree),
+
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

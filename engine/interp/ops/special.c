@@ -114,7 +114,12 @@ void exec_special(struct warp *warp, const struct step *step, uint32_t mask)
     } else {
         reg_fill(out, uniform_special(warp, step),
                  special == SPECIAL_RESERVED_SHARED ? PROVENANCE_RESERVED_SHARED : PROVENANCE_NONE);
+        /* Made-up times may steer a thread, but must not show that two threads store the same. */
+        if ((special == SPECIAL_CLOCK || special == SPECIAL_CLOCK_HIGH) && !step->in_slice &&
+            !warp->cluster->state->executing)
+            out->unknown = UINT32_MAX;
     }
+
     reg_write(warp, step->results[0], out, mask);
 }
 
