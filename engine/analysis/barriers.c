@@ -104,7 +104,6 @@ static void mbarrier_event(struct warp_record *warp, const struct event *event, 
         note_heralds(warp, first_lane(event->lanes), barrier->last_delivery);
         if (event->step->op == OP_BULK_COPY && event->step->insn->memory.addresses[1].space == PTX_SHARED)
             note_push(warp, barrier);
-
         break;
     case EVENT_MBARRIER_COMPLETE:
         complete_phase(cluster, barrier);

@@ -113,7 +113,6 @@ static bool run_warps(struct cluster *cluster)
         before = cluster->steps_run;
         uint64_t shuffle = cluster->state->schedule_seed ? hash_mix(cluster->state->schedule_seed, cluster->id) : 0;
         shuffle ^= cluster->group->is_contrary;
-
         for (uint32_t i = 0; i < cluster->warp_count && can_go_on(cluster); i++)
             warp_run(
                 &cluster->warps[((shuffle & 1 ? cluster->warp_count - 1 - i : i) + shuffle / 2) % cluster->warp_count]);

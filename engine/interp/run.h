@@ -56,7 +56,6 @@ struct group {
     bool shows_steps;    /* on_guard and on_run are called */
     bool is_contrary;    /* resident clusters start from the last, warps run from the last, and tickets go round */
     enum cuts cuts;
-
     /* The requests of a cluster cancel those at multiples of this distance after it. If it is 0, they all fail. */
     uint64_t cancel_stride;
     struct arena arena;
@@ -71,8 +70,7 @@ struct group {
 
     /* The interpreter's own. */
     struct table overlay;
-    struct table copied; /* how often the sources of copies have been written since */
-
+    struct table copied;      /* how often the sources of copies have been written since */
     bool unsure;              /* stores that were not followed may have changed any tracked region */
     uint32_t grid_syncs_over; /* that it has been let through, without the rest of its grid */
     uint32_t signals_to_hold; /* see signal_is_held_back */

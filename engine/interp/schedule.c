@@ -54,7 +54,6 @@ static bool take_turn(struct schedule *schedule, struct cluster **cluster, uint6
                        at = schedule->group->is_contrary && schedule->started < wave ? wave - 1 - schedule->started
                                                                                      : schedule->started;
         *id = schedule->roster.clusters ? schedule->roster.clusters[at] : at;
-
         schedule->started++;
         schedule->group->clusters_started++;
         schedule->live++;

@@ -72,7 +72,6 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
         .shows_steps = last.class && !last.class->is_dissolved,
         .cancel_stride = attempt->cancel_stride,
         .is_contrary = attempt->is_contrary,
-
         .cuts = pass == PASS_DETECT ? group->run.cuts : CUTS_BARRED,
         .arena = {.cap_bytes = MAX_GROUP_BYTES, .escape = &examiner->worker->escape}};
     group->analysis =

@@ -8,7 +8,6 @@ enum {
     WHOLE_GRID_SHARE = 64, /* a grid is rehearsed whole if that takes this fraction of the budget */
     HOPELESS_SHARE = 16,
     CONTRARY_SHARE = 16, /* and once more, in the other order, if it takes this fraction of what is left */
-
     PILOT_STEPS = 4000,
     ATTEMPTS_BEFORE_EVERY_STORE = 8,
     MAX_ATTEMPTS = 16,

@@ -329,7 +329,6 @@ int main(void)
         cmocka_unit_test(a_copy_repeats_another_only_while_its_source_is_unchanged),
         cmocka_unit_test(a_block_outlives_its_copy_to_a_peer),
         cmocka_unit_test(clocks_are_not_known_to_agree),
-
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,7 +12,6 @@ KNOWN_MISSES = {
     7754: "between blocks, one lane's fence or release covers what the rest of its warp has signalled",
     10136: "the run's own signals happen to order the race",
     11755: "one lane's arrival stands for its warp's waits on an mbarrier",
-    
     79472: "of blocks that run together, only the first that deadlocks is reported",
 }
 

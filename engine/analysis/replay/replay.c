@@ -288,10 +288,10 @@ void replay_step(struct replay *replay, uint32_t warp, const struct step *step, 
     uint32_t moving = 0;
     replay->warp = warp;
     replay->addresses[0].lanes = replay->addresses[1].lanes = replay->box = 0;
-        for (size_t i = 0, count = step->source_count; i < count; i++)
+    for (size_t i = 0, count = step->source_count; i < count; i++)
         moving |= is_register(step->sources[i]) ? slots[step->sources[i]].lanes : 0;
     if (!(moving & lanes) && step->op != OP_BYPASS)
-                for (size_t i = 0, count = step->result_count; i < count; i++)
+        for (size_t i = 0, count = step->result_count; i < count; i++)
             if (step->results[i] != NONE)
                 slots[step->results[i]].lanes &= ~lanes;
     if (moving & lanes || step->op == OP_SPECIAL || step->op == OP_CALL || replay->class->is_dissolved)

@@ -77,7 +77,6 @@ static void name_source(struct transfer *transfer, uint64_t to, uint64_t from, u
 static void move_bytes(struct transfer *transfer, uint64_t to, uint64_t from, uint32_t size_bytes)
 {
     name_source(transfer, to, from, size_bytes);
-
     transfer->warp->cluster->steps_run += size_bytes / (CHUNK_BYTES * WARP_LANES);
     if (!transfer->step->with_data) {
         memory_read(&transfer->from, from, size_bytes, NULL);
@@ -214,7 +213,6 @@ static void move_padded(struct transfer *transfer, const struct tensor_piece *pi
     }
     name_source(transfer, piece->global_address, piece->shared_address, CHUNK_BYTES);
     memory_read(&transfer->from, piece->shared_address, CHUNK_BYTES, datum);
-
     datum_repack(&room, transfer->padded_bits, false, 0);
     memory_write(&transfer->to, piece->global_address, packed_bytes, datum);
 }

@@ -119,7 +119,6 @@ void exec_special(struct warp *warp, const struct step *step, uint32_t mask)
             !warp->cluster->state->executing)
             out->unknown = UINT32_MAX;
     }
-
     reg_write(warp, step->results[0], out, mask);
 }
 
