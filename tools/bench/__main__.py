@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -27,6 +28,8 @@ def hardware() -> str:
         described += (
             "; " + run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]).stdout.strip()
         )
+    if gpu_arch() and shutil.which("compute-sanitizer"):
+        described += "; compute-sanitizer " + run(["compute-sanitizer", "--version"]).stdout.splitlines()[-1]
     return described
 
 
@@ -37,11 +40,21 @@ def main() -> int:
     parser.add_argument("--sanitizer-rounds", type=positive, default=3, help="the same, for the slow ones")
     installed = SANITIZER_TOOLS if shutil.which("compute-sanitizer") else ()
     parser.add_argument("--tools", nargs="*", choices=SANITIZER_TOOLS, default=installed, help="of compute-sanitizer")
+    parser.add_argument(
+        "--program",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("KERNEL", "COMMAND"),
+        help="for the part `programs`: a word of a kernel's name, and a command that launches that kernel once",
+    )
     options = parser.parse_args()
     possible = [name for name, part in PARTS.items() if part in engine.PARTS or gpu_arch()]
     if impossible := set(options.parts) - set(possible):
         parser.error(f"{', '.join(sorted(impossible))}: the parts that can run here are {', '.join(possible)}")
 
+    # As an exception, it also ends the program that is being measured, which has a session of its own.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(hardware())
     failures = 0
     for name in options.parts or possible:

@@ -14,7 +14,8 @@ from tools.bench.workloads import COPIES, GEMM, HOPPER_GEMM, LAUNCHES, SIZES
 
 VIRTUAL = checked(device="h100")
 CHECK_ONLY = checked("--check-only", device="h100")
-COUNTED_LAUNCHES = 1000
+# The virtual device guards its memory round the first thousand.
+WARM_UP_LAUNCHES, COUNTED_LAUNCHES = 1100, 16_000
 
 
 def verdicts(options: Namespace) -> None:
@@ -37,7 +38,7 @@ def library_instructions(*arguments: object) -> int:
             "--compress-strings=no",
             f"--callgrind-out-file={profile.name}",
         ]
-        sample([*checked("--blocks", "auto", device="h100"), *callgrind, LAUNCHES, *arguments])
+        sample([*CHECK_ONLY, *callgrind, LAUNCHES, *arguments])
         total, inside, callee, in_call = 0, False, "", False
         for line in profile:
             if line.startswith("ob="):
@@ -59,7 +60,7 @@ def instructions(_: Namespace) -> None:
     patterns = [("same", 1, "the same arguments"), ("buffers", 1, "other buffers"), ("scalar", 1, "a changing scalar")]
     for pattern, threads, title in (*patterns, ("same", 8, "8 threads"), ("streams", 1, "8 streams")):
         count = COUNTED_LAUNCHES // threads
-        short, long = (library_instructions(pattern, 100, count * times, threads) for times in (1, 2))
+        short, long = (library_instructions(pattern, WARM_UP_LAUNCHES, count * times, threads) for times in (1, 2))
         row(title, number((long - short) / COUNTED_LAUNCHES))
 
 
@@ -74,6 +75,10 @@ def suite(options: Namespace) -> None:
     heading("", *samples)
     row("verdicts", *(taken[0].verdicts for taken in samples.values()))
     row("seconds in all", *compared({name: [s.seconds for s in taken] for name, taken in samples.items()}))
+    row(
+        "a launch, us",
+        *compared({name: [s.later_ms("shapes") * 1000 for s in taken] for name, taken in samples.items()}),
+    )
 
 
 def growth(options: Namespace) -> None:
@@ -88,12 +93,13 @@ def growth(options: Namespace) -> None:
 
 def endurance(_: Namespace) -> None:
     """Memory and log size over many launches."""
-    heading("pattern", "launches", "process, MB", "log, KB")
-    for pattern in "scalar", "shapes":
-        for count in 100_000, 10_000_000:
-            taken = sample([*CHECK_ONLY, LAUNCHES, pattern, 0, count])
+    heading("pattern", "ration", "launches", "process, MB", "log, KB")
+    runs = ("scalar", "off", 10_000_000), ("shapes", "off", 400_000), ("shapes", "on", 1_000_000)
+    for pattern, ration, most in runs:
+        for count in 100_000, most:
+            taken = sample([*checked("--check-only", "--ration", ration, device="h100"), LAUNCHES, pattern, 0, count])
             log_bytes = sum(len(json.dumps(record, separators=(",", ":"))) for record in taken.records)
-            row(pattern, f"{count:,}", number(taken.peak_mb), number(log_bytes / 1024))
+            row(pattern, ration, f"{count:,}", number(taken.peak_mb), number(log_bytes / 1024))
 
 
 def memory(_: Namespace) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import shlex
 import statistics
 import sys
 from argparse import Namespace
@@ -28,7 +29,8 @@ from tools.bench.workloads import COPIES, CUBLAS_GEMM, GEMM, GEMM_SIZE, HOPPER_G
 
 CHECKERS: dict[str, Command] = {"native": [], "asynccheck": checked()}
 WITHOUT_CUPTI: dict[str, Command] = {"`--cupti off`": checked("--cupti", "off")}
-US_PER_MS = 1000
+VERDICT_COLUMNS = ("verdict", "first verdict", "racecheck / that")
+US_PER_MS = MS_PER_S = 1000
 TURNS, STEPS_PER_TURN = 20, 8
 
 
@@ -45,6 +47,10 @@ def later_ms(samples: dict[str, list[Sample]], name: str, scale: float = 1) -> d
     return {checker: [s.later_ms(name) * scale for s in taken] for checker, taken in samples.items()}
 
 
+def ratio(slow: Sequence[float], fast: Sequence[float]) -> str:
+    return f"{number(statistics.median(slow) / statistics.median(fast))}x" if slow else ""
+
+
 def kernel_rows(options: Namespace, workload: Workload, launches: int) -> dict[str, list[Sample]]:
     """racecheck takes seconds for a launch, so its first stands for the later ones."""
     samples = run_under_all(
@@ -55,8 +61,14 @@ def kernel_rows(options: Namespace, workload: Workload, launches: int) -> dict[s
             checker: [s.first_ms(variant) if checker == "racecheck" else s.later_ms(variant) for s in taken]
             for checker, taken in samples.items()
         }
-        verdict_ms = figure(s.launches[index]["rehearsal_ms"] for s in samples["asynccheck"])
-        row(f"{workload.program} {variant}", verdict_ms, *compared(times))
+        verdict_ms = [s.launches[index]["rehearsal_ms"] for s in samples["asynccheck"]]
+        row(
+            f"{workload.program} {variant}",
+            samples["asynccheck"][0].launches[index]["verdict"],
+            figure(verdict_ms),
+            ratio(times.get("racecheck", []), verdict_ms),
+            *compared(times),
+        )
     return samples
 
 
@@ -66,28 +78,41 @@ def runnable(workloads: Sequence[Workload]) -> list[Workload]:
 
 def copies(options: Namespace) -> None:
     """Transposes and pipelines: the first verdict, and each later launch, in ms."""
-    heading("kernel", "first verdict", *CHECKERS, *options.tools)
+    heading("kernel", *VERDICT_COLUMNS, *CHECKERS, *options.tools)
     for workload in runnable(COPIES):
         kernel_rows(options, workload, launches=2001)
 
 
 def gemms(options: Namespace) -> None:
     """The GEMMs at 4096 x 4096 x 1024, 10,000 launches after the first, in ms."""
-    heading("kernel", "first verdict", *CHECKERS, *options.tools)
+    heading("kernel", *VERDICT_COLUMNS, *CHECKERS, *options.tools)
     measured = {workload: kernel_rows(options, workload, 10_001) for workload in runnable([GEMM, HOPPER_GEMM])}
-    heading("first launch", *CHECKERS, "`--blocks all`", "racecheck / first verdict", "racecheck / `--blocks all`")
+    heading("first launch", *CHECKERS, "`--blocks all`")
     for workload, samples in measured.items():
         [variant] = workload.variants
         whole = [sample([*checked("--blocks", "all"), *workload.command(1)]) for _ in range(options.sanitizer_rounds)]
         first = {name: [s.first_ms(variant) for s in taken] for name, taken in {**samples, "all": whole}.items()}
-        ratios = [
-            f"{number(statistics.median(first['racecheck']) / statistics.median(ours))}x"
-            if first.get("racecheck")
-            else ""
-            for ours in ([s.rehearsal_ms for s in samples["asynccheck"]], first["all"])
-        ]
-        row(workload.program, *(figure(first[name]) for name in (*CHECKERS, "all")), *ratios)
+        row(workload.program, *(figure(first[name]) for name in (*CHECKERS, "all")))
     print(f"\ncuBLAS: {figure([sample([CUBLAS_GEMM, *GEMM_SIZE, 'timed=10001', 'cublas']).later_ms('cublas')])} ms")
+
+
+def programs(options: Namespace) -> None:
+    """One launch in each `--program`, in ms. racecheck's is what it adds to a run in which it checks no kernel."""
+    heading("kernel", *VERDICT_COLUMNS, "racecheck")
+    for kernel, line in options.program:
+        command = shlex.split(line)
+        ours = [sample([*checked("--kernel", kernel), *command]) for _ in range(options.rounds)]
+        verdict_ms = [s.rehearsal_ms for s in ours]
+        racecheck_ms = []
+        for _ in range(options.sanitizer_rounds if "racecheck" in options.tools else 0):
+            checking, idle = (
+                sample([*sanitized("racecheck"), "--kernel-name", f"kns={word}", *command]).seconds
+                for word in (kernel, "no_such_kernel")
+            )
+            racecheck_ms.append((checking - idle) * MS_PER_S)
+        verdicts = ", ".join(launch["verdict"] for launch in ours[0].launches if not launch.get("excluded"))
+        against = [ratio(racecheck_ms, verdict_ms), figure(racecheck_ms)] if racecheck_ms else ["", ""]
+        row(kernel, verdicts, figure(verdict_ms), *against)
 
 
 def indexed_row(options: Namespace, name: str) -> None:
@@ -143,4 +168,4 @@ def training(options: Namespace) -> None:
     row("step", *compared(steps))
 
 
-PARTS = [copies, gemms, indexed, empty, patterns, training]
+PARTS = [copies, gemms, programs, indexed, empty, patterns, training]

@@ -91,8 +91,11 @@ int main(int argc, char **argv)
     }
     int warm_up = std::atoi(argv[2]), count = std::atoi(argv[3]);
     std::vector<std::thread> threads(argc == 5 ? std::atoi(argv[4]) : 1);
-    for (int i = 0; i < warm_up; i++)
+    // On the virtual device, the first thousand waits leave its memory guarded.
+    for (int i = 0; i < warm_up; i++) {
         launch(i);
+        must(cudaDeviceSynchronize());
+    }
     // No thread ends early, so that every run pays for the start of as many.
     pthread_barrier_t all_done;
     pthread_barrier_init(&all_done, nullptr, threads.size());
