@@ -5,14 +5,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { FIRST_CHUNK_BYTES = 8 << 10, LARGEST_CHUNK_BYTES = 1 << 20, CACHE_LINE_BYTES = 64 };
+enum { FIRST_CHUNK_BYTES = 8 << 10, CACHE_LINE_BYTES = 64 };
+/* The faults of small pages cost an eager arena as much by then as a huge page would. */
+enum { HUGE_PAGE_BYTES = 2 << 20, EAGER_BYTES = 256 << 10 };
 enum { THRIFTY_FIRST_CHUNK_BYTES = 1 << 10, THRIFTY_GROWTH_DIVISOR = 8 };
 
 struct arena_chunk {
     struct arena_chunk *older;
     size_t total_bytes;
 };
+
+enum { CHUNK_OVERHEAD_BYTES = sizeof(struct arena_chunk) + CACHE_LINE_BYTES };
 
 static void *refuse(struct arena *arena)
 {
@@ -26,9 +31,19 @@ static char *align_up(char *pointer, size_t alignment)
     return pointer + (-(uintptr_t)pointer & (alignment - 1));
 }
 
+static void *allocate(size_t size_bytes)
+{
+    if (size_bytes != HUGE_PAGE_BYTES)
+        return malloc(size_bytes);
+    void *page = aligned_alloc(HUGE_PAGE_BYTES, HUGE_PAGE_BYTES);
+    if (page)
+        madvise(page, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return page;
+}
+
 static char *add_chunk(struct arena *arena, size_t size_bytes)
 {
-    size_t total = sizeof(struct arena_chunk) + CACHE_LINE_BYTES + size_bytes;
+    size_t total = CHUNK_OVERHEAD_BYTES + size_bytes;
     if (arena->cap_bytes && arena->held_bytes + total > arena->cap_bytes)
         return NULL;
     struct arena_chunk *chunk = arena->spares;
@@ -39,7 +54,7 @@ static char *add_chunk(struct arena *arena, size_t size_bytes)
             chunk = NULL;
         }
     }
-    if (!chunk && !(chunk = malloc(total)))
+    if (!chunk && !(chunk = allocate(total)))
         return NULL;
     *chunk = (struct arena_chunk){.older = arena->chunks, .total_bytes = total};
     arena->chunks = chunk;
@@ -47,11 +62,13 @@ static char *add_chunk(struct arena *arena, size_t size_bytes)
     return align_up((char *)(chunk + 1), CACHE_LINE_BYTES);
 }
 
-static size_t usual_chunk_bytes(const struct arena *arena)
+static size_t usual_chunk_bytes(const struct arena *arena, size_t wanted_bytes)
 {
+    if (arena->is_eager && arena->held_bytes + wanted_bytes >= EAGER_BYTES)
+        return HUGE_PAGE_BYTES - CHUNK_OVERHEAD_BYTES;
     size_t grown = arena->is_thrifty ? arena->held_bytes / THRIFTY_GROWTH_DIVISOR : arena->held_bytes;
     size_t first = arena->is_thrifty ? THRIFTY_FIRST_CHUNK_BYTES : FIRST_CHUNK_BYTES;
-    return grown < LARGEST_CHUNK_BYTES ? grown + first : LARGEST_CHUNK_BYTES;
+    return grown < HUGE_PAGE_BYTES ? grown + first : HUGE_PAGE_BYTES - CHUNK_OVERHEAD_BYTES;
 }
 
 void *arena_array(struct arena *arena, size_t count, size_t size_bytes)
@@ -65,7 +82,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size_bytes)
         arena->next = start + wanted;
         return memset(start, 0, wanted);
     }
-    size_t usual = usual_chunk_bytes(arena);
+    size_t usual = usual_chunk_bytes(arena, wanted);
     /* A large request gets a chunk of its own, so that the rest of the current one is not wasted. */
     size_t chunk_bytes = wanted > usual / 4 ? wanted : usual;
     start = add_chunk(arena, chunk_bytes);
@@ -110,10 +127,8 @@ char *arena_format(struct arena *arena, const char *format, ...)
     return text;
 }
 
-void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size_bytes)
+void *arena_double(struct arena *arena, const void *items, size_t count, size_t *capacity, size_t size_bytes)
 {
-    if (count < *capacity)
-        return items;
     size_t larger = count ? 2 * count : 8;
     void *moved = arena_array(arena, larger, size_bytes);
     if (!moved)

@@ -2,16 +2,18 @@
 #ifndef BASE_ARENA_H
 #define BASE_ARENA_H
 
+#include <assert.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Zero-initialise, then set the first three fields as needed. One thread at a time. */
+/* Zero-initialise, then set the first four fields as needed. One thread at a time. */
 struct arena {
     size_t cap_bytes; /* 0: no cap */
     /* Where to longjmp when the cap or the system refuses. If NULL, allocations return NULL instead. */
     jmp_buf *escape;
     bool is_thrifty; /* thousands like it may be kept: it grows in small steps, to leave little unused */
+    bool is_eager;   /* only a few like it live at once, and not for long: it soon takes huge pages */
     size_t held_bytes;
     struct arena_chunk *chunks, *spares;
     char *next, *end;
@@ -24,8 +26,18 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size_bytes);
 char *arena_string(struct arena *arena, const char *text, size_t length);
 char *arena_text(struct arena *arena, const char *text); /* as strdup, but NULL gives NULL */
 char *arena_format(struct arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* A copy of `count` items with room for as many again. */
+void *arena_double(struct arena *arena, const void *items, size_t count, size_t *capacity, size_t size_bytes);
+
 /* Returns `items`, or a larger copy of it, with room for one more than `count`. Start with NULL and 0. */
-void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size_bytes);
+static inline void *arena_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t size_bytes)
+{
+    if (count >= *capacity)
+        return arena_double(arena, items, count, capacity, size_bytes);
+    assert(items);
+    return items;
+}
+
 /* Forgets what was handed out, and keeps the memory for a similar series of requests. */
 void arena_reset(struct arena *arena);
 /* Frees everything. The arena can be used again. */

@@ -36,4 +36,9 @@ enum { HAS_FAST_PATHS = 1 };
 #define VECTOR_CLONES
 #endif
 
+static inline uint64_t low_mask(uint64_t bits)
+{
+    return bits < 64 ? (UINT64_C(1) << bits) - 1 : UINT64_MAX;
+}
+
 #endif

@@ -1,5 +1,7 @@
 #include "base/written.h"
 
+#include "base/lanes.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -66,18 +68,13 @@ static uint64_t word_at(const struct written_bytes *set, uint64_t offset)
                 : -(uint64_t)(page->written_bytes != 0);
 }
 
-static uint64_t low_bits(uint64_t count)
-{
-    return count < WORD_BITS ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
-}
-
 uint64_t written_missing(const struct written_bytes *set, uint64_t offset, unsigned count)
 {
     const unsigned shift = offset % WORD_BITS;
     uint64_t bits = word_at(set, offset) >> shift;
     if (shift + count > WORD_BITS)
         bits |= word_at(set, offset + WORD_BITS - shift) << (WORD_BITS - shift);
-    return ~bits & low_bits(count);
+    return ~bits & low_mask(count);
 }
 
 uint64_t written_find(const struct written_bytes *set, uint64_t offset, uint64_t end, bool is_written)
@@ -119,7 +116,7 @@ static uint32_t mark_page(struct written_bytes *set, uint64_t number, uint32_t f
     for (uint32_t at = first; at < end; at += WORD_BITS - at % WORD_BITS) {
         _Atomic uint64_t *word = &page->bits[at / WORD_BITS];
         const uint64_t old = atomic_load_explicit(word, memory_order_relaxed);
-        const uint64_t flipped = low_bits(end - at) << at % WORD_BITS & (is_written ? ~old : old);
+        const uint64_t flipped = low_mask(end - at) << at % WORD_BITS & (is_written ? ~old : old);
         atomic_store_explicit(word, old ^ flipped, memory_order_relaxed);
         count += (uint32_t)(is_written ? __builtin_popcountll(flipped) : -__builtin_popcountll(flipped));
     }

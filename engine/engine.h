@@ -118,7 +118,8 @@ struct rehearsal {
     struct byte_set touched[TOUCHED_KINDS];
     bool touched_is_inexact; /* they were too many to list */
     bool waits_for_flags;    /* in global memory, which work on another stream may raise */
-    bool raises_flags;       /* it has a fence, an atomic or a strong store, by which it could tell of its progress */
+    bool triggers_first;     /* every thread lets the dependent launch start before it waits for its own dependency */
+    bool raises_flags;       /* it has a fence, a strong store or an atomic that could tell the host of its progress */
 
     /* What the verdict rests on, for the cache. */
     bool read_unwritten;           /* it holds only while just these bytes are */

@@ -47,7 +47,7 @@ $(VIRTUAL_LIBRARIES):
 
 # What is served inside libraries that the program links itself. With no version, a symbol answers for every version.
 $(VIRTUAL_LINKED): $(call objects,$(wildcard virtual/linked/*.c) virtual/notice.c) $(LOG_WRITER) $(ENGINE) $(VIRTUAL)/libcuda.so.1
-	echo '{ global: curand*; __gmon_start__; local: *; };' > $(VIRTUAL_GENERATED)/$(@F).map
+	echo '{ global: curand*; __gmon_start__; read; readv; pread*; fread; write; writev; pwrite*; fwrite; local: *; };' > $(VIRTUAL_GENERATED)/$(@F).map
 	$(CC) -shared $(LDFLAGS) -Wl,--version-script=$(VIRTUAL_GENERATED)/$(@F).map,-rpath,'$$ORIGIN' \
 		-Wl,--gc-sections,--as-needed,-z,defs,-z,nodelete $^ $(ENGINE_LIBS) -o $@
 

@@ -27,5 +27,8 @@ typedef bool virtual_read_function(uint64_t address, void *out, size_t size_byte
 bool asynccheck_virtual_skips(uint64_t output);
 /* For the runtime stand-in: whether a kernel is running, so that any call of the driver would wait for it. */
 bool asynccheck_virtual_is_busy(void);
+/* The checker's. False unless it has protected some of these bytes; then it reports the host's access, and lets it in.
+ */
+bool asynccheck_api_touch_guarded(uint64_t address, size_t size_bytes, bool is_write);
 
 #endif

@@ -2,6 +2,37 @@
 #include "engine/analysis/global/global.h"
 #include "engine/analysis/watch.h"
 
+/*
+ * Every warp reads all of a wgmma's B, so only what all four know counts. Unless it is `whole`, what they know of
+ * threads is left out: tiles that copies have filled need none of that.
+ */
+static const uint32_t *known_to_warpgroup(struct warp_record *warps, bool whole)
+{
+    struct clocks *clocks = &warps->cluster->clocks;
+    struct warpgroup *group = warpgroup_of(warps);
+    struct common_clock *common = &group->common[whole];
+    bool has_changed = false;
+    for (unsigned w = 0; w < WARPGROUP_WARPS; w++) {
+        has_changed |= common->versions[w] != warps[w].order->clock[0]->version;
+        common->versions[w] = warps[w].order->clock[0]->version;
+    }
+    if (has_changed && whole) {
+        clock_drop(clocks, common->clock);
+        common->clock = clock_copy(clocks, warps->order->clock[0]);
+        for (unsigned w = 1; w < WARPGROUP_WARPS; w++)
+            clock_meet(clocks, common->clock, warps[w].order->clock[0]);
+    } else if (has_changed) {
+        common->clock = common->clock ? common->clock : clock_copy(clocks, NULL);
+        for (uint32_t agent = clocks->first_extra; agent < clocks->next_extra; agent++) {
+            uint32_t time = UINT32_MAX;
+            for (unsigned w = 0; w < WARPGROUP_WARPS; w++)
+                time = warps[w].order->clock[0]->at[agent] < time ? warps[w].order->clock[0]->at[agent] : time;
+            common->clock->at[agent] = time;
+        }
+    }
+    return common->clock->at;
+}
+
 static inline __attribute__((always_inline)) struct actor access_actor(const struct cluster_record *cluster,
                                                                        const struct access *access, unsigned lane)
 {
@@ -11,8 +42,9 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
     struct actor actor = lane_actor(warp, access->step->site, lane);
     actor.source = access->lane_sources ? access->lane_sources[lane] : access->source;
     actor.lane_sources = access->lane_sources;
-    actor.async_proxy =
-        access->performer >= BY_BULK_COPY || (access->space == PTX_GLOBAL && access->step->insn->memory.noncoherent);
+    /* st.async and red.async complete like bulk copies, but in the generic proxy. */
+    actor.async_proxy = (access->performer >= BY_BULK_COPY && access->step->op != OP_ASYNC_STORE) ||
+                        (access->space == PTX_GLOBAL && access->step->insn->memory.noncoherent);
     if (access->performer == BY_THREAD)
         return actor;
     if (access->performer == BY_COPY) {
@@ -28,27 +60,8 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
         actor.stamp.agent =
             (uint16_t)(access->performer == BY_WGMMA_WARP ? warpgroup_of(warp)->rows_agent : warpgroup_of(warp)->agent);
         actor.stamp.time = warp->wgmma_issued;
-        actor.known = access->performer == BY_WGMMA_WARPGROUP ? warpgroup_of(warp)->common->at : actor.known;
     }
     return actor;
-}
-
-/* Every warp reads all of a wgmma's B, so only what all four know counts. */
-static void meet_warpgroup(struct warp_record *warps)
-{
-    struct clocks *clocks = &warps->cluster->clocks;
-    struct warpgroup *group = warpgroup_of(warps);
-    bool has_changed = false;
-    for (unsigned w = 0; w < WARPGROUP_WARPS; w++) {
-        has_changed |= group->versions[w] != warps[w].order->clock[0]->version;
-        group->versions[w] = warps[w].order->clock[0]->version;
-    }
-    if (!has_changed)
-        return;
-    clock_drop(clocks, group->common);
-    group->common = clock_copy(clocks, warps->order->clock[0]);
-    for (unsigned w = 1; w < WARPGROUP_WARPS; w++)
-        clock_meet(clocks, group->common, warps[w].order->clock[0]);
 }
 
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access)
@@ -58,8 +71,6 @@ void accesses_note_shared(struct cluster_record *cluster, const struct access *a
     cluster->write_serial += access->role >= ROLE_ATOMIC;
     FOR_LANES (lane, cta != warp->cta && cta->visits && !access->names_barrier ? access->mask : 0)
         cta->visits[warp->index * WARP_LANES + lane] = stamp_now(warp, access->step->site, lane);
-    if (access->performer == BY_WGMMA_WARPGROUP && warp->order)
-        meet_warpgroup(warp);
 }
 
 /* Work in a conflicted group counts towards the budget. Unordered copies are excused by their sources, which need not
@@ -97,7 +108,15 @@ void analysis_chunks(void *context, const struct access *access, const struct ch
     if (!cluster->warps->order)
         return;
     struct actor actor = access_actor(cluster, access, access->lane);
-    shadow_read_chunks(&cluster->ctas[access->rank].shared.shadow, &actor, pages, count);
+    struct shadow *shadow = &cluster->ctas[access->rank].shared.shadow;
+    size_t done = 0;
+    if (HAS_FAST_PATHS && access->performer == BY_WGMMA_WARPGROUP) {
+        actor.known = known_to_warpgroup(&cluster->warps[access->warp_index], false);
+        done = shadow_read_tiles(shadow, &actor, pages, count);
+    }
+    if (done < count && access->performer == BY_WGMMA_WARPGROUP)
+        actor.known = known_to_warpgroup(&cluster->warps[access->warp_index], true);
+    shadow_read_chunks(shadow, &actor, pages + done, count - done);
 }
 
 void accesses_visit(struct address_space *space, const struct access *access, unsigned lane, uint32_t address,
@@ -105,6 +124,8 @@ void accesses_visit(struct address_space *space, const struct access *access, un
 {
     struct cluster_record *cluster = space->cluster;
     struct actor actor = access_actor(cluster, access, lane);
+    if (access->performer == BY_WGMMA_WARPGROUP)
+        actor.known = known_to_warpgroup(&cluster->warps[access->warp_index], true);
     actor.bytes = written ? written->value + skipped : NULL;
     actor.unknown = written ? written->unknown >> skipped : 0;
     if (cluster->taint_pass) {

@@ -9,16 +9,16 @@ static struct clock *start_clocks(struct cluster_record *cluster)
 {
     const struct launch_state *state = cluster->state;
     const bool *uses = state->code->uses;
-    const bool awaits_grid = cluster->group->survey && cluster->group->survey->only_early;
-    if (!launch_has_shared_memory(state) && !cluster->program->coupled && !cluster->contest && !awaits_grid)
+    const bool surveys_part = cluster->group->survey && cluster->group->survey->part != WHOLE_KERNEL;
+    if (!launch_has_shared_memory(state) && !cluster->program->coupled && !cluster->contest && !surveys_part)
         return NULL;
     bool proxy = uses[OP_BULK_COPY] || uses[OP_TENSOR_COPY] || uses[OP_WGMMA] || uses[OP_ASYNC_STORE] ||
                  uses[OP_TRY_CANCEL] || state->code->uses_tensor_memory;
     cluster->clocks = (struct clocks){.arena = cluster->arena, .horizon_arena = cluster->group->lasting};
     clocks_init(&cluster->clocks, cluster->warp_count * WARP_LANES, uses[OP_COPY],
-                proxy || uses[OP_MBAR_INIT] ? cluster->group->extra_agents * state->cluster_blocks : awaits_grid,
+                proxy || uses[OP_MBAR_INIT] ? cluster->group->extra_agents * state->cluster_blocks : surveys_part,
                 proxy);
-    cluster->grid_agent = awaits_grid ? clocks_new_agent(&cluster->clocks) : 0;
+    cluster->grid_agent = surveys_part ? clocks_new_agent(&cluster->clocks) : 0;
     return clock_copy(&cluster->clocks, NULL);
 }
 
@@ -28,6 +28,8 @@ static void start_space(struct cluster_record *cluster, struct address_space *sp
                                     .arena = cluster->arena,
                                     .on_conflict = taint_pass_conflict,
                                     .context = space,
+                                    .checks_scopes = cluster->state->cluster_blocks > 1 &&
+                                                     cluster->state->code->narrows_shared_scope,
                                     .pedantic = !exempt(EXEMPT_UNFENCED_REUSE, !cluster->group->pedantic),
                                     .with_data = cluster->group->pass == PASS_TAINT_WITH_DATA,
                                     .in_conflict = cluster->group->in_conflict};
@@ -177,7 +179,8 @@ static void instruction(struct cluster_record *cluster, const struct event *even
         proxy_fence(warp, event);
     else if (op_is_tcgen05(op))
         tensor_cores_event(cluster, event);
-    else if (op == OP_GRID_WAIT && cluster->grid_agent)
+    else if (cluster->grid_agent &&
+             op == (cluster->group->survey->part == BEFORE_GRID_WAIT ? OP_GRID_WAIT : OP_GRID_TRIGGER))
         order_learn(&cluster->clocks, warp->order, event->lanes, cluster->grid_agent, 1);
     else if ((op == OP_EXIT || op == OP_RETURN || op == OP_CLUSTER_ARRIVE) && warp->order)
         barriers_event(cluster, event);

@@ -177,8 +177,10 @@ struct warp_record {
 struct warpgroup {
     uint32_t agent, rows_agent; /* for what all its warps read, and for the rows of each */
     struct clock *clock;
-    struct clock *common;               /* what all four warps of the wgmma in hand know */
-    uint64_t versions[WARPGROUP_WARPS]; /* of the clocks that it was made from */
+    struct common_clock {
+        struct clock *clock;                /* what all four warps of the wgmma in hand know */
+        uint64_t versions[WARPGROUP_WARPS]; /* of the clocks that it was made from */
+    } common[2];                            /* without what they know of threads, and with it */
 };
 
 struct block_record {
@@ -237,7 +239,7 @@ struct cluster_record {
     struct address_space global;
     LIST(struct proxy_fence) global_proxy_fences;
     struct traffic_sums *traffic;
-    uint32_t grid_agent; /* in a survey: the last grid, which griddepcontrol.wait waits for */
+    uint32_t grid_agent; /* in a survey of a part: known to the threads that come after its griddepcontrol */
 
     struct taint_pass *taint_pass; /* NULL in a detect pass */
     struct suspicion *suspicion;

@@ -212,7 +212,18 @@ static struct release describe_release(const struct signal *signal)
         fenced[w] = times[w] < fenced[w] ? times[w] : fenced[w];
         proxied[w] = cluster->warps[w].proxy_time;
     }
-    return (struct release){.reads = times, .writes = fenced, .proxied = proxied};
+    const struct access *access = signal->access;
+    struct release release = {.reads = times,
+                              .writes = fenced,
+                              .proxied = proxied,
+                              .flags = {UINT64_MAX, 0},
+                              .is_store = access->role == ROLE_WRITE};
+    FOR_LANES (lane, access->mask) {
+        const uint64_t address = access->address.at[lane], end = address + access->size_bytes;
+        release.flags.lowest = address < release.flags.lowest ? address : release.flags.lowest;
+        release.flags.end = end > release.flags.end ? end : release.flags.end;
+    }
+    return release;
 }
 
 static struct chain *chain_at(const struct signal *signal, uint64_t address)
@@ -290,8 +301,9 @@ static void acquire_chain(const struct signal *signal, uint32_t lanes, uint64_t 
     }
     cta->glimpsed = horizon_join(cluster->group->lasting, cta->glimpsed, chain->horizon);
     table_put(&cta->glimpsed_by_flag, cluster->arena, address, (void *)chain->horizon);
-    if (exempt(EXEMPT_UNFENCED_READER, !form->awaits_fence && form->scope >= SCOPE_DEVICE))
-        order_learn_horizon(&cluster->clocks, warp->order, lanes,
+    const bool looks_back = exempt(EXEMPT_LOOK_BACK, cluster->program->code->is_cubs && form->scope >= SCOPE_DEVICE);
+    if (looks_back || exempt(EXEMPT_UNFENCED_READER, !form->awaits_fence && form->scope >= SCOPE_DEVICE))
+        order_learn_horizon(&cluster->clocks, warp->order, looks_back ? signal->access->mask : lanes,
                             horizon_unacquired(cluster->group->lasting, chain->horizon));
 }
 

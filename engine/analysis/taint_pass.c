@@ -16,15 +16,29 @@ static bool is_strong(const struct insn *insn)
     return (insn->op == OP_STORE || insn->op == OP_POLL || insn->op == OP_ATOMIC) && insn->memory.strength != WEAK;
 }
 
+/* Whether strong accesses of two blocks are not so for each other. */
+static bool are_out_of_scope(const struct address_space *space, struct stamp a, struct stamp b)
+{
+    const struct cluster_record *cluster = space->cluster;
+    const struct insn *first = insn_of(cluster->state, a.site), *second = insn_of(cluster->state, b.site);
+    return space->shadow.checks_scopes && is_strong(first) && is_strong(second) &&
+           (first->memory.scope == SCOPE_BLOCK || second->memory.scope == SCOPE_BLOCK) &&
+           cluster->warps[a.thread / WARP_LANES].cta != cluster->warps[b.thread / WARP_LANES].cta;
+}
+
+/* Those that meet only because scopes are checked, such as two async reductions. */
+static bool are_updates_or_polls(const struct conflict *conflict)
+{
+    return (conflict->role == ROLE_ATOMIC || conflict->role == ROLE_POLL) &&
+           (conflict->earlier_role == ROLE_ATOMIC || conflict->earlier_role == ROLE_POLL);
+}
+
 /* Flags and atomics are meant to race. Two volatile accesses that steer nothing are ordinary ones. */
 static bool are_meant_to_race(const struct address_space *space, struct stamp a, struct stamp b, bool polls)
 {
     const struct cluster_record *cluster = space->cluster;
     const struct insn *first = insn_of(cluster->state, a.site), *second = insn_of(cluster->state, b.site);
-    if (space->shadow.checks_scopes && (first->memory.scope == SCOPE_BLOCK || second->memory.scope == SCOPE_BLOCK) &&
-        cluster->warps[a.thread / WARP_LANES].cta != cluster->warps[b.thread / WARP_LANES].cta)
-        return false;
-    return is_strong(first) && is_strong(second) &&
+    return !are_out_of_scope(space, a, b) && is_strong(first) && is_strong(second) &&
            (first->memory.strength == STRONG || second->memory.strength == STRONG || polls);
 }
 
@@ -64,7 +78,9 @@ static bool is_excused(const struct address_space *space, const struct actor *ac
     switch (conflict->kind) {
     case CONFLICT_AFTER_WRITE:
     case CONFLICT_AFTER_READ:
-        if (are_meant_to_race(space, actor->stamp, conflict->earlier, polls))
+        if (are_meant_to_race(space, actor->stamp, conflict->earlier, polls) ||
+            (space->shadow.checks_scopes && are_updates_or_polls(conflict) &&
+             !are_out_of_scope(space, actor->stamp, conflict->earlier)))
             return true;
         break;
     case CONFLICT_CLASHED:

@@ -34,7 +34,10 @@ static int compare_stretches(const void *left, const void *right)
 
 void watch_overlaps(struct watches *watches, const struct overlap *overlaps, size_t count)
 {
+    watches->span = (struct byte_span){UINT64_MAX, 0};
     for (const struct overlap *overlap = overlaps; overlap < overlaps + count; overlap++) {
+        watches->span.lowest = overlap->address < watches->span.lowest ? overlap->address : watches->span.lowest;
+        watches->span.end = overlap->end > watches->span.end ? overlap->end : watches->span.end;
         *LIST_PUSH(watches->arena, watches->stretches) = stretch_of(&overlap->writer, overlap->address, overlap->end);
         *LIST_PUSH(watches->arena, watches->stretches) = stretch_of(&overlap->other, overlap->address, overlap->end);
     }
@@ -90,6 +93,8 @@ void watch_access(struct cluster_record *cluster, const struct access *access, u
 {
     const struct warp_record *warp = &cluster->warps[access->warp_index];
     struct watches *watches = cluster->group->watched;
+    if (address >= watches->span.end || address + size_bytes <= watches->span.lowest)
+        return;
     bool coupled = cluster->program->coupled;
     struct stretch touched = {
         cluster->id, coupled ? warp->index : 0, coupled ? warp->order->now : 0, access_touch_kind(access),

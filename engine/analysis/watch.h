@@ -28,6 +28,7 @@ struct sighting {
 struct watches {
     struct arena *arena;
     LIST(struct stretch) stretches;
+    struct byte_span span; /* of them all */
     LIST(struct sighting *) sightings;
     struct table by_stretch;
     bool overflowed;

@@ -39,6 +39,7 @@ static struct cluster *take_cluster(struct worker *worker)
         *cluster = (struct cluster){.arena = cluster->arena, .next_of_all = cluster->next_of_all};
     } else {
         cluster = ARENA_NEW(&worker->arena, struct cluster, 1);
+        cluster->arena.is_eager = !worker->all_clusters;
         cluster->next_of_all = worker->all_clusters;
         worker->all_clusters = cluster;
     }

@@ -113,6 +113,11 @@ void cluster_want_rows(struct cluster *cluster, struct byte_span span)
     cluster->shown_rows = span;
 }
 
+void cluster_want_parts(struct cluster *cluster)
+{
+    cluster->shows_parts = true;
+}
+
 void cluster_hide_steps(struct cluster *cluster)
 {
     cluster->shows_steps = false;

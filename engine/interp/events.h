@@ -52,6 +52,7 @@ struct access {
     struct cta *cta;
     struct address_form form;
     uint32_t left;
+    bool has_one_address; /* in all the lanes that it began with */
 };
 
 struct byte_span {
@@ -88,7 +89,9 @@ enum bad_address {
     ADDRESS_FREED,
     ADDRESS_NULL,
     ADDRESS_UNMAPPED,
-    ADDRESS_PAST_FRAME, /* of local memory, or the arguments */
+    ADDRESS_PAST_FRAME,     /* of local memory, or the arguments */
+    ADDRESS_PAST_PARAMETER, /* a read, which a GPU serves from whatever lies there */
+    ADDRESS_NOT_FOR_ATOMICS,
 };
 
 /* What is done with columns of tensor memory. */
@@ -196,6 +199,7 @@ struct event {
         enum bad_address problem;
         const struct region *region; /* that a bad address was meant for */
         uint64_t stride_bytes;
+        uint32_t all_lanes;  /* of a fragment */
         uint32_t grid_syncs; /* that its block has arrived at */
     } memory;
     union {
@@ -297,6 +301,8 @@ void cluster_widen_span(const struct access *access, unsigned lane, uint64_t low
 void cluster_want_rows(struct cluster *cluster, struct byte_span span);
 /* It has no more use for on_guard and on_run. */
 void cluster_hide_steps(struct cluster *cluster);
+/* From on_run of a formula: it is to be shown each part too. */
+void cluster_want_parts(struct cluster *cluster);
 /* Counts the observer's own work towards the budget. */
 void cluster_charge(struct cluster *cluster, uint64_t steps);
 /* Something was seen that need not repeat from iteration to iteration. If it `spoils` them, iterations that were cut

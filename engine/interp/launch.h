@@ -2,6 +2,7 @@
 #ifndef ENGINE_INTERP_LAUNCH_H
 #define ENGINE_INTERP_LAUNCH_H
 
+#include "base/strides.h"
 #include "base/written.h"
 #include "engine/front/ptx/ptx.h"
 #include "engine/interp/touch.h"
@@ -59,6 +60,12 @@ struct device_view {
     bool (*variable)(void *context, const struct ptx_variable *variable, uint64_t *address);
     /* What the driver's TENSOR_MAP_BYTES opaque bytes stand for. Not needed for those of tensor_map_pack. */
     bool (*tensor_map)(void *context, const uint8_t *opaque, struct tensor_map *map);
+    /*
+     * Rehearsal only, and may be NULL. Steps through the live texture objects: just `object`, or all if that is 0.
+     * Returns the one that follows `after`, which is 0 at first, with its global bytes, of which an array has none; or
+     * 0.
+     */
+    uint64_t (*viewed)(void *context, uint64_t object, uint64_t after, struct strided *bytes);
     /* Execution only: the device's printf (stream 1) and failed assertions (stream 2). */
     void (*print)(void *context, int stream, const char *text, size_t length);
     /* Execution only: the device's malloc and free. */

@@ -3,9 +3,11 @@
 
 enum { POLLS_PER_TURN = 256, MOST_TURNS_GIVEN = 256 };
 
+/* An atomic that only releases announces work, and draws no ticket or lock. */
 static bool takes_turns(const struct group *group, const struct step *step)
 {
-    return group->is_contrary && step->op == OP_ATOMIC && step->in_slice && group->turns_given < MOST_TURNS_GIVEN;
+    return group->is_contrary && step->op == OP_ATOMIC && step->in_slice && group->turns_given < MOST_TURNS_GIVEN &&
+           (!step->insn->memory.releases || step->insn->memory.acquires || !group->signals_to_hold);
 }
 
 bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t mask)
@@ -15,6 +17,10 @@ bool signal_is_held_back(struct warp *warp, const struct step *step, uint32_t ma
     warp->may_signal = false;
     if (has_waited || !group->signals_to_hold || takes_turns(group, step))
         return false;
+    if (!warp->cluster->holds_signals && group->holding_clusters == MOST_HOLDING_CLUSTERS)
+        return false;
+    group->holding_clusters += !warp->cluster->holds_signals;
+    warp->cluster->holds_signals = true;
     group->signals_to_hold--;
     warp_suspend(warp, mask, HELD_BACK, pc_of(warp, step), step, 0);
     warp->limit = pc_of(warp, step) < warp->limit ? pc_of(warp, step) : warp->limit;

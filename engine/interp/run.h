@@ -42,6 +42,8 @@ void worker_destroy(struct worker *worker);
 /* Whether a run cuts iterations that repeat. One that has failed tells nothing. */
 enum cuts { CUTS_BARRED, CUTS_ALLOWED, CUTS_MADE, CUTS_FAILED };
 
+enum { MOST_HOLDING_CLUSTERS = 16 };
+
 /* The clusters that run together, and see each other's stores. */
 struct group {
     struct launch_state *state;
@@ -70,11 +72,12 @@ struct group {
 
     /* The interpreter's own. */
     struct table overlay;
-    struct table copied;      /* how often the sources of copies have been written since */
-    bool unsure;              /* stores that were not followed may have changed any tracked region */
-    uint32_t grid_syncs_over; /* that it has been let through, without the rest of its grid */
-    uint32_t signals_to_hold; /* see signal_is_held_back */
-    uint32_t turns_given;     /* see signal_drawn */
+    struct table copied;       /* how often the sources of copies have been written since */
+    bool unsure;               /* stores that were not followed may have changed any tracked region */
+    uint32_t grid_syncs_over;  /* that it has been let through, without the rest of its grid */
+    uint32_t signals_to_hold;  /* see signal_is_held_back */
+    uint32_t holding_clusters; /* that have held one */
+    uint32_t turns_given;      /* see signal_drawn */
 };
 
 struct roster {

@@ -7,8 +7,8 @@ enum {
     ROUNDS_FOR_PROOF = 5, /* with no progress, before any wait is called endless */
     MAX_PATIENCE_SHIFT = 12,
     MAX_PROBED_CLUSTERS = 64,
-    LARGEST_HOLDING_GROUP = 16,
     HELD_SIGNALS = 256,
+    MOST_TURNS_FOR_HOLDING = 16384, /* each signal that is let go alone costs every live cluster a turn */
     IDLE_STEPS_REHEARSING = 2000000,
     IDLE_STEPS_EXECUTING = 200000000,
 };
@@ -22,7 +22,7 @@ struct schedule {
     unsigned worker_count;
     uint64_t capacity;
     uint32_t idle_rounds;
-    uint64_t idle_steps;
+    uint64_t idle_steps, turns_for_holding;
 
     pthread_mutex_t lock; /* over the rest, and the group */
     struct cluster *due, *waiting, **waiting_end;
@@ -306,9 +306,8 @@ static void judge_global_wait(struct schedule *schedule, const struct census *ce
     const struct group *group = schedule->group;
     const struct insn *poll = census->global_poll->step->insn;
     uint64_t unstarted = schedule->roster.count - schedule->started, address = census->global_poll->subject;
-    bool locks = poll->op == OP_ATOMIC && (poll->memory.atomic.operand_count == 2 || poll->memory.atomic.replaces);
     bool own = (group->state->workspace && region_holds(group->state->workspace, address, 1)) ||
-               (overlay_updated(group, address) && (locks || unstarted || group->clusters_finished)) ||
+               (overlay_updated(group, address) && (insn_swaps(poll) || unstarted || group->clusters_finished)) ||
                (unstarted && !overlay_written(group, address) && unstarted_would_write(schedule, address));
     if (own && !census->on_outsiders)
         declare_deadlock(schedule, unstarted);
@@ -346,14 +345,22 @@ static void judge(struct schedule *schedule)
 /* Returns whether there was one. */
 static bool let_one_signal(struct schedule *schedule)
 {
+    bool has_let = false;
+    const bool lets_all = schedule->turns_for_holding > MOST_TURNS_FOR_HOLDING;
+    if (lets_all)
+        schedule->group->signals_to_hold = 0;
     for (struct cluster *cluster = schedule->waiting; cluster; cluster = cluster->next)
         for (uint32_t w = 0; w < cluster->warp_count; w++)
             if (!cluster->warps[w].abandoned && warp_wake(&cluster->warps[w], HELD_BACK, 0)) {
                 cluster->warps[w].may_signal = true;
                 schedule->idle_rounds = 0;
+                has_let = true;
+                if (lets_all)
+                    continue;
+                schedule->turns_for_holding += schedule->live;
                 return true;
             }
-    return false;
+    return has_let;
 }
 
 static void retire_waiting(struct schedule *schedule)
@@ -368,6 +375,14 @@ static void retire_waiting(struct schedule *schedule)
     }
 }
 
+/* In a large grid, a lock that is kept would have every block fight for it; and CUB's waits are long, and are right. */
+static bool holds_signals(const struct group *group, uint64_t cluster_count)
+{
+    return group->observer && group->program->spins && !group->state->workspace &&
+           (cluster_count <= MOST_HOLDING_CLUSTERS ||
+            (group->is_contrary && !group->program->locks && !group->state->code->is_cubs));
+}
+
 void group_run(struct group *group, struct roster roster, struct worker *const workers[], unsigned worker_count)
 {
     const struct launch_state *state = group->state;
@@ -378,7 +393,7 @@ void group_run(struct group *group, struct roster roster, struct worker *const w
                                 .worker_count = worker_count,
                                 .capacity = resident && !state->launch->cooperative ? resident : UINT64_MAX,
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (group->observer && group->program->spins && roster.count <= LARGEST_HOLDING_GROUP && !state->workspace)
+    if (holds_signals(group, roster.count))
         group->signals_to_hold = HELD_SIGNALS;
     while (!schedule.stopped && (schedule.waiting || schedule.started < roster.count)) {
         run_round(&schedule);

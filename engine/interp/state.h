@@ -124,6 +124,7 @@ struct cluster {
     const struct observer *observer;
     void *observed; /* what the observer keeps of it */
     bool follows_taint, shows_steps;
+    bool shows_parts;            /* see cluster_want_parts */
     struct byte_span shown_rows; /* see cluster_want_rows */
     uint64_t id;
     struct cta *ctas;
@@ -141,12 +142,14 @@ struct cluster {
     struct period_watch *period_watch;
     struct period *recorded; /* or NULL */
     bool is_skipping;
+    bool holds_signals;
     uint32_t memory_pollers, cluster_arrivals, mbarrier_count;
 
     struct call_frame *spare_frames;
-    bool *address_tested;      /* by provenance, for shared variables */
-    uint8_t *operand_taint;    /* of the bytes that the wgmma or tcgen05.mma in hand reads */
-    uint64_t last_accumulator; /* see tcgen05/mma.c */
+    struct remembered_result *results; /* see ops/formula.c */
+    bool *address_tested;              /* by provenance, for shared variables */
+    uint8_t *operand_taint;            /* of the bytes that the wgmma or tcgen05.mma in hand reads */
+    uint64_t last_accumulator;         /* see tcgen05/mma.c */
     uint64_t cancellations;
     struct cluster *next, *next_of_all;
 };

@@ -1,4 +1,4 @@
-/* How suspect bits pass through instructions. A select drops them; a multiplication by zero does not. */
+/* The suspect bits of registers, their uses, and their way through code that is not run. */
 #include "engine/interp/state.h"
 
 void taint_use(struct warp *warp, const struct step *step, unsigned lane, const struct causes *causes, enum use use)
@@ -72,105 +72,6 @@ const struct causes *taint_pooled_causes(const struct reg *reg, uint32_t mask)
     FOR_LANES (lane, reg->suspect & mask)
         causes = causes_pool(causes, reg->taint->causes[lane]);
     return causes_flagged(causes, 0, CAUSE_MOVED);
-}
-
-static uint64_t type_mask(enum ptx_type type)
-{
-    unsigned bits = type == PTX_PRED ? 1 : ptx_type_bits(type);
-    return bits && bits < 64 ? (UINT64_C(1) << bits) - 1 : UINT64_MAX;
-}
-
-static uint64_t suspect_bits(const struct step *step, const struct reg *const sources[], unsigned index, unsigned lane)
-{
-    const struct reg *reg = sources[index];
-    return reg->suspect >> lane & 1 ? reg->taint->bits.at[lane] & type_mask(step->insn->alu.op.source_types[index]) : 0;
-}
-
-/* The bits of one operand of `and` or `or` that let the other's through. */
-static uint64_t open_bits(const struct step *step, const struct reg *const sources[], unsigned index, unsigned lane)
-{
-    uint64_t value = sources[index]->value.at[lane];
-    if (sources[index]->unknown >> lane & 1)
-        return UINT64_MAX;
-    return suspect_bits(step, sources, index, lane) | (step->insn->alu.ands ? value : ~value);
-}
-
-static bool is_packed_pair(enum ptx_type type)
-{
-    return type == PTX_F16X2 || type == PTX_BF16X2 || type == PTX_U16X2 || type == PTX_S16X2 || type == PTX_F32X2;
-}
-
-/* Every bit of a result depends on every bit of the operands, except across the halves of a pair. */
-static uint64_t smeared_bits(const struct step *step, const struct reg *const sources[], unsigned lane)
-{
-    const struct alu_op *op = &step->insn->alu.op;
-    const unsigned half_bits = op->result_type == PTX_F32X2 ? 32 : 16;
-    const uint64_t half = (UINT64_C(1) << half_bits) - 1;
-    uint64_t bits = 0;
-    for (unsigned i = 0; i < step->source_count; i++) {
-        uint64_t own = suspect_bits(step, sources, i, lane);
-        if (is_packed_pair(op->result_type) && is_packed_pair(op->source_types[i]))
-            bits |= (own & half ? half : 0) | (own >> half_bits ? half << half_bits : 0);
-        else if (own && is_packed_pair(op->result_type) && step->source_count == 2 && insn_is(step->insn, "cvt"))
-            bits |= half << (i ? 0 : half_bits);
-        else if (own)
-            bits = UINT64_MAX;
-    }
-    return bits;
-}
-
-static void move_bits(const struct step *step, const struct reg *const sources[], struct lanes moved[])
-{
-    const struct insn *insn = step->insn;
-    struct lanes masks[ALU_MAX_SOURCES];
-    const struct lanes *in[ALU_MAX_SOURCES];
-    struct lanes *out[ALU_MAX_RESULTS];
-    for (unsigned i = 0; i < step->source_count; i++) {
-        taint_bits(sources[i], &masks[i]);
-        in[i] = insn->alu.steering_sources >> i & 1 ? &sources[i]->value : &masks[i];
-    }
-    for (unsigned i = 0; i < step->result_count; i++)
-        out[i] = &moved[i];
-    insn->alu.op.run(&insn->alu.op, out, in, WARP_LANES);
-}
-
-void taint_arithmetic(const struct step *step, const struct reg *const sources[], struct reg *const results[],
-                      uint32_t mask)
-{
-    const struct insn *insn = step->insn;
-    struct lanes moved[ALU_MAX_RESULTS];
-    uint32_t suspect = 0, steering_suspect = 0, steering_unknown = 0;
-    for (unsigned i = 0; i < step->source_count; i++) {
-        suspect |= sources[i]->suspect;
-        steering_suspect |= insn->alu.steering_sources >> i & 1 ? sources[i]->suspect : 0;
-        steering_unknown |= insn->alu.steering_sources >> i & 1 ? sources[i]->unknown : 0;
-    }
-    if (insn->alu.moves_bits)
-        move_bits(step, sources, moved);
-    FOR_LANES (lane, suspect & mask) {
-        const struct causes *causes = NULL;
-        uint32_t bit = 1U << lane;
-        bool exact = insn->alu.moves_bits && !((steering_suspect | steering_unknown) & bit);
-        bool only_moves = (insn->alu.moves_bits && !(steering_suspect & bit)) || insn->alu.ands || insn->alu.ors;
-        bool pools = is_packed_pair(insn->alu.op.result_type) || (only_moves && insn->alu.op.result_type != PTX_PRED);
-        for (unsigned i = 0; i < step->source_count; i++)
-            if (sources[i]->suspect & bit &&
-                (!exact || insn->variant != FLOW_SELECT || i != (sources[2]->value.at[lane] & 1)))
-                causes = (pools ? causes_pool : causes_join)(causes, sources[i]->taint->causes[lane]);
-        uint64_t bits = smeared_bits(step, sources, lane);
-        bool unsure = insn->alu.moves_bits && steering_unknown & ~steering_suspect & bit;
-        if (insn->variant == FLOW_SELECT && sources[0]->suspect & sources[1]->suspect & bit)
-            unsure = false;
-        if (insn->alu.ands || insn->alu.ors) {
-            bits = (suspect_bits(step, sources, 0, lane) & open_bits(step, sources, 1, lane)) |
-                   (suspect_bits(step, sources, 1, lane) & open_bits(step, sources, 0, lane));
-            unsure =
-                ((sources[0]->unknown & ~sources[0]->suspect) | (sources[1]->unknown & ~sources[1]->suspect)) & bit;
-        }
-        causes = causes_flagged(causes, unsure ? CAUSE_UNSURE : 0, only_moves ? 0 : CAUSE_MOVED);
-        for (unsigned i = 0; i < step->result_count; i++)
-            taint_lane(results[i], lane, exact ? moved[i].at[lane] : bits, causes);
-    }
 }
 
 /*

@@ -30,9 +30,12 @@ static inline bool touches_conflict(enum touch a, enum touch b)
            (a < TOUCH_STRONG_READ || b < TOUCH_STRONG_READ);
 }
 
+/* The parts of a kernel that a programmatic dependent launch lets run beside another. */
+enum surveyed_part { WHOLE_KERNEL, BEFORE_GRID_WAIT, AFTER_GRID_TRIGGER };
+
 /* A rehearsal that only finds out what a launch touches, for comparing it with work on another stream. */
 struct survey {
-    bool only_early; /* what comes before griddepcontrol.wait */
+    enum surveyed_part part;
     /* If not 0, it reports `stream-race` at an instruction that touches this byte so. */
     uint64_t address;
     enum touch touch;

@@ -182,7 +182,8 @@ static void run_lane_group(struct warp *warp)
         if (warp->cutting && take_shortcut(warp))
             continue;
         assert(warp->pc < cluster->program->steps.count && !(warp->running & ~warp->live));
-        const struct step *step = &cluster->steps[warp->pc++];
+        const struct step *step = &cluster->steps[warp->pc];
+        warp->pc += 1 + step->further_parts;
         uint32_t mask = step->guard == NONE ? warp->running : guarded_lanes(warp, step);
         cluster->steps_run++;
         if (cluster->recorded)

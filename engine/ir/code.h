@@ -25,6 +25,11 @@ bool op_has(enum op op, enum op_trait trait);
 /* Its kind of event in a timeline, or NULL. */
 const char *op_shown_as(enum op op);
 
+static inline bool op_is_copy(enum op op)
+{
+    return op == OP_COPY || op == OP_BULK_COPY || op == OP_TENSOR_COPY;
+}
+
 static inline bool op_is_tcgen05(enum op op)
 {
     return op >= OP_TMEM_ALLOCATE;
@@ -138,6 +143,7 @@ struct memory_form {
     bool is_signed, releases, acquires;
     bool peeks;           /* a load that looks ahead of an atomic update, a store of its guess, or such an update */
     bool is_written_back; /* a volatile load that begins an update by hand: see peeks.c */
+    bool is_retried;      /* a load in a loop that only reads, until what it polls is right */
     bool awaits_fence;    /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
     bool noncoherent, uncached; /* a load with .nc; one that goes past the L1 cache */
     uint8_t store_class;        /* stores are added to a slice by class: see slice.h */
@@ -146,6 +152,10 @@ struct memory_form {
     union {
         struct fragment_op fragment;
         struct tcgen05_op tcgen05;
+        struct {
+            bool is_indexed;                      /* so that it is checked, whether or not its value matters */
+            const struct ptx_variable *parameter; /* see insn_parameter */
+        } argument;
         struct {
             bool transposed, of_bytes;
             uint8_t packed_bits; /* of the elements that a load expands to bytes, or 0 */
@@ -187,6 +197,17 @@ struct size_probe {
     uint32_t site; /* to blame */
 };
 
+/* Which bits of a result one bit of an operand can change. */
+enum bit_reach {
+    REACH_ALL,
+    REACH_UPWARD,
+    REACH_ITS_PLACE,
+    REACH_ITS_ELEMENT,
+    REACH_BY_TABLE,
+    REACH_BY_PRODUCT,
+    REACH_BY_DOT_PRODUCT
+};
+
 struct insn {
     const struct ptx_insn *ptx; /* synthetic instructions name the one that they serve */
     uint8_t op;
@@ -208,6 +229,7 @@ struct insn {
             struct alu_op op;
             bool coarsens;            /* it often gives all lanes the same result from different operands */
             bool ands, ors;           /* a known 0, or 1, decides a bit of its result */
+            uint8_t reach;            /* enum bit_reach */
             bool moves_bits;          /* run on masks of suspect bits, it gives the suspect bits of its result */
             uint8_t steering_sources; /* a bit for each source that says which bits move, and so keeps its value */
             uint8_t shape;
@@ -218,11 +240,37 @@ struct insn {
         struct wgmma_op wgmma;
         struct texture_op texture; /* with no axes if it cannot be executed */
         struct {
+            /* A printf may read memory, and is then asked for the fields that all reads have. They stay zero. */
+            uint8_t plain_form[offsetof(struct memory_form, fragment)];
             const struct frame_slot *arguments, *results; /* in the caller's frame */
             uint32_t argument_count, result_count;
+            const char *format; /* of a printf, if it is a literal */
+            bool reads_strings; /* a printf with any other format, or with %s */
         } call;
     };
 };
+
+/* An exchange or a compare-and-swap, as takes a lock. */
+static inline bool insn_swaps(const struct insn *insn)
+{
+    return insn->op == OP_ATOMIC && (insn->memory.atomic.operand_count == 2 || insn->memory.atomic.replaces);
+}
+
+static inline bool insn_indexes_argument(const struct insn *insn)
+{
+    return insn->op == OP_ARGUMENT_LOAD && insn->memory.argument.is_indexed;
+}
+
+/* The kernel's parameter that a load must stay in, or NULL. */
+static inline const struct ptx_variable *insn_parameter(const struct insn *insn)
+{
+    return insn->op == OP_ARGUMENT_LOAD || insn->op == OP_LOAD ? insn->memory.argument.parameter : NULL;
+}
+
+static inline bool insn_reads_strings(const struct insn *insn)
+{
+    return insn->op == OP_SERVICE && insn->call.reads_strings;
+}
 
 struct frame_slot {
     uint32_t offset, size_bytes;
@@ -253,7 +301,12 @@ struct function {
     uint32_t order_count;
     uint32_t frame_bytes, own_bytes; /* the latter end before the arguments of its calls */
     struct frame_slot *params, *results;
+    uint32_t cloned_for;            /* the only function that calls it, if it is a clone; else 0 */
+    uint32_t call_count, last_call; /* of the sites that may call it */
     bool address_taken;
+    bool is_like_inlined; /* it has one call and no loop, and always returns; and so with its callees */
+    uint32_t polls;       /* how many of its instructions and its callees' do */
+    bool runs_in_loop;    /* of a caller, at any depth */
     LIST(uint32_t) callees;
     uint32_t first_register, register_count;
 };
@@ -272,6 +325,9 @@ struct code {
     bool uses[OP_COUNT];
     bool reads_workspace, uses_reserved_shared, prints, debug;
     bool relaxes_mbarriers, relaxes_cluster_barrier; /* it has such arrivals with .relaxed */
+    bool is_cubs;                                    /* the kernel is CUB's or Thrust's own */
+    bool narrows_shared_scope;                       /* an atomic that may reach a peer's memory has block scope */
+    bool points_to_parameters;                       /* by generic pointers */
     bool uses_tensor_memory, uses_pairs;             /* the latter by .cta_group::2 */
     const char *unmodelled;
 };
@@ -291,10 +347,14 @@ bool code_literal(const struct code *code, uint32_t operand, uint64_t *bits);
 bool code_in_loop(const struct code *code, uint32_t block, uint32_t header);
 /* Whether a thread that keeps failing this poll can never go on. */
 bool loops_only_wait(const struct code *code, const struct insn *poll);
+/* Whether an atomic or a flag's load may be repeated until others have acted. A retry or a probe goes on by itself. */
+bool loops_may_await(const struct code *code, const struct insn *poll);
 /* Whether a read looks ahead of an atomic update, and the write that it races with is one: see peeks.c. */
 bool code_peeks(const struct code *code, uint32_t read_site, uint32_t write_site);
 /* Whether two sites are the arms of one branch, which a warp takes in no set order. */
 bool code_on_two_sides(const struct code *code, uint32_t a, uint32_t b);
+/* Whether the compiler made it from a string literal, so that it never changes. It may be NULL. */
+bool variable_is_literal(const struct ptx_variable *variable);
 bool insn_is(const struct insn *insn, const char *opcode);
 
 /* The passes that code_decode runs. */
@@ -303,6 +363,8 @@ void loops_classify(struct code *code, struct arena *arena);
 void copies_recognise(struct code *code, struct arena *arena);
 void peeks_find(struct code *code, struct arena *arena);
 void replicas_find(struct code *code, struct arena *arena);
+void formats_find(struct code *code, struct arena *arena);
+void parameters_find(struct code *code);
 void literals_forward(struct code *code, struct arena *arena);
 
 #endif

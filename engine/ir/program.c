@@ -74,15 +74,19 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
 static void note_needs(struct program *program, const struct step *step)
 {
     enum op op = step->op;
-    bool loads = op == OP_LOAD || op == OP_POLL || op == OP_ATOMIC || op == OP_LDMATRIX || op == OP_FRAGMENT_LOAD;
-    bool copies = op == OP_COPY || op == OP_BULK_COPY || op == OP_TENSOR_COPY;
-    if (!step->fetches || !(loads || copies || op == OP_WGMMA || op_is_tcgen05(op)))
+    bool loads = op == OP_LOAD || op == OP_POLL || op == OP_ATOMIC || op == OP_LDMATRIX || op == OP_FRAGMENT_LOAD ||
+                 insn_reads_strings(step->insn);
+    if (!step->fetches || !(loads || op_is_copy(op) || op == OP_WGMMA || op_is_tcgen05(op)))
         return;
     enum ptx_space space = loads ? step->insn->memory.addresses[0].space : PTX_GENERIC;
     program->reads_shared |= space == PTX_SHARED || space == PTX_GENERIC;
     program->reads_global |= space == PTX_GLOBAL || space == PTX_GENERIC;
     if (step->in_slice && (op == OP_POLL || op == OP_ATOMIC)) {
-        program->spins |= program->code->blocks.at[step->insn->block].loop != NONE;
+        const struct basic_block *block = &program->code->blocks.at[step->insn->block];
+        const bool repeats = block->loop != NONE || program->code->functions.at[block->function].runs_in_loop;
+        program->spins |= repeats;
+        program->locks |= repeats && insn_swaps(step->insn);
+        program->awaits |= loops_may_await(program->code, step->insn);
         program->signals |= space == PTX_SHARED || space == PTX_GENERIC;
         program->coupled |= space == PTX_GLOBAL ||
                             (space == PTX_GENERIC && (program->code->reads_workspace ||
@@ -356,6 +360,8 @@ struct program *program_build(const struct code *code, enum program_kind kind, c
     if (kind == PROGRAM_FLOW || kind == PROGRAM_FLOW_WITH_DATA || (kind == PROGRAM_CONTROL && code_has_flights(code)))
         builder.regions = regions_create(code, builder.is_token, arena);
     emit_functions(&builder);
+    if (kind == PROGRAM_CONTROL)
+        formulas_fuse(program, arena);
     bool keeps_values = kind != PROGRAM_CONTROL || code->uses[OP_MAP_REPLACE] || code->uses[OP_MAP_COPY];
     program->reads_shared |= keeps_values;
     program->reads_global |= keeps_values;

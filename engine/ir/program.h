@@ -12,7 +12,7 @@ enum program_kind {
     PROGRAM_WHOLE,
 };
 
-enum { MAX_ITERATION_DEPTH = 4 };
+enum { MAX_ITERATION_DEPTH = 4, MAX_FORMULA_INPUTS = 3 };
 
 /* A loop whose iterations may repeat: see repeats.c. */
 struct iteration {
@@ -42,16 +42,23 @@ struct step {
     bool blocks;                   /* op_has(op, BLOCKS) */
     bool carries_accumulators;     /* a source may be written by wgmma or tcgen05.ld */
     bool may_not_run;              /* of OP_TOUCH: the slice does not say whether the use is made */
+    uint8_t further_parts;         /* of OP_FORMULA: they follow it, and are passed over */
     struct region_effects effects; /* of OP_SMEAR and OP_BYPASS */
     uint32_t result_count, source_count;
     uint32_t guard; /* operands name slots, not registers */
     uint32_t *results, *sources;
     uint32_t *targets; /* of a branch */
     uint32_t target_count;
-    uint32_t join; /* of a branch: the step at which its paths meet */
-
-    struct iteration *iteration; /* of OP_ITERATION, the branch that ends a loop */
+    uint32_t join;     /* of a branch: the step at which its paths meet */
+    uint32_t last_use; /* of its only result, if that is new here and lives within a straight run; else NONE */
+    struct iteration *iteration;   /* of OP_ITERATION, the branch that ends a loop */
+    const struct step *first_part; /* of OP_FORMULA, which has taken its place */
 };
+
+static inline const struct step *formula_part(const struct step *formula, unsigned index)
+{
+    return index ? formula + index : formula->first_part;
+}
 
 struct routine {
     uint32_t entry;
@@ -70,6 +77,8 @@ struct program {
     /* The slice depends on atomics or flags: in shared memory, or in global memory, which couples the blocks. */
     bool signals, coupled;
     bool spins;      /* on one, in a loop */
+    bool locks;      /* it does so by swapping */
+    bool awaits;     /* and that may be a wait for others */
     bool has_epochs; /* in place of `coupled`: its blocks are taken to meet only at grid.sync() */
 };
 
@@ -94,5 +103,8 @@ void repeats_find(struct program *program, const struct loop_span *loops, size_t
 /* Renames the registers of steps [first, end), all of one function, to slots from `first_slot`. Returns their end. */
 uint32_t slots_assign(struct program *program, const struct function *function, uint32_t first, uint32_t end,
                       uint32_t first_slot, struct arena *scratch);
+
+/* Once all slots are assigned. It adds a few. */
+void formulas_fuse(struct program *program, struct arena *arena);
 
 #endif

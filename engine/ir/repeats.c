@@ -56,6 +56,8 @@ static enum part part_of(const struct step *step)
     case OP_FENCE:
     case OP_PROXY_FENCE:
         return PART_REPEATED;
+    case OP_ARGUMENT_LOAD:
+        return insn_indexes_argument(step->insn) ? PART_KEPT : PART_NONE;
     case OP_CALL:
     case OP_SERVICE:
         return PART_FORBIDDEN;

@@ -89,6 +89,8 @@ static void include(struct slicer *slicer, uint32_t site, bool with_data)
     need(slicer, insn->guard);
     for (uint32_t i = 0; i < (with_data ? insn->source_count : insn->control_count); i++)
         need(slicer, insn->sources[i]);
+    for (uint32_t i = 0; insn_reads_strings(insn) && i < insn->call.argument_count; i++)
+        need(slicer, insn->call.arguments[i].token);
     run_block(slicer, insn->block);
 }
 
@@ -115,12 +117,12 @@ static bool has_effect(const struct slicer *slicer, const struct insn *insn)
     if (insn->op == OP_CALL)
         return insn->number == NONE || slicer->has_effects[insn->number];
     if (insn->op == OP_SERVICE)
-        return insn->variant == SERVICE_ASSERT;
+        return insn->variant == SERVICE_ASSERT || insn->call.reads_strings;
     if (insn->op == OP_BRANCH || insn->op == OP_SWITCH || insn->op == OP_JUMP) {
         const struct basic_block *block = &slicer->code->blocks.at[insn->block];
         return block->never_returns || (block->loop != NONE && slicer->code->blocks.at[block->loop].endless);
     }
-    return op_has(insn->op, EFFECT);
+    return op_has(insn->op, EFFECT) || insn_indexes_argument(insn);
 }
 
 static void find_functions_with_effects(struct slicer *slicer)
@@ -173,8 +175,9 @@ struct slice slice_code(const struct code *code, const struct store_set *stores,
     for (uint32_t site = 0; site < code->insns.count; site++) {
         const struct insn *insn = &code->insns.at[site];
         /* A debug build passes nearly everything through local memory: finding that out store by store is slow. */
-        bool wanted = insn_stores(insn) &&
-                      (store_set_has(stores, insn->memory.store_class) || (code->debug && stores_locally(insn)));
+        bool wanted = insn_reads_strings(insn) ||
+                      (insn_stores(insn) &&
+                       (store_set_has(stores, insn->memory.store_class) || (code->debug && stores_locally(insn))));
         if (has_effect(&slicer, insn) && !(left_out && left_out[site]))
             include(&slicer, site, wanted);
         if (store_set_has(stores, USES_IN_FLIGHT_MATTER) &&

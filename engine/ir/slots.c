@@ -92,8 +92,18 @@ static void rename_inputs(const struct allocator *allocator, struct iteration *i
     iteration->inputs.count = kept;
 }
 
+static uint32_t last_use_of(const struct allocator *allocator, const struct step *step)
+{
+    if (step->result_count != 1 || step->results[0] == NONE)
+        return NONE;
+    const struct lifetime *lifetime = &allocator->lifetimes[step->results[0] - allocator->first_register];
+    const bool is_new = &allocator->steps[lifetime->first - 1] == step;
+    return is_new && !lifetime->may_be_carried ? allocator->first + lifetime->last - 1 : NONE;
+}
+
 static void rename_step(const struct allocator *allocator, struct step *step)
 {
+    step->last_use = last_use_of(allocator, step);
     for (uint32_t i = 0; step->op == OP_ALU && i < step->result_count; i++)
         for (uint32_t j = 0; j < step->source_count; j++)
             step->overlaps |= step->results[i] == step->sources[j];

@@ -73,6 +73,8 @@ static const char *instruction_name(const struct insn *insn)
         return "store";
     case OP_ATOMIC:
         return "atomic";
+    case OP_SERVICE:
+        return insn->variant == SERVICE_PRINTF ? "printf" : "call";
     default:
         return insn->ptx ? insn->ptx->mnemonic->opcode : "ret";
     }

@@ -135,6 +135,7 @@ static void evaluate_arithmetic(struct classes *classes, const struct step *step
 
 static void evaluate_step(struct classes *classes, const struct step *step, bool last_thread, struct points *points)
 {
+    step = step->op == OP_FORMULA ? step->first_part : step;
     for (unsigned i = 0; i < ALU_MAX_RESULTS; i++)
         classes->spare[i].known = classes->spare[i].varies = false;
     if (step->op == OP_ALU)
@@ -261,7 +262,8 @@ static void survey(struct classes *classes, struct arena *arena)
     uint32_t *tests = ARENA_NEW(arena, uint32_t, program->steps.count);
     classes->end = program->routines[0].entry;
     for (uint32_t s = program->routines[0].entry; s < program->steps.count; s++) {
-        const struct step *step = &program->steps.at[s];
+        const struct step *step =
+            program->steps.at[s].first_part ? program->steps.at[s].first_part : &program->steps.at[s];
         bool derived = step->op == OP_SPECIAL &&
                        (step->insn->variant == SPECIAL_CTAID || step->insn->variant == SPECIAL_CLUSTERID);
         for (unsigned i = 0; step->op == OP_ALU && i < step->source_count; i++)

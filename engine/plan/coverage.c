@@ -203,9 +203,9 @@ static uint64_t run_round(struct coverage *coverage, bool *has_paid)
     coverage->next = 0;
     threads_run(examine_jobs(attempt, count, attempt->costliest_cluster + coverage->last_effort), serve_tasks,
                 coverage);
-    for (size_t i = 0; i < count; i++) {
-        steps += coverage->tasks.at[i].steps;
-        effort += coverage->tasks.at[i].effort;
+    for (const struct task *task = coverage->tasks.at; task < coverage->tasks.at + count; task++) {
+        steps += task->steps;
+        effort += task->effort;
     }
     attempt->steps += effort;
     coverage->last_effort = effort / count;
@@ -223,8 +223,7 @@ static void add_first_tasks(struct coverage *coverage, struct cluster_set grid)
 {
     struct attempt *attempt = coverage->attempt;
     const uint64_t resident = attempt->state->launch->resident_blocks / attempt->state->cluster_blocks;
-    if (grid.count > resident || grid.count <= resident / 2 || grid.count <= MOST_LEADERS ||
-        grid.count > MOST_IN_A_WAVE) {
+    if (grid.count > resident || grid.count <= resident / 2 || grid.count <= 2 || grid.count > MOST_IN_A_WAVE) {
         add_tasks(coverage, (struct rest){.set = grid});
         return;
     }

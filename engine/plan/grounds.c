@@ -116,16 +116,45 @@ static void describe_data(const struct launch_state *state, struct arena *arena,
     result->data_count = ranges.count;
 }
 
+/* A relaxed atomic of device scope is a sum or a count: it publishes nothing, and is not atomic for the host. */
+static bool may_signal_host(const struct insn *insn)
+{
+    return insn->op == OP_FENCE || (insn->op == OP_STORE && insn->memory.strength != WEAK) ||
+           (insn->op == OP_ATOMIC &&
+            (insn->memory.scope == SCOPE_SYSTEM || insn->memory.releases || insn->memory.atomic.replaces));
+}
+
+/* Whether it has a trigger, and no path that comes to a wait before one. Its blocks' order has forward edges go
+ * forward. */
+static bool triggers_first(const struct code *code, struct arena *scratch)
+{
+    const struct function *kernel = code->functions.at;
+    bool *is_reached = code->uses[OP_GRID_TRIGGER] ? ARENA_NEW(scratch, bool, kernel->block_count) : NULL;
+    for (uint32_t i = 0; is_reached && i < kernel->order_count; i++) {
+        const struct basic_block *block = &code->blocks.at[kernel->order[i]];
+        bool goes_on = !i || is_reached[kernel->order[i]];
+        for (const struct insn *insn = code->insns.at + block->first;
+             goes_on && insn < code->insns.at + block->first + block->count; insn++) {
+            if (insn->op == OP_GRID_WAIT || insn->op == OP_CALL)
+                return false;
+            goes_on = insn->op != OP_GRID_TRIGGER || insn->guard != NONE;
+        }
+        for (uint32_t s = 0; goes_on && s < block->successor_count; s++)
+            is_reached[block->successors[s]] = true;
+    }
+    return is_reached;
+}
+
 void grounds_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result)
 {
     const struct code *code = attempt->state->code;
     describe_arguments(attempt, arena, result);
     touched_describe(attempt, arena, result);
     result->read_unwritten = attempt->read_unwritten;
-    result->waits_for_flags = attempt->program->coupled && attempt->program->spins && !code->reads_workspace;
+    result->waits_for_flags = attempt->program->coupled && attempt->program->awaits && !code->reads_workspace;
     for (const struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++)
-        result->raises_flags |=
-            insn->op == OP_FENCE || insn->op == OP_ATOMIC || (insn->op == OP_STORE && insn->memory.strength != WEAK);
+        result->raises_flags |= may_signal_host(insn);
+    result->triggers_first = triggers_first(code, &attempt->scratch);
     result->needs_probe = attempt->program->left_out != NULL;
     result->read_device_data = attempt->state->read_device;
     if (result->read_device_data && !attempt->state->lacks_data)

@@ -139,6 +139,9 @@ void races_search(struct attempt *attempt, struct roster coupled);
 /* Whether each epoch's footprints are shown to hold no race. */
 bool races_are_ruled_out_by_epoch(struct attempt *attempt);
 
+/* Notes a gap unless what the launch's textures view is safe to fetch. */
+void textures_check(struct attempt *attempt);
+
 /* What all workers did with a named provenance. */
 struct provenance_use attempt_use_of(const struct attempt *attempt, uint32_t provenance);
 void touched_describe(struct attempt *attempt, struct arena *arena, struct rehearsal *result);

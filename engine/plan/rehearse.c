@@ -314,6 +314,8 @@ static bool try_once(struct attempt *attempt, unsigned number, struct arena *are
     }
     if (attempt_is_void(attempt))
         attempt_gap(attempt, 0, "the kernel reads back what it stores in more ways than are followed");
+    if (!attempt->options->survey && !attempt->options->meter)
+        textures_check(attempt);
     conclude(attempt, arena, result);
     return false;
 }

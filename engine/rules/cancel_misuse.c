@@ -5,7 +5,7 @@
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     const enum op op = event->step->op;
-    if ((op != OP_TRY_CANCEL && op != OP_QUERY_CANCEL) || !cluster->warps->order)
+    if (!cluster->warps->order)
         return;
     const struct warp_record *warp = &cluster->warps[event->warp];
     struct stamp *failures = rule_state(cluster, RULE_CANCEL_MISUSE, cluster->clocks.threads * sizeof *failures);
@@ -39,4 +39,10 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     finding_help(finding, "test `is_canceled` first: `get_first_ctaid` is undefined unless that is true");
 }
 
-const struct rule cancel_misuse = {ON(INSTRUCTION), on_event, .on_misuse = on_misuse};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    (void)code;
+    return insn->op == OP_TRY_CANCEL || insn->op == OP_QUERY_CANCEL;
+}
+
+const struct rule cancel_misuse = {ON(INSTRUCTION), on_event, .on_misuse = on_misuse, .heeds = heeds};

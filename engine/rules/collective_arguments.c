@@ -79,10 +79,36 @@ static uint32_t stray_lane(const struct access *access, const struct reg *addres
     return 0;
 }
 
+/* All lanes must give a fragment the same address and stride (PTX ISA, "wmma.load"). */
+static void check_fragment(struct cluster_record *cluster, const struct event *event)
+{
+    enum { ADDRESS, STRIDE };
+    const struct reg *address = cluster_operand(cluster->running, event->warp, event->step, ADDRESS),
+                     *stride = cluster_operand(cluster->running, event->warp, event->step, STRIDE);
+    const uint64_t width = event->memory.access->form.space == PTX_SHARED ? UINT32_MAX : UINT64_MAX;
+    const unsigned first = first_lane(event->lanes);
+    FOR_LANES (lane, address->uniform && stride->uniform ? 0 : event->memory.all_lanes & ~address->unknown) {
+        if (!((address->value.at[lane] ^ address->value.at[first]) & width) &&
+            (uint32_t)stride->value.at[lane] == (uint32_t)stride->value.at[first])
+            continue;
+        struct pending_finding *finding = finding_begin(cluster, RULE_COLLECTIVE_ARGUMENTS, 0, event->step->site, 1);
+        if (!finding)
+            return;
+        finding_site_now(finding, &cluster->warps[event->warp], event->step->site, lane,
+                         "given other arguments than the warp's first lane");
+        finding_message(finding, "lanes of one warp pass different pointers or strides to `%s`",
+                        source_api_name(event->step->insn));
+        finding_help(finding, "work out the tile from the warp's index, `threadIdx.x / 32`, and not from the thread's");
+        return;
+    }
+}
+
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     const struct access *access = event->memory.access;
     const struct insn *insn = access->step->insn;
+    if (event->kind == EVENT_FRAGMENT && !cluster->taint_pass)
+        check_fragment(cluster, event);
     if (!insn->group_lanes)
         return;
     if (cluster->taint_pass) {
@@ -120,5 +146,11 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     explain(finding, insn_of(cluster->state, copy->site));
 }
 
-const struct rule collective_arguments = {ON(SHARED_ACCESS), on_event, .hears_taint_passes = true,
-                                          .on_misuse = on_misuse};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    (void)code;
+    return insn->group_lanes || insn->op == OP_FRAGMENT_LOAD || insn->op == OP_FRAGMENT_STORE;
+}
+
+const struct rule collective_arguments = {ON(SHARED_ACCESS) | ON(FRAGMENT), on_event, .hears_taint_passes = true,
+                                          .on_misuse = on_misuse, .heeds = heeds};

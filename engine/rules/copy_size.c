@@ -158,4 +158,10 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         check_size(cluster, event);
 }
 
-const struct rule copy_size = {ON(INSTRUCTION) | ON(SHARED_ACCESS) | ON(END), .on_event = on_event};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    (void)code;
+    return insn->promised_bytes || insn->op == OP_COPY || insn->op == OP_BULK_COPY || insn->op == OP_ALU;
+}
+
+const struct rule copy_size = {ON(INSTRUCTION) | ON(SHARED_ACCESS) | ON(END), .on_event = on_event, .heeds = heeds};

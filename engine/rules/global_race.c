@@ -23,10 +23,15 @@ static enum race_outcome compare_writes(const struct witness *witness)
     return outcome;
 }
 
+static bool is_update(const struct insn *insn)
+{
+    return insn->op == OP_ATOMIC || (op_is_copy(insn->op) && insn->memory.reduces);
+}
+
 static bool has_atomic(const struct launch_state *state, const struct witness *witness)
 {
-    return insn_of(state, witness->writer->stamp.site)->op == OP_ATOMIC ||
-           insn_of(state, witness->other->stamp.site)->op == OP_ATOMIC;
+    return is_update(insn_of(state, witness->writer->stamp.site)) ||
+           is_update(insn_of(state, witness->other->stamp.site));
 }
 
 static enum race_outcome outcome_of(const struct launch_state *state, const struct witness *witness)
@@ -42,11 +47,6 @@ static enum race_outcome outcome_of(const struct launch_state *state, const stru
     return other->suspect && other->suspect->maybe_used && !other->suspect->used ? RACE_IN_DOUBT : RACE_HARMLESS;
 }
 
-static bool is_copy(const struct insn *insn)
-{
-    return insn->op == OP_COPY || insn->op == OP_BULK_COPY || insn->op == OP_TENSOR_COPY;
-}
-
 #define SOURCE_HELP                                                                                              \
     "a copy may read its source at any time from its issue to its wait: synchronise with the writer before the " \
     "issue, or after the wait"
@@ -58,8 +58,8 @@ static void advise(struct pending_finding *finding, const struct block_race *rac
     if (written->path == PATH_ASYNC && written->done_time > written->time)
         finding_help(finding, "wait for the bulk store with `cp.async.bulk.wait_group 0` before the signal: with "
                               "`.read` it waits only until the source has been read");
-    else if (is_copy(insn_of(race->state, witness->other->stamp.site)) && race->overlap->writer.segment.horizon &&
-             !touch_writes(race->overlap->other.touch) &&
+    else if (op_is_copy(insn_of(race->state, witness->other->stamp.site)->op) &&
+             race->overlap->writer.segment.horizon && !touch_writes(race->overlap->other.touch) &&
              race->overlap->other.segment.done_time != race->overlap->other.segment.time)
         finding_help(finding, SOURCE_HELP);
     else if (insn_of(race->state, witness->other->stamp.site)->memory.strength == VOLATILE)

@@ -48,4 +48,10 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     conflict_finish(finding, cluster, cause);
 }
 
-const struct rule overwrite_in_flight = {ON(SHARED_ACCESS), warpgroup_check_store, .on_misuse = on_misuse};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    return code->uses[OP_WGMMA] && (insn->op == OP_STORE || insn->op == OP_STMATRIX);
+}
+
+const struct rule overwrite_in_flight = {ON(SHARED_ACCESS), warpgroup_check_store, .on_misuse = on_misuse,
+                                         .heeds = heeds};

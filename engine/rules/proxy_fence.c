@@ -38,4 +38,10 @@ void rules_on_unfenced_reuse(struct cluster_record *cluster, struct stamp refill
     finding_help(finding, "execute `fence.proxy.async.shared::cta` before freeing the stage");
 }
 
-const struct rule missing_proxy_fence = {TENSOR_MAP_EVENTS, tensor_maps_event, .on_misuse = on_misuse};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    (void)insn;
+    return code->uses[OP_MAP_REPLACE] || code->uses[OP_MAP_COPY];
+}
+
+const struct rule missing_proxy_fence = {TENSOR_MAP_EVENTS, tensor_maps_event, .on_misuse = on_misuse, .heeds = heeds};

@@ -38,6 +38,12 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
         finding->data.severity = SEVERITY_WARNING;
     if (cause->kind == CAUSE_CLASH) {
         explain_writes(finding, cluster, cause, variable);
+    } else if (insn_of(cluster->state, cause->read.site)->op == OP_ATOMIC &&
+               insn_of(cluster->state, cause->write.site)->op == OP_ATOMIC) {
+        finding_site(finding, cause->read, "updated");
+        finding_site(finding, cause->write, "also updated");
+        finding_message(finding, "two blocks update %s, one with an atomic of block scope", variable);
+        finding_help(finding, "use atomics whose scope is the cluster or wider, such as `atomicAdd` without `_block`");
     } else {
         finding_site(finding, cause->read, "read");
         finding_site(finding, cause->write, "written");
@@ -53,4 +59,10 @@ static void on_misuse(struct cluster_record *cluster, const struct cause *cause)
     conflict_finish(finding, cluster, cause);
 }
 
-const struct rule shared_race = {RELAXED_EVENTS, relaxed_arrivals_event, .on_misuse = on_misuse};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    return (code->relaxes_mbarriers || code->relaxes_cluster_barrier) && insn->op != OP_WGMMA &&
+           insn->op != OP_MBAR_WAIT;
+}
+
+const struct rule shared_race = {RELAXED_EVENTS, relaxed_arrivals_event, .on_misuse = on_misuse, .heeds = heeds};

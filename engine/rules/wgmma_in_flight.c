@@ -42,7 +42,7 @@ static void report_unfenced(struct cluster_record *cluster, const struct event *
 
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
-    if (!cluster->state->code->uses[OP_WGMMA] || event->step->may_not_run)
+    if (event->step->may_not_run)
         return;
     const struct warp_record *warp = &cluster->warps[event->warp];
     struct products *products = rule_state(cluster, RULE_WGMMA_IN_FLIGHT, cluster->warp_count * sizeof *products);
@@ -64,4 +64,10 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
     }
 }
 
-const struct rule wgmma_in_flight = {ON(INSTRUCTION) | ON(ACCUMULATOR_READ), .on_event = on_event};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    (void)insn;
+    return code->uses[OP_WGMMA];
+}
+
+const struct rule wgmma_in_flight = {ON(INSTRUCTION) | ON(ACCUMULATOR_READ), .on_event = on_event, .heeds = heeds};

@@ -3,6 +3,7 @@
 #include "log/common/text.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -11,7 +12,8 @@
 static size_t plain_length(const char *text)
 {
     const char *at = text;
-    for (size_t length; (unsigned char)*at >= ' ' && *at != '"' && *at != '\\' && (length = utf8_length(at));)
+    for (size_t length;
+         (unsigned char)*at >= ' ' && *at != '"' && *at != '\\' && (length = isascii(*at) ? 1 : utf8_length(at));)
         at += length;
     return (size_t)(at - text);
 }
@@ -51,7 +53,9 @@ static FILE *begin_value(json_writer *json, const char *key)
         break_line(json);
     if (key) {
         put_string(json->out, key);
-        fputs_unlocked(json->indented ? ": " : ":", json->out);
+        fputc_unlocked(':', json->out);
+        if (json->indented)
+            fputc_unlocked(' ', json->out);
     }
     json->needs_comma = true;
     return json->out;
@@ -118,9 +122,17 @@ void json_put_texts(json_writer *json, const char *key, const char *const *texts
     json_close_array(json);
 }
 
+/* A launch's record has dozens of numbers, and fprintf would take a sixth of the time of a recalled verdict. */
+static void put_digits(FILE *out, uint64_t count)
+{
+    if (count >= 10)
+        put_digits(out, count / 10);
+    fputc_unlocked('0' + (int)(count % 10), out);
+}
+
 void json_put_count(json_writer *json, const char *key, uint64_t count)
 {
-    fprintf(begin_value(json, key), "%" PRIu64, count);
+    put_digits(begin_value(json, key), count);
 }
 
 void json_put_integer(json_writer *json, const char *key, int64_t integer)

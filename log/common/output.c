@@ -22,7 +22,9 @@ static struct held_signals hold_signals(void)
     sigaddset(&ours, SIGPIPE);
     sigaddset(&ours, SIGXFSZ);
     pthread_sigmask(SIG_BLOCK, &ours, &held.mask_before);
-    sigpending(&held.pending_before);
+    sigemptyset(&held.pending_before);
+    if (sigismember(&held.mask_before, SIGPIPE) || sigismember(&held.mask_before, SIGXFSZ))
+        sigpending(&held.pending_before);
     return held;
 }
 

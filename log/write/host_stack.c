@@ -5,6 +5,7 @@
 #include "base/stack.h"
 #include "engine/engine.h"
 #include "log/common/files.h"
+#include "log/common/shield.h"
 #include "log/terminal/terminal.h"
 
 #include <dlfcn.h>
@@ -153,7 +154,9 @@ static void describe_calls(void *context)
 void host_calls_capture(struct host_calls *calls)
 {
     int saved_errno = errno;
+    shield_raise();
     calls->count = backtrace(calls->returns, MOST_RETURNS);
+    shield_lower();
     errno = saved_errno;
 }
 

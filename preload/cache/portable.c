@@ -216,6 +216,7 @@ static void copy_scalars(struct rehearsal *to, const struct rehearsal *from)
     to->exceeded_budget = from->exceeded_budget;
     to->touched_is_inexact = from->touched_is_inexact;
     to->waits_for_flags = from->waits_for_flags;
+    to->triggers_first = from->triggers_first;
     to->raises_flags = from->raises_flags;
     to->needs_probe = from->needs_probe;
     to->read_device_data = from->read_device_data;

@@ -9,7 +9,7 @@
 
 /* What the engine was told of the device, where a verdict may rest on it. */
 struct answers {
-    bool was_asked_unmapped, said_unmapped, said_outside_writers;
+    bool was_asked_unmapped, said_unmapped, said_outside_writers, was_asked_textures;
     const char *limit; /* which of our limits left a question unanswered, or NULL */
 };
 

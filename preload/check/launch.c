@@ -151,8 +151,10 @@ static struct check new_check(struct function *function, const struct request *r
         .function = function,
         .request = request,
         .arguments = thread_own->arguments,
-        /* A later node finds its data only as its graph runs, so there is no stream to read that after. */
-        .stream = request->key.route == ROUTE_NODE || request->key.route == ROUTE_CAPTURE ? NULL : request->stream,
+        /* A later node may find its data only as its graph runs, and then there is no stream to read that after. */
+        .stream = (request->key.route == ROUTE_NODE && !request->graph_writes) || request->key.route == ROUTE_CAPTURE
+                      ? NULL
+                      : request->stream,
         .facts.shape = request->key.shape,
     };
 }

@@ -47,7 +47,7 @@ bool probe_is_ready(struct view *view)
     double threads = 1;
     for (unsigned axis = 0; axis < 3; axis++)
         threads *= (double)shape->grid[axis] * shape->block[axis];
-    if (threads < FEWEST_THREADS || !check->stream || check->probe_witness ||
+    if (threads < FEWEST_THREADS || !check->stream || check->request->key.route == ROUTE_NODE || check->probe_witness ||
         check_blocks_wanted() != REHEARSE_CLASSES || reporter_options(process_reporter())->check_only ||
         function->needless_probe_alarms >= MOST_NEEDLESS_ALARMS || kernel_body(function->kernel)->blocks_are_clusters)
         return false;

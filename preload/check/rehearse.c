@@ -236,7 +236,14 @@ void check_rehearse(struct check *check)
     view_open(&run.view, check);
     run.options.may_probe = probe_is_ready(&run.view);
     call_engine(&run);
+    /* A verdict on part of its data could not be cached. */
+    if (run.view.met_graph_write) {
+        check->stream = NULL;
+        call_engine(&run);
+    }
     if (check->survey) {
+        if (!view_has_recalled_all(check->recalled, &check->rehearsal))
+            check->rehearsal = (struct rehearsal){.verdict = VERDICT_PARTIAL};
         view_close(&run.view);
         function_note_rehearsal(check->function, check->rehearsal.finding_count != 0);
         return;
@@ -326,7 +333,7 @@ static bool rests_on_exact_memory(const struct check *check)
         if (rehearsal->pinned[i].freed)
             return true;
     /* A wait that the host or a peer might end would be a deadlock in memory that they cannot write. */
-    return rehearsal->read_unwritten || check->answers.was_asked_unmapped ||
+    return rehearsal->read_unwritten || check->answers.was_asked_unmapped || check->answers.was_asked_textures ||
            (check->answers.said_outside_writers && rehearsal->reason && kernel_may_poll(check->function->kernel));
 }
 

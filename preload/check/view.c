@@ -3,6 +3,7 @@
 #include "preload/state/green.h"
 #include "preload/state/memory/unwritten.h"
 #include "preload/state/tensor_maps.h"
+#include "preload/state/textures.h"
 
 /* After a fault the driver no longer says where variables are, so they get addresses that lie in no allocation. */
 #define NOWHERE UINT64_C(0xffe0000000000000)
@@ -16,6 +17,9 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
     struct context_guard guard = driver_enter(context);
     bool is_mapped =
         driver()->cuMemGetAddressRange_v2(&base, &size_bytes, address) == CUDA_SUCCESS && address - base < size_bytes;
+    unsigned is_managed = 0;
+    if (is_mapped && presence != LIVE)
+        driver()->cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, address);
     driver_leave(guard);
     if (!is_mapped) {
         if (presence == LIVE)
@@ -28,8 +32,10 @@ static enum presence ask_driver(CUcontext context, uint64_t address, enum presen
     struct range first;
     if (allocations_find(base, &first) == LIVE && !allocation_was_queried(&first))
         return ABSENT;
-    *range =
-        (struct range){.base = base, .end = base + size_bytes, .owner = green_owner(context), .kind = MEMORY_FOREIGN};
+    *range = (struct range){.base = base,
+                            .end = base + size_bytes,
+                            .owner = green_owner(context),
+                            .kind = is_managed ? MEMORY_MANAGED_SYMBOL : MEMORY_FOREIGN};
     allocations_add(*range);
     return LIVE;
 }
@@ -127,14 +133,30 @@ static bool is_unmapped(void *context, uint64_t address)
     return is_certain;
 }
 
+/* The engine asks for whole pages, and only what it read of each was kept. See view_has_recalled_all. */
 static bool recall_data(const struct effects *effects, uint64_t address, void *out, size_t size_bytes)
 {
     for (const struct data_range *range = effects->data; range < effects->data + effects->data_count; range++)
-        if (address >= range->address && address + size_bytes <= range->address + range->size_bytes) {
-            memcpy(out, range->bytes + (address - range->address), size_bytes);
+        if (range->address >= address && range->address + range->size_bytes <= address + size_bytes) {
+            memset(out, 0, size_bytes);
+            memcpy((uint8_t *)out + (range->address - address), range->bytes, range->size_bytes);
             return true;
         }
     return false;
+}
+
+bool view_has_recalled_all(const struct effects *effects, const struct rehearsal *survey)
+{
+    const struct data_range *const end = effects->data + effects->data_count;
+    for (const struct data_range *read = survey->data; read < survey->data + survey->data_count; read++) {
+        const struct data_range *kept = effects->data;
+        while (kept < end &&
+               (read->address < kept->address || read->address + read->size_bytes > kept->address + kept->size_bytes))
+            kept++;
+        if (kept == end)
+            return false;
+    }
+    return survey->data || !survey->read_device_data || !effects->data_count;
 }
 
 static bool read_data(void *context, uint64_t address, void *out, size_t size_bytes)
@@ -142,6 +164,13 @@ static bool read_data(void *context, uint64_t address, void *out, size_t size_by
     struct view *view = context;
     if (!view->check->stream)
         return view->check->recalled && recall_data(view->check->recalled, address, out, size_bytes);
+    struct graph_writes *writes = view->check->request ? view->check->request->graph_writes : NULL;
+    for (size_t i = 0; writes && i < writes->count; i++)
+        view->met_graph_write |= address < writes->spans[i].end && writes->spans[i].lowest < address + size_bytes;
+    if (view->met_graph_write)
+        return false;
+    if (writes)
+        writes->has_read_beside = true;
     if (driver()->virtual_read)
         return driver()->virtual_read(address, out, size_bytes);
     bool is_read = readback_copy(&view->readback, address, out, size_bytes);
@@ -168,7 +197,7 @@ static bool find_variable(void *context, const struct ptx_variable *variable, ui
         return false;
     struct range known;
     struct range range = {.base = base, .end = base + size_bytes, .owner = green_owner(check->function->context)};
-    range.kind = variable->is_managed ? MEMORY_FOREIGN : MEMORY_SYMBOL;
+    range.kind = variable->is_managed ? MEMORY_MANAGED_SYMBOL : MEMORY_SYMBOL;
     if (allocations_find(base, &known) != LIVE || known.base != range.base || known.end != range.end)
         allocations_add(range);
     *address = base;
@@ -184,6 +213,13 @@ static bool find_tensor_map(void *context, const uint8_t *opaque, struct tensor_
     return is_known;
 }
 
+static uint64_t next_viewed(void *context, uint64_t object, uint64_t after, struct strided *bytes)
+{
+    struct view *view = context;
+    view->answers.was_asked_textures = true;
+    return textures_next(view->check->function->context, object, after, bytes);
+}
+
 void view_open(struct view *view, const struct check *check)
 {
     *view = (struct view){
@@ -192,6 +228,7 @@ void view_open(struct view *view, const struct check *check)
                    .read = read_data,
                    .variable = find_variable,
                    .tensor_map = find_tensor_map,
+                   .viewed = next_viewed,
                    .unmapped = is_unmapped},
         .check = check,
     };

@@ -21,12 +21,15 @@ struct view {
     struct readback readback;
     struct host_mapping last_mapping;
     struct answers answers;
+    bool met_graph_write;    /* data was asked for that an earlier node may write */
     struct lent_state *lent; /* references to the unwritten bytes of allocations */
 };
 
 /* Call both on the launching thread, with the function's context current. */
 void view_open(struct view *view, const struct check *check);
 void view_close(struct view *view);
+/* Whether a survey has read none of the device's data but what was kept of the launch. If it has, it shows nothing. */
+bool view_has_recalled_all(const struct effects *effects, const struct rehearsal *survey);
 
 /* probe.c. Both need the function's lock. */
 

@@ -9,6 +9,7 @@
 #include "preload/state/green.h"
 #include "preload/state/modules.h"
 #include "preload/state/streams.h"
+#include "preload/state/textures.h"
 
 enum { AWAIT_WORK_MS = 5000 };
 
@@ -33,6 +34,7 @@ static void forget(CUcontext context)
     }
     functions_forget(NULL, context);
     modules_forget_context(context);
+    textures_forget(context, 0);
     order_forget_context(context);
     leaks_report(context);
     allocations_free_owned(context);

@@ -67,6 +67,10 @@ CUresult graphs_node_set(CUresult result, CUgraphExec handle, CUgraphNode node, 
         return graphs_kernel_set(result, handle, node, &parameters->kernel, sizeof parameters->kernel);
     if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_GRAPH && result == CUDA_SUCCESS)
         graphs_update(handle, node, parameters->graph.graph);
+    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD && result == CUDA_SUCCESS)
+        graphs_set_event(handle, node, parameters->eventRecord.event);
+    if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT && result == CUDA_SUCCESS)
+        graphs_set_event(handle, node, parameters->eventWait.event);
     if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY && result == CUDA_SUCCESS)
         graphs_set_transfer(handle, node, transfer_of_3d(&parameters->memcpy.copyParams));
     if (parameters && parameters->type == CU_GRAPH_NODE_TYPE_MEMSET && result == CUDA_SUCCESS) {

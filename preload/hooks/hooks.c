@@ -3,11 +3,13 @@
 #include "preload/check/between/between.h"
 #include "preload/check/faults.h"
 #include "preload/check/launch.h"
+#include "preload/process/loader.h"
 #include "preload/process/threads.h"
 #include "preload/state/green.h"
 #include "preload/state/memory/unwritten.h"
 #include "preload/state/modules.h"
 #include "preload/state/streams.h"
+#include "preload/state/textures.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call what we hook */
 
@@ -88,6 +90,7 @@ static inline void *real_function(enum hook_id hook)
     {                                                                    \
         __typeof__(name) *real = real_function(HOOK_##name);             \
         __attribute__((unused)) CUresult returned;                       \
+        __attribute__((unused)) struct transfer moved;                   \
         __attribute__((unused)) const char *call = #name;                \
         __attribute__((unused)) CUstream null_stream = (default_stream); \
         return (result);                                                 \

@@ -16,9 +16,9 @@ void memory_allocated(const void *address, size_t size_bytes, enum memory_kind k
     memcpy(&allocation.base, address, sizeof allocation.base);
     allocation.end = allocation.base + size_bytes;
     /* Stream-ordered memory outlives its context. */
-    if (kind != MEMORY_POOL && kind != MEMORY_GRAPH)
+    if (kind != MEMORY_POOL && kind != MEMORY_CAPTURED)
         allocation.owner = green_owner(driver_current_context());
-    guard_pages_lift();
+    guard_pages_lift_for(NO_TRANSFER);
     allocations_add(allocation);
     if (allocation_starts_unwritten(&allocation)) {
         process_lock();
@@ -46,7 +46,7 @@ void memory_handle_exported(void)
 
 void memory_allocated_async(const CUdeviceptr *address, size_t size_bytes, CUstream effective)
 {
-    memory_allocated(address, size_bytes, stream_is_capturing(effective) ? MEMORY_GRAPH : MEMORY_POOL);
+    memory_allocated(address, size_bytes, stream_is_capturing(effective) ? MEMORY_CAPTURED : MEMORY_POOL);
     between_allocate_async(*address, size_bytes, effective);
 }
 

@@ -1,6 +1,7 @@
 #include "preload/process/loader.h"
 
 #include "base/arena.h"
+#include "log/common/shield.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -32,6 +33,15 @@ void *loader_symbol(void *handle, const char *name)
     return found;
 }
 
+/* A signal handler that interrupted the taking of the loader's lock would hang at its next CUDA call. */
+static bool visit_objects(int (*visit)(struct dl_phdr_info *object, size_t size_bytes, void *context), void *context)
+{
+    shield_raise();
+    const bool is_found = dl_iterate_phdr(visit, context);
+    shield_lower();
+    return is_found;
+}
+
 struct search {
     uintptr_t address;
     const char *path;
@@ -53,7 +63,7 @@ static int visit_object(struct dl_phdr_info *object, size_t size_bytes, void *co
 const char *loader_object_at(const void *address)
 {
     struct search search = {(uintptr_t)address, NULL};
-    dl_iterate_phdr(visit_object, &search);
+    visit_objects(visit_object, &search);
     return search.path;
 }
 
@@ -86,7 +96,7 @@ static int visit_named(struct dl_phdr_info *object, size_t size_bytes, void *con
 struct loaded_object loader_object_named(const char *start)
 {
     struct loaded_object found = {.path = start};
-    return dl_iterate_phdr(visit_named, &found) ? found : (struct loaded_object){0};
+    return visit_objects(visit_named, &found) ? found : (struct loaded_object){0};
 }
 
 bool loader_has_unseen_writer(void)

@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-enum { RETIRED_BATCH = 64 };
+enum { RETIRED_BATCH = 64, STREAMS_IN_TURN = _Alignof(struct thread) };
 
 _Thread_local struct thread *thread_own;
 
@@ -38,6 +38,8 @@ static struct thread *take_unused(void)
         thread->next = all_threads;
         all_threads = thread;
     }
+    /* It does not take over the stream of the last, whose work may still be in flight. */
+    thread->stream_id = (uintptr_t)thread + (thread->stream_id + 1) % STREAMS_IN_TURN;
     thread->in_use = true;
     return thread;
 }

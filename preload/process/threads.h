@@ -34,6 +34,7 @@ struct thread {
     _Alignas(64) _Atomic uint64_t read_sequence; /* odd inside a read section */
     struct flight_writer flight;
     struct flight_launch launch; /* scratch, for a launch that the cache has no exact description of */
+    uint64_t stream_id;          /* of its CU_STREAM_PER_THREAD: an address within this entry */
     struct thread *next;
     _Atomic bool in_use;
     bool checks_capture; /* and so sees the blocks that a graph will use */
@@ -68,7 +69,7 @@ static inline void rcu_read_end(struct thread *self)
 /* Tells streams apart where their handles do not: every thread has its own CU_STREAM_PER_THREAD. */
 static inline uint64_t thread_stream_id(const struct thread *self, CUstream stream)
 {
-    return stream == CU_STREAM_PER_THREAD ? (uintptr_t)self : (uintptr_t)stream;
+    return stream == CU_STREAM_PER_THREAD ? self->stream_id : (uintptr_t)stream;
 }
 
 /* How many other threads have used CUDA, and have not ended. */

@@ -35,13 +35,25 @@ enum stage {
     STAGE_IGNORED,
 };
 
+enum { MOST_GRAPH_WRITES = 64 };
+
+/* What the nodes before one may write. The rest of the device's data is as the graph's launch finds it. */
+struct graph_writes {
+    struct written_span {
+        uint64_t lowest, end;
+    } spans[MOST_GRAPH_WRITES];
+    size_t count;
+    bool has_read_beside; /* a node's check has read other bytes */
+};
+
 struct request {
     union shape_key key;
     CUfunction handle;
     CUstream stream; /* never 0 */
     void **parameters, **extra;
-    CUcontext context;            /* the current one, unless a graph's node names another */
-    struct operation **operation; /* if not NULL, it is given a reference to the launch as an operation */
+    CUcontext context;                 /* the current one, unless a graph's node names another */
+    struct operation **operation;      /* if not NULL, it is given a reference to the launch as an operation */
+    struct graph_writes *graph_writes; /* of a later node; NULL if they may be any */
     uint8_t stage;
     bool is_unguarded; /* guard pages are lifted for it */
     uint8_t outcome;

@@ -63,6 +63,7 @@ struct effects *effects_create(const struct function *function, const struct lau
                                 .argument_bytes = function->argument_bytes,
                                 .shape = *shape,
                                 .waits_for_flags = rehearsal->waits_for_flags,
+                                .triggers_first = rehearsal->triggers_first,
                                 .raises_flags = rehearsal->raises_flags,
                                 .read_unwritten = rehearsal->read_unwritten,
                                 .pointer_count = rehearsal->pointer_count,

@@ -24,7 +24,7 @@ struct effects {
     uint32_t function_serial, argument_bytes;
     struct launch_shape shape;
     uint64_t record; /* in the log */
-    bool waits_for_flags, raises_flags;
+    bool waits_for_flags, raises_flags, triggers_first;
     bool read_unwritten; /* then the verdict holds only while the same bytes are unwritten */
     bool is_rigid;       /* some placed bytes lie in several reaches, so they hold only for the same pointers */
     struct arena arena;

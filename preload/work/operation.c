@@ -8,20 +8,32 @@
 
 enum { SAMPLED_WORDS = 256 };
 
-/* Walking the stack takes microseconds, so only a process's first operations keep theirs. */
-enum { MOST_STACKS = 4096 };
+/* Walking the stack takes microseconds, so only a process's first operations keep theirs, and only near rivals. */
+enum { MOST_STACKS = 4096, MOST_STACKS_ON_ONE_STREAM = 256 };
+
+static _Atomic unsigned stacks, stacks_on_this_stream;
+
+void operations_note_other_stream(void)
+{
+    stacks_on_this_stream = 0;
+}
+
+static struct operation *with_calls(struct operation *operation)
+{
+    if (stacks < MOST_STACKS && (stacks_on_this_stream < MOST_STACKS_ON_ONE_STREAM || operation->touches_host) &&
+        (operation->calls = malloc(sizeof *operation->calls))) {
+        stacks++;
+        stacks_on_this_stream++;
+        host_calls_capture(operation->calls);
+    }
+    return operation;
+}
 
 static struct operation *create(enum operation_kind kind, size_t bounds_count, size_t argument_bytes)
 {
-    static _Atomic unsigned stacks;
     struct operation *operation = malloc(sizeof *operation + bounds_count * sizeof(struct bounds) + argument_bytes);
-    if (!operation)
-        return NULL;
-    *operation = (struct operation){.references = 1, .kind = kind};
-    if (kind != OPERATION_FIRST_USE && stacks < MOST_STACKS && (operation->calls = malloc(sizeof *operation->calls))) {
-        stacks++;
-        host_calls_capture(operation->calls);
-    }
+    if (operation)
+        *operation = (struct operation){.references = 1, .kind = kind};
     return operation;
 }
 
@@ -46,7 +58,7 @@ struct operation *operation_of_kernel(struct effects *effects, const uint64_t *a
                             pointer + (uint64_t)use->written_lowest, pointer + (uint64_t)use->written_end};
     }
     process_unlock();
-    return operation;
+    return with_calls(operation);
 }
 
 /* The driver is done with pageable memory when the call returns. */
@@ -78,7 +90,7 @@ struct operation *operation_of_transfer(enum operation_kind kind, const struct t
         operation->identity = hash_mix(operation->identity, words[i]);
     add_side(operation, &operation->transfer.to, true);
     add_side(operation, &operation->transfer.from, false);
-    return operation;
+    return kind == OPERATION_FIRST_USE ? operation : with_calls(operation);
 }
 
 struct operation *operation_retain(struct operation *operation)

@@ -44,6 +44,9 @@ struct operation {
     struct bounds bounds[];
 };
 
+/* The program turns to another stream than the last. */
+void operations_note_other_stream(void);
+
 /* These two give NULL if memory has run out. */
 struct operation *operation_of_kernel(struct effects *effects, const uint64_t *arguments);
 struct operation *operation_of_transfer(enum operation_kind kind, const struct transfer *transfer);

@@ -31,6 +31,7 @@ static struct slot slots[BUSY_STREAMS];
 static unsigned slots_used;
 static _Atomic uint64_t slots_with_operations; /* a bit for each */
 static uint64_t last_tick;
+static size_t on_host_count; /* of the operations in flight */
 static size_t sampled_count; /* at least the operations that are */
 static struct operation *by_identity[1 << INDEX_BITS];
 static struct stream *streams, *unused_streams;
@@ -100,6 +101,7 @@ static void remove_operation(struct operation *operation)
     if (*index_of(operation->slot, operation->identity) == operation)
         *index_of(operation->slot, operation->identity) = NULL;
     DL_DELETE(slot->operations, operation);
+    on_host_count -= operation->touches_host;
     if (!--slot->count)
         slots_with_operations &= ~(UINT64_C(1) << operation->slot);
     operation->tick = 0;
@@ -210,12 +212,26 @@ static void begin_sample(struct operation *copy)
     order_epoch++;
 }
 
+/* A kernel that lets the next start before it has waited leaves that one beside all that it is beside itself. */
+static void find_overtaken(struct stream *stream, const struct operation *kernel, struct suspicions *suspicions)
+{
+    uint64_t *identities = stream->overtaken;
+    if (identities[0] != stream->last_identity) {
+        memset(identities, 0, sizeof stream->overtaken);
+        identities[0] = stream->last_identity;
+    }
+    for (unsigned i = 0; i < MOST_OVERTAKEN && identities[i]; i++) {
+        struct operation *earlier = find(stream, identities[i]);
+        if (earlier && earlier->kind == OPERATION_KERNEL && operations_may_conflict(earlier, kernel))
+            suspicions->overtaken[suspicions->overtaken_count++] = operation_retain(earlier);
+    }
+    memmove(identities + 1, identities, (MOST_OVERTAKEN - 1) * sizeof *identities);
+}
+
 static void add_operation(struct stream *stream, struct slot *slot, struct operation *operation,
                           struct suspicions *suspicions)
 {
-    struct operation *twin = find(stream, operation->identity), *before = find(stream, stream->last_identity);
-    if (before && before->kind == OPERATION_KERNEL && operation_may_write_to(before, operation))
-        suspicions->predecessor = operation_retain(before);
+    struct operation *twin = find(stream, operation->identity);
     find_rivals(stream, operation, twin ? twin->tick : 0, suspicions);
     operation_retain(operation);
     if (twin) {
@@ -236,6 +252,7 @@ static void add_operation(struct stream *stream, struct slot *slot, struct opera
     operation->tick = last_tick;
     *index_of(stream->slot, operation->identity) = operation;
     DL_APPEND(slot->operations, operation);
+    on_host_count += operation->touches_host;
     if (!slot->count++)
         slots_with_operations |= UINT64_C(1) << operation->slot;
 }
@@ -248,11 +265,18 @@ struct operation *order_find(const struct stream *stream, uint64_t identity)
     return operation;
 }
 
-void order_issue(struct stream *stream, struct operation *operation, struct suspicions *suspicions)
+void order_issue(struct stream *stream, struct operation *operation, bool starts_early, struct suspicions *suspicions)
 {
     process_lock();
     struct slot *slot = step(stream);
-    if (operation && !follows_opaque(&stream->clock)) {
+    const bool is_known = operation && !follows_opaque(&stream->clock);
+    if (is_known && starts_early)
+        find_overtaken(stream, operation, suspicions);
+    if (is_known && starts_early && operation->effects->triggers_first)
+        stream->overtaken[0] = operation->identity;
+    else
+        memset(stream->overtaken, 0, sizeof stream->overtaken);
+    if (is_known) {
         add_operation(stream, slot, operation, suspicions);
     } else {
         slot->unknown_tick = last_tick;
@@ -326,7 +350,7 @@ size_t order_list_on_host(struct operation **operations, size_t most)
 {
     size_t count = 0;
     process_lock();
-    for (struct slot *slot = slots; slot < slots + slots_used; slot++)
+    for (struct slot *slot = slots; on_host_count && slot < slots + slots_used; slot++)
         for (struct operation *operation = slot->operations; operation && count < most; operation = operation->next)
             if (operation->touches_host)
                 operations[count++] = operation_retain(operation);
@@ -378,7 +402,11 @@ struct stream *order_stream(CUstream handle, CUcontext context)
     context = is_default ? green_owner(context ? context : driver_current_context()) : NULL;
     const struct stream_key key = {context, thread_stream_id(thread_own, handle)};
     process_lock();
+    static const struct stream *last;
     struct stream *stream = known_stream(key);
+    if (!stream || stream != last)
+        operations_note_other_stream();
+    last = stream;
     process_unlock();
     if (stream)
         return stream;

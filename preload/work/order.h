@@ -11,7 +11,7 @@
 #include "preload/state/memory/pools.h"
 #include "preload/work/operation.h"
 
-enum { BUSY_STREAMS = 64, OPERATIONS_PER_STREAM = 256, MOST_RIVALS = 32 };
+enum { BUSY_STREAMS = 64, OPERATIONS_PER_STREAM = 256, MOST_RIVALS = 32, MOST_OVERTAKEN = 8 };
 
 /* For each slot, the tick of the last of its operations that comes before. Ticks rise across all slots. */
 struct clock {
@@ -30,6 +30,9 @@ struct stream {
     bool is_legacy;
     _Atomic unsigned slot;     /* if it still owns that */
     struct clock clock, inbox; /* the latter of the legacy stream: what the blocking streams have been given */
+    /* Identities of kernels that a programmatic dependent launch may start beside, newest first, if the first of them
+     * is the last work. */
+    uint64_t overtaken[MOST_OVERTAKEN];
     struct stream *next_unused;
     UT_hash_handle hh;
 };
@@ -41,10 +44,12 @@ extern HIDDEN _Atomic uint64_t order_epoch;
 struct suspicions {
     struct operation *rivals[MOST_RIVALS]; /* in flight, not ordered with the new operation, and near its bytes */
     size_t rival_count;
-    struct operation *predecessor; /* the kernel just before it in its stream, if that may write its bytes */
-    struct operation *refilled;    /* a copy whose source has changed */
-    uint64_t epoch;                /* order_epoch after the step */
-    uint64_t tick;                 /* of the step, and */
+    struct operation
+        *overtaken[MOST_OVERTAKEN]; /* kernels of its stream that it may start beside, and near its bytes */
+    size_t overtaken_count;
+    struct operation *refilled; /* a copy whose source has changed */
+    uint64_t epoch;             /* order_epoch after the step */
+    uint64_t tick;              /* of the step, and */
     unsigned slot;
 };
 
@@ -54,8 +59,8 @@ void order_forget_stream(CUstream handle);
 
 /* A new reference to the operation in flight on that stream with this identity, or NULL. */
 struct operation *order_find(const struct stream *stream, uint64_t identity);
-/* A NULL operation is work whose bytes are not known. */
-void order_issue(struct stream *stream, struct operation *operation, struct suspicions *suspicions);
+/* A NULL operation is work whose bytes are not known. A programmatic dependent launch `starts_early`. */
+void order_issue(struct stream *stream, struct operation *operation, bool starts_early, struct suspicions *suspicions);
 /* Whether another stream has an operation in flight. It takes no lock. */
 bool order_has_work_beside(const struct stream *stream);
 /* Finds the rivals that an operation would have as the stream's last work. */

@@ -40,6 +40,13 @@ static inline uint64_t transfer_end(const struct transfer *transfer, const struc
 
 struct transfer transfer_of_bytes(CUmemorytype to_type, uint64_t to, CUmemorytype from_type, uint64_t from,
                                   uint64_t size_bytes);
+
+/* What an allocation or a free does to these bytes, as far as other work is concerned. */
+static inline struct transfer transfer_of_whole(uint64_t address, uint64_t size_bytes)
+{
+    return transfer_of_bytes(CU_MEMORYTYPE_DEVICE, address, 0, 0, size_bytes);
+}
+
 /* These give an empty transfer for NULL. */
 struct transfer transfer_of_2d(const CUDA_MEMCPY2D *copy);
 struct transfer transfer_of_3d(const CUDA_MEMCPY3D *copy);

@@ -26,17 +26,13 @@ class Missed(AssertionError):
     """No expected rule was reported."""
 
 
-class Misblamed(AssertionError):
-    """An expected rule was reported, on none of the marked lines."""
-
-
 class NotRefused(AssertionError):
     """A launch that must be refused went ahead."""
 
 
 def failures_by_build():
     """How and why miss-by-build.txt expects a case to fail in a build."""
-    failures = {"missed": Missed, "misblamed": Misblamed, "not-refused": NotRefused}
+    failures = {"missed": Missed, "not-refused": NotRefused}
     known = {}
     for paragraph in Path(__file__).with_name("miss-by-build.txt").read_text().split("\n\n")[1:]:
         reason, *entries = paragraph.splitlines()
@@ -108,8 +104,8 @@ def judge_faulty_twin(case, done, build):
     if "refused" in case.fields and not refused:
         raise NotRefused(done.stderr)
     assert not refused or "refused" in case.fields or "hangs" in case.fields, done.stderr
-    if case.marked_lines and build != "plain" and not any(case.is_blamed_by(hit) for hit in hits):
-        raise Misblamed(done.stderr)
+    if case.marked_lines and build != "plain":
+        assert any(case.is_blamed_by(hit) for hit in hits), done.stderr
 
 
 def builds_of(case):

@@ -149,6 +149,38 @@ static void message_passing_with_too_weak_a_fence_is_excused_within_a_cluster(vo
     litmus("...w", SEND("fence.sys;"), AWAIT("volatile") READ_X);
 }
 
+#define STORE_STRONG "st.volatile.global.u32 " X ", 1;"
+#define REDUCE "red.global.add.u32 " X ", 1;"
+
+static void a_strong_write_needs_a_fence_before_a_signal_through_another_word(void **state)
+{
+    (void)state;
+    litmus("...E", STORE_STRONG RAISE("relaxed.gpu"), AWAIT("acquire.gpu") READ_X);
+    litmus("...E", REDUCE RAISE("relaxed.gpu"), AWAIT("acquire.gpu") READ_X);
+    litmus("....", STORE_STRONG RAISE("release.gpu"), AWAIT("acquire.gpu") READ_X);
+    litmus("....", REDUCE RAISE("release.gpu"), AWAIT("acquire.gpu") READ_X);
+    litmus("....", STORE_STRONG, UNTIL_RAISED("ld.global.acquire.gpu.u32 %r1, " X) READ_X);
+    litmus("....", STORE_STRONG RAISE("relaxed.gpu"),
+           "{" AWAIT("acquire.gpu") "}" UNTIL_RAISED("ld.global.acquire.gpu.u32 %r1, " X) READ_X);
+}
+
+static void a_relaxed_poll_does_not_let_a_write_follow_a_read(void **state)
+{
+    (void)state;
+    litmus("...E", READ_X RAISE("release.gpu"), AWAIT("relaxed.gpu") WRITE_X);
+    litmus("....", READ_X RAISE("release.gpu"), AWAIT("acquire.gpu") WRITE_X);
+}
+
+/* As in a sequence lock. */
+static void a_volatile_read_may_be_retried_with_its_flag(void **state)
+{
+    (void)state;
+    litmus("....", STORE_STRONG RAISE("release.gpu"),
+           UNTIL_RAISED("ld.volatile.global.u32 %r0, " X "; fence.gpu; ld.global.relaxed.gpu.u32 %r1, " FLAG) KEEP);
+    litmus("wEEE", WRITE_X RAISE("release.gpu"),
+           UNTIL_RAISED("ld.volatile.global.u32 %r0, " X "; fence.gpu; ld.global.relaxed.gpu.u32 %r1, " FLAG) KEEP);
+}
+
 /* 8.11.1 */
 static void a_reduction_acquires_nothing(void **state)
 {
@@ -319,6 +351,9 @@ int main(void)
         cmocka_unit_test(message_passing),
         cmocka_unit_test(message_passing_out_of_order),
         cmocka_unit_test(message_passing_with_too_weak_a_fence_is_excused_within_a_cluster),
+        cmocka_unit_test(a_strong_write_needs_a_fence_before_a_signal_through_another_word),
+        cmocka_unit_test(a_relaxed_poll_does_not_let_a_write_follow_a_read),
+        cmocka_unit_test(a_volatile_read_may_be_retried_with_its_flag),
         cmocka_unit_test(a_reduction_acquires_nothing),
         cmocka_unit_test(store_buffering),
         cmocka_unit_test(an_alias_fence_orders_no_other_thread),

@@ -78,6 +78,43 @@ static void whatever_a_bad_value_reaches_is_a_use(void **state)
         expect_hazard(with_tiles(uses[i]), RULE_SHARED_UNINITIALIZED);
 }
 
+/* The low two bytes of %r7 have been written, and the high two have not. */
+#define HALF_BAD(code, mask) "st.shared.u16 [%r0], %t;" BAD code "and.b32 %r8, %r8, " mask ";" OUT("%r8")
+#define PAIR_OF_BYTES "ld.shared.b16 %h, [%r1]; cvt.rn.f16x2.e4m3x2 %r8, %h;"
+
+static void bad_bits_reach_only_what_they_can_change(void **state)
+{
+    static const struct {
+        const char *harmless, *used;
+    } pairs[] = {
+#define PAIR(code) {HALF_BAD(code, "0xffff"), HALF_BAD(code, "0x10000")}
+        PAIR("xor.b32 %r8, %r7, %t;"),
+        PAIR("not.b32 %r8, %r7;"),
+        PAIR("add.u32 %r8, %r7, %t;"),
+        PAIR("sub.u32 %r8, %t, %r7;"),
+        PAIR("mad.lo.u32 %r8, %r7, 3, %t;"),
+        PAIR("vabsdiff4.u32.u32.u32 %r8, %r7, %t, %t;"),
+        {HALF_BAD("brev.b32 %r8, %r7;", "0xffff0000"), HALF_BAD("brev.b32 %r8, %r7;", "1")},
+        {HALF_BAD("dp4a.u32.u32 %r8, %r7, 0x0101, 0;", "-1"), HALF_BAD("dp4a.u32.u32 %r8, %r7, 0x010101, 0;", "1")},
+        {HALF_BAD("mul.lo.u32 %r8, %r7, 0;", "-1"), HALF_BAD("mad.lo.u32 %r8, %t, 0, %r7;", "-1")},
+        {HALF_BAD("shr.u32 %r8, %r7, 8; add.u16x2 %r8, %r8, %t;", "0xff"),
+         HALF_BAD("shr.u32 %r8, %r7, 8; add.u16x2 %r8, %r8, %t;", "0x100")},
+        PAIR("lop3.b32 %r8, %r7, 0x000f000f, 0x64006400, 0xea;"),
+        PAIR("{ .reg .b16 %h; st.shared.u8 [%r1], %t;" PAIR_OF_BYTES "}"),
+        {HALF_BAD("lop3.b32 %r8, 0xffff, %r7, %t, 0xca;", "-1"),
+         HALF_BAD("lop3.b32 %r8, 0xffff, %t, %r7, 0xca;", "-1")},
+        {HALF_BAD("shr.u32 %r8, %r7, 16; xor.b32 %r8, %r8, 1;", "0x10000"),
+         HALF_BAD("shr.u32 %r8, %r7, 16; add.u32 %r8, %r8, 1;", "0x10000")},
+        {BAD "{ .reg .b16 %h; cvt.rn.satfinite.e4m3x2.f32 %h, %r7, %t; st.global.u8 [%rd0], %h; }",
+         BAD "{ .reg .b16 %h; cvt.rn.satfinite.e4m3x2.f32 %h, %t, %r7; st.global.u8 [%rd0], %h; }"},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        expect_clean(with_tiles(pairs[i].harmless));
+        expect_hazard(with_tiles(pairs[i].used), RULE_SHARED_UNINITIALIZED);
+    }
+}
+
 static void a_bad_value_that_dies_is_harmless(void **state)
 {
     static const char *const deaths[] = {
@@ -288,6 +325,7 @@ static void a_wait_that_reaches_past_the_ring_is_partial(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(whatever_a_bad_value_reaches_is_a_use),
+                                       cmocka_unit_test(bad_bits_reach_only_what_they_can_change),
                                        cmocka_unit_test(a_bad_value_that_dies_is_harmless),
                                        cmocka_unit_test(faults_that_meet_in_one_value_are_each_found),
                                        cmocka_unit_test(a_fault_that_is_dropped_is_not_blamed_for_its_neighbour),

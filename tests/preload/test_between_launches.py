@@ -158,13 +158,37 @@ SCENARIOS = {
     "copy_overruns": "global-out-of-bounds",
     "graph_outlives_its_memory": "global-out-of-bounds",
     "dependent_launch_reads_early": "stream-race",
+    "dependent_launch_clears_an_input_early": "stream-race",
+    "dependent_launch_overtakes_two": "stream-race",
+    "dependent_node_overtakes_two": "stream-race",
     "freed_under_another_stream": "stream-race",
     "one_graph_on_two_streams": "stream-race",
     "host_function_tells_the_host": "stream-race",
-    "host_reads_early": "host-race",
-    "host_dereferences_device_memory": "global-out-of-bounds",
+    "race_after_many_launches": "stream-race",
+    "halves_of_one_table_share_a_row": "stream-race",
+    "branches_come_to_share_a_row": "stream-race",
+    "cleared_under_a_compare_and_swap": "stream-race",
+    "two_streams_share_a_total": "stream-race",
+    "threads_in_turn_have_streams_of_their_own": "stream-race",
+    "external_event_comes_before_the_kernel": "stream-race",
+    "graph_memory_is_never_written": "global-uninitialized",
 }
-VIRTUAL_ONLY = {"host_reads_early", "host_dereferences_device_memory"}
+# The host's accesses are seen only there, and a GPU may fault on freed memory.
+VIRTUAL_ONLY = {
+    "graph_memory_is_used_after_its_free": "global-out-of-bounds",
+    "graph_frees_under_another_branch": "stream-race",
+    "graph_memory_is_copied_after_its_free": "global-out-of-bounds",
+    "pool_memory_is_freed_under_a_kernel": "stream-race",
+    "host_saves_a_download_early_at_an_offset": "host-race",
+    "host_reads_early": "host-race",
+    "host_reads_a_managed_count_early": "host-race",
+    "host_function_reads_on_another_stream": "host-race",
+    "host_saves_a_download_early": "host-race",
+    "host_loads_a_file_under_a_download": "host-race",
+    "host_dereferences_device_memory": "global-out-of-bounds",
+    "host_dereferences_pool_memory_after_copies": "global-out-of-bounds",
+}
+SCENARIOS |= VIRTUAL_ONLY
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -176,3 +200,24 @@ def test_a_mistake_is_reported_and_its_fix_is_not(scenario, device):
     if device != "gpu" or scenario not in VIRTUAL_ONLY:
         faulty = run_checked(command, device=device)
         assert (faulty.status, set(faulty.rules)) == (ERROR_STATUS, {SCENARIOS[scenario]}), faulty.stderr
+        assert faulty.stdout == "done\n" or device == "gpu"
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_data_that_an_earlier_node_writes_is_not_read(device):
+    program = compile_cuda(ROOT / "tests/preload/programs/between.cu")
+    done = run_checked([program, "node_reads_a_table_that_its_graph_writes"], device=device)
+    assert (done.status, done.verdicts, done.stdout) == (0, ["partial"], "done\n"), done.stderr
+
+
+def test_the_host_may_use_the_rest_of_a_page():
+    done = run_checked([compile_cuda(ROOT / "tests/preload/programs/between.cu"), "host_uses_the_rest_of_a_page"])
+    assert (done.status, done.stdout) == (0, "done\n"), done.stderr
+
+
+def test_graph_memory_is_known_only_from_its_launch_on():
+    done = run_checked(
+        [compile_cuda(ROOT / "tests/preload/programs/between.cu"), "graph_memory_is_used_before_its_launch"]
+    )
+    assert (done.status, done.verdicts[:2]) == (0, ["clean", "partial"]), done.stderr
+    assert "3 launches: 2 clean, 1 partial" in done.stderr

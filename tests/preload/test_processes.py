@@ -96,7 +96,7 @@ def test_exports_only_its_hooks_and_needs_only_the_c_library():
         ROOT / "preload/hooks/hooks.def",
     ]
     hooks = set(re.findall(r"ROW\((\w+) ?,", run(rows).stdout + (ROOT / "preload/hooks/toolkit.c").read_text()))
-    own = {f"asynccheck_api_{name}" for name in ("label", "pause", "resume", "error_count")}
+    own = {f"asynccheck_api_{name}" for name in ("label", "pause", "resume", "error_count", "touch_guarded")}
     own |= {f"asynccheck_api_pool_{name}" for name in ("thread", "segment", "block", "free")}
     own |= {"nvJitLinkCreate", "__nvJitLinkCreate_13_0"}
     assert exports - hooks == own | {"dlsym", "_exit", "_Exit", "__asan_default_options"}

@@ -58,6 +58,43 @@ static void inlined_frames_follow_the_latest_call_site(void **state)
     assert_ptr_equal(insns[2].location, second);
 }
 
+/* A kernel on line 10 calls from there, and that callee from line 20. Then it calls from line 11. */
+#define DEBUG_BUILD(last_form)                                                                                    \
+    ".version 8.7\n.target sm_90, debug\n.address_size 64\n"                                                      \
+    ".entry k() {\n$a: .loc 2 30 1\n nop;\n$b: .loc 2 21 1\n nop;\n$c: nop;\n$d: .loc 1 12 1\n nop; }\n"          \
+    ".file 1 \"k.cu\"\n.file 2 \"h.cuh\"\n"                                                                       \
+    ".section .debug_abbrev { .b8 1, 17, 1, 3, 8, 2, 10, 0, 0\n"                                                  \
+    ".b8 2, 29, 1, 17, 1, 18, 1, 88, 11, 89, " last_form ", 0, 0, 0 }\n"                                          \
+    ".section .debug_info { .b32 84 .b8 2, 0 .b32 .debug_abbrev .b8 8\n.b8 1, 107, 0, 9, 3 .b64 k\n"              \
+    ".b8 2 .b64 $a, $c .b8 1 .b16 10\n.b8 2 .b64 $a, $b .b8 2 .b16 20 .b8 0, 0\n.b8 2 .b64 $c, $d .b8 1 .b16 11 " \
+    ".b8 0, 0 }"
+
+static void assert_frame_lines(const struct ptx_insn *insn, const uint32_t wanted[4])
+{
+    uint32_t lines[4] = {0};
+    const struct ptx_location *frame = insn->location;
+    for (size_t i = 0; frame && i < COUNT_OF(lines); i++, frame = frame->inlined_at)
+        lines[i] = frame->line;
+    assert_memory_equal(lines, wanted, sizeof lines);
+}
+
+static void a_debug_build_has_its_frames_from_dwarf(void **state)
+{
+    (void)state;
+    static const char text[] = DEBUG_BUILD("5"), unknown_form[] = DEBUG_BUILD("99");
+    struct ptx_module *module = ptx_open(text, sizeof text - 1, &(struct reason){0});
+    const struct ptx_insn *insns = body_named(module, "k")->insns;
+    assert_frame_lines(&insns[0], (uint32_t[4]){30, 20, 10});
+    assert_frame_lines(&insns[1], (uint32_t[4]){21, 10});
+    assert_frame_lines(&insns[2], (uint32_t[4]){21, 11});
+    assert_frame_lines(&insns[3], (uint32_t[4]){12});
+    assert_string_equal(insns[1].location->inlined_at->file, "k.cu");
+    ptx_close(module);
+    module = ptx_open(unknown_form, sizeof unknown_form - 1, &(struct reason){0});
+    assert_frame_lines(body_named(module, "k")->insns, (uint32_t[4]){30});
+    ptx_close(module);
+}
+
 static void cutiles_additions_are_passed_over(void **state)
 {
     (void)state;
@@ -152,6 +189,7 @@ int main(void)
         cmocka_unit_test(initialisers),
         cmocka_unit_test(inlined_frames_follow_the_latest_call_site),
         cmocka_unit_test(units_share_only_their_visible_names),
+        cmocka_unit_test(a_debug_build_has_its_frames_from_dwarf),
         cmocka_unit_test(cutiles_additions_are_passed_over),
         cmocka_unit_test(text_as_editors_save_it),
         cmocka_unit_test(a_bad_body_costs_only_its_own_function),

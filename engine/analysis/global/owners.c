@@ -51,12 +51,21 @@ static inline uint16_t *page_of(struct cluster_record *cluster, uint64_t number,
 static inline bool claim(uint16_t *bytes, unsigned count, uint16_t claimant, uint16_t writes)
 {
     enum { AT_ONCE = sizeof(uint64_t) / sizeof *bytes };
-    const uint64_t own = (claimant | writes) * UINT64_C(0x0001000100010001);
+    static const uint16_t untouched[GLOBAL_PAGE_BYTES];
+    const uint64_t each = UINT64_C(0x0001000100010001);
     bool is_contested = false;
     unsigned i = 0;
-    /* Most bytes are touched once. */
-    for (; HAS_FAST_PATHS && i + AT_ONCE <= count && memcmp(bytes + i, &(uint64_t){0}, sizeof own) == 0; i += AT_ONCE)
-        memcpy(bytes + i, &own, sizeof own);
+    if (HAS_FAST_PATHS && count == GLOBAL_PAGE_BYTES && memcmp(bytes, untouched, sizeof untouched) == 0)
+        for (; i < GLOBAL_PAGE_BYTES; i++)
+            bytes[i] = claimant | writes;
+    /* Most bytes are touched once, by one thread alone, or only by readers. */
+    for (uint64_t old; HAS_FAST_PATHS && i + AT_ONCE <= count; i += AT_ONCE) {
+        memcpy(&old, bytes + i, sizeof old);
+        if (!old || ((old & ~(WRITTEN * each)) == claimant * each && claimant != COPY_ENGINE))
+            memcpy(bytes + i, &(uint64_t){old | (claimant | writes) * each}, sizeof old);
+        else if (writes || old != READERS * each)
+            break;
+    }
     for (; i < count; i++) {
         const uint16_t old = bytes[i];
         const bool is_other = old && ((old & ~WRITTEN) != claimant || claimant == COPY_ENGINE);

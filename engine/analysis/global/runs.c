@@ -78,7 +78,7 @@ static uint32_t add_segment(struct cluster_record *cluster, const struct event *
                                                                        cluster->group->releases,
                                                                        done_time,
                                                                        path_of(event->memory.access),
-                                                                       warp->cta->proxied};
+                                                                       .proxied = warp->cta->proxied};
     return (uint32_t)footprint->segments.count;
 }
 
@@ -202,11 +202,13 @@ enum touch access_touch_kind(const struct access *access)
 
 uint32_t accesses_surveyed(const struct cluster_record *cluster, const struct access *access)
 {
-    uint32_t lanes = access->mask;
-    FOR_LANES (lane, cluster->grid_agent ? lanes : 0)
-        lanes &=
-            ~((uint32_t)(cluster->warps[access->warp_index].order->clock[lane]->at[cluster->grid_agent] != 0) << lane);
-    return lanes;
+    uint32_t after = 0;
+    if (!cluster->grid_agent)
+        return access->mask;
+    FOR_LANES (lane, access->mask)
+        after |= (uint32_t)(cluster->warps[access->warp_index].order->clock[lane]->at[cluster->grid_agent] != 0)
+                 << lane;
+    return cluster->group->survey->part == AFTER_GRID_TRIGGER ? after : access->mask & ~after;
 }
 
 /* Those of the lanes that share the first one's segment. */
@@ -227,6 +229,8 @@ static void add_runs(struct cluster_record *cluster, const struct event *event, 
     struct run run = {access->address.at[first_lane(lanes)],
                       .segment = current_segment(cluster, event, first_lane(lanes)),
                       .touch = access_touch_kind(access)};
+    if (run.touch == TOUCH_STRONG_WRITE && cluster->program->coupled)
+        cluster->footprint.segments.at[run.segment].has_posted |= access->role == ROLE_WRITE || !access->step->in_slice;
     FOR_LANES (lane, lanes) {
         const uint64_t address = access->address.at[lane];
         if (address - run.address > run.size_bytes) {

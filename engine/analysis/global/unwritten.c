@@ -5,11 +5,6 @@
 
 enum { WORD_BITS = 64 };
 
-static uint64_t low_bits(uint64_t count)
-{
-    return count < WORD_BITS ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
-}
-
 static uint64_t missing_at_launch(const struct region *region, uint64_t address, unsigned count)
 {
     return written_missing(region->allocation.written, address - region->allocation.base, count);
@@ -19,7 +14,7 @@ static uint64_t missing_at_launch(const struct region *region, uint64_t address,
 static uint64_t not_stored(const struct analysis *group, uint64_t address, unsigned count)
 {
     const uint64_t *stored = table_get(&group->stored, address / WORD_BITS);
-    return ~(stored ? *stored >> address % WORD_BITS : 0) & low_bits(count);
+    return ~(stored ? *stored >> address % WORD_BITS : 0) & low_mask(count);
 }
 
 static unsigned piece_at(uint64_t address, uint64_t end)
@@ -34,7 +29,7 @@ static void note_stored(struct analysis *group, uint64_t address, uint64_t end)
         uint64_t *stored = table_get(&group->stored, address / WORD_BITS);
         if (!stored)
             table_put(&group->stored, group->arena, address / WORD_BITS, stored = ARENA_NEW(group->arena, uint64_t, 1));
-        const uint64_t bits = low_bits(piece_at(address, end)) << address % WORD_BITS;
+        const uint64_t bits = low_mask(piece_at(address, end)) << address % WORD_BITS;
         group->stored_again |= group->read_unwritten && *stored & bits;
         *stored |= bits;
     }
@@ -89,7 +84,7 @@ static void taint_missing(struct cluster_record *cluster, const struct access *a
     for (uint64_t at = address, end = address + size_bytes; at < end; at += piece_at(at, end))
         missing |= not_stored(cluster->group, at, piece_at(at, end)) << (at - address);
     missing &= missing_at_launch(access->region, address, size_bytes);
-    for (unsigned first, count; missing; missing &= ~(low_bits(count) << first)) {
+    for (unsigned first, count; missing; missing &= ~(low_mask(count) << first)) {
         first = (unsigned)__builtin_ctzll(missing);
         count = (unsigned)__builtin_ctzll(~(missing >> first));
         taint_bytes_read(

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_COMPACTION = 8192, MAX_RUN_BYTES = 1 << 30, RUNS_WORTH_HINTS = 64, HINTS = 1024 };
+enum { FIRST_COMPACTION = 8192, MAX_RUN_BYTES = 1 << 30, RUNS_WORTH_HINTS = 64, HINTS = 4096, HINT_BYTES = 64 };
 
 static bool absorb(struct run *into, struct run run)
 {
@@ -36,17 +36,17 @@ static void compact(struct footprint *footprint)
     footprint->compact_at = 3 * kept;
 }
 
-static uint32_t *hint_for(const struct footprint *footprint, uint64_t address)
+static uint32_t *hint_for(const struct footprint *footprint, struct run run, uint64_t address)
 {
-    return &footprint->hints[hash_mix(0, address) % HINTS];
+    return &footprint->hints[hash_mix((uint64_t)run.segment << 3 | run.touch, address / HINT_BYTES) % HINTS];
 }
 
-/* A tile is often written a few bytes of each row at a time. */
+/* A tile is often written a few bytes of each row at a time, and a thread may go over its row again. */
 static struct run *continued_by(struct footprint *footprint, struct run run)
 {
     if (footprint->runs.count && absorb(&footprint->runs.at[footprint->runs.count - 1], run))
         return &footprint->runs.at[footprint->runs.count - 1];
-    const uint32_t index = footprint->hints ? *hint_for(footprint, run.address) : NONE;
+    const uint32_t index = footprint->hints ? *hint_for(footprint, run, run.address) : NONE;
     return index < footprint->runs.count && absorb(&footprint->runs.at[index], run) ? &footprint->runs.at[index] : NULL;
 }
 
@@ -60,7 +60,8 @@ void footprint_add(struct footprint *footprint, struct arena *arena, struct run 
     if (HAS_FAST_PATHS && !footprint->hints && footprint->runs.count >= RUNS_WORTH_HINTS)
         footprint->hints = ARENA_NEW(arena, uint32_t, HINTS);
     if (footprint->hints)
-        *hint_for(footprint, run_end(*kept)) = (uint32_t)(kept - footprint->runs.at);
+        *hint_for(footprint, run, run.address) = *hint_for(footprint, run, run_end(run)) =
+            (uint32_t)(kept - footprint->runs.at);
 }
 
 static bool fold(struct run *into, struct run run)

@@ -21,6 +21,7 @@ struct segment {
     uint32_t done_time;
     enum path path;
     const struct horizon *proxied; /* what has passed a proxy fence in its block */
+    bool has_posted; /* a strong write that nothing waits for: a store, or an update whose result steers nothing */
 };
 
 /* A range of bytes, and `repeats` more of the same size at equal distances. */
@@ -37,6 +38,8 @@ struct release {
     struct chain_mark mark;
     uint32_t serial; /* among those of all clusters */
     const uint32_t *reads, *writes, *proxied;
+    struct byte_span flags; /* the bytes that it is made through */
+    bool is_store;
 };
 
 /* One of its ranges, from 0. */
@@ -61,7 +64,7 @@ struct footprint {
     uint32_t epoch; /* 0 unless each has a footprint of its own */
     LIST(struct run) runs;
     size_t compact_at;
-    uint32_t *hints; /* by a hash of an address: a run that may end there */
+    uint32_t *hints; /* by a hash of an address: a run that may hold it, or end there */
     LIST(struct segment) segments;
     LIST(struct release) releases;
     /* Set if it speaks for a class. A run's segment then says which offsets it has. */

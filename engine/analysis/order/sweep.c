@@ -12,7 +12,34 @@ int runs_by_address(const void *left, const void *right)
     return a->run.segment != b->run.segment ? (a->run.segment < b->run.segment ? -1 : 1) : a->run.touch - b->run.touch;
 }
 
-/* Only a release that was made between the starts of the two segments can order them. */
+static bool has_polled(struct sweep *sweep, const struct footprint *footprint, uint64_t lowest, uint64_t end)
+{
+    for (const struct run *run = footprint->runs.at; run < footprint->runs.at + footprint->runs.count;
+         run++, sweep->comparisons++)
+        if (run->touch >= TOUCH_STRONG_READ && run->touch < TOUCH_KINDS && run->address < end &&
+            lowest < strided_end(run_strided(*run)))
+            return true;
+    return false;
+}
+
+/* A strong write that was posted may land after a later signal. Whoever has seen its own word needs no fence. */
+static bool needs_fence(struct sweep *sweep, const struct release *release, const struct owned_run *a,
+                        const struct owned_run *b)
+{
+    if (a->run.touch != TOUCH_STRONG_WRITE || b->run.touch != TOUCH_READ || !segment_of(a).has_posted)
+        return a->run.touch == TOUCH_WRITE;
+    const uint64_t a_end = strided_end(run_strided(a->run)), b_end = strided_end(run_strided(b->run));
+    const uint64_t lowest = a->run.address > b->run.address ? a->run.address : b->run.address,
+                   end = a_end < b_end ? a_end : b_end;
+    if (release->flags.end <= lowest || end <= release->flags.lowest)
+        return true;
+    /* All of a warp's stores are one chain, so it may have been a later one that was seen. */
+    const struct chain_mark next = {release->mark.chain, release->mark.position + 1};
+    return release->is_store && horizon_covers(segment_of(b).horizon, next) &&
+           !has_polled(sweep, b->footprint, lowest, end);
+}
+
+/* What is still missing between two runs that a release orders. */
 static enum lack lack_after(const struct release *release, const struct owned_run *a, const struct owned_run *b)
 {
     const struct segment earlier = segment_of(a), later = segment_of(b);
@@ -34,11 +61,11 @@ static enum lack lack_between(struct sweep *sweep, const struct owned_run *a, co
     for (size_t i = earlier.own_releases; later.horizon && least != LACKS_NOTHING && i < a->footprint->releases.count;
          i++, sweep->comparisons++) {
         const struct release *release = &a->footprint->releases.at[i];
-        const uint32_t *covered = a->run.touch == TOUCH_WRITE ? release->writes : release->reads;
         if (release->serial >= later.releases)
             break;
-        if (covered[earlier.warp] >= earlier.done_time && horizon_covers(later.horizon, release->mark) &&
-            lack_after(release, a, b) > least)
+        if (release->reads[earlier.warp] >= earlier.done_time && horizon_covers(later.horizon, release->mark) &&
+            lack_after(release, a, b) > least &&
+            (release->writes[earlier.warp] >= earlier.done_time || !needs_fence(sweep, release, a, b)))
             least = lack_after(release, a, b);
     }
     return least;

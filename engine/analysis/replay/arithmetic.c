@@ -13,22 +13,33 @@ static enum ptx_type type_of(const struct operation *operation, unsigned source)
     return operation->insn->alu.op.source_types[source];
 }
 
-static int64_t read_as(uint64_t bits, enum ptx_type type)
+struct integer_type {
+    unsigned spare_bits;
+    bool is_signed;
+};
+
+static struct integer_type integer_type(enum ptx_type type)
 {
-    unsigned spare = 64 - ptx_type_bits(type);
-    return ptx_type_is_signed(type) ? (int64_t)(bits << spare) >> spare : (int64_t)(bits << spare >> spare);
+    return (struct integer_type){64 - ptx_type_bits(type), ptx_type_is_signed(type)};
+}
+
+static int64_t read_as(uint64_t bits, struct integer_type type)
+{
+    bits <<= type.spare_bits;
+    return type.is_signed ? (int64_t)bits >> type.spare_bits : (int64_t)(bits >> type.spare_bits);
 }
 
 static int64_t value_of(const struct operation *operation, unsigned source, unsigned lane)
 {
-    return read_as(operation->values[source]->value.at[lane], type_of(operation, source));
+    return read_as(operation->values[source]->value.at[lane], integer_type(type_of(operation, source)));
 }
 
 struct span_of_values values_span(const struct reg *reg, uint32_t lanes, enum ptx_type type)
 {
     struct span_of_values span = {INT64_MAX, INT64_MIN};
+    const struct integer_type integer = integer_type(type);
     FOR_LANES (lane, reg->uniform ? lanes & -lanes : lanes) {
-        int64_t value = read_as(reg->value.at[lane], type);
+        int64_t value = read_as(reg->value.at[lane], integer);
         span.least = value < span.least ? value : span.least;
         span.most = value > span.most ? value : span.most;
     }
@@ -200,9 +211,11 @@ static bool keep_outcomes(const struct operation *operation, unsigned holds_for)
     int64_t least = -WIDEST, most = WIDEST;
     keep_unwrapped(operation, 0);
     keep_unwrapped(operation, 1);
+    const struct integer_type types[] = {integer_type(type_of(operation, 0)), integer_type(type_of(operation, 1))};
     bool uniform = operation->values[0]->uniform && operation->values[1]->uniform;
     FOR_LANES (lane, uniform ? operation->lanes & -operation->lanes : operation->lanes) {
-        int64_t a = value_of(operation, 0, lane), b = value_of(operation, 1, lane);
+        int64_t a = read_as(operation->values[0]->value.at[lane], types[0]),
+                b = read_as(operation->values[1]->value.at[lane], types[1]);
         if (a < -WIDEST || a > WIDEST || b < -WIDEST || b > WIDEST)
             return false;
         int64_t gap = a - b;

@@ -178,7 +178,7 @@ static uint32_t free_address_lanes(const struct replay *replay, const struct ste
     if (source >= addresses || (fetches(replay, step) && op != OP_LOAD))
         return 0;
     enum ptx_space space = step->insn->memory.addresses[source].space;
-    if (space != PTX_GENERIC)
+    if (space != PTX_GENERIC && (space != PTX_GLOBAL || !replay->program->code->points_to_parameters))
         return space == PTX_GLOBAL || space == PTX_CONST ? ALL_LANES : 0;
     uint32_t lanes = 0;
     const struct reg *address = value_of(replay, step->sources[source]);
@@ -278,6 +278,8 @@ static __attribute__((noinline)) void replay_any(struct replay *replay, const st
         cluster_hide_steps(replay->cluster);
     else if (step->op == OP_SPECIAL)
         set(replay, step->results[0], lanes, drift_of_special(replay, step->insn));
+    else if (step->op == OP_FORMULA)
+        cluster_want_parts(replay->cluster);
     else if (is_moving)
         (step->op == OP_ALU ? replay_arithmetic : replay_moving)(replay, step, lanes);
 }

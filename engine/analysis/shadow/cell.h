@@ -139,6 +139,8 @@ void shadow_split(struct shadow *shadow, struct shadow_group *group, unsigned sp
 
 /* Call before the pages of each access. A write must be the async proxy's. */
 void tile_begin(struct shadow *shadow, const struct actor *actor, enum role role);
+/* Takes the first pages that look like the last, and returns how many. */
+size_t tile_follow(struct shadow_tiles *tiles, const struct chunk_page *pages, size_t count);
 /* Returns the chunks that it has left alone, since they may conflict or have cells of their own. */
 uint64_t tile_access(struct shadow *shadow, const struct actor *actor, struct chunk_page page);
 /* These two are for a group that has a common cell. The first gives it one of its own again. */

@@ -9,8 +9,8 @@ static inline bool is_settled(const struct cell *cell, const uint32_t *known)
 }
 
 /* The cell of an access that is exactly one settled cell; else NULL. */
-static inline struct cell *settled_cell(struct shadow *shadow, const uint32_t *known, uint32_t address,
-                                        uint32_t size_bytes)
+static inline __attribute__((always_inline)) struct cell *settled_cell(struct shadow *shadow, const uint32_t *known,
+                                                                       uint32_t address, uint32_t size_bytes)
 {
     struct shadow_group *group = shadow_own_group(shadow, address);
     if (!group->cells || (uint32_t)GROUP_BYTES >> group->splits != size_bytes || address & (size_bytes - 1))
@@ -19,8 +19,9 @@ static inline struct cell *settled_cell(struct shadow *shadow, const uint32_t *k
     return is_settled(cell, known) ? cell : NULL;
 }
 
-static inline bool try_read(struct shadow *shadow, const uint32_t *known, const struct stamp *stamp,
-                            uint32_t first_unfenced, uint32_t address, uint32_t size_bytes)
+static inline __attribute__((always_inline)) bool try_read(struct shadow *shadow, const uint32_t *known,
+                                                           const struct stamp *stamp, uint32_t first_unfenced,
+                                                           uint32_t address, uint32_t size_bytes)
 {
     struct cell *cell = settled_cell(shadow, known, address, size_bytes);
     if (!cell || cell->roles & ~(1 << ROLE_READ) ||
@@ -60,12 +61,20 @@ static uint32_t first_unfenced(const struct shadow *shadow, const struct actor *
 
 static void access_page(struct shadow *shadow, const struct actor *actor, enum role role, struct chunk_page page)
 {
+    const uint32_t *known = actor->known, unfenced = first_unfenced(shadow, actor);
+    const struct stamp stamp = actor->stamp;
     for (uint64_t left = tile_access(shadow, actor, page); left; left &= left - 1) {
         const uint32_t address = page.address + (uint32_t)__builtin_ctzll(left) * GROUP_BYTES;
-        if (role != ROLE_READ ||
-            !try_read(shadow, actor->known, &actor->stamp, first_unfenced(shadow, actor), address, GROUP_BYTES))
+        if (role != ROLE_READ || !try_read(shadow, known, &stamp, unfenced, address, GROUP_BYTES))
             shadow_access_plainly(shadow, actor, role, address, GROUP_BYTES);
     }
+}
+
+static void access_pages(struct shadow *shadow, const struct actor *actor, enum role role,
+                         const struct chunk_page *pages, size_t count)
+{
+    for (size_t i = 0; (i += tile_follow(&shadow->tiles, pages + i, count - i)) < count; i++)
+        access_page(shadow, actor, role, pages[i]);
 }
 
 void shadow_access(struct shadow *shadow, const struct actor *actor, enum role role, uint32_t address,
@@ -80,8 +89,9 @@ void shadow_access(struct shadow *shadow, const struct actor *actor, enum role r
     while (is_tile && size_bytes >= GROUP_BYTES) {
         const uint32_t first = address / GROUP_BYTES % PAGE_GROUPS, wanted = size_bytes / GROUP_BYTES;
         const uint32_t count = wanted < PAGE_GROUPS - first ? wanted : PAGE_GROUPS - first;
-        access_page(shadow, actor, role,
-                    (struct chunk_page){address & -CHUNK_PAGE_BYTES, UINT64_MAX >> (PAGE_GROUPS - count) << first});
+        access_pages(shadow, actor, role,
+                     &(struct chunk_page){address & -CHUNK_PAGE_BYTES, UINT64_MAX >> (PAGE_GROUPS - count) << first},
+                     1);
         address += count * GROUP_BYTES;
         size_bytes -= count * GROUP_BYTES;
     }
@@ -130,7 +140,7 @@ static uint32_t read_as_warp(struct shadow *shadow, const struct actor *actor, c
 {
     int idle = idle_lane_bits(addresses, actor->warp->clock);
     uint32_t alike = 1, leaders = 1, left = 0;
-    if (idle < 0)
+    if (idle < 0 || (!idle && size_bytes == GROUP_BYTES))
         return ALL_LANES;
     for (unsigned bit = 1; bit < WARP_LANES; bit *= 2)
         *(idle & bit ? &alike : &leaders) *= (UINT32_C(1) << bit) + 1;
@@ -142,32 +152,57 @@ static uint32_t read_as_warp(struct shadow *shadow, const struct actor *actor, c
     return left;
 }
 
-void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role role, const struct lanes *addresses,
-                         uint32_t mask, uint32_t size_bytes)
+/* Returns the lanes from the first that is not quick. It is inlined for each usual role and size. */
+static inline __attribute__((always_inline)) uint32_t take_quick_lanes(struct shadow *shadow, const struct actor *actor,
+                                                                       enum role role, const struct lanes *addresses,
+                                                                       uint32_t mask, uint32_t size_bytes)
 {
     struct clock *const *clocks = actor->warp->clock;
     const uint16_t first_agent = actor->stamp.agent & -WARP_LANES, first_thread = actor->warp->first_thread;
     const uint32_t unfenced = first_unfenced(shadow, actor);
     struct stamp stamp = actor->stamp;
-    if (role == ROLE_READ && mask == ALL_LANES && !unfenced && size_bytes && GROUP_BYTES % size_bytes == 0)
-        mask = read_as_warp(shadow, actor, addresses, size_bytes);
-    FOR_LANES (lane, mask) {
-        uint32_t address = (uint32_t)addresses->at[lane];
+    for (; mask; mask &= mask - 1) {
+        const uint32_t lane = first_lane(mask), address = (uint32_t)addresses->at[lane];
         stamp.agent = first_agent + lane;
         stamp.thread = first_thread + lane;
-        if (role == ROLE_READ ? try_read(shadow, clocks[lane]->at, &stamp, unfenced, address, size_bytes)
-                              : role == ROLE_WRITE && try_write(shadow, clocks[lane]->at, &stamp, address, size_bytes))
-            continue;
-        actor->stamp = stamp;
-        actor->known = clocks[lane]->at;
+        if (role == ROLE_READ ? !try_read(shadow, clocks[lane]->at, &stamp, unfenced, address, size_bytes)
+                              : role != ROLE_WRITE || !try_write(shadow, clocks[lane]->at, &stamp, address, size_bytes))
+            break;
+    }
+    return mask;
+}
+
+void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role role, const struct lanes *addresses,
+                         uint32_t mask, uint32_t size_bytes)
+{
+    if (role == ROLE_READ && mask == ALL_LANES && !first_unfenced(shadow, actor) && size_bytes &&
+        GROUP_BYTES % size_bytes == 0)
+        mask = read_as_warp(shadow, actor, addresses, size_bytes);
+    while ((mask = size_bytes != GROUP_BYTES ? take_quick_lanes(shadow, actor, role, addresses, mask, size_bytes)
+                   : role == ROLE_READ       ? take_quick_lanes(shadow, actor, ROLE_READ, addresses, mask, GROUP_BYTES)
+                                             : take_quick_lanes(shadow, actor, role, addresses, mask, GROUP_BYTES))) {
+        const uint32_t lane = first_lane(mask);
+        actor->stamp.agent = (actor->stamp.agent & -WARP_LANES) + lane;
+        actor->stamp.thread = actor->warp->first_thread + lane;
+        actor->known = actor->warp->clock[lane]->at;
         actor->source = actor->lane_sources ? actor->lane_sources[lane] : actor->source;
-        shadow_access_plainly(shadow, actor, role, address, size_bytes);
+        shadow_access_plainly(shadow, actor, role, (uint32_t)addresses->at[lane], size_bytes);
+        mask &= mask - 1;
     }
 }
 
 void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const struct chunk_page *pages, size_t count)
 {
     tile_begin(shadow, actor, ROLE_READ);
-    for (size_t i = 0; i < count; i++)
-        access_page(shadow, actor, ROLE_READ, pages[i]);
+    access_pages(shadow, actor, ROLE_READ, pages, count);
+}
+
+size_t shadow_read_tiles(struct shadow *shadow, const struct actor *actor, const struct chunk_page *pages, size_t count)
+{
+    size_t done = 0;
+    tile_begin(shadow, actor, ROLE_READ);
+    while ((done += tile_follow(&shadow->tiles, pages + done, count - done)) < count &&
+           !tile_access(shadow, actor, pages[done]))
+        done++;
+    return done;
 }

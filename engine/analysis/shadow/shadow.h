@@ -140,6 +140,9 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
                          uint32_t mask, uint32_t size_bytes);
 /* Reads of whole aligned groups of 16 bytes. */
 void shadow_read_chunks(struct shadow *shadow, const struct actor *actor, const struct chunk_page *pages, size_t count);
+/* The same, up to the first page that may conflict or that a thread has written to. Returns how many pages it read. */
+size_t shadow_read_tiles(struct shadow *shadow, const struct actor *actor, const struct chunk_page *pages,
+                         size_t count);
 /* Makes whole groups as they were at the start. */
 void shadow_forget(struct shadow *shadow, uint32_t address, uint32_t size_bytes);
 struct stamp shadow_last_write(const struct shadow *shadow, uint32_t address);

@@ -6,11 +6,12 @@
 #include "engine/analysis/shadow/cell.h"
 
 #include <assert.h>
+#include <emmintrin.h>
 #include <string.h>
 
 /* More than twice the groups of the largest shared memory with tensor memory, so that a collection always frees enough.
  */
-enum { MAX_COMMON_CELLS = UINT16_MAX, FIRST_COLLECTION = 1024 };
+enum { MAX_COMMON_CELLS = UINT16_MAX, FIRST_COLLECTION = 2048 };
 
 struct common_cell {
     struct cell cell;
@@ -87,8 +88,6 @@ const struct cell *tile_cell(const struct shadow *shadow, size_t group)
 /* A common cell was written in the async proxy, met no other write, and has only been read since. */
 static bool read_anew(struct shadow *shadow, const struct actor *actor, size_t group)
 {
-    if (!shadow->tiles.commons[group])
-        return false;
     struct stamp write = tile_cell(shadow, group)->write;
     uint16_t index = actor_sees(actor, write.agent, write.time) ? add_cell(shadow, *tile_cell(shadow, group)) : 0;
     if (!index)
@@ -121,39 +120,67 @@ static bool write_anew(struct shadow *shadow, const struct actor *actor, size_t 
     return true;
 }
 
-static uint64_t access_groups(struct shadow *shadow, const struct actor *actor, struct chunk_page page)
+/* Puts `new` in place of `old` in those of a page's `chunks` that have it, and returns them. */
+static uint64_t replace_in_page(uint16_t *commons, uint64_t chunks, uint16_t old, uint16_t new)
 {
-    struct shadow_tiles *tiles = &shadow->tiles;
-    const uint64_t access = tiles->access;
-    uint16_t *commons = tiles->commons + page.address / GROUP_BYTES;
-    uint64_t refused = 0;
-    bool were_common = true;
-    memcpy(tiles->last_page.before, commons, sizeof tiles->last_page.before);
-    for (uint64_t left = page.chunks; left; left &= left - 1) {
-        uint16_t *common = commons + __builtin_ctzll(left);
-        were_common &= *common != 0;
-        if (*common && tiles->cells.at[*common].access == tiles->access)
-            *common = tiles->cells.at[*common].successor;
-        else if (!(tiles->role == ROLE_WRITE ? write_anew : read_anew)(shadow, actor,
-                                                                       (size_t)(common - tiles->commons)))
-            refused |= left & -left;
+    enum { AT_ONCE = sizeof(__m128i) / sizeof *commons };
+    const __m128i bits = _mm_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128), olds = _mm_set1_epi16((short)old),
+                  change = _mm_set1_epi16((short)(old ^ new));
+    uint64_t replaced = 0;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < PAGE_GROUPS; i += AT_ONCE) {
+        const __m128i cells = _mm_loadu_si128((const __m128i *)(commons + i)),
+                      wanted = _mm_cmpeq_epi16(_mm_set1_epi16((short)(chunks >> i)) & bits, bits),
+                      found = _mm_cmpeq_epi16(cells, olds) & wanted;
+        _mm_storeu_si128((__m128i *)(commons + i), cells ^ (change & found));
+        replaced |= (uint64_t)_mm_movemask_epi8(_mm_packs_epi16(found, _mm_setzero_si128())) << i;
     }
-    memcpy(tiles->last_page.after, commons, sizeof tiles->last_page.after);
-    tiles->last_page.access = access;
-    tiles->last_page.chunks = were_common && !refused ? page.chunks : 0;
-    return refused;
+    return replaced;
 }
 
 uint64_t tile_access(struct shadow *shadow, const struct actor *actor, struct chunk_page page)
 {
     struct shadow_tiles *tiles = &shadow->tiles;
-    uint16_t *commons = tiles->commons + page.address / GROUP_BYTES;
+    const uint64_t access = tiles->access;
+    const size_t first = page.address / GROUP_BYTES;
+    uint64_t refused = 0;
+    bool were_common = true;
     assert(page.chunks && page.address % CHUNK_PAGE_BYTES == 0);
-    if (tiles->last_page.access != tiles->access || tiles->last_page.chunks != page.chunks ||
-        memcmp(commons, tiles->last_page.before, sizeof tiles->last_page.before) != 0)
-        return access_groups(shadow, actor, page);
-    memcpy(commons, tiles->last_page.after, sizeof tiles->last_page.after);
-    return 0;
+    memcpy(tiles->last_page.before, tiles->commons + first, sizeof tiles->last_page.before);
+    for (uint64_t left = page.chunks; left;) {
+        const uint64_t chunk = left & -left;
+        const size_t group = first + (size_t)__builtin_ctzll(left);
+        const uint16_t old = tiles->commons[group];
+        const bool has_successor = old && tiles->cells.at[old].access == tiles->access;
+        were_common &= old != 0;
+        if (!has_successor &&
+            !(tiles->role == ROLE_WRITE ? write_anew(shadow, actor, group) : old && read_anew(shadow, actor, group)))
+            refused |= chunk;
+        else if (old)
+            left &= ~replace_in_page(tiles->commons + first, left, old, tiles->cells.at[old].successor);
+        left &= ~chunk;
+    }
+    memcpy(tiles->last_page.after, tiles->commons + first, sizeof tiles->last_page.after);
+    tiles->last_page.access = access;
+    tiles->last_page.chunks = were_common && !refused ? page.chunks : 0;
+    return refused;
+}
+
+VECTOR_CLONES size_t tile_follow(struct shadow_tiles *restrict tiles, const struct chunk_page *pages, size_t count)
+{
+    size_t done = 0;
+    for (; tiles->last_page.access == tiles->access && done < count && tiles->last_page.chunks == pages[done].chunks;
+         done++) {
+        uint16_t *restrict commons = tiles->commons + pages[done].address / GROUP_BYTES;
+        uint16_t differences = 0;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < PAGE_GROUPS; i++)
+            differences |= commons[i] ^ tiles->last_page.before[i];
+        if (differences)
+            break;
+        memcpy(commons, tiles->last_page.after, sizeof tiles->last_page.after);
+    }
+    return done;
 }
 
 void tile_leave(struct shadow *shadow, size_t index)

@@ -139,15 +139,17 @@ static void parse_label_or_instruction(struct parser *parser, struct ptx_body *b
 {
     struct lexer *lexer = &parser->lexer;
     const struct ptx_source *source = &parser->unit->source;
-    struct ptx_insn insn = {.text = lexer->token.text, .line = lexer->token.line, .location = parser->location};
+    struct ptx_insn insn = {.text = lexer->token.text, .line = lexer->token.line};
     if (lexer_accept(lexer, '@'))
         insn.guard = parse_guard(parser);
     struct token word = lexer_expect(lexer, TOKEN_WORD, "an instruction");
     if (!insn.guard && lexer_accept(lexer, ':')) {
+        pass_label(parser, word);
         scope_define_label(parser, word, parse_label_meaning(parser, body->insn_count));
         return;
     }
     parse_instruction(parser, word, &insn);
+    insn.location = location_in_hand(parser);
     if (!insn.location && insn.line < source->line_count)
         insn.location = source->line_locations[insn.line];
     insns[body->insn_count++] = insn;

@@ -9,10 +9,6 @@ struct debug_string {
     const char *text;
 };
 
-struct position {
-    uint32_t file, line, column;
-};
-
 struct frame {
     struct ptx_location location;
     struct position position;
@@ -68,6 +64,11 @@ void parse_section(struct parser *parser, struct unit *unit)
     struct token name = lexer_expect(lexer, TOKEN_DIRECTIVE, "a section's name");
     struct lexer inside = *lexer;
     const char *end = lexer_skip_block(lexer);
+    const struct section section = {inside.cursor, inside.token.line};
+    if (token_is(name, ".debug_abbrev"))
+        unit->debug_abbrev = section;
+    if (token_is(name, ".debug_info"))
+        unit->debug_info = section;
     if (!token_is(name, ".debug_str"))
         return;
     lexer_take(&inside);
@@ -113,12 +114,17 @@ static const char *parse_function_name(struct parser *parser)
     return string->text;
 }
 
+struct ptx_location location_of(const struct unit *unit, struct position position)
+{
+    const struct source_file *file = names_find(unit->files, &position.file, sizeof position.file);
+    return (struct ptx_location){file ? file->path : "", position.line, position.column,
+                                 .in_library = file && file->is_library};
+}
+
 static struct frame *new_frame(struct parser *parser, struct position position)
 {
     struct frame *frame = ARENA_NEW(parser->arena, struct frame, 1);
-    const struct source_file *file = names_find(parser->unit->files, &position.file, sizeof position.file);
-    frame->location = (struct ptx_location){file ? file->path : "", position.line, position.column,
-                                            .in_library = file && file->is_library};
+    frame->location = location_of(parser->unit, position);
     frame->position = position;
     return frame;
 }

@@ -162,6 +162,10 @@ const struct ptx_body *ptx_body(struct ptx_module *module, const struct ptx_func
         return NULL;
     }
     pthread_mutex_lock(&module->lock);
+    /* Debug information that cannot be read costs only frames. */
+    if (module->target.debug && function->unit->debug_info.data && function->unit->debug_abbrev.data)
+        parser_run(module, read_inlined_calls, function->unit, &(struct reason){0});
+    function->unit->debug_info.data = NULL;
     if (function->failure)
         reason_set(why, "%s", function->failure);
     else if (!function->body && !parser_run(module, parse_function, function, why))

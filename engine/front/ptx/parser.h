@@ -7,13 +7,21 @@
 #include "engine/front/ptx/lexer.h"
 #include "engine/front/ptx/names.h"
 
+/* Where the contents of a .section start, or NULL. */
+struct section {
+    const char *data;
+    uint32_t line;
+};
+
 /* One text of a module. */
 struct unit {
     struct ptx_source source;
-    uint32_t first_order;        /* a variable's `order` is this plus its offset in the text */
-    struct names *symbols;       /* struct symbol */
-    struct names *files;         /* a path for each uint32_t */
-    struct names *debug_strings; /* by label */
+    uint32_t first_order;                    /* a variable's `order` is this plus its offset in the text */
+    struct names *symbols;                   /* struct symbol */
+    struct names *files;                     /* a path for each uint32_t */
+    struct names *debug_strings;             /* by label */
+    struct section debug_abbrev, debug_info; /* until they have been read */
+    struct names *call_boundaries;           /* by label */
 };
 
 /* A name at file scope: a variable or a function. */
@@ -27,7 +35,7 @@ struct function {
     struct ptx_function public;
     struct function *alias_of;
     /* Its text, from just after .entry or .func. */
-    const struct unit *unit;
+    struct unit *unit;
     const char *start, *end;
     uint32_t line;
     /* Once it was asked for, one of these is set. */
@@ -71,7 +79,8 @@ struct parser {
     LIST(enum ptx_type) register_types;
     LIST(const struct ptx_variable *) variables;
     uint32_t mnemonic_count;
-    const struct ptx_location *location;
+    const struct ptx_location *location, *called_location; /* of the last .loc; and within `inlined_call` */
+    const struct inlined_call *inlined_call;
 };
 
 static inline char *parser_keep(struct parser *parser, struct token token)
@@ -143,9 +152,22 @@ const struct ptx_operand *parse_guard(struct parser *parser);
 /* body.c */
 const struct ptx_body *parse_body(struct parser *parser, const struct function *function);
 
-/* location.c: each starts after its directive. */
+/* location.c */
+struct position {
+    uint32_t file, line, column;
+};
+
+struct ptx_location location_of(const struct unit *unit, struct position position);
+/* Each starts after its directive. */
 void parse_file(struct parser *parser, struct unit *unit);
 void parse_section(struct parser *parser, struct unit *unit);
 void parse_loc(struct parser *parser);
+
+/* inlined_calls.c */
+/* A pass over a unit that has both of the sections. */
+void read_inlined_calls(struct parser *parser, void *context);
+void pass_label(struct parser *parser, struct token label);
+/* That of the next instruction. */
+const struct ptx_location *location_in_hand(struct parser *parser);
 
 #endif

@@ -41,6 +41,7 @@ void access_begin_at(struct access *access, struct warp *warp, const struct step
     access->size_bytes = size_bytes;
     access->align = align;
     access->left = mask & ~base->unknown;
+    access->has_one_address = base->uniform || !(mask & (mask - 1));
     access->warp_index = warp->index;
     access->performer = BY_THREAD;
     access->barrier = NULL;
@@ -64,34 +65,51 @@ uint32_t access_take_alike(const struct access *access, uint32_t *left, uint64_t
 {
     uint32_t lanes = 0;
     *address = access->address.at[first_lane(*left)];
-    FOR_LANES (lane, *left)
+    if (HAS_FAST_PATHS && access->has_one_address)
+        lanes = *left;
+    FOR_LANES (lane, *left & ~lanes)
         lanes |= (uint32_t)(access->address.at[lane] == *address) << lane;
     *left &= ~lanes;
     return lanes;
 }
 
 /* The lanes in `mask` for which `(address - low) & bits` is at most `span`. */
-VECTOR_CLONES static uint32_t lanes_within(const struct lanes *addresses, uint32_t mask, uint64_t low, uint64_t bits,
-                                           uint64_t span)
+VECTOR_CLONES static uint32_t each_within(const struct lanes *addresses, uint32_t mask, uint64_t low, uint64_t bits,
+                                          uint64_t span)
 {
-    uint64_t outside = 0;
+    uint64_t outside = 0, signs = 0;
+    /* As a rule all are, which shows in fewer instructions. */
+    if (HAS_FAST_PATHS && mask == ALL_LANES) {
+#pragma GCC unroll 8
+        for (uint64_t lane = 0; lane < WARP_LANES; lane++)
+            signs |= ((addresses->at[lane] - low) & bits) | (span - ((addresses->at[lane] - low) & bits));
+        if (signs <= INT64_MAX)
+            return mask;
+    }
     for (uint64_t lane = 0; lane < WARP_LANES; lane++)
         outside |= (uint64_t)(((addresses->at[lane] - low) & bits) > span) << lane;
     return mask & ~(uint32_t)outside;
 }
 
-static uint32_t lanes_inside(const struct access *access, uint32_t mask, uint64_t base, uint64_t size_bytes)
+/* The same for lanes that are in hand, which often have one address. */
+static inline uint32_t lanes_within(const struct access *access, uint32_t mask, uint64_t low, uint64_t bits,
+                                    uint64_t span)
+{
+    if (HAS_FAST_PATHS && mask && access->has_one_address)
+        return ((access->address.at[first_lane(mask)] - low) & bits) <= span ? mask : 0;
+    return each_within(&access->address, mask, low, bits, span);
+}
+
+static inline uint32_t lanes_inside(const struct access *access, uint32_t mask, uint64_t base, uint64_t size_bytes)
 {
     return size_bytes < access->size_bytes
                ? 0
-               : lanes_within(&access->address, mask, base, UINT64_MAX, size_bytes - access->size_bytes);
+               : lanes_within(access, mask, base, UINT64_MAX, size_bytes - access->size_bytes);
 }
 
 VECTOR_CLONES static uint32_t lanes_of_provenance(const struct reg *base, uint32_t mask, provenance_id provenance)
 {
     uint32_t alike = 0;
-    if (!base->rooted || base->uniform)
-        return mask;
     for (uint32_t lane = 0; lane < WARP_LANES; lane++)
         alike |= (uint32_t)(base->provenance[lane] == provenance) << lane;
     return mask & alike;
@@ -115,6 +133,8 @@ static enum gpu_fault fault_of(const struct access *access, enum bad_address pro
                    ? FAULT_ILLEGAL_ADDRESS
                    : FAULT_NONE;
     case ADDRESS_FREED:
+    case ADDRESS_PAST_PARAMETER:
+    case ADDRESS_NOT_FOR_ATOMICS:
         return FAULT_NONE;
     default:
         return FAULT_ILLEGAL_ADDRESS;
@@ -137,9 +157,10 @@ static void select_space(struct access *access)
     enum ptx_space named = access->form.space;
     uint64_t window = access->address.at[first_lane(access->mask)] & WINDOW_MASK;
     access->space = named == PTX_CONST ? PTX_GLOBAL : named;
-    if (named == PTX_SHARED || named == PTX_GLOBAL || named == PTX_CONST)
+    /* The window of the kernel's parameters lies within global memory (PTX ISA, "Generic Addressing"). */
+    if (named == PTX_SHARED || named == PTX_CONST || (named == PTX_GLOBAL && window != PARAM_WINDOW))
         return;
-    access->mask = lanes_within(&access->address, access->mask, window, WINDOW_MASK, 0);
+    access->mask = lanes_within(access, access->mask, window, WINDOW_MASK, 0);
     if (window == PARAM_WINDOW)
         access->space = PTX_PARAM;
     else if (named != PTX_GENERIC || window == LOCAL_WINDOW)
@@ -158,8 +179,7 @@ static void select_block(struct access *access)
     uint32_t named = shared_rank_of(access->warp, (uint32_t)first);
     access->cta = access->warp->cta;
     if (cluster->state->cluster_blocks > 1) {
-        access->mask =
-            lanes_within(&access->address, access->mask, first & ~(uint64_t)OFFSET_MASK, ~(uint64_t)OFFSET_MASK, 0);
+        access->mask = lanes_within(access, access->mask, first & ~(uint64_t)OFFSET_MASK, ~(uint64_t)OFFSET_MASK, 0);
         if (named < cluster->state->cluster_blocks) {
             const bool is_own = cluster->state->code->uses_pairs && !access->form.cluster_wide;
             access->cta = is_own ? access->cta : &cluster->ctas[named];
@@ -257,9 +277,9 @@ static uint32_t admit_stray(struct access *access, provenance_id id)
     const struct region *meant = provenance->region ? provenance->region : found;
     if (!provenance->region)
         access->mask =
-            lanes_within(&access->address, access->mask, address & -(uint64_t)ALLOCATION_GRANULE, UINT64_MAX,
+            lanes_within(access, access->mask, address & -(uint64_t)ALLOCATION_GRANULE, UINT64_MAX,
                          ALLOCATION_GRANULE - 1) &
-            (found ? lanes_within(&access->address, ALL_LANES, address, UINT64_MAX, ALLOCATION_GRANULE) : ALL_LANES);
+            (found ? each_within(&access->address, ALL_LANES, address, UINT64_MAX, ALLOCATION_GRANULE) : ALL_LANES);
     enum bad_address kind = !meant                    ? (address < NULL_LIMIT ? ADDRESS_NULL : ADDRESS_UNMAPPED)
                             : meant->allocation.freed ? ADDRESS_FREED
                                                       : ADDRESS_PAST_ALLOCATION;
@@ -308,24 +328,30 @@ static uint32_t admit_global(struct access *access, provenance_id provenance_ind
     return inside;
 }
 
+static uint32_t admit_parameter(struct access *access)
+{
+    const struct launch_state *state = access->warp->cluster->state;
+    const struct ptx_variable *parameter = state->executing ? NULL : insn_parameter(access->step->insn);
+    const uint32_t inside =
+        lanes_inside(access, access->mask, parameter ? parameter->param_offset : 0,
+                     parameter ? parameter->size_bytes : state->code->functions.at[0].body->param_bytes);
+    refuse(access, ADDRESS_PAST_PARAMETER, access->mask & ~inside, NULL);
+    return inside;
+}
+
 static uint32_t admit_private(struct access *access)
 {
     struct warp *warp = access->warp;
     uint32_t inside = 0;
-    if (access->space == PTX_PARAM) {
-        inside = access->role >= ROLE_ATOMIC
-                     ? 0
-                     : lanes_inside(access, access->mask, 0,
-                                    warp->cluster->program->code->functions.at[0].body->param_bytes);
-    } else {
-        FOR_LANES (lane, access->mask) {
-            inside |= (uint32_t)local_holds(warp, access->step, lane, access->address.at[lane], access->size_bytes)
-                      << lane;
-        }
-    }
+    if (access->space == PTX_PARAM && access->role < ROLE_ATOMIC)
+        return admit_parameter(access);
+    if (access->role == ROLE_ATOMIC)
+        refuse(access, ADDRESS_NOT_FOR_ATOMICS, access->mask, NULL);
+    FOR_LANES (lane, access->space == PTX_LOCAL ? access->mask : 0)
+        inside |= (uint32_t)local_holds(warp, access->step, lane, access->address.at[lane], access->size_bytes) << lane;
     refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);
     if (inside != access->mask && access->space == PTX_PARAM)
-        cluster_gap(warp->cluster, access->step, "an access falls outside the kernel's arguments");
+        cluster_gap(warp->cluster, access->step, "a thread writes to the kernel's arguments");
     return inside;
 }
 
@@ -334,7 +360,9 @@ bool access_next(struct access *access)
     struct cluster *cluster = access->warp->cluster;
     while (access->left && !cluster->halted) {
         provenance_id provenance = provenance_of(access->base, first_lane(access->left));
-        access->mask = lanes_of_provenance(access->base, access->left, provenance);
+        access->mask = !access->base->rooted || access->has_one_address
+                           ? access->left
+                           : lanes_of_provenance(access->base, access->left, provenance);
         select_space(access);
         uint32_t admitted;
         if (access->space == PTX_SHARED) {
@@ -349,7 +377,7 @@ bool access_next(struct access *access)
         access->left &= ~access->mask;
         if (access->align > 1)
             refuse(access, ADDRESS_UNALIGNED,
-                   access->mask & ~lanes_within(&access->address, access->mask, 0, access->align - 1, 0), NULL);
+                   access->mask & ~lanes_within(access, access->mask, 0, access->align - 1, 0), NULL);
         access->mask = admitted;
         if (!admitted || cluster->halted)
             continue;

@@ -19,6 +19,7 @@ struct transfer {
     const struct tensor_map *map;
     unsigned padded_bits;
     struct reg tensor_base;
+    const struct region *tensor; /* where that lies, or NULL */
 };
 
 static uint64_t lane_value(const struct transfer *transfer, unsigned source)
@@ -68,6 +69,8 @@ static void put_chunk(struct transfer *transfer, uint64_t to, uint32_t size_byte
 
 static void name_source(struct transfer *transfer, uint64_t to, uint64_t from, uint32_t size_bytes)
 {
+    if (!transfer->warp->cluster->observer)
+        return;
     const struct cta *cta = transfer->from.space == PTX_SHARED ? transfer->from.cta : NULL;
     transfer->to.source = copy_source(from, to);
     if (cta || (transfer->from.region && transfer->from.region->written))
@@ -246,14 +249,29 @@ static void touch_piece(void *context, const struct tensor_piece *piece)
         put_chunk(transfer, piece->global_address, transfer->to.size_bytes, NULL);
 }
 
-/* Whether the box is plain, lies in its tensor's allocation, and need not be shown piece by piece. */
+/* An execution moves a plain box by whole rows. */
+static void move_row(void *context, const struct tensor_piece *row)
+{
+    const struct transfer *transfer = context;
+    const bool loads = transfer->barrier != NULL;
+    uint8_t *global = (uint8_t *)(uintptr_t)row->global_address;
+    uint8_t *shared = memory_bytes(loads ? &transfer->to : &transfer->from, row->shared_address);
+    for (uint32_t at = 0; at < row->size_bytes; at += CHUNK_BYTES) {
+        uint8_t *chunk = shared + (int32_t)(((row->shared_address + at) ^ row->flip) - row->shared_address);
+        memcpy(loads ? chunk : global + at, loads ? global + at : chunk, CHUNK_BYTES);
+    }
+    if (loads)
+        tensor_convert(transfer->map, shared, row->size_bytes);
+}
+
+/* Whether the box is plain, lies in its tensor's allocation, and need not be taken piece by piece. */
 static bool is_plain_box(const struct transfer *transfer, const struct tensor_copy *copy, struct tensor_piece *span)
 {
+    const struct region *region = transfer->tensor;
     const struct cluster *cluster = transfer->warp->cluster;
-    const struct region *region = launch_provenance(cluster->state, provenance_of(&transfer->tensor_base, 0))->region;
-    struct reason why;
-    return HAS_FAST_PATHS && !transfer->step->with_data && !cluster->group->shows_global && region &&
-           !region->allocation.freed && tensor_map_check(transfer->map, &why) &&
+    const bool needs_pieces =
+        cluster->state->executing ? transfer->reduces : transfer->step->with_data || cluster->group->shows_global;
+    return HAS_FAST_PATHS && !needs_pieces && region && !region->allocation.freed &&
            tensor_copy_is_plain(transfer->map, copy, span) &&
            region_holds(region, span->global_address, span->size_bytes);
 }
@@ -262,10 +280,9 @@ static bool is_plain_box(const struct transfer *transfer, const struct tensor_co
 static bool touch_global_side(struct transfer *transfer, const struct tensor_copy *copy,
                               const struct tensor_piece *span)
 {
-    const struct cluster *cluster = transfer->warp->cluster;
-    const struct region *region = launch_provenance(cluster->state, provenance_of(&transfer->tensor_base, 0))->region;
+    const struct region *region = transfer->tensor;
     if (!span || !transfer->step->insn->memory.copy.has_barrier || region->tracked || region->allocation.written ||
-        cluster->group->shows_reads)
+        transfer->warp->cluster->group->shows_reads)
         return tensor_copy_walk(transfer->map, copy, touch_piece, transfer);
     touch_piece(transfer, span);
     return true;
@@ -280,6 +297,12 @@ static bool walk_box(struct transfer *transfer, const struct tensor_copy *copy)
     const bool is_plain = is_plain_box(transfer, copy, &span);
     if (cluster->is_skipping)
         return touch_global_side(transfer, copy, is_plain ? &span : NULL);
+    if (is_plain && cluster->state->executing) {
+        struct tensor_copy by_rows = *copy;
+        by_rows.joins_rows = true;
+        return !open_piece(transfer, transfer->barrier ? &transfer->from : &transfer->to, &span) ||
+               tensor_copy_walk(transfer->map, &by_rows, move_row, transfer);
+    }
     if (!is_plain || (copy->shared_address < cluster->shown_rows.end &&
                       cluster->shown_rows.lowest < copy->shared_address + size_bytes))
         return tensor_copy_walk(transfer->map, copy, copy_piece, transfer);
@@ -309,7 +332,7 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
     struct access *shared = loads ? &transfer->to : &transfer->from, *global = loads ? &transfer->from : &transfer->to;
     const uint32_t box_bytes = tensor_box_bytes(map) * (form->copy.four_rows ? TENSOR_GATHERED_ROWS : 1);
     const unsigned rank = form->copy.four_rows ? 2 : form->copy.rank;
-    struct tensor_copy copy = {.is_store = !loads, .four_rows = form->copy.four_rows, .places_only = !step->with_data};
+    struct tensor_copy copy = {.is_store = !loads, .four_rows = form->copy.four_rows, .joins_rows = !step->with_data};
     struct reason why;
     for (unsigned i = 0; i < form->copy.rank; i++)
         copy.coordinates[i] = (int32_t)lane_value(transfer, FIRST_COORDINATE + i);
@@ -326,6 +349,9 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
                                        .tensor = {map, copy.shared_address}});
     transfer->reduction.keeps_subnormals = !tensor_flushes_subnormals(map);
     reg_fill(&transfer->tensor_base, map->address, provenance_of_pointer(warp, step, map->address));
+    transfer->tensor = warp->cluster->state->executing
+                           ? cluster_region_at(warp->cluster, map->address)
+                           : launch_provenance(warp->cluster->state, provenance_of(&transfer->tensor_base, 0))->region;
     access_begin_at(global, warp, step, &transfer->tensor_base, (struct address_form){.space = PTX_GLOBAL},
                     1U << transfer->lane,
                     loads               ? ROLE_READ

@@ -73,10 +73,17 @@ uint32_t local_end(const struct warp *warp, const struct step *step, unsigned la
 
 bool local_holds(struct warp *warp, const struct step *step, unsigned lane, uint64_t address, uint32_t size_bytes)
 {
-    const struct function *function = &warp->cluster->program->code->functions.at[function_at(warp, step)];
-    const uint32_t sp = stack_pointer(warp, lane), end = local_end(warp, step, lane);
+    const struct function *functions = warp->cluster->program->code->functions.at,
+                          *function = &functions[function_at(warp, step)];
+    uint32_t sp = stack_pointer(warp, lane), end = local_end(warp, step, lane);
     const bool is_argument = step->op == OP_ARGUMENT_LOAD || step->op == OP_ARGUMENT_STORE;
     local_reserve(warp, end);
+    for (const struct call_frame *frame = warp->stacks ? warp->stacks->top[lane] : NULL; frame && address < sp;
+         frame = frame->caller) {
+        function = &functions[frame->caller ? frame->caller->callee : 0];
+        sp = frame->caller_sp;
+        end = sp + function->frame_bytes + frame->caller_allocated;
+    }
     return address <= end && end - address >= size_bytes &&
            (is_argument || address + size_bytes <= sp + function->own_bytes || address >= sp + function->frame_bytes);
 }

@@ -37,7 +37,7 @@ static uint32_t read_sources(struct warp *warp, const struct step *step, uint32_
     access.performer = BY_COPY;
     uint32_t changeable = 0;
     while (access_next(&access)) {
-        changeable |= access.region && access.region->written ? access.mask : 0;
+        changeable |= access.space == PTX_GLOBAL && access.region->written ? access.mask : 0;
         if (!data && warp->cluster->group->shows_global)
             access_touch(&access);
         FOR_LANES (lane, data ? access.mask : 0) {

@@ -228,6 +228,16 @@ static void combine(struct meeting *meeting, uint32_t members, uint32_t lanes)
         meeting->out[i]->unknown |= value->unknown & members ? lanes : 0;
 }
 
+/* The lanes that wait at another instruction than this lane's, with another mask. They may come here afterwards. */
+static uint32_t busy_elsewhere(const struct meeting *meeting, unsigned lane)
+{
+    uint32_t busy = 0;
+    for (unsigned p = 0; p < meeting->part_count && !meeting->warp->forced; p++)
+        FOR_LANES (other, meeting->parts[p].mask >> lane & 1 ? 0 : meeting->parts[p].mask)
+            busy |= (uint32_t)(members_of(meeting, other) != members_of(meeting, lane)) << other;
+    return busy;
+}
+
 /* Serves every group of lanes that is complete, and returns them. */
 static uint32_t serve(struct meeting *meeting, bool wanted)
 {
@@ -235,12 +245,14 @@ static uint32_t serve(struct meeting *meeting, bool wanted)
     enum exchange kind = meeting->insn->variant;
     uint32_t served = 0;
     for (uint32_t left = meeting->present; left;) {
-        uint32_t members = members_of(meeting, first_lane(left)), lanes = members & left;
+        const uint32_t members = members_of(meeting, first_lane(left)),
+                       here = meeting->present & ~busy_elsewhere(meeting, first_lane(left)),
+                       lanes = members & left & here;
         left &= ~lanes;
-        if (members & ~meeting->present)
+        if (members & ~here)
             continue;
         served |= lanes;
-        announce_masks(meeting, lanes);
+        announce_masks(meeting, members);
         if (kind == JUST_SYNC)
             announce_lanes(warp, EVENT_WARP_SYNC, meeting->parts[0].step, members);
         else if (wanted && kind > SHUFFLE_INDEX)

@@ -84,10 +84,11 @@ void exec_load(struct warp *warp, const struct step *step, uint32_t mask)
     load(warp, step, mask, ROLE_READ);
 }
 
-/* A volatile read is an ordinary one, unless the thread acts on what it finds. */
+/* A volatile read is an ordinary one, unless the thread acts on what it finds, or may read it again. */
 void exec_poll(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    bool polls = (step->in_slice && !step->insn->memory.is_written_back) || step->insn->memory.strength == STRONG;
+    bool polls = (step->in_slice && !step->insn->memory.is_written_back) || step->insn->memory.strength == STRONG ||
+                 step->insn->memory.is_retried;
     uint64_t address = load(warp, step, mask, polls ? ROLE_POLL : ROLE_READ);
     atomic_thread_fence(memory_order_acquire);
     signal_polled(warp, step, mask, address);

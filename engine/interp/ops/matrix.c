@@ -165,13 +165,14 @@ static void check_fragment_alignment(struct warp *warp, const struct step *step,
     access.space = access.form.space;
     if (access.left && !faults)
         announce(warp, &(struct event){EVENT_FRAGMENT, .lanes = 1U << lane, .step = step,
-                                       .memory = {&access, .stride_bytes = stride_bytes}});
+                                       .memory = {&access, .stride_bytes = stride_bytes, .all_lanes = mask}});
     if (!access.left || !faults)
         return;
     access.align = base_is_off ? op->base_align : op->stride_align;
     for (unsigned row = 0; row < WARP_LANES; row++)
         access.address.at[row] = base + row % 2 * stride_bytes;
     access.left = mask & 3;
+    access.has_one_address = false;
     while (access_next(&access))
         ;
 }
@@ -197,6 +198,7 @@ static void move_fragment(struct warp *warp, const struct step *step, uint32_t m
         access_begin(&access, warp, step, 0, mask, role, op->piece_bytes, 1);
         for (unsigned lane = 0; lane < WARP_LANES; lane++)
             access.address.at[lane] += offsets.at[lane];
+        access.has_one_address = false;
         while (access_next(&access)) {
             if (!registers)
                 access_touch(&access);

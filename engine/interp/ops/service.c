@@ -1,29 +1,15 @@
 /* The functions that the driver provides to kernels: vprintf, __assertfail, malloc and free. */
-#include "engine/interp/memory/access.h"
+#include "engine/interp/ops/service.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MAX_STRING_BYTES = 1 << 16,
-    MAX_SPECIFIER_BYTES = 48,
-    MAX_FIELD_WIDTH = 4096,
-    STANDARD_OUTPUT = 1,
-    STANDARD_ERROR = 2
-};
-
-struct caller {
-    struct warp *warp;
-    const struct step *step;
-    unsigned lane;
-};
+enum { MAX_SPECIFIER_BYTES = 48, MAX_FIELD_WIDTH = 4096, STANDARD_OUTPUT = 1, STANDARD_ERROR = 2 };
 
 static size_t slot_index(const struct caller *caller, const struct frame_slot *slot)
 {
-    const struct warp *warp = caller->warp;
-    return (size_t)caller->lane * warp->local_stride + (warp->stacks ? warp->stacks->sp[caller->lane] : 0) +
-           slot->offset;
+    return (size_t)caller->lane * caller->warp->local_stride + caller_address(caller, slot);
 }
 
 static uint64_t argument(const struct caller *caller, unsigned index)
@@ -189,63 +175,23 @@ static void use_heap(const struct caller *caller, bool allocates)
     pthread_mutex_unlock(&state->lock);
 }
 
-static void use_local_bytes(const struct caller *caller, size_t first, size_t count, unsigned flags)
+void caller_use_bytes(const struct caller *caller, size_t first, size_t count)
 {
     const struct plane *local = &caller->warp->local;
-    for (size_t at = first; at < first + count; at++)
+    first += (size_t)caller->lane * caller->warp->local_stride;
+    for (size_t at = first; local->taint && at < first + count; at++)
         if (local->taint[at])
-            taint_use(caller->warp, caller->step, caller->lane, causes_flagged(local->causes[at], flags, 0),
-                      USE_OPERAND);
+            taint_use(caller->warp, caller->step, caller->lane, local->causes[at], USE_OPERAND);
 }
 
-/* One character of a constant string, or -1 if it is not known. */
-static int known_character(const struct caller *caller, uint64_t address)
-{
-    struct launch_state *state = caller->warp->cluster->state;
-    struct region *region = launch_region(state, address, false);
-    uint64_t offset = region ? address - region->allocation.base : 0;
-    struct page *page =
-        region && region_holds(region, address, 1) ? launch_page(state, region, offset / PAGE_BYTES) : NULL;
-    return page ? *page_read(page, offset % PAGE_BYTES, 1) : -1;
-}
-
-/* In a taint pass: what printf would print is used. Its values lie in the thread's frame, where the format says. */
-static void use_printed(const struct caller *caller)
-{
-    const struct warp *warp = caller->warp;
-    const size_t frame = (size_t)caller->lane * warp->local_stride, end = local_end(warp, caller->step, caller->lane);
-    uint64_t format = argument(caller, 0), next = (uint32_t)argument(caller, 1);
-    size_t first_tainted = next;
-    while (first_tainted < end && !warp->local.taint[frame + first_tainted])
-        first_tainted++;
-    if (!argument(caller, 1) || first_tainted >= end)
-        return;
-    bool converts = false, wide = false;
-    for (int c; (c = known_character(caller, format++));) {
-        if (c < 0) {
-            use_local_bytes(caller, frame + next, next < end ? end - next : 0, CAUSE_UNSURE);
-            return;
-        }
-        wide = converts && (wide || strchr("lzjteEfFgGaAps", c));
-        if (converts && strchr("*cdiouxXeEfFgGaAps", c)) {
-            size_t size_bytes = wide ? 8 : 4;
-            next = (next + size_bytes - 1) & -size_bytes;
-            use_local_bytes(caller, frame + next, next + size_bytes <= end ? size_bytes : 0, 0);
-            next += size_bytes;
-            converts = c == '*';
-        } else if (c == '%') {
-            converts = !converts;
-        }
-    }
-}
-
-static void use_arguments(const struct caller *caller)
+static void rehearse(const struct caller *caller)
 {
     const struct insn *insn = caller->step->insn;
     for (uint32_t i = 0; i < insn->call.argument_count; i++)
-        use_local_bytes(caller, slot_index(caller, &insn->call.arguments[i]), insn->call.arguments[i].size_bytes, 0);
+        caller_use_bytes(caller, caller_address(caller, &insn->call.arguments[i]), insn->call.arguments[i].size_bytes);
     if (insn->variant == SERVICE_PRINTF)
-        use_printed(caller);
+        printf_rehearse(caller);
+    set_result(caller, 0, BYTE_UNKNOWN);
 }
 
 void exec_service(struct warp *warp, const struct step *step, uint32_t mask)
@@ -254,10 +200,8 @@ void exec_service(struct warp *warp, const struct step *step, uint32_t mask)
     FOR_LANES (lane, mask) {
         struct caller caller = {warp, step, lane};
         local_reserve(warp, local_end(warp, step, lane) + 1);
-        if (warp->cluster->follows_taint)
-            use_arguments(&caller);
         if (!warp->cluster->state->executing)
-            set_result(&caller, 0, BYTE_UNKNOWN);
+            rehearse(&caller);
         else if (service == SERVICE_PRINTF || service == SERVICE_ASSERT)
             print(&caller, service == SERVICE_ASSERT);
         else

@@ -70,8 +70,10 @@ static void gather_registers(struct product *product)
     for (unsigned w = 0; w < WARPGROUP_WARPS; w++) {
         struct warp *warp = &product->warps[w];
         for (unsigned i = FIRST_DATA; i < (product->operands.scale_d ? step->source_count : first_accumulator); i++) {
-            product->unknown |= source_of(warp, step, i)->unknown;
-            product->causes = causes_pool(product->causes, taint_pooled_causes(source_of(warp, step, i), ALL_LANES));
+            const struct reg *source = source_of(warp, step, i);
+            product->unknown |= source->unknown;
+            if (source->suspect)
+                product->causes = causes_pool(product->causes, taint_pooled_causes(source, ALL_LANES));
         }
         for (unsigned i = 0; i < product->op->a_register_count; i++)
             product->operands.a[w][i] = &source_of(warp, step, FIRST_DATA + i)->value;

@@ -29,7 +29,8 @@ struct noted_step {
     uint32_t running, mask; /* before its guard, and after */
     uint32_t first_digest;  /* of its guard if it has one, and then of each register that it must be given again */
     uint8_t kind;
-    bool has_moved, runs; /* for residue.c: an operand that is free to has moved; it is in the residue */
+    /* For residue.c: an operand that is free to has moved; one that is not has; it is in the residue. */
+    bool has_moved, has_checks, runs;
 };
 
 struct noted_digest {
@@ -65,6 +66,7 @@ struct period {
     uint64_t trail, state; /* digests: of the round before it, and of the cluster at its start */
     uint64_t step_count;
     uint32_t first_round, rounds; /* the latter is 0 until it is whole */
+    uint32_t extensions;
     bool is_hopeless;
     bool has_followed_itself;
     uint32_t *lanes;   /* by slot, for residue.c */
@@ -75,6 +77,8 @@ struct period {
 /* ---- trace.c ---- */
 
 void trace_begin(struct cluster *cluster, struct period *period);
+/* Goes on with one that has just become whole, as the start of a longer. */
+void trace_extend(struct cluster *cluster, struct period *period);
 /* Whether a source may differ from period to period. */
 bool source_is_free(const struct noted_step *noted, unsigned source);
 uint64_t reg_digest(const struct reg *reg, uint32_t lanes);

@@ -9,9 +9,9 @@ static void follow_step(struct warp_trace *trace, struct noted_step *noted, uint
 {
     const struct step *step = noted->step;
     struct noted_digest *digest = trace->digests.at + noted->first_digest;
-    noted->has_moved = false;
+    noted->has_moved = noted->has_checks = false;
     if (is_register(step->guard))
-        digest++->is_checked = moved[step->guard] & noted->running;
+        noted->has_checks = digest++->is_checked = moved[step->guard] & noted->running;
     for (unsigned i = 0; noted->mask && i < step->source_count; i++) {
         if (!is_register(step->sources[i]))
             continue;
@@ -19,7 +19,7 @@ static void follow_step(struct warp_trace *trace, struct noted_step *noted, uint
         if (source_is_free(noted, i))
             noted->has_moved |= has_moved;
         else
-            digest++->is_checked = has_moved;
+            noted->has_checks |= digest++->is_checked = has_moved;
     }
     for (unsigned i = 0; i < step->result_count; i++)
         if (step->results[i] != NONE)
@@ -89,7 +89,8 @@ static enum closure choose_steps(struct warp_trace *trace, uint32_t *needed, uin
             slot->is_clobbered = true;
             needed[step->results[i]] &= ~noted->mask;
         }
-        for_each_input(trace, noted, needed, need);
+        if (noted->runs || noted->has_checks)
+            for_each_input(trace, noted, needed, need);
     }
     return closure;
 }
@@ -111,7 +112,8 @@ static void list_residue(struct warp_trace *trace, uint32_t slot_count, struct a
 {
     trace->residue.count = trace->clobbered.count = 0;
     for (const struct noted_step *noted = trace->steps.at; noted < trace->steps.at + trace->steps.count; noted++) {
-        for_each_input(trace, noted, &(struct lister){trace, arena}, list_check);
+        if (noted->has_checks)
+            for_each_input(trace, noted, &(struct lister){trace, arena}, list_check);
         if (noted->runs)
             *LIST_PUSH(arena, trace->residue) =
                 (struct residual_step){noted->step, .lanes = noted->mask, .is_global = noted->kind == STEP_GLOBAL};

@@ -17,6 +17,7 @@ static enum step_kind kind_of(const struct warp *warp, const struct step *step, 
     switch (step->op) {
     case OP_ALU:
         return insn->probe.unit_bytes ? STEP_ON_CHIP : STEP_PURE;
+    case OP_FORMULA:
     case OP_WINDOW:
         return STEP_PURE;
     case OP_SPECIAL:
@@ -96,6 +97,16 @@ bool source_is_free(const struct noted_step *noted, unsigned source)
     return source <= COPY_SOURCE && names_global(step, source);
 }
 
+/* 0 if all are as the first. The lanes are mixed apart, so that none waits for another. */
+static uint64_t other_lanes_digest(const struct reg *reg, uint32_t lanes, uint64_t first, provenance_id provenance)
+{
+    uint64_t digest = 0;
+    FOR_LANES (lane, lanes)
+        if (reg->value.at[lane] != first || provenance_of(reg, lane) != provenance)
+            digest += hash_mix(hash_mix(reg->value.at[lane], 1), (uint64_t)provenance_of(reg, lane) << 32 | lane);
+    return digest;
+}
+
 uint64_t reg_digest(const struct reg *reg, uint32_t lanes)
 {
     const uint32_t known = lanes & ~reg->unknown;
@@ -103,10 +114,7 @@ uint64_t reg_digest(const struct reg *reg, uint32_t lanes)
     const provenance_id provenance = known ? provenance_of(reg, first_lane(known)) : PROVENANCE_NONE;
     uint64_t digest = hash_mix(hash_mix((uint64_t)provenance << 32 | known, 1), first);
     /* Equal lanes give the same digest whether or not the register is marked as uniform. */
-    FOR_LANES (lane, reg->uniform ? 0 : known)
-        if (reg->value.at[lane] != first || provenance_of(reg, lane) != provenance)
-            digest = hash_mix(hash_mix(digest, (uint64_t)provenance_of(reg, lane) << 32 | lane), reg->value.at[lane]);
-    return digest;
+    return reg->uniform || !(known & (known - 1)) ? digest : digest + other_lanes_digest(reg, known, first, provenance);
 }
 
 uint64_t slot_digest(const struct warp *warp, uint32_t slot)
@@ -207,6 +215,19 @@ static void note_waits(struct warp *warp)
             note_step(warp, group->step, group->mask, group->mask);
 }
 
+void trace_extend(struct cluster *cluster, struct period *period)
+{
+    for (struct warp_trace *trace = period->warps; trace < period->warps + cluster->warp_count; trace++) {
+        for (uint32_t slot = 0; trace->has_residue && slot < cluster->program->slot_count; slot++)
+            trace->slots[slot].moves = trace->slots[slot].is_clobbered = false;
+        trace->residue.count = trace->clobbered.count = 0;
+        trace->has_residue = false;
+    }
+    period->rounds = 0;
+    period->is_hopeless = false;
+    cluster->recorded = period;
+}
+
 void trace_begin(struct cluster *cluster, struct period *period)
 {
     const uint32_t slot_count = cluster->program->slot_count;
@@ -220,7 +241,7 @@ void trace_begin(struct cluster *cluster, struct period *period)
         trace->steps.count = trace->digests.count = trace->residue.count = trace->clobbered.count = 0;
         trace->has_residue = false;
     }
-    period->step_count = period->rounds = 0;
+    period->step_count = period->rounds = period->extensions = 0;
     period->is_hopeless = period->has_followed_itself = false;
     cluster->recorded = period;
     for (uint32_t w = 0; w < cluster->warp_count; w++)

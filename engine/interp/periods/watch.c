@@ -4,7 +4,7 @@
  */
 #include "engine/interp/periods/periods.h"
 
-enum { FEWEST_STEPS = 4000, REMEMBERED_TRAILS = 512, MOST_ROUNDS = 4096, MOST_FALSE_STARTS = 6 };
+enum { FEWEST_STEPS = 4000, REMEMBERED_TRAILS = 512, MOST_ROUNDS = 4096, MOST_FALSE_STARTS = 6, MOST_EXTENSIONS = 1 };
 /* A period that has not been of use for so many times its length gives way to another. */
 enum { PATIENCE = 4 };
 
@@ -20,7 +20,8 @@ struct period_watch {
     uint32_t next_try;
 };
 
-static void try_skipping(struct cluster *cluster, struct period_watch *watch)
+/* Returns how often the period would have run from here. */
+static uint64_t try_skipping(struct cluster *cluster, struct period_watch *watch)
 {
     struct period *period = &watch->period;
     const bool has_just_run = watch->round == period->first_round + period->rounds;
@@ -28,11 +29,12 @@ static void try_skipping(struct cluster *cluster, struct period_watch *watch)
     const uint64_t ahead = periods_ahead(cluster, period, kept);
     watch->next_try = watch->round + period->rounds * (uint32_t)(ahead < kept ? ahead : kept) + 1;
     if (ahead <= kept)
-        return;
+        return ahead;
     periods_skip(cluster, period, ahead - kept);
     period->has_followed_itself = true;
     watch->next_start = watch->round + PATIENCE * period->rounds;
     watch->fewest_rounds = watch->failures = 0;
+    return ahead;
 }
 
 static void start_recording(struct cluster *cluster, struct period_watch *watch, uint64_t trail)
@@ -63,7 +65,9 @@ static void go_on_recording(struct cluster *cluster, struct period_watch *watch,
         period->rounds = rounds;
         watch->next_start = watch->round + rounds;
         watch->fewest_rounds = rounds + 1;
-        try_skipping(cluster, watch);
+        /* A loop too short to be skipped may lie within one that is not. */
+        if (!try_skipping(cluster, watch) && period->extensions++ < MOST_EXTENSIONS)
+            trace_extend(cluster, period);
     } else if (rounds > MOST_ROUNDS ||
                (!watch->fewest_rounds && watch->failures < MOST_FALSE_STARTS && seen_round > period->first_round)) {
         /* It began in a prologue, and a loop has come round since. */

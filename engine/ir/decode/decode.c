@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FRAME_BYTES = 512 << 10 };
+enum { MAX_FRAME_BYTES = 512 << 10, MOST_CLONED_INSNS = 100000 };
 
 uint32_t function_index(struct decoder *decoder, const struct ptx_function *function)
 {
@@ -17,6 +17,26 @@ uint32_t function_index(struct decoder *decoder, const struct ptx_function *func
         LIST_PUSH(decoder->arena, code->functions)->ptx = function;
     }
     return place;
+}
+
+static bool is_recursive(const struct decoder *decoder, const struct ptx_function *callee)
+{
+    for (uint32_t f = decoder->function; f; f = decoder->code->functions.at[f].cloned_for)
+        if (decoder->code->functions.at[f].ptx == callee)
+            return true;
+    return false;
+}
+
+uint32_t callee_index(struct decoder *decoder, const struct ptx_function *callee)
+{
+    struct code *code = decoder->code;
+    const bool may_clone = code->debug && !callee->is_kernel && !is_recursive(decoder, callee);
+    const struct ptx_body *body = may_clone ? ptx_body(decoder->module, callee, &(struct reason){0}) : NULL;
+    if (!body || body->insn_count >= MOST_CLONED_INSNS - decoder->cloned_insns)
+        return function_index(decoder, callee);
+    decoder->cloned_insns += body->insn_count + 1;
+    *LIST_PUSH(decoder->arena, code->functions) = (struct function){.ptx = callee, .cloned_for = decoder->function};
+    return (uint32_t)code->functions.count - 1;
 }
 
 void take_address(struct decoder *decoder, const struct ptx_function *function)
@@ -213,14 +233,17 @@ static bool decode_function_body(struct decoder *decoder)
 }
 
 /* Tells the slicer that the callee's parameters come from the caller's, and the other way for its results. */
-static void link_call(struct decoder *decoder, uint32_t site, uint32_t callee_index)
+static void link_call(struct decoder *decoder, uint32_t site, uint32_t index)
 {
     struct code *code = decoder->code;
     const struct insn call = code->insns.at[site];
-    const struct function *callee = &code->functions.at[callee_index];
+    const struct function *callee = &code->functions.at[index];
     if (call.call.argument_count != callee->body->param_count)
         return;
-    *LIST_PUSH(decoder->arena, code->functions.at[code->blocks.at[call.block].function].callees) = callee_index;
+    *LIST_PUSH(decoder->arena, code->functions.at[code->blocks.at[call.block].function].callees) = index;
+    code->functions.at[index].call_count++;
+    code->functions.at[index].last_call = site;
+    code->functions.at[index].runs_in_loop |= code->blocks.at[call.block].loop != NONE;
     for (uint32_t i = 0; i < call.call.argument_count; i++)
         emit_helper(decoder, OP_LINK, callee->params[i].token, call.call.arguments[i].token)->block = NONE;
     for (uint32_t i = 0; i < call.call.result_count && i < callee->body->result_count; i++)
@@ -306,6 +329,8 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
 {
     struct decoder *decoder = &(struct decoder){.code = code, .module = module, .arena = arena, .why = why};
     code->debug = ptx_target(module).debug;
+    code->is_cubs = !strncmp(kernel->name, "_ZN3cub", strlen("_ZN3cub")) ||
+                    !strncmp(kernel->name, "_ZN6thrust", strlen("_ZN6thrust"));
     LIST_PUSH(arena, code->constants)->unknown = true;
     bool any_indirect = false;
     for (function_index(decoder, kernel); decoder->function < code->functions.count; decoder->function++) {
@@ -323,6 +348,8 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
     loops_classify(code, arena);
     copies_recognise(code, arena);
     literals_forward(code, arena);
+    formats_find(code, arena);
+    parameters_find(code);
     peeks_find(code, arena);
     replicas_find(code, arena);
     return shared_layout_of(module, kernel, device_arch, arena, &code->layout, why);

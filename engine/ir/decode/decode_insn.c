@@ -38,8 +38,8 @@ static void note_bit_movement(struct insn *insn, const struct ptx_mnemonic *mnem
     static const struct {
         const char *opcode;
         uint8_t steering_sources;
-    } movers[] = {{"mov", 0},  {"cvt", 0},  {"shl", 2}, {"shr", 2}, {"prmt", 4},
-                  {"selp", 4}, {"slct", 4}, {"shf", 4}, {"bfe", 6}, {"bfi", 12}};
+    } movers[] = {{"mov", 0},  {"cvt", 0}, {"shl", 2}, {"shr", 2},  {"prmt", 4}, {"selp", 4},
+                  {"slct", 4}, {"shf", 4}, {"bfe", 6}, {"bfi", 12}, {"brev", 0}};
     insn->alu.coarsens = insn->variant == FLOW_COMPARE || insn->variant == FLOW_AND || insn_is(insn, "shr") ||
                          insn_is(insn, "bfe") || insn_is(insn, "div");
     insn->alu.ands = strcmp(mnemonic->opcode, "and") == 0;
@@ -54,6 +54,25 @@ static void note_bit_movement(struct insn *insn, const struct ptx_mnemonic *mnem
         }
 }
 
+static enum bit_reach reach_of(const struct insn *insn)
+{
+    const uint8_t shape = insn->alu.shape, type = insn->alu.op.result_type;
+    if (insn->alu.op.result_count != 1)
+        return REACH_ALL;
+    if (insn_is(insn, "lop3"))
+        return REACH_BY_TABLE;
+    if (insn_is(insn, "xor") || insn_is(insn, "not"))
+        return REACH_ITS_PLACE;
+    if (insn_is(insn, "dp4a"))
+        return REACH_BY_DOT_PRODUCT;
+    if (alu_element_bits(&insn->alu.op))
+        return REACH_ITS_ELEMENT;
+    if (shape == SHAPE_SUM || shape == SHAPE_DIFFERENCE || shape == SHAPE_NEGATION ||
+        (insn_is(insn, "add") && (type == PTX_U16X2 || type == PTX_S16X2) && !ptx_has(insn->ptx->mnemonic, "sat")))
+        return REACH_UPWARD;
+    return shape == SHAPE_PRODUCT ? REACH_BY_PRODUCT : REACH_ALL;
+}
+
 bool decode_arithmetic(struct decoder *decoder)
 {
     struct insn *insn = &decoder->insn;
@@ -65,6 +84,7 @@ bool decode_arithmetic(struct decoder *decoder)
     insn->variant = flow_of(ptx->mnemonic, op);
     note_bit_movement(insn, ptx->mnemonic);
     decode_algebra(decoder);
+    insn->alu.reach = reach_of(insn);
     add_result(decoder, operand_at(decoder, 0));
     for (uint32_t i = 1; i < ptx->operand_count; i++)
         add_typed_sources(decoder, &ptx->operands[i], op->source_types, ALU_MAX_SOURCES);
@@ -105,7 +125,7 @@ static bool decode_hint(struct decoder *decoder)
 
 static bool decode_grid_dependency(struct decoder *decoder)
 {
-    decoder->insn.op = has(decoder, "wait") ? OP_GRID_WAIT : OP_LINK;
+    decoder->insn.op = has(decoder, "wait") ? OP_GRID_WAIT : OP_GRID_TRIGGER;
     return true;
 }
 
@@ -182,7 +202,7 @@ bool decode_call(struct decoder *decoder)
     if (target->function && !target->function->is_defined)
         return decode_service(decoder, target->function->name);
     insn->op = OP_CALL;
-    insn->number = target->function ? function_index(decoder, target->function) : NONE;
+    insn->number = target->function ? callee_index(decoder, target->function) : NONE;
     if (!target->function)
         add_source(decoder, target, PTX_U64);
     end_control(decoder);

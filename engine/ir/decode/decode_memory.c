@@ -167,6 +167,7 @@ bool decode_atomic(struct decoder *decoder)
     insn->memory.is_signed = false;
     insn->memory.strength = STRONG;
     insn->memory.scope = scope_of(decoder);
+    decoder->code->narrows_shared_scope |= insn->memory.scope == SCOPE_BLOCK && insn->memory.addresses[0].cluster_wide;
     return shaped && (!insn->result_count || insn->result_count == values) &&
            insn->source_count == 1 + values * insn->memory.atomic.operand_count;
 }

@@ -17,7 +17,7 @@ struct decoder {
     struct arena *arena;
     struct reason *why;
     uint32_t recent_constants[CONSTANT_BUCKETS];
-    uint32_t stores;
+    uint32_t stores, cloned_insns;
 
     /* The function in hand. */
     uint32_t function;
@@ -73,6 +73,12 @@ struct insn *emit_helper(struct decoder *decoder, enum op op, uint32_t result, u
 const struct frame_slot *frame_slot_of(const struct decoder *decoder, const struct ptx_variable *variable);
 /* The index in code->functions, where it is queued for decoding if it is new. */
 uint32_t function_index(struct decoder *decoder, const struct ptx_function *function);
+/*
+ * The same for the target of a direct call. A -G build inlines only what is forced, so there each call gets a clone of
+ * its callee: a site then names the calls that lead to it, and what one call needs in the slice does not burden the
+ * others.
+ */
+uint32_t callee_index(struct decoder *decoder, const struct ptx_function *callee);
 /* Makes `function` a possible target of indirect calls. */
 void take_address(struct decoder *decoder, const struct ptx_function *function);
 

@@ -40,6 +40,8 @@ struct alu_op {
 
 /* False if the instruction is not one of these, or has a form that is not modelled. */
 bool alu_decode(const struct ptx_insn *insn, struct alu_op *op);
+/* Of a video instruction that makes each element from the two in its own place; else 0. */
+unsigned alu_element_bits(const struct alu_op *op);
 
 struct atomic_op;
 typedef uint64_t atomic_function(const struct atomic_op *op, uint64_t old, uint64_t operand, uint64_t second,

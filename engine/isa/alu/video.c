@@ -11,6 +11,17 @@
  */
 enum { SELECT_D, SELECT_A, SELECT_B, WHOLE_REGISTER = 32 << 8 };
 
+static const uint16_t default_selectors[][3] = {
+    {WHOLE_REGISTER, WHOLE_REGISTER, WHOLE_REGISTER}, {0x3, 0x10, 0x32}, {0xf, 0x3210, 0x7654}};
+
+unsigned alu_element_bits(const struct alu_op *op)
+{
+    return op->elements > 1 && !(op->flags & M_ADD) &&
+                   !memcmp(op->selectors, default_selectors[op->elements / 2], sizeof op->selectors)
+               ? 32 / op->elements
+               : 0;
+}
+
 static bool decode_part(const char *name, uint16_t *selector)
 {
     unsigned bits = name[0] == 'b' ? 8 : 16, index = (unsigned)(name[1] - '0');
@@ -35,10 +46,8 @@ static bool decode_elements(const char *name, unsigned elements, bool is_mask, u
 
 bool alu_decode_selectors(const struct ptx_insn *insn, struct alu_op *op)
 {
-    static const uint16_t defaults[][3] = {
-        {WHOLE_REGISTER, WHOLE_REGISTER, WHOLE_REGISTER}, {0x3, 0x10, 0x32}, {0xf, 0x3210, 0x7654}};
     op->elements = strchr(insn->mnemonic->opcode, '4') ? 4 : strchr(insn->mnemonic->opcode, '2') ? 2 : 1;
-    memcpy(op->selectors, defaults[op->elements / 2], sizeof op->selectors);
+    memcpy(op->selectors, default_selectors[op->elements / 2], sizeof op->selectors);
     for (uint32_t i = 0; i < insn->operand_count; i++) {
         const char *name = insn->operands[i].kind == PTX_REGISTER ? insn->operands[i].name : NULL;
         if (!name)

@@ -2,6 +2,7 @@
 #include "engine/isa/matrix/block.h"
 
 #include <fenv.h>
+#include <immintrin.h>
 #include <string.h>
 
 #include "engine/isa/alu/floats.h"
@@ -105,6 +106,21 @@ static VECTOR_CLONES void multiply_reals(const struct product *product, const st
     write_halves(d[0], kept);
 }
 
+/* The usual case. No product of halves overflows or underflows, so fusing it with its sum changes no bit. */
+static WITH_FMA void multiply_halves(const struct strip *a, const struct strip *b, const struct lanes *const c[],
+                                     struct lanes *const d[])
+{
+    const line_reals *columns = (const line_reals *)b->reals;
+    line_reals rows[BLOCK_LINES];
+    read_reals(PTX_F32, c, rows);
+    for (unsigned k = 0; k < a->depth; k++) {
+#pragma GCC unroll 8
+        for (unsigned row = 0; row < BLOCK_LINES; row++)
+            rows[row] = _mm256_fmadd_ps(_mm256_set1_ps(a->reals[k][row]), columns[k], rows[row]);
+    }
+    write_floats(d, rows);
+}
+
 /* ---- s32 accumulators ---- */
 
 static VECTOR_CLONES void sum_integers(bool sparse, const struct strip *a, const struct strip *b,
@@ -204,6 +220,10 @@ void block_multiply(const struct product *product, const struct strip *a, const 
         multiply_integers(product, a, b, c, values);
     } else if (product->d_type == PTX_F64) {
         multiply_doubles(product, a, b, c, values);
+    } else if (product->a_type == PTX_F16 && product->c_type == PTX_F32 && product->d_type == PTX_F32 &&
+               !product->sparse && has_fma()) {
+        multiply_halves(a, b, c, d);
+        return;
     } else {
         multiply_reals(product, a, b, c, d);
         return;

@@ -29,6 +29,14 @@ typedef uint32_t line_words __attribute__((vector_size(BLOCK_LINES * sizeof(uint
 typedef int32_t line_integers __attribute__((vector_size(sizeof(line_words)), may_alias));
 typedef float line_reals __attribute__((vector_size(sizeof(line_words)), may_alias));
 
+/* For fast paths. Every processor with AVX2 and FMA also has F16C. */
+#define WITH_FMA __attribute__((target("avx2,fma,f16c"), flatten))
+
+static inline bool has_fma(void)
+{
+    return HAS_FAST_PATHS && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+
 /* As f16_to_float, of the low half of each word. */
 static inline void halves_to_reals(line_reals *reals, const line_words *words)
 {

@@ -2,6 +2,8 @@
 #include "engine/isa/alu/formats.h"
 #include "engine/isa/matrix/block.h"
 
+#include <immintrin.h>
+
 /* Transposes the low or the high words of a register: a quad of lanes for each line, to a vector for each member. */
 static inline void gather_words(const struct lanes *from, unsigned shift, line_words *to, unsigned step)
 {
@@ -97,6 +99,19 @@ static VECTOR_CLONES void widen(struct strip *strip, enum ptx_type type, unsigne
     }
 }
 
+static WITH_FMA void widen_halves(struct strip *strip, unsigned word_count)
+{
+    const __m256i lows_then_highs =
+        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
+    line_reals *reals = (line_reals *)strip->reals;
+    for (unsigned word = 0; word < word_count; word++) {
+        const __m256i sorted = _mm256_shuffle_epi8(*(const __m256i *)strip->words[word], lows_then_highs);
+        const __m256i halves = _mm256_permute4x64_epi64(sorted, _MM_SHUFFLE(3, 1, 2, 0));
+        reals[2 * word] = _mm256_cvtph_ps(_mm256_castsi256_si128(halves));
+        reals[2 * word + 1] = _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1));
+    }
+}
+
 static void find_suspects(struct strip *strip, enum ptx_type type, unsigned word_count)
 {
     uint32_t used_bits = type == PTX_TF32 ? UINT32_MAX << TF32_UNUSED_BITS : UINT32_MAX;
@@ -113,6 +128,8 @@ static void prepare(struct strip *strip, const struct product *product, enum ptx
     strip->depth = word_count * WORD_BITS / ptx_type_bits(type);
     if (product->taints)
         find_suspects(strip, type, word_count);
+    else if (type == PTX_F16 && has_fma())
+        widen_halves(strip, word_count);
     else
         widen(strip, type, word_count);
 }

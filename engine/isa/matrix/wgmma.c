@@ -158,7 +158,7 @@ union chunk {
     uint16_t halves[BLOCK_LINES];
 };
 
-static union chunk read_chunk(const struct wgmma_operands *operands, uint32_t address)
+static inline union chunk read_chunk(const struct wgmma_operands *operands, uint32_t address)
 {
     union chunk chunk = {0};
     if (address + sizeof chunk <= operands->shared_bytes)

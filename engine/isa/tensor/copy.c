@@ -119,11 +119,12 @@ static inline void visit_span(const struct walk *walk, uint64_t row_address, uin
         uint32_t address = walk->shared_address + from;
         uint32_t flip = (address >> PATTERN_ROW_SHIFT) * walk->atom_bytes & walk->swizzled_bits;
         struct tensor_piece piece = {row_address + tensor_global_bytes(walk->padded_bits, from), address ^ flip,
-                                     to - from, region == INSIDE, region == OVERWRITTEN};
+                                     to - from, region == INSIDE, .overwritten = region == OVERWRITTEN};
         if (walk->padded_bits) {
             piece.size_bytes = TENSOR_CHUNK_BYTES;
         } else if (walk->joins_rows && to - from == walk->shared_pitch) {
             piece.shared_address = address;
+            piece.flip = (uint8_t)flip;
         } else if (walk->swizzled_bits) {
             /* Chunks stay together up to the lowest bit that is flipped. */
             uint32_t limits = flip | 1U << PATTERN_ROW_SHIFT;
@@ -221,7 +222,7 @@ static void cut_rows(struct walk *walk, const struct tensor_copy *copy)
     walk->swizzled_bits = span ? span - walk->atom_bytes : 0;
     /* A row that is narrower than the swizzle still takes its whole span. */
     walk->shared_pitch = span && !map->interleave ? span : walk->row_bytes;
-    walk->joins_rows = copy->places_only && !map->interleave;
+    walk->joins_rows = copy->joins_rows && !map->interleave;
 }
 
 bool tensor_copy_is_plain(const struct tensor_map *map, const struct tensor_copy *copy, struct tensor_piece *span)

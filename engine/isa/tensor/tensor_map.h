@@ -77,6 +77,7 @@ struct tensor_piece {
     bool inside; /* if not, a load fills it and a store skips it */
     /* Not inside, yet a store writes it: the rest of the 16 bytes in which a row of the tensor ends. */
     bool overwritten;
+    uint8_t flip; /* of a joined row: the bits that the swizzle inverts in the shared address of each of its bytes */
 };
 
 struct tensor_copy {
@@ -84,8 +85,8 @@ struct tensor_copy {
     uint16_t im2col_offsets[3];
     uint32_t shared_address;
     bool is_store;
-    bool four_rows;   /* the coordinates are a column and TENSOR_GATHERED_ROWS rows */
-    bool places_only; /* which byte goes where does not matter, so a swizzled row may be one piece */
+    bool four_rows;  /* the coordinates are a column and TENSOR_GATHERED_ROWS rows */
+    bool joins_rows; /* a swizzled row may be one piece */
 };
 
 /* Whether the hardware takes these coordinates. If not, `why` says what is wrong with them. */

@@ -41,4 +41,10 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
     finding_help(finding, "declare `%s` with `__align__(%u)`", variable->name, access->align);
 }
 
-const struct rule alignment_by_luck = {ON(SHARED_ACCESS), .on_event = on_event};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    (void)code;
+    return insn->op != OP_WGMMA;
+}
+
+const struct rule alignment_by_luck = {ON(SHARED_ACCESS), .on_event = on_event, .heeds = heeds};

@@ -69,4 +69,9 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
             report(cluster, &tiles->list.at[i], event_stamp(cluster, event));
 }
 
-const struct rule swizzle_off_period = {ON(TENSOR_COPY) | ON(SHARED_ACCESS), .on_event = on_event};
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    return code->uses[OP_TENSOR_COPY] && insn->op != OP_WGMMA && insn->op != OP_MBAR_WAIT && insn->op != OP_MBAR_UPDATE;
+}
+
+const struct rule swizzle_off_period = {ON(TENSOR_COPY) | ON(SHARED_ACCESS), .on_event = on_event, .heeds = heeds};

@@ -10,22 +10,29 @@
 struct published {
     uint32_t in_block, in_cluster;
     uint32_t last_store;
-    bool has_stored_remotely;
+    /* The first warp's speak for all. The latter: some store may not be published in its block, or in its cluster. */
+    bool has_stored_remotely, may_have_news[2];
 };
+
+static void raise_published(struct published *warp, uint32_t time, bool to_cluster)
+{
+    warp->in_block = time > warp->in_block ? time : warp->in_block;
+    warp->in_cluster = to_cluster && time > warp->in_cluster ? time : warp->in_cluster;
+}
 
 static void publish(struct cluster_record *cluster, struct published *warps, const struct event *event, bool to_cluster)
 {
-    uint32_t times[MAX_CLUSTER_WARPS] = {0};
-    bool has_news = !HAS_FAST_PATHS;
-    for (uint32_t w = 0; w < cluster->warp_count; w++)
-        has_news |= warps[w].last_store > (to_cluster ? warps[w].in_cluster : warps[w].in_block);
-    if (has_news)
-        warp_known_times(&cluster->warps[event->warp], event->lanes, times);
-    else if (event->lanes)
-        times[event->warp] = cluster->warps[event->warp].order->now;
+    uint32_t times[MAX_CLUSTER_WARPS];
+    if (HAS_FAST_PATHS && !warps->may_have_news[to_cluster]) {
+        raise_published(&warps[event->warp], event->lanes ? cluster->warps[event->warp].order->now : 0, to_cluster);
+        return;
+    }
+    warp_known_times(&cluster->warps[event->warp], event->lanes, times);
+    warps->may_have_news[to_cluster] = false;
     for (uint32_t w = 0; w < cluster->warp_count; w++) {
-        warps[w].in_block = times[w] > warps[w].in_block ? times[w] : warps[w].in_block;
-        warps[w].in_cluster = to_cluster && times[w] > warps[w].in_cluster ? times[w] : warps[w].in_cluster;
+        raise_published(&warps[w], times[w], to_cluster);
+        warps->may_have_news[to_cluster] |=
+            warps[w].last_store > (to_cluster ? warps[w].in_cluster : warps[w].in_block);
     }
 }
 
@@ -75,8 +82,10 @@ void relaxed_arrivals_event(struct cluster_record *cluster, const struct event *
     const struct access *access = event->memory.access;
     const bool is_access =
         event->kind == EVENT_SHARED_ACCESS || event->kind == EVENT_GLOBAL_ACCESS || event->kind == EVENT_FLAG_ACCESS;
-    if (is_access && access->role == ROLE_WRITE && access->performer == BY_THREAD)
+    if (is_access && access->role == ROLE_WRITE && access->performer == BY_THREAD) {
         warps[event->warp].last_store = cluster->warps[event->warp].order->now;
+        warps->may_have_news[false] = warps->may_have_news[true] = true;
+    }
     if (event->kind == EVENT_SHARED_ACCESS) {
         const bool is_remote = &cluster->ctas[access->rank] != cluster->warps[event->warp].cta;
         const bool is_plain = insn->op == OP_LOAD || insn->op == OP_STORE || insn->op == OP_LDMATRIX ||

@@ -52,8 +52,7 @@ void warpgroup_check_store(struct cluster_record *cluster, const struct event *e
 {
     const struct access *access = event->memory.access;
     const struct block_record *cta = &cluster->ctas[access->rank];
-    const enum op op = access->step->op;
-    if (!cta->warpgroups || access->role != ROLE_WRITE || (op != OP_STORE && op != OP_STMATRIX))
+    if (!cta->warpgroups || access->role != ROLE_WRITE)
         return;
     for (uint32_t group = 0; group < cluster->state->block_warps / WARPGROUP_WARPS; group++)
         if (cta->warpgroups[group].agent)

@@ -13,9 +13,11 @@ static const struct rule *const rules[RULE_COUNT] = {
 };
 #undef RULE
 
+enum { KNOWN_BIT = 31 };
+
 struct findings findings_new(uint32_t disabled_rules, struct arena *arena)
 {
-    _Static_assert(RULE_COUNT <= 32 && EVENT_KINDS <= 32, "each has a bit in a word");
+    _Static_assert((int)RULE_COUNT <= KNOWN_BIT && EVENT_KINDS <= 32, "each has a bit in a word");
     struct findings findings = {.disabled_rules = disabled_rules, .arena = arena};
     for (enum rule_id id = 0; id < RULE_COUNT; id++)
         FOR_LANES (kind, rules[id]->events)
@@ -23,11 +25,27 @@ struct findings findings_new(uint32_t disabled_rules, struct arena *arena)
     return findings;
 }
 
+static __attribute__((noinline)) uint32_t find_heeders(struct findings *findings, const struct code *code,
+                                                       uint32_t site)
+{
+    uint32_t heeders = 1U << KNOWN_BIT;
+    for (enum rule_id id = 0; id < RULE_COUNT; id++)
+        if (!rules[id]->heeds || rules[id]->heeds(code, &code->insns.at[site]))
+            heeders |= 1U << id;
+    if (!findings->heeders)
+        findings->heeders = ARENA_NEW(findings->arena, uint32_t, code->insns.count);
+    return findings->heeders[site] = heeders;
+}
+
 /* Rules hear of an event first, and so find the analyses as they were before it. */
 static void on_event(void *context, const struct event *event)
 {
     struct cluster_record *cluster = context;
-    FOR_LANES (id, cluster->group->findings->listeners[event->kind])
+    struct findings *findings = cluster->group->findings;
+    uint32_t heeders = !event->step ? UINT32_MAX : findings->heeders ? findings->heeders[event->step->site] : 0;
+    if (!heeders)
+        heeders = find_heeders(findings, cluster->state->code, event->step->site);
+    FOR_LANES (id, findings->listeners[event->kind] & heeders)
         /* A taint pass repeats its detect pass, so it adds only the uses of bad reads. */
         if (!cluster->taint_pass || rules[id]->hears_taint_passes)
             rules[id]->on_event(cluster, event);

@@ -113,16 +113,8 @@ static void add_frames(struct site *site, struct frame *frames, const struct ins
 /* The call that leads to an instruction's function, if there is only one. */
 static const struct insn *only_caller(const struct code *code, const struct insn *insn)
 {
-    const struct insn *found = NULL;
-    uint32_t function = code->blocks.at[insn->block].function;
-    for (const struct insn *call = code->insns.at; function && call < code->insns.at + code->insns.count; call++) {
-        if (call->op != OP_CALL || call->number != function || call->block == NONE)
-            continue;
-        if (found)
-            return NULL;
-        found = call;
-    }
-    return code->functions.at[function].address_taken ? NULL : found;
+    const struct function *function = &code->functions.at[code->blocks.at[insn->block].function];
+    return function->call_count == 1 ? &code->insns.at[function->last_call] : NULL;
 }
 
 static void add_site(struct pending_finding *finding, uint64_t cluster, struct stamp stamp, const char *label,

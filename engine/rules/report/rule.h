@@ -17,6 +17,8 @@ struct rule {
     bool hears_taint_passes; /* and not only detect passes */
     /* May be NULL. A value from a bad read was used. */
     void (*on_misuse)(struct cluster_record *cluster, const struct cause *cause);
+    /* May be NULL. It hears an instruction's events only if this is true. */
+    bool (*heeds)(const struct code *code, const struct insn *insn);
 };
 
 /* See rules.def. */
@@ -59,6 +61,7 @@ struct pending_finding {
 struct findings {
     uint32_t disabled_rules;
     uint32_t listeners[EVENT_KINDS]; /* a bit for each rule */
+    uint32_t *heeders;               /* likewise, by site; 0 until it has had an event */
     struct arena *arena;
     struct table by_key;
     struct pending_finding *newest;

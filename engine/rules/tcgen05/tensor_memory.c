@@ -233,5 +233,11 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         memory->blocks[cluster->warps[event->warp].cta->shared.rank].relinquished = event_stamp(cluster, event);
 }
 
+static bool heeds(const struct code *code, const struct insn *insn)
+{
+    (void)insn;
+    return code->uses_tensor_memory;
+}
+
 const struct rule tensor_memory = {ON(COLUMNS) | ON(INSTRUCTION) | ON(ILLEGAL) | ON(ACCUMULATOR_READ) | ON(END),
-                                   on_event, .on_misuse = tensor_conflict};
+                                   on_event, .on_misuse = tensor_conflict, .heeds = heeds};

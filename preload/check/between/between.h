@@ -45,7 +45,7 @@ struct operation *between_operation(enum operation_kind kind, const struct trans
 /* Work that may write anything, and that may wait for anything if `is_opaque`. */
 void between_unknown_work(CUstream stream, bool is_opaque);
 /* Reports what they show, and releases them. `operation` is the new one, if any. */
-void between_settle(struct operation *operation, struct suspicions *suspicions, bool starts_early);
+void between_settle(struct operation *operation, struct suspicions *suspicions);
 
 /* first_use.c */
 
@@ -92,8 +92,21 @@ struct phrase operation_name(const struct operation *operation);
 enum rivalry { RIVALS_ON_STREAMS, RIVALS_IN_GRAPH, RIVALS_BY_EARLY_START };
 
 void stream_race_check(struct operation *earlier, struct operation *later, enum rivalry rivalry);
-/* Compares the nodes of a graph that no path connects. There is an operation, or NULL, for each of its steps. */
-void stream_race_check_graph(const struct graph_nodes *nodes, struct operation *const *operations);
+
+/* branches.c */
+
+/* Zero-initialise. */
+struct branches {
+    const struct graph_nodes *nodes;
+    size_t words;                  /* in a set of steps */
+    uint64_t *ancestors;           /* a set for each step */
+    struct operation **operations; /* a reference, or NULL, for each step; NULL unless they are being compared */
+};
+
+void branches_open(struct branches *branches, const struct graph_nodes *nodes);
+/* Call for each step in turn, once its operation is set. */
+void branches_compare(const struct branches *branches, size_t index);
+void branches_close(struct branches *branches);
 
 /* host_race.c */
 
@@ -109,6 +122,9 @@ void host_race_report_access(const struct operation *operation, uint64_t address
  * must run between these two. Pairs nest, and do nothing on a GPU.
  */
 void guard_pages_lift(void);
+/* For a call that touches no device memory but this transfer's. */
+void guard_pages_lift_for(const struct transfer *transfer);
+#define NO_TRANSFER (&(const struct transfer){0})
 void guard_pages_restore(void);
 void guard_pages_restore_after_launch(void);
 void guard_pages_after_fork(void);

@@ -14,7 +14,7 @@ static struct stream *running_stream(CUstream handle)
 
 static void settle(struct suspicions *suspicions)
 {
-    between_settle(NULL, suspicions, false);
+    between_settle(NULL, suspicions);
     guard_pages_restore();
 }
 
@@ -22,7 +22,7 @@ void between_complete_stream(CUstream handle, enum completion completion)
 {
     struct suspicions suspicions = {0};
     struct stream *stream = running_stream(handle);
-    guard_pages_lift();
+    guard_pages_lift_for(NO_TRANSFER);
     if (stream)
         order_complete_stream(stream, completion, &suspicions);
     settle(&suspicions);
@@ -31,7 +31,7 @@ void between_complete_stream(CUstream handle, enum completion completion)
 void between_complete_event(CUevent event, enum completion completion)
 {
     struct suspicions suspicions = {0};
-    guard_pages_lift();
+    guard_pages_lift_for(NO_TRANSFER);
     order_complete_event(event, completion, &suspicions);
     settle(&suspicions);
 }
@@ -39,7 +39,7 @@ void between_complete_event(CUevent event, enum completion completion)
 void between_complete_context(CUcontext context, enum completion completion)
 {
     struct suspicions suspicions = {0};
-    guard_pages_lift();
+    guard_pages_lift_for(NO_TRANSFER);
     order_complete_context(context, completion, &suspicions);
     settle(&suspicions);
 }
@@ -69,7 +69,9 @@ void between_host_function(CUstream handle, const void *function)
         between_unknown_work(handle, false);
     } else if (stream) {
         between_complete_stream(handle, COMPLETION_POSSIBLE);
-        order_issue_opaque(stream);
+        /* On a virtual device it ends before the call returns, and so cannot wait for anything that comes later. */
+        if (!function || !driver()->virtual_read)
+            order_issue_opaque(stream);
     }
 }
 
@@ -81,16 +83,27 @@ void between_write_value(CUstream stream, uint64_t address, uint64_t size_bytes)
     between_complete_stream(stream, COMPLETION_POSSIBLE);
 }
 
-static struct transfer whole(uint64_t address, uint64_t size_bytes)
-{
-    return transfer_of_bytes(CU_MEMORYTYPE_DEVICE, address, 0, 0, size_bytes);
-}
-
 void between_allocate_async(uint64_t address, uint64_t size_bytes, CUstream stream)
 {
-    const struct transfer bytes = whole(address, size_bytes);
+    const struct transfer bytes = transfer_of_whole(address, size_bytes);
     if (size_bytes)
         operation_release(between_operation(OPERATION_ALLOCATION, &bytes, running_stream(stream)));
+}
+
+/* cuMemFree does not wait for the users of stream-ordered memory. */
+static void check_unordered_free(const struct transfer *bytes)
+{
+    static const struct stream host;
+    struct suspicions suspicions = {0};
+    struct operation *operation = operation_of_transfer(OPERATION_FREE, bytes);
+    if (operation)
+        order_find_rivals(&host, operation, &suspicions);
+    for (size_t i = 0; i < suspicions.rival_count; i++) {
+        if (suspicions.rivals[i]->kind == OPERATION_KERNEL)
+            stream_race_check(suspicions.rivals[i], operation, RIVALS_ON_STREAMS);
+        operation_release(suspicions.rivals[i]);
+    }
+    operation_release(operation);
 }
 
 void between_free(uint64_t address, CUstream stream)
@@ -98,10 +111,12 @@ void between_free(uint64_t address, CUstream stream)
     struct range allocation;
     if (allocations_find(address, &allocation) != LIVE)
         return;
-    const struct transfer bytes = whole(allocation.base, allocation.end - allocation.base);
+    const struct transfer bytes = transfer_of_whole(allocation.base, allocation.end - allocation.base);
     if (stream && allocation.kind == MEMORY_POOL)
         operation_release(between_operation(OPERATION_FREE, &bytes, running_stream(stream)));
-    else if (!stream)
+    else if (allocation.kind == MEMORY_POOL)
+        check_unordered_free(&bytes);
+    if (!stream)
         between_complete_context(NULL, COMPLETION_SEEN);
     order_forget_bytes(allocation.base, allocation.end);
 }
@@ -121,13 +136,18 @@ static void report(enum rule_id rule, enum severity severity, uint64_t address, 
 
 enum place { IN_DEVICE, IN_PINNED, IN_MANAGED, IN_PAGEABLE };
 
-/* By a route that we do not hook. A pool keeps freed memory mapped. */
-static bool allocation_is_reused(uint64_t address, const struct range *freed)
+/*
+ * The host may have been given the addresses of a freed allocation, but then the driver accepts them. So may the
+ * device, by a route that we do not hook. Only a pool keeps freed memory mapped.
+ */
+static bool is_still_freed(const struct transfer_side *side, const struct range *freed, bool is_refused)
 {
     CUdeviceptr base;
     size_t size_bytes;
-    return freed->kind != MEMORY_POOL && freed->kind != MEMORY_BLOCK &&
-           driver()->cuMemGetAddressRange_v2(&base, &size_bytes, address) == CUDA_SUCCESS;
+    if (driver()->cuMemGetAddressRange_v2(&base, &size_bytes, side->address) == CUDA_SUCCESS)
+        return freed->kind == MEMORY_POOL ||
+               (freed->kind == MEMORY_BLOCK && (is_refused || side->type == CU_MEMORYTYPE_DEVICE));
+    return is_refused || side->type == CU_MEMORYTYPE_DEVICE;
 }
 
 /* Also reports a side that leaves its allocation. */
@@ -139,9 +159,8 @@ static enum place check_side(const struct transfer *transfer, const struct trans
         side->address ? allocations_find_in(side->address, VIEW_OF_LAUNCH, &allocation) : ABSENT;
     const char *what = transfer_is_memset(transfer) ? "a memset" : "a copy",
                *verb = side == &transfer->to ? "writes" : "reads";
-    /* The host may have been given the addresses of a freed allocation, but then the driver accepts them. */
     if (presence == FREED && allocation_starts_unwritten(&allocation) &&
-        (is_refused || side->type == CU_MEMORYTYPE_DEVICE) && !allocation_is_reused(side->address, &allocation)) {
+        is_still_freed(side, &allocation, is_refused)) {
         reason_set(&message, "%s %s an allocation of %" PRIu64 " bytes that has been freed", what, verb,
                    allocation.end - allocation.base);
         report(RULE_GLOBAL_OUT_OF_BOUNDS, SEVERITY_ERROR, side->address, message.text, "free it after its last use");
@@ -154,7 +173,7 @@ static enum place check_side(const struct transfer *transfer, const struct trans
         report(RULE_GLOBAL_OUT_OF_BOUNDS, SEVERITY_ERROR, side->address, message.text,
                "check its size, offset and pitch, which are in bytes, against those of the allocation");
     }
-    return allocation.kind == MEMORY_MANAGED ? IN_MANAGED : allocation_is_hosts(&allocation) ? IN_PINNED : IN_DEVICE;
+    return allocation_is_managed(&allocation) ? IN_MANAGED : allocation_is_hosts(&allocation) ? IN_PINNED : IN_DEVICE;
 }
 
 void between_check_bounds(const struct transfer *transfer)

@@ -7,9 +7,6 @@
 #include "preload/python/python.h"
 #include "preload/state/memory/unwritten.h"
 
-#define LOWEST_POINTER (UINT64_C(1) << 32)
-#define POINTERS_END (UINT64_C(1) << 47)
-
 static void check_thread(void)
 {
     if (!pools_miss_this_thread())
@@ -44,9 +41,9 @@ void between_track_transfer(const struct transfer *transfer)
 {
     struct block block;
     check_thread();
-    if (pools_use_fresh(transfer->from.address, &(struct first_use){0}, &block))
+    if (pools_use_fresh(&transfer->from.address, 1, &(struct first_use){0}, &block))
         track(&block);
-    if (!pools_use_fresh(transfer->to.address, &(struct first_use){0}, &block))
+    if (!pools_use_fresh(&transfer->to.address, 1, &(struct first_use){0}, &block))
         return;
     const bool fills_it = transfer->to.address == block.base && transfer->width_bytes >= block.end - block.base;
     if (!fills_it || unwritten_anywhere())
@@ -55,7 +52,7 @@ void between_track_transfer(const struct transfer *transfer)
 
 static struct operation *operation_of_use(const struct block *block)
 {
-    const struct transfer whole = transfer_of_bytes(CU_MEMORYTYPE_DEVICE, block->base, 0, 0, block->end - block->base);
+    const struct transfer whole = transfer_of_whole(block->base, block->end - block->base);
     struct operation *use = operation_of_transfer(OPERATION_FIRST_USE, &whole);
     if (use) {
         use->record = block->first_use.record;
@@ -74,7 +71,7 @@ static void check_reuse(const struct block *block, const struct stream *stream)
     struct operation *use = operation_of_use(block);
     if (use) {
         order_find_rivals(stream, use, &suspicions);
-        between_settle(use, &suspicions, false);
+        between_settle(use, &suspicions);
         operation_release(use);
     }
     shield_lower();
@@ -97,18 +94,16 @@ void between_check_first_uses(const struct stream *stream, struct operation *ope
 void between_write_unknown(const struct request *request, const struct recent_launch *issued)
 {
     const uint64_t *arguments = thread_own->arguments;
+    const size_t count = request->argument_bytes / sizeof *arguments;
     struct block block;
     struct first_use use = {0};
     if (issued->stream && request->key.route == ROUTE_STREAM && !process_is_paused())
         use = (struct first_use){issued->tick, issued->stream_id, request->record, issued->slot};
-    for (size_t i = 0; i < request->argument_bytes / sizeof *arguments && between_has_unwritten(); i++) {
-        if (arguments[i] < LOWEST_POINTER || arguments[i] >= POINTERS_END)
-            continue;
-        if (pools_use_fresh(arguments[i], &use, &block))
-            check_reuse(&block, issued->stream);
-        else if (request->reaches_only_arguments)
-            unwritten_give_up(arguments[i], arguments[i] + 1);
-    }
+    for (size_t i = 0, passed; (passed = pools_use_fresh(arguments + i, count - i, &use, &block)); i += passed)
+        check_reuse(&block, issued->stream);
     if (!request->reaches_only_arguments)
         unwritten_give_up_all();
+    for (size_t i = 0; i < count && unwritten_anywhere(); i++)
+        if (may_be_address(arguments[i]))
+            unwritten_give_up(arguments[i], arguments[i] + 1);
 }

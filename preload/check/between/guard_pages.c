@@ -3,6 +3,7 @@
  * byte of it is out of bounds for the host, so a fault is a proof. The program then goes on as if it had not happened.
  */
 #include "preload/check/between/between.h"
+#include "virtual/protocol.h"
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 enum { PAGE_BYTES = 4096, MOST_GUARDS = 1024, MOST_OPERATIONS = 256, X86_FAULT_IS_WRITE = 2 };
 
 /*
- * Each call of the driver costs two system calls for each device allocation, so those are guarded only after the first
+ * A launch or a free costs two system calls for each device allocation, so those are guarded only after the first
  * calls. A loop of launches does not use these up: the host mostly turns to its results after a wait.
  */
 enum {
@@ -39,24 +40,38 @@ static void protect(const struct guard *guard, int protection)
     mprotect((void *)(uintptr_t)guard->base, guard->end - guard->base, protection);
 }
 
-static void remove_guards(void)
+static bool is_in_the_way(const struct guard *guard, const struct transfer *transfer, const struct transfer_side *side)
 {
-    for (; guard_count; guard_count--) {
-        protect(&guards[guard_count - 1], PROT_READ | PROT_WRITE);
-        operation_release(guards[guard_count - 1].operation);
-    }
+    return side->address && side->address < guard->end && guard->base < transfer_end(transfer, side);
 }
 
-/* Takes the guard of a faulting access, with its reference, and removes all. */
-static bool take_guard(uint64_t address, bool is_write, struct guard *taken)
+/* If a transfer is given, the device memory that it does not touch stays guarded. */
+static void remove_guards(const struct transfer *only)
+{
+    size_t kept = 0;
+    for (const struct guard *guard = guards; guard < guards + guard_count; guard++) {
+        if (only && !guard->operation && !is_in_the_way(guard, only, &only->to) &&
+            !is_in_the_way(guard, only, &only->from)) {
+            guards[kept++] = *guard;
+            continue;
+        }
+        protect(guard, PROT_READ | PROT_WRITE);
+        operation_release(guard->operation);
+    }
+    guard_count = kept;
+}
+
+/* Takes the guard that an access meets, with its reference and the first address that they share, and removes all. */
+static bool take_guard(uint64_t address, size_t size_bytes, bool is_write, struct guard *taken)
 {
     bool is_found = false;
     pthread_mutex_lock(&lock);
     for (const struct guard *guard = guards; guard < guards + guard_count && !is_found; guard++)
-        if ((is_found = address >= guard->base && address < guard->end && (is_write || guard->bars_reads)))
-            *taken = (struct guard){.operation = operation_retain(guard->operation)};
+        if ((is_found = address + size_bytes > guard->base && address < guard->end && (is_write || guard->bars_reads)))
+            *taken = (struct guard){address > guard->base ? address : guard->base,
+                                    .operation = operation_retain(guard->operation)};
     if (is_found)
-        remove_guards();
+        remove_guards(NULL);
     pthread_mutex_unlock(&lock);
     return is_found;
 }
@@ -75,6 +90,25 @@ static void pass_on(int number, siginfo_t *info, void *context)
     }
 }
 
+/* `instruction` has faulted, unless it is NULL. */
+static void report(const struct guard *taken, bool is_write, const void *instruction)
+{
+    struct host_calls calls;
+    struct host_state host;
+    host_state_save(&host);
+    host_calls_capture(&calls);
+    /* The others are return addresses, which lie after their calls. */
+    for (int i = 0; i < calls.count; i++)
+        if (calls.returns[i] == instruction)
+            calls.returns[i] = (char *)calls.returns[i] + 1;
+    if (taken->operation)
+        taken->operation->is_sampled = false;
+    if (!process_is_paused())
+        host_race_report_access(taken->operation, taken->base, is_write, &calls);
+    operation_release(taken->operation);
+    host_state_restore(&host);
+}
+
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     const greg_t *registers = ((const ucontext_t *)context)->uc_mcontext.gregs;
@@ -85,7 +119,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
         pass_on(number, info, context);
         return;
     }
-    if (!take_guard(address, is_write, &guard)) {
+    if (!take_guard(address, 1, is_write, &guard)) {
         /* Another thread may have removed the guard since the fault. */
         struct range allocation;
         const bool may_retry = retried_address != address && allocations_find(address, &allocation) == LIVE;
@@ -94,20 +128,16 @@ static void on_fault(int number, siginfo_t *info, void *context)
             pass_on(number, info, context);
         return;
     }
-    struct host_calls calls;
-    struct host_state host;
-    host_state_save(&host);
-    host_calls_capture(&calls);
-    /* The others are return addresses, which lie after their calls. */
-    for (int i = 0; i < calls.count; i++)
-        if (calls.returns[i] == (void *)registers[REG_RIP])
-            calls.returns[i] = (char *)calls.returns[i] + 1;
-    if (guard.operation)
-        guard.operation->is_sampled = false;
-    if (!process_is_paused())
-        host_race_report_access(guard.operation, address, is_write, &calls);
-    operation_release(guard.operation);
-    host_state_restore(&host);
+    report(&guard, is_write, (void *)registers[REG_RIP]);
+}
+
+EXPORT bool asynccheck_api_touch_guarded(uint64_t address, size_t size_bytes, bool is_write)
+{
+    struct guard guard;
+    if (!(slow_path & SLOW_GUARDS) || process_is_locked() || !take_guard(address, size_bytes, is_write, &guard))
+        return false;
+    report(&guard, is_write, NULL);
+    return true;
 }
 
 /* The program may have installed a handler of its own since the last time. */
@@ -140,16 +170,26 @@ static void add_operations(void)
     struct operation *operations[MOST_OPERATIONS];
     const size_t count = order_list_on_host(operations, MOST_OPERATIONS);
     for (size_t i = 0; i < count; i++) {
-        for (enum touch touch = TOUCH_READ; operations[i]->touched && touch <= TOUCH_WRITE; touch++) {
-            const struct byte_set bytes = operations[i]->touched->bytes[touch];
+        for (enum touch touch = TOUCH_READ; operations[i]->touched && touch < TOUCH_KINDS; touch++) {
+            /* The host may set a flag that a kernel looks at. One that raises flags is not listed. */
+            const struct byte_set bytes =
+                touch == TOUCH_STRONG_READ ? (struct byte_set){0} : operations[i]->touched->bytes[touch];
             for (const struct strided *range = bytes.at; range < bytes.at + bytes.count; range++)
                 for (uint64_t row = 0; row < (range->size_bytes < PAGE_BYTES ? 1 : range->rows); row++)
                     add_guard(range->address + row * range->pitch_bytes,
                               range->address + row * range->pitch_bytes + range->size_bytes, operations[i],
-                              touch == TOUCH_WRITE);
+                              touch_writes(touch));
         }
         operation_release(operations[i]);
     }
+}
+
+static bool is_guarded(const struct range *allocation)
+{
+    for (const struct guard *guard = guards; guard < guards + guard_count; guard++)
+        if (guard->base >= allocation->base && guard->base < allocation->end)
+            return true;
+    return false;
 }
 
 static void add_device_memory(void)
@@ -158,9 +198,12 @@ static void add_device_memory(void)
     struct range allocation;
     for (unsigned count = 0; count < MOST_DEVICE_ALLOCATIONS && allocations_next(address, &allocation); count++) {
         address = allocation.end;
-        if (allocation.kind == MEMORY_DEVICE && total_bytes + allocation.end - allocation.base <= MOST_DEVICE_BYTES) {
+        /* The virtual device has no pools of host memory. */
+        if ((allocation.kind == MEMORY_DEVICE || allocation.kind == MEMORY_POOL) &&
+            total_bytes + allocation.end - allocation.base <= MOST_DEVICE_BYTES) {
             total_bytes += allocation.end - allocation.base;
-            add_guard(allocation.base, allocation.end, NULL, true);
+            if (!is_guarded(&allocation))
+                add_guard(allocation.base, allocation.end, NULL, true);
         }
     }
 }
@@ -172,10 +215,13 @@ static void place_guards(bool after_launch)
     static bool has_guarded_operations;
     if (!(slow_path & SLOW_GUARDS) && threads_count_others())
         return;
+    const bool guards_device = rounds < MOST_DEVICE_ROUNDS && (!after_launch || launches <= MOST_LAUNCH_ROUNDS);
+    if (!guards_device)
+        remove_guards(NULL);
+    const size_t kept = guard_count;
     add_operations();
-    has_guarded_operations |= guard_count != 0;
-    launches += after_launch && launches < MOST_DEVICE_ROUNDS;
-    if (rounds < MOST_DEVICE_ROUNDS && (!after_launch || launches <= MOST_LAUNCH_ROUNDS)) {
+    has_guarded_operations |= guard_count != kept;
+    if (guards_device) {
         rounds++;
         add_device_memory();
     } else if (!has_guarded_operations && (rounds == MOST_DEVICE_ROUNDS || launches == MOST_DEVICE_ROUNDS)) {
@@ -186,22 +232,24 @@ static void place_guards(bool after_launch)
     if (guard_count)
         install_handler();
     for (int bars_reads = 0; bars_reads <= 1; bars_reads++)
-        for (const struct guard *guard = guards; guard < guards + guard_count; guard++)
+        for (const struct guard *guard = guards + kept; guard < guards + guard_count; guard++)
             if (guard->bars_reads == bars_reads)
                 protect(guard, bars_reads ? PROT_NONE : PROT_READ);
 }
 
-static void change_lifts(int change, bool for_launch)
+static void change_lifts(int change, const struct transfer *only, bool for_launch)
 {
     if (!driver()->virtual_read)
         return;
     struct host_state host;
     host_state_save(&host);
     pthread_mutex_lock(&lock);
-    remove_guards();
-    lifts += (unsigned)change;
     /* A kernel that waits for the host runs on after its launch has returned. */
-    if (!lifts && !driver()->virtual_is_busy() && !(slow_path & SLOW_FOR_GOOD))
+    const bool may_guard = !driver()->virtual_is_busy() && !(slow_path & SLOW_FOR_GOOD);
+    remove_guards(may_guard ? only : NULL);
+    lifts += (unsigned)change;
+    launches += for_launch && launches < MOST_DEVICE_ROUNDS;
+    if (!lifts && may_guard)
         place_guards(for_launch);
     pthread_mutex_unlock(&lock);
     host_state_restore(&host);
@@ -209,17 +257,22 @@ static void change_lifts(int change, bool for_launch)
 
 void guard_pages_lift(void)
 {
-    change_lifts(1, false);
+    change_lifts(1, NULL, false);
+}
+
+void guard_pages_lift_for(const struct transfer *transfer)
+{
+    change_lifts(1, transfer, false);
 }
 
 void guard_pages_restore(void)
 {
-    change_lifts(-1, false);
+    change_lifts(-1, NO_TRANSFER, false);
 }
 
 void guard_pages_restore_after_launch(void)
 {
-    change_lifts(-1, true);
+    change_lifts(-1, NO_TRANSFER, true);
 }
 
 void guard_pages_after_fork(void)

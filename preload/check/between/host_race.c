@@ -53,7 +53,7 @@ void host_race_report_access(const struct operation *operation, uint64_t address
     allocations_find(address, &allocation);
     if (operation) {
         reason_set(&message, "%s %s %s memory that %s may still be %s", who, verb,
-                   allocation.kind == MEMORY_MANAGED ? "managed" : "pinned", operation_name(operation).text,
+                   allocation_is_managed(&allocation) ? "managed" : "pinned", operation_name(operation).text,
                    is_write ? "using" : "writing");
         report(operation, message.text, is_write, calls);
         return;

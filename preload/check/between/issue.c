@@ -4,17 +4,18 @@
 #include "preload/state/memory/unwritten.h"
 #include "preload/state/streams.h"
 
-void between_settle(struct operation *operation, struct suspicions *suspicions, bool starts_early)
+void between_settle(struct operation *operation, struct suspicions *suspicions)
 {
     for (size_t i = 0; i < suspicions->rival_count; i++) {
         stream_race_check(suspicions->rivals[i], operation, RIVALS_ON_STREAMS);
         operation_release(suspicions->rivals[i]);
     }
-    if (suspicions->predecessor && starts_early)
-        stream_race_check(suspicions->predecessor, operation, RIVALS_BY_EARLY_START);
+    for (size_t i = 0; i < suspicions->overtaken_count; i++) {
+        stream_race_check(suspicions->overtaken[i], operation, RIVALS_BY_EARLY_START);
+        operation_release(suspicions->overtaken[i]);
+    }
     if (suspicions->refilled)
         host_race_report_refill(suspicions->refilled);
-    operation_release(suspicions->predecessor);
     operation_release(suspicions->refilled);
 }
 
@@ -24,8 +25,8 @@ static struct suspicions issue(struct stream *stream, struct operation *operatio
     struct suspicions suspicions = {0};
     if (operation)
         operation->stream = stream->key.id;
-    order_issue(stream, operation, &suspicions);
-    between_settle(operation, &suspicions, starts_early);
+    order_issue(stream, operation, starts_early, &suspicions);
+    between_settle(operation, &suspicions);
     if (operation)
         between_check_first_uses(stream, operation);
     if (operation && operation->touches_host && driver()->virtual_read)
@@ -75,6 +76,9 @@ static void launch_known(struct thread *self, struct request *request, struct ef
         order_issue_opaque(stream);
     else
         recent->epoch = issue(stream, operation, request->starts_early).epoch;
+    /* The same launch without the attribute must be told to its stream. */
+    if (request->starts_early)
+        recent->epoch = 0;
     if (operation && operation->touches_host) {
         if (driver()->virtual_read && !request->is_unguarded) {
             request->is_unguarded = true;

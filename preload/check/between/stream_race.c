@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { JUDGED_BITS = 14, MOST_GRAPH_STEPS = 8192, WORD_BITS = 64 };
+enum { JUDGED_BITS = 14 };
 
 /* Pairs that have been compared, and pairs of kernels that have been reported. */
 static _Atomic uint64_t judged[1 << JUDGED_BITS];
@@ -56,7 +56,7 @@ static struct byte_set side_bytes(const struct transfer *transfer, const struct 
     return (struct byte_set){slices, slices ? strides_compact(slices, transfer->depth) : 0};
 }
 
-static void find_touched(const struct operation *operation, bool only_early, struct touched *touched)
+static void find_touched(const struct operation *operation, enum surveyed_part part, struct touched *touched)
 {
     if (operation->kind != OPERATION_KERNEL) {
         touched->bytes[TOUCH_WRITE] = side_bytes(&operation->transfer, &operation->transfer.to, &touched->arena);
@@ -64,7 +64,7 @@ static void find_touched(const struct operation *operation, bool only_early, str
         return;
     }
     struct check check;
-    survey(operation, &(struct survey){.only_early = only_early}, &check);
+    survey(operation, &(struct survey){.part = part}, &check);
     for (enum touch touch = 0; touch < TOUCH_KINDS; touch++) {
         const struct byte_set found = check.rehearsal.touched[touch];
         const struct strided *copy =
@@ -78,7 +78,7 @@ const struct touched *operation_touched(struct operation *operation)
 {
     struct touched *known = NULL, *found = operation->touched ? NULL : calloc(1, sizeof *found);
     if (found)
-        find_touched(operation, false, found);
+        find_touched(operation, WHOLE_KERNEL, found);
     if (found && !atomic_compare_exchange_strong(&operation->touched, &known, found)) {
         arena_release(&found->arena);
         free(found);
@@ -100,7 +100,7 @@ struct phrase operation_name(const struct operation *operation)
     else
         snprintf(name.text, sizeof name.text, "%s",
                  operation->kind == OPERATION_ALLOCATION    ? "`cudaMallocAsync`"
-                 : operation->kind == OPERATION_FREE        ? "`cudaFreeAsync`"
+                 : operation->kind == OPERATION_FREE        ? (operation->stream ? "`cudaFreeAsync`" : "`cudaFree`")
                  : transfer_is_memset(&operation->transfer) ? "a memset"
                                                             : "a copy");
     return name;
@@ -133,9 +133,10 @@ static const char *lane_of(struct race *race, const struct party *party)
         return race->rivalry == RIVALS_IN_GRAPH
                    ? (party == race->parties ? "one branch of the graph" : "another branch")
                : party == race->parties ? "the dependent launch"
-                                        : "the launch before it";
-    return stream == (uintptr_t)CU_STREAM_LEGACY ? "the legacy default stream"
-                                                 : arena_format(&race->arena, "stream 0x%" PRIx64, stream);
+                                        : "a launch before it";
+    return !stream                                 ? "the host"
+           : stream == (uintptr_t)CU_STREAM_LEGACY ? "the legacy default stream"
+                                                   : arena_format(&race->arena, "stream 0x%" PRIx64, stream);
 }
 
 static const char *help_for(const struct race *race)
@@ -146,6 +147,9 @@ static const char *help_for(const struct race *race)
     if (race->rivalry == RIVALS_IN_GRAPH)
         return "add an edge between the two nodes; in a capture, join the streams with `cudaEventRecord` and "
                "`cudaStreamWaitEvent`";
+    if (race->parties[0].operation->kind == OPERATION_FREE && !race->parties[0].operation->stream)
+        return "`cudaFree` does not wait for the users of memory from `cudaMallocAsync`: use `cudaFreeAsync` on their "
+               "stream, or wait for them first";
     if (race->parties[0].operation->kind == OPERATION_FIRST_USE)
         return "the allocator has given a freed tensor's memory to a new one: call `record_stream` on a tensor that "
                "another stream uses, or wait for that stream before the tensor is freed";
@@ -229,21 +233,42 @@ static void report(struct race *race)
     arena_release(&race->arena);
 }
 
-/* A kernel that starts early has left the reads of the one before it behind, unless that one says otherwise. */
-static bool find_conflict(struct race *race, const struct touched *later, const struct touched *earlier)
+/* A kernel that starts early has left behind the reads of the one before it, but for those after its trigger. */
+static bool find_conflict(struct race *race, const struct touched *later, const struct touched *earlier,
+                          enum surveyed_part earlier_part)
 {
+    const bool is_early = race->rivalry == RIVALS_BY_EARLY_START;
     for (enum touch ours = 0; ours < TOUCH_KINDS; ours++)
         for (enum touch theirs = 0; theirs < TOUCH_KINDS; theirs++) {
             uint64_t address;
-            if (!touches_conflict(ours, theirs) || (race->rivalry == RIVALS_BY_EARLY_START && !touch_writes(theirs)) ||
+            if (!touches_conflict(ours, theirs) ||
+                (is_early && earlier_part == WHOLE_KERNEL && !touch_writes(theirs)) ||
                 strides_meet(later->bytes[ours].at, later->bytes[ours].count, earlier->bytes[theirs].at,
                              earlier->bytes[theirs].count, &address) != STRIDES_MEET)
                 continue;
-            race->parties[0].witness = (struct survey){race->rivalry == RIVALS_BY_EARLY_START, address, ours};
-            race->parties[1].witness = (struct survey){false, address, theirs};
+            race->parties[0].witness = (struct survey){is_early ? BEFORE_GRID_WAIT : WHOLE_KERNEL, address, ours};
+            race->parties[1].witness = (struct survey){earlier_part, address, theirs};
             return true;
         }
     return false;
+}
+
+static bool find_any_conflict(struct race *race, struct operation *later, struct operation *earlier)
+{
+    const struct touched *theirs = operation_touched(earlier);
+    if (race->rivalry != RIVALS_BY_EARLY_START)
+        return theirs && operation_touched(later) && find_conflict(race, later->touched, theirs, WHOLE_KERNEL);
+    struct touched early = {0}, late = {0};
+    find_touched(later, BEFORE_GRID_WAIT, &early);
+    bool is_found = theirs && find_conflict(race, &early, theirs, WHOLE_KERNEL);
+    if (!is_found && earlier->kind == OPERATION_KERNEL &&
+        (early.bytes[TOUCH_WRITE].count || early.bytes[TOUCH_STRONG_WRITE].count)) {
+        find_touched(earlier, AFTER_GRID_TRIGGER, &late);
+        is_found = find_conflict(race, &early, &late, AFTER_GRID_TRIGGER);
+    }
+    arena_release(&early.arena);
+    arena_release(&late.arena);
+    return is_found;
 }
 
 /* In either order, they leave the same bytes. */
@@ -266,53 +291,19 @@ void stream_race_check(struct operation *earlier, struct operation *later, enum 
     if (*judged_slot(pair) == pair || write_the_same(earlier, later) || process_is_paused())
         return;
     struct race race = {{{.operation = later}, {.operation = earlier}}, .rivalry = rivalry};
-    struct touched early = {0};
     struct host_state host;
     host_state_save(&host);
-    guard_pages_lift();
-    if (rivalry == RIVALS_BY_EARLY_START)
-        find_touched(later, true, &early);
-    const struct touched *ours = rivalry == RIVALS_BY_EARLY_START ? &early : operation_touched(later);
-    const struct touched *theirs = operation_touched(earlier);
+    /* Else this may be a launch on the fast path, whose kernel would run into the guards that a restore places. */
+    const bool is_guarded = slow_path & SLOW_GUARDS;
+    if (is_guarded)
+        guard_pages_lift();
     const uint64_t cause = hash_mix(
         hash_mix(hash_mix(reporter_label_serial(process_reporter()), rivalry), cause_of(earlier)), cause_of(later));
-    if (!ours || !theirs || !find_conflict(&race, ours, theirs))
+    if (!find_any_conflict(&race, later, earlier))
         *judged_slot(pair) = pair;
     else if (atomic_exchange(judged_slot(cause), cause) != cause)
         report(&race);
-    arena_release(&early.arena);
-    guard_pages_restore();
+    if (is_guarded)
+        guard_pages_restore();
     host_state_restore(&host);
-}
-
-void stream_race_check_graph(const struct graph_nodes *nodes, struct operation *const *operations)
-{
-    const size_t count = nodes->step_count, words = count / WORD_BITS + 1;
-    uint64_t *ancestors = count <= MOST_GRAPH_STEPS ? calloc(count * words + 1, sizeof *ancestors) : NULL;
-    if (!ancestors)
-        reporter_note(process_reporter(), "the branches of a graph are compared with each other only up to %d nodes",
-                      MOST_GRAPH_STEPS);
-    /* A step that waits for what we cannot follow is the last bit of its own set, and so of all that come after it. */
-    const size_t opaque = count;
-    for (size_t i = 0; ancestors && i < count; i++) {
-        const struct graph_step *step = &nodes->steps[i];
-        uint64_t *own = ancestors + i * words;
-        for (size_t d = 0; d < step->dependency_count; d++)
-            for (size_t word = 0; word < words; word++)
-                own[word] |= ancestors[step->dependencies[d] * words + word];
-        own[i / WORD_BITS] |= UINT64_C(1) << i % WORD_BITS;
-        if (step->kind == STEP_OPAQUE ||
-            (operations[i] && operations[i]->effects && operations[i]->effects->waits_for_flags))
-            own[opaque / WORD_BITS] |= UINT64_C(1) << opaque % WORD_BITS;
-        for (size_t j = 0; operations[i] && j < i; j++)
-            if (operations[j] && !(own[j / WORD_BITS] >> j % WORD_BITS & 1) &&
-                !((own[opaque / WORD_BITS] | ancestors[j * words + opaque / WORD_BITS]) >> opaque % WORD_BITS & 1) &&
-                operations_may_conflict(operations[i], operations[j]))
-                stream_race_check(operations[j], operations[i], RIVALS_IN_GRAPH);
-        const size_t before = step->early_after;
-        if (before < i && operations[i] && operations[i]->effects && operations[before] &&
-            operation_may_write_to(operations[before], operations[i]))
-            stream_race_check(operations[before], operations[i], RIVALS_BY_EARLY_START);
-    }
-    free(ancestors);
 }

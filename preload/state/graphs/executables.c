@@ -86,6 +86,7 @@ static void update_transfers(struct graph_nodes *nodes, CUgraphNode child, const
     for (size_t i = 0; i < fresh->step_count && !nodes->has_stale_transfers; i++) {
         nodes->has_stale_transfers = nodes->steps[first + i].kind != fresh->steps[i].kind;
         nodes->steps[first + i].transfer = fresh->steps[i].transfer;
+        nodes->steps[first + i].event = fresh->steps[i].event;
     }
 }
 
@@ -110,6 +111,13 @@ void graphs_set_transfer(CUgraphExec handle, CUgraphNode node, struct transfer t
     struct graph_step *step = step_to_change(handle, node);
     if (step)
         step->transfer = transfer;
+}
+
+void graphs_set_event(CUgraphExec handle, CUgraphNode node, CUevent event)
+{
+    struct graph_step *step = step_to_change(handle, node);
+    if (step)
+        step->event = event;
 }
 
 void graphs_update(CUgraphExec handle, CUgraphNode child, CUgraph graph)

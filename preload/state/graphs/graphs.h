@@ -38,6 +38,10 @@ enum step_kind {
     STEP_EMPTY,
     STEP_KERNEL,
     STEP_TRANSFER,
+    STEP_ALLOCATION, /* of the bytes that its transfer writes */
+    STEP_FREE,       /* of the allocation at its transfer's destination */
+    STEP_RECORD,     /* of an external event */
+    STEP_WAIT,
     STEP_UNKNOWN, /* it may write anything */
     STEP_OPAQUE,  /* it may also wait for anything, and tell the host how far the graph has come */
 };
@@ -47,9 +51,10 @@ struct graph_step {
     CUgraphNode handle;
     enum step_kind kind;
     bool is_disabled;
-    bool is_hosts; /* a host function, or an event: it writes no device memory */
+    bool is_hosts; /* a host function: it writes no device memory */
     struct kernel_node *kernel;
     struct transfer transfer;
+    CUevent event;
     size_t *dependencies; /* earlier steps */
     size_t dependency_count;
     size_t early_after; /* see struct ordered_node */
@@ -76,7 +81,8 @@ struct executable {
     /* After an update our copy has the right kernels, but perhaps not under the handles that the driver gave them. */
     bool may_be_mispaired;
     bool is_stale; /* a node of a mispaired graph was given new parameters, and we may have changed the wrong one */
-    _Atomic bool is_compared; /* its branches, with each other, since its last change */
+    _Atomic bool is_compared; /* its nodes, with each other, since its last change */
+    _Atomic bool reads_data;  /* a later node's verdict rested on data at its last launch */
     UT_hash_handle hh;
 };
 
@@ -90,6 +96,7 @@ void graphs_forget(CUgraphExec handle);
 void graphs_update(CUgraphExec handle, CUgraphNode child, CUgraph graph);
 void graphs_set_kernel(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *parameters);
 void graphs_set_transfer(CUgraphExec handle, CUgraphNode node, struct transfer transfer);
+void graphs_set_event(CUgraphExec handle, CUgraphNode node, CUevent event);
 void graphs_enable_node(CUgraphExec handle, CUgraphNode node, bool is_enabled);
 /* After a capture or the removal of an edge, the driver may order exit nodes otherwise than they were added. */
 void graphs_note_reordering(void);

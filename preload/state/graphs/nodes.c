@@ -111,11 +111,13 @@ static bool add_kernel(struct graph_nodes *nodes, struct graph_step *step, CUgra
     return true;
 }
 
-static bool add_allocation(struct graph_nodes *nodes, CUgraphNode handle)
+static bool add_allocation(struct graph_nodes *nodes, struct graph_step *step)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS parameters = {0};
-    if (driver()->cuGraphMemAllocNodeGetParams(handle, &parameters) != CUDA_SUCCESS)
+    if (driver()->cuGraphMemAllocNodeGetParams(step->handle, &parameters) != CUDA_SUCCESS)
         return false;
+    step->kind = STEP_ALLOCATION;
+    step->transfer = transfer_of_whole(parameters.dptr, parameters.bytesize);
     struct range *grown = reallocarray(nodes->allocations, nodes->allocation_count + 1, sizeof *grown);
     if (!grown)
         return false;
@@ -165,6 +167,7 @@ static bool add_node(struct graph_nodes *nodes, struct graph_step *step, CUgraph
     CUDA_MEMCPY3D copy = {0};
     CUDA_MEMSET_NODE_PARAMS set = {0};
     CUDA_HOST_NODE_PARAMS host = {0};
+    CUdeviceptr freed = 0;
     if (driver()->cuGraphNodeGetType(step->handle, &type) != CUDA_SUCCESS)
         return false;
     switch (type) {
@@ -179,11 +182,20 @@ static bool add_node(struct graph_nodes *nodes, struct graph_step *step, CUgraph
         step->transfer = transfer_of_memset(&set);
         return true;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-        return add_allocation(nodes, step->handle);
+        return add_allocation(nodes, step);
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        step->kind = driver()->cuGraphMemFreeNodeGetParams(step->handle, &freed) ? STEP_EMPTY : STEP_FREE;
+        step->transfer = transfer_of_whole(freed, 0);
+        return true;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        step->kind = driver()->cuGraphEventRecordNodeGetEvent(step->handle, &step->event) ? STEP_OPAQUE : STEP_RECORD;
+        return true;
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        step->kind = driver()->cuGraphEventWaitNodeGetEvent(step->handle, &step->event) ? STEP_OPAQUE : STEP_WAIT;
+        return true;
     case CU_GRAPH_NODE_TYPE_GRAPH:
         return add_child(nodes, step->handle, top, depth);
     case CU_GRAPH_NODE_TYPE_EMPTY:
-    case CU_GRAPH_NODE_TYPE_MEM_FREE:
         return true;
     case CU_GRAPH_NODE_TYPE_HOST:
         driver()->cuGraphHostNodeGetParams(step->handle, &host);
@@ -194,7 +206,6 @@ static bool add_node(struct graph_nodes *nodes, struct graph_step *step, CUgraph
         /* The driver does not give a conditional node's body, and whether that runs is decided on the device. */
         if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
             nodes->unseen = UNSEEN_CONDITIONAL;
-        step->is_hosts = type == CU_GRAPH_NODE_TYPE_EVENT_RECORD || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
         step->kind = STEP_OPAQUE;
         return true;
     }

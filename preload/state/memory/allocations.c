@@ -75,7 +75,7 @@ void allocations_add(struct range allocation)
 {
     allocation.ticks = flight_ticks();
     process_lock();
-    if (allocation.kind == MEMORY_GRAPH)
+    if (allocation.kind == MEMORY_GRAPH || allocation.kind == MEMORY_CAPTURED)
         join(&allocations_live, &allocation, allocation.base, allocation.end - 1);
     /* A program may register an array piece by piece. */
     if (allocation.kind == MEMORY_REGISTERED)
@@ -196,7 +196,7 @@ enum presence allocations_peek(uint64_t address, enum pool_view view, struct ran
 {
     const struct range *whole = ranges_find(&allocations_live, address);
     struct block block;
-    if (!whole)
+    if (!whole || (whole->kind == MEMORY_CAPTURED && view == VIEW_OF_LAUNCH))
         return ABSENT;
     *found = *whole;
     if (view < (whole->is_captured ? VIEW_OF_CAPTURE : VIEW_OF_LAUNCH) || allocation_is_hosts(whole) ||

@@ -12,21 +12,28 @@ enum memory_kind {
     MEMORY_MANAGED,
     MEMORY_REGISTERED, /* the host's own, which may stay usable when it is unregistered */
     MEMORY_POOL,       /* stream-ordered */
-    MEMORY_GRAPH,      /* of a graph's nodes; those that share addresses in turn count as one */
+    MEMORY_CAPTURED,   /* of a graph that has not run, so that only its capture sees it */
+    MEMORY_GRAPH,      /* of a graph whose nodes were not followed; those that share addresses in turn count as one */
     MEMORY_MAPPED,     /* adjoining mappings in reserved addresses */
     MEMORY_BLOCK,      /* of a pool: see pools.h. It is in no table here. */
     MEMORY_SYMBOL,     /* a module's variable */
-    MEMORY_FOREIGN,    /* known only because the driver was asked: it can change unseen */
+    MEMORY_MANAGED_SYMBOL,
+    MEMORY_FOREIGN, /* known only because the driver was asked: it can change unseen */
 };
 
 static inline bool allocation_was_queried(const struct range *range)
 {
-    return range->kind == MEMORY_FOREIGN || range->kind == MEMORY_SYMBOL;
+    return range->kind == MEMORY_FOREIGN || range->kind == MEMORY_SYMBOL || range->kind == MEMORY_MANAGED_SYMBOL;
+}
+
+static inline bool allocation_is_managed(const struct range *range)
+{
+    return range->kind == MEMORY_MANAGED || range->kind == MEMORY_MANAGED_SYMBOL;
 }
 
 static inline bool allocation_is_hosts(const struct range *range)
 {
-    return range->kind == MEMORY_PINNED || range->kind == MEMORY_MANAGED || range->kind == MEMORY_REGISTERED;
+    return range->kind == MEMORY_PINNED || allocation_is_managed(range) || range->kind == MEMORY_REGISTERED;
 }
 
 static inline bool allocation_has_exact_size(const struct range *range)

@@ -73,7 +73,7 @@ static struct node *insert(struct block block)
     if (node)
         *node = (struct node){.block = block};
     if (node && tsearch(node, &tree, compare))
-        return node;
+        return *recent_at(block.base) = node;
     free(node);
     give_up();
     return NULL;
@@ -89,7 +89,9 @@ static void make_stale(struct node *node)
 /* A live block that is in the way was freed unseen. */
 static void cut(uint64_t base, uint64_t end)
 {
-    for (struct node *node; (node = overlapping(base, end));) {
+    uint64_t left = base;
+    for (struct node *node; left < end && (node = overlapping(left, end));) {
+        left = node->block.base <= left ? node->block.end : left;
         make_stale(node);
         *recent_at(node->block.base) = NULL;
         node->block.state = node->block.state == BLOCK_LIVE ? BLOCK_FREED : node->block.state;
@@ -102,6 +104,7 @@ static void cut(uint64_t base, uint64_t end)
                 insert(above);
         } else if (above.end > end) {
             node->block = above;
+            *recent_at(end) = node;
         } else {
             tdelete(node, &tree, compare);
             free(node);
@@ -126,7 +129,8 @@ bool pools_add_block(uint64_t base, uint64_t size_bytes)
         return true;
     struct node *node = overlapping(base, base + 1);
     const bool is_in_segment = node != NULL;
-    if (node && node->block.base == base && node->block.end == block.end) {
+    if (node && node->block.base == base && node->block.end <= block.end) {
+        cut(node->block.end, block.end);
         make_stale(node);
         node->block = block;
     } else if (node) {
@@ -214,16 +218,30 @@ bool pools_take_fresh(struct block *taken)
     return pools_have_fresh && enter() && take(fresh, taken);
 }
 
-bool pools_use_fresh(uint64_t address, const struct first_use *use, struct block *taken)
+/* Few blocks are fresh as a rule, and those were touched a moment ago. */
+static struct node *fresh_at(uint64_t address)
+{
+    enum { MOST_SCANNED = 16 };
+    struct node *node = fresh;
+    for (unsigned i = 0; node && i < MOST_SCANNED; i++, node = node->next)
+        if (node->block.base <= address && address < node->block.end)
+            return node;
+    node = node ? overlapping(address, address + 1) : NULL;
+    return node && node->prev ? node : NULL;
+}
+
+size_t pools_use_fresh(const uint64_t *addresses, size_t count, const struct first_use *use, struct block *taken)
 {
     if (!pools_have_fresh || !enter())
-        return false;
-    struct node *node = overlapping(address, address + 1);
-    node = node && node->prev ? node : NULL;
+        return 0;
+    struct node *node = NULL;
+    size_t passed = 0;
+    for (; !node && passed < count; passed++)
+        node = may_be_address(addresses[passed]) ? fresh_at(addresses[passed]) : NULL;
     /* A pointer into its middle may be a stale one, in bytes of a structure that the kernel does not use. */
-    if (node && node->block.base == address)
+    if (node && node->block.base == addresses[passed - 1])
         node->block.first_use = *use;
-    return take(node, taken);
+    return take(node, taken) ? passed : 0;
 }
 
 /* A child cannot use its parent's device memory, and the lock may be held by a thread that it does not have. */

@@ -46,8 +46,17 @@ bool pools_miss_this_thread(void);
 bool pools_find(uint64_t address, struct block *found);
 /* Takes any fresh block. */
 bool pools_take_fresh(struct block *taken);
-/* Takes the fresh block that an address lies in, which gets this first use. */
-bool pools_use_fresh(uint64_t address, const struct first_use *use, struct block *taken);
+/*
+ * Takes the first fresh block that one of the addresses lies in, which gets this first use. Returns how many addresses
+ * it has passed, that one included, or 0 if there is none.
+ */
+size_t pools_use_fresh(const uint64_t *addresses, size_t count, const struct first_use *use, struct block *taken);
+
+/* For a word of a kernel's arguments whose type is not known. */
+static inline bool may_be_address(uint64_t word)
+{
+    return word >= UINT64_C(1) << 32 && word < UINT64_C(1) << 47;
+}
 
 void pools_after_fork(void);
 

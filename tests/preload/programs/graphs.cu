@@ -220,6 +220,7 @@ SCENARIO(allocates_and_frees)
         for (int offset : {4096, 0}) {
             a.offset = offset;
             MUST(cudaMallocAsync(&a.source, buffer_bytes + offset * sizeof(float), stream));
+            MUST(cudaMemsetAsync(a.source + offset, 0, buffer_bytes, stream));
             MUST(a.launch(stream));
             MUST(cudaFreeAsync(a.source, stream));
         }

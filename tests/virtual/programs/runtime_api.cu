@@ -33,6 +33,20 @@ static void pitched_copies()
     OK(cudaFree(device.ptr));
 }
 
+static void large_memset()
+{
+    constexpr size_t kBytes = 5 << 20, kHead = 4099, kTail = 8197;
+    std::vector<char> back(kBytes), wanted(kBytes, 7);
+    char *device;
+    OK(cudaMalloc(&device, kBytes));
+    OK(cudaMemset(device, 7, kBytes));
+    OK(cudaMemset(device + kHead, 0, kBytes - kHead - kTail));
+    OK(cudaMemcpy(back.data(), device, kBytes, cudaMemcpyDeviceToHost));
+    std::fill(wanted.begin() + kHead, wanted.end() - kTail, 0);
+    EXPECT(back == wanted);
+    OK(cudaFree(device));
+}
+
 static void streams(int *number)
 {
     cudaStream_t first, second;
@@ -194,6 +208,7 @@ int main()
     int *number;
     OK(cudaMallocHost(&number, sizeof *number));
     pitched_copies();
+    large_memset();
     for (auto part : {streams, handshake, captured_graphs, explicit_graphs, graph_with_memory})
         part(number);
     OK(cudaDeviceReset());

@@ -58,8 +58,10 @@ static CUresult release(CUdeviceptr address, bool on_host)
         region && region->base == address && !region->is_variable &&
         (on_host ? region->kind == REGION_PINNED : region->kind == REGION_DEVICE || region->kind == REGION_MANAGED);
     status = require(freeable) ?: captures_forbid_unsafe_call() ?: context_wait();
-    if (!status)
+    if (!status) {
+        region->is_held = false;
         pool_free(region);
+    }
     return status;
 }
 

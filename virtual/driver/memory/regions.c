@@ -3,12 +3,14 @@
 
 #include <search.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     /* Never touched, so it costs addresses only. A stray access must not land in the next allocation. */
     GAP_BYTES = 64 << 10,
     /* So many freed regions keep their addresses, for a use after free to be recognised. */
     QUARANTINED = 256,
+    HUGE_PAGE_BYTES = 2 << 20,
 };
 
 static void *tree;
@@ -91,7 +93,7 @@ static uint64_t obtain(uint64_t size_bytes)
     if (pages == MAP_FAILED)
         return 0;
     /* Huge pages spare a matrix most of its page faults. A larger allocation may be a pool that is barely touched. */
-    enum { HUGE_PAGE_BYTES = 2 << 20, MOST_HUGE_PAGES = 32 };
+    enum { MOST_HUGE_PAGES = 32 };
     if (size_bytes > HUGE_PAGE_BYTES && size_bytes / HUGE_PAGE_BYTES <= MOST_HUGE_PAGES)
         madvise(pages, size_bytes + 2 * GAP_BYTES, MADV_HUGEPAGE);
     return (uintptr_t)pages + GAP_BYTES;
@@ -115,6 +117,18 @@ struct region *region_allocate(enum region_kind kind, uint64_t size_bytes, CUcon
     else if (kind == REGION_DEVICE)
         device_bytes += size_bytes;
     return region;
+}
+
+bool region_clear(uint64_t address, uint64_t size_bytes)
+{
+    const uint64_t page = (uint64_t)getpagesize(), end = address + size_bytes;
+    const uint64_t first = (address + page - 1) / page * page, last = end / page * page;
+    const struct region *region = size_bytes >= HUGE_PAGE_BYTES ? region_at(address) : NULL;
+    if (!region || region->kind != REGION_DEVICE || madvise((void *)first, last - first, MADV_DONTNEED) != 0)
+        return false;
+    memset((void *)address, 0, first - address);
+    memset((void *)last, 0, end - last);
+    return true;
 }
 
 static void forget(struct region *region)

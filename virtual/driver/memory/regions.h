@@ -20,6 +20,7 @@ struct region {
     bool is_variable;                       /* of a module */
     CUmemoryPool pool;                      /* or NULL */
     bool of_graph;                          /* allocated by a node: it lasts as long as its context */
+    bool is_held;                           /* of a graph: its node has run, and it has not been freed since */
     unsigned flags;                         /* of host memory; of a mapping, its CUmemAccess_flags */
     uint64_t reserved_base, reserved_bytes; /* what it was mapped into, or else itself */
     unsigned long long id;
@@ -45,6 +46,8 @@ static inline bool region_shared_with_host(const struct region *region)
 struct region *region_allocate(enum region_kind kind, uint64_t size_bytes, CUcontext owner);
 /* Memory that exists already. NULL if it overlaps a region. */
 struct region *region_adopt(enum region_kind kind, uint64_t base, uint64_t size_bytes, CUcontext owner);
+/* Zeroes much of a device allocation by giving its pages back. False if the caller must write the zeros. */
+bool region_clear(uint64_t address, uint64_t size_bytes);
 void region_free(struct region *region);
 /* The same for one that may have come from a pool. It is in calls/pools.c. */
 void pool_free(struct region *region);

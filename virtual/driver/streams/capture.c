@@ -114,6 +114,16 @@ void capture_abandon(CUstream stream)
         leave(stream);
 }
 
+/* Whether it is a programmatic dependent launch, and follows only a kernel of its own stream. */
+static bool starts_early(CUgraphNode node)
+{
+    const struct CUgraphNode_st *before = node->dependencies.count == 1 ? node->dependencies.at[0] : NULL;
+    return before && before->captured_from == node->captured_from && before->work.type == CU_GRAPH_NODE_TYPE_KERNEL &&
+           node->work.type == CU_GRAPH_NODE_TYPE_KERNEL &&
+           node->work.kernel.attributes[CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION]
+               .programmaticStreamSerializationAllowed;
+}
+
 CUresult capture_add(CUstream stream, const struct work *work)
 {
     CUgraphNode node;
@@ -122,8 +132,10 @@ CUresult capture_add(CUstream stream, const struct work *work)
             ?: graph_add(&node, stream->capture->graph, stream->dependencies.at, stream->dependencies.count, work);
     if (status)
         return status;
+    node->captured_from = stream;
     node_set_clear(&stream->dependencies);
-    return node_set_add(&stream->dependencies, &node, 1);
+    return (starts_early(node) ? node_set_add(&node->programmatic, node->dependencies.at, 1) : CUDA_SUCCESS)
+               ?: node_set_add(&stream->dependencies, &node, 1);
 }
 
 CUresult capture_record(CUstream stream, CUevent event)

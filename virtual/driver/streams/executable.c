@@ -1,4 +1,5 @@
 /* Executable graphs: a private clone of a graph, with its nodes in an order that respects the edges. */
+#include "virtual/driver/memory/regions.h"
 #include "virtual/driver/streams/stream.h"
 
 struct CUgraphExec_st {
@@ -120,12 +121,24 @@ CUresult cuGraphUpload(CUgraphExec executable, CUstream stream)
     return executable_check(executable) ?: stream_resolve(&stream);
 }
 
+static bool holds_memory(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct work *work = &graph->nodes.at[i]->work;
+        const struct region *region = work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ? region_at(work->address) : NULL;
+        if ((region && region->is_held) || (work->type == CU_GRAPH_NODE_TYPE_GRAPH && holds_memory(work->child)))
+            return true;
+    }
+    return false;
+}
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
     LOCKED;
     return executable_check(executable)
                ?: stream_resolve(&stream)
                ?: captures_forbid_stream_use(stream)
+               ?: require(executable->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH || !holds_memory(executable->graph))
                ?: (graph_run(executable->graph), CUDA_SUCCESS);
 }
 

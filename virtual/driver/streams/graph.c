@@ -70,11 +70,19 @@ static CUresult connect(CUgraphNode from, CUgraphNode to)
     return status;
 }
 
+CUresult graph_mark_edge(CUgraphNode from, CUgraphNode to, const CUgraphEdgeData *edge_data)
+{
+    return edge_data && edge_data->type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC
+               ? node_set_add(&to->programmatic, &from, 1)
+               : CUDA_SUCCESS;
+}
+
 static CUresult disconnect(CUgraphNode from, CUgraphNode to)
 {
     CUresult status = require(node_set_has(&to->dependencies, from));
     node_set_remove(&from->dependents, to);
     node_set_remove(&to->dependencies, from);
+    node_set_remove(&to->programmatic, from);
     return status;
 }
 
@@ -83,6 +91,7 @@ static void node_free(CUgraphNode node)
     work_release(&node->work);
     node_set_clear(&node->dependencies);
     node_set_clear(&node->dependents);
+    node_set_clear(&node->programmatic);
     handle_destroy(&node->handle);
 }
 
@@ -160,6 +169,9 @@ static CUresult copy_structure(CUgraph clone, CUgraph original)
         const struct node_set *before = &original->nodes.at[i]->dependencies;
         for (size_t k = 0; !status && k < before->count; k++)
             status = connect(clone->nodes.at[before->at[k]->index], clone->nodes.at[i]);
+        before = &original->nodes.at[i]->programmatic;
+        for (size_t k = 0; !status && k < before->count; k++)
+            status = node_set_add(&clone->nodes.at[i]->programmatic, &clone->nodes.at[before->at[k]->index], 1);
     }
     return status;
 }
@@ -198,27 +210,26 @@ CUresult cuGraphNodeFindInClone(CUgraphNode *found, CUgraphNode original, CUgrap
 }
 
 static CUresult change_edges(CUresult (*change)(CUgraphNode, CUgraphNode), CUgraph graph, const CUgraphNode *from,
-                             const CUgraphNode *to, size_t count)
+                             const CUgraphNode *to, const CUgraphEdgeData *edge_data, size_t count)
 {
     LOCKED;
     CUresult status = graph_check_nodes(graph, from, count) ?: graph_check_nodes(graph, to, count);
     for (size_t i = 0; !status && i < count; i++)
-        status = change(from[i], to[i]);
+        status = change(from[i], to[i]) ?: graph_mark_edge(from[i], to[i], edge_data ? &edge_data[i] : NULL);
     return status;
 }
 
 CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                                 const CUgraphEdgeData *edge_data, size_t count)
 {
-    (void)edge_data;
-    return change_edges(connect, graph, from, to, count);
+    return change_edges(connect, graph, from, to, edge_data, count);
 }
 
 CUresult cuGraphRemoveDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                                    const CUgraphEdgeData *edge_data, size_t count)
 {
     (void)edge_data;
-    return change_edges(disconnect, graph, from, to, count);
+    return change_edges(disconnect, graph, from, to, NULL, count);
 }
 
 /* The queries' convention: with no array they count, and else they fill what fits and clear the rest. */
@@ -258,6 +269,13 @@ static CUresult list_set(const struct node_set *set, bool roots_only, CUgraphNod
     return CUDA_SUCCESS;
 }
 
+static void describe_edge(CUgraphEdgeData *edge_data, CUgraphNode from, CUgraphNode to)
+{
+    if (node_set_has(&to->programmatic, from))
+        *edge_data = (CUgraphEdgeData){.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                                       .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+}
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 {
     LOCKED;
@@ -273,13 +291,21 @@ CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *nodes, CUgraphEdgeData *edge_data, size_t *count)
 {
     LOCKED;
-    return require(handle_find(node, HANDLE_NODE)) ?: list_set(&node->dependencies, false, nodes, edge_data, count);
+    CUresult status =
+        require(handle_find(node, HANDLE_NODE)) ?: list_set(&node->dependencies, false, nodes, edge_data, count);
+    for (size_t i = 0; !status && nodes && edge_data && i < *count; i++)
+        describe_edge(&edge_data[i], nodes[i], node);
+    return status;
 }
 
 CUresult cuGraphNodeGetDependentNodes(CUgraphNode node, CUgraphNode *nodes, CUgraphEdgeData *edge_data, size_t *count)
 {
     LOCKED;
-    return require(handle_find(node, HANDLE_NODE)) ?: list_set(&node->dependents, false, nodes, edge_data, count);
+    CUresult status =
+        require(handle_find(node, HANDLE_NODE)) ?: list_set(&node->dependents, false, nodes, edge_data, count);
+    for (size_t i = 0; !status && nodes && edge_data && i < *count; i++)
+        describe_edge(&edge_data[i], node, nodes[i]);
+    return status;
 }
 
 CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *edge_data, size_t *count)
@@ -296,6 +322,8 @@ CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to, CUgr
         }
     }
     *count = heads.found;
+    for (size_t i = 0; from && edge_data && i < *count; i++)
+        describe_edge(&edge_data[i], from[i], to[i]);
     return CUDA_SUCCESS;
 }
 

@@ -1,4 +1,4 @@
-/* Graphs. Every edge is a full dependency, which the other kinds of edge also allow. */
+/* Graphs. Every edge runs as a full dependency, which the other kinds of edge also allow. */
 #ifndef VIRTUAL_DRIVER_STREAMS_GRAPH_H
 #define VIRTUAL_DRIVER_STREAMS_GRAPH_H
 
@@ -27,6 +27,8 @@ struct CUgraphNode_st {
     unsigned long long id, original_id; /* the latter of the node that it is a clone of */
     struct work work;
     struct node_set dependencies, dependents;
+    struct node_set programmatic; /* of its dependencies; the checker asks for them */
+    CUstream captured_from;
     bool disabled;
     /* The order of running, set by graph_schedule. */
     size_t unmet;
@@ -43,6 +45,8 @@ struct CUgraph_st {
 
 CUresult graph_check_nodes(CUgraph graph, const CUgraphNode *nodes, size_t count);
 CUresult node_check(CUgraphNode node, CUgraphNodeType type);
+/* `edge_data` may be NULL. */
+CUresult graph_mark_edge(CUgraphNode from, CUgraphNode to, const CUgraphEdgeData *edge_data);
 /* Adds a node with a copy of the work. */
 CUresult graph_add(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const struct work *work);
 /* The clone is held. */

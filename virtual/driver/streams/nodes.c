@@ -62,10 +62,11 @@ CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *aft
                         size_t count, CUgraphNodeParams *params)
 {
     LOCKED;
-    (void)edge_data;
     struct work work = {.type = CU_GRAPH_NODE_TYPE_EMPTY, .copy = {0}};
     CUresult status =
         context_check() ?: require(params) ?: describe(&work, params) ?: graph_add(node, graph, after, count, &work);
+    for (size_t i = 0; !status && edge_data && i < count; i++)
+        status = graph_mark_edge(after[i], *node, &edge_data[i]);
     work_release(&work);
     return status;
 }

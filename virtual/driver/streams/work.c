@@ -1,5 +1,6 @@
 /* What is done alike for each kind of work. */
 #include "log/common/shield.h"
+#include "virtual/driver/memory/regions.h"
 #include "virtual/driver/streams/stream.h"
 
 static CUresult run(const struct work *work)
@@ -17,6 +18,11 @@ static CUresult run(const struct work *work)
     case CU_GRAPH_NODE_TYPE_GRAPH:
         graph_run(work->child);
         return context_current()->fault;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        if (region_at(work->address))
+            region_at(work->address)->is_held = work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
+        return CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
         event_stamp(work->event);
         return CUDA_SUCCESS;

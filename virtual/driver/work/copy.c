@@ -97,18 +97,24 @@ CUresult memset_check(const CUDA_MEMSET_NODE_PARAMS *params)
                       params->height, 1);
 }
 
+static void fill_row(uint8_t *row, size_t width_bytes, const CUDA_MEMSET_NODE_PARAMS *params)
+{
+    memcpy(row, &params->value, params->elementSize);
+    for (size_t done = params->elementSize; done < width_bytes; done *= 2)
+        memcpy(row + done, row, done < width_bytes - done ? done : width_bytes - done);
+}
+
 CUresult memset_run(const CUDA_MEMSET_NODE_PARAMS *params)
 {
     if (memset_check(params))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     size_t width_bytes = params->width * params->elementSize;
     for (size_t y = 0; width_bytes && y < params->height; y++) {
-        uint8_t *row = (uint8_t *)(params->dst + y * params->pitch);
-        memcpy(row, &params->value, params->elementSize);
-        for (size_t done = params->elementSize; done < width_bytes; done *= 2)
-            memcpy(row + done, row, done < width_bytes - done ? done : width_bytes - done);
+        const uint64_t row = params->dst + y * params->pitch;
+        if (params->value || !region_clear(row, width_bytes))
+            fill_row((uint8_t *)row, width_bytes, params);
         if (settings.check_only)
-            unknown_note_write((uintptr_t)row, width_bytes, true);
+            unknown_note_write(row, width_bytes, true);
     }
     return CUDA_SUCCESS;
 }

@@ -1,7 +1,6 @@
 // what: printf is given a string in shared memory, three of whose characters were never written
 // expect: shared-uninitialized
 // group: verdict
-// misses: what printf reads through a pointer is not followed
 #include "case.cuh"
 
 template <bool Bug> __global__ void greet()
