@@ -286,6 +286,16 @@ static void signal_release(const struct signal *signal)
     }
 }
 
+/* Each lane of a warp polls the state of one tile, from the nearest backwards. */
+static bool is_look_back(const struct access *access)
+{
+    const uint64_t *at = access->address.at;
+    bool descends = access->role == ROLE_POLL && access->mask == ALL_LANES && at[1] < at[0];
+    for (unsigned lane = 2; descends && lane < WARP_LANES; lane++)
+        descends = at[lane - 1] - at[lane] == at[0] - at[1];
+    return descends;
+}
+
 static void acquire_chain(const struct signal *signal, uint32_t lanes, uint64_t address)
 {
     struct warp_record *warp = signal->warp;
@@ -301,7 +311,7 @@ static void acquire_chain(const struct signal *signal, uint32_t lanes, uint64_t 
     }
     cta->glimpsed = horizon_join(cluster->group->lasting, cta->glimpsed, chain->horizon);
     table_put(&cta->glimpsed_by_flag, cluster->arena, address, (void *)chain->horizon);
-    const bool looks_back = exempt(EXEMPT_LOOK_BACK, cluster->program->code->is_cubs && form->scope >= SCOPE_DEVICE);
+    const bool looks_back = exempt(EXEMPT_LOOK_BACK, form->scope >= SCOPE_DEVICE && is_look_back(signal->access));
     if (looks_back || exempt(EXEMPT_UNFENCED_READER, !form->awaits_fence && form->scope >= SCOPE_DEVICE))
         order_learn_horizon(&cluster->clocks, warp->order, looks_back ? signal->access->mask : lanes,
                             horizon_unacquired(cluster->group->lasting, chain->horizon));

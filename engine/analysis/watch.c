@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SIGHTINGS = 1000000 };
+enum { MAX_SIGHTINGS = 1000000, MASK_BYTES = 64 };
 
 static struct stretch stretch_of(const struct overlap_side *side, uint64_t address, uint64_t end)
 {
@@ -88,6 +88,31 @@ static struct sighting *sighting_for(struct watches *watches, const struct stret
     return *LIST_PUSH(watches->arena, watches->sightings) = sighting;
 }
 
+static void note_changes(struct watches *watches, const struct access *access, uint64_t address, uint32_t size_bytes,
+                         const struct datum *outgoing)
+{
+    const uint32_t changed = cluster_changed_bytes(access, address, size_bytes, outgoing);
+    for (uint32_t i = 0; i < size_bytes; i++) {
+        if (i < MAX_ACCESS_BYTES && !(changed >> i & 1))
+            continue;
+        uint64_t *mask = table_get(&watches->changed, (address + i) / MASK_BYTES);
+        if (!mask)
+            table_put(&watches->changed, watches->arena, (address + i) / MASK_BYTES,
+                      mask = ARENA_NEW(watches->arena, uint64_t, 1));
+        *mask |= UINT64_C(1) << (address + i) % MASK_BYTES;
+    }
+}
+
+bool watch_stays_unchanged(const struct watches *watches, uint64_t address, uint64_t end)
+{
+    for (; watches->knows_changes && address < end; address++) {
+        const uint64_t *mask = table_get(&watches->changed, address / MASK_BYTES);
+        if (mask && *mask >> address % MASK_BYTES & 1)
+            return false;
+    }
+    return watches->knows_changes;
+}
+
 void watch_access(struct cluster_record *cluster, const struct access *access, uint64_t address, uint32_t size_bytes,
                   struct datum *incoming, const struct datum *outgoing)
 {
@@ -96,6 +121,8 @@ void watch_access(struct cluster_record *cluster, const struct access *access, u
     if (address >= watches->span.end || address + size_bytes <= watches->span.lowest)
         return;
     bool coupled = cluster->program->coupled;
+    if (coupled && access->role >= ROLE_ATOMIC)
+        note_changes(watches, access, address, size_bytes, access->role == ROLE_WRITE ? outgoing : NULL);
     struct stretch touched = {
         cluster->id, coupled ? warp->index : 0, coupled ? warp->order->now : 0, access_touch_kind(access),
         address,     address + size_bytes};

@@ -31,6 +31,8 @@ struct watches {
     struct byte_span span; /* of them all */
     LIST(struct sighting *) sightings;
     struct table by_stretch;
+    struct table changed; /* by 64 bytes: a bit for each that some write of the launch may change */
+    bool knows_changes;   /* all clusters are followed, and to their ends */
     bool overflowed;
 };
 
@@ -43,6 +45,8 @@ void watch_note_use(const struct cause *cause);
 /* After the pass. */
 void watch_finish(struct watches *watches);
 
+/* Whether it is certain that no write of the launch changes any of these bytes. */
+bool watch_stays_unchanged(const struct watches *watches, uint64_t address, uint64_t end);
 /* A side's sightings that touch the bytes from `address` to `end`, one by one. Start with `*at` at 0. */
 const struct sighting *watch_next(const struct watches *watches, const struct overlap_side *side, uint64_t address,
                                   uint64_t end, size_t *at);

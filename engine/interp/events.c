@@ -1,5 +1,5 @@
 /* The interpreter's side of events.h. */
-#include "engine/interp/state.h"
+#include "engine/interp/memory/access.h"
 #include "engine/ir/source.h"
 
 void cluster_fault(struct cluster *cluster, const struct step *step, enum gpu_fault fault, const char *what)
@@ -53,6 +53,23 @@ unsigned cluster_callers(const struct cluster *cluster, uint32_t thread, uint32_
 bool cluster_is_untouched(const struct cluster *cluster, uint32_t rank, uint32_t address)
 {
     return !cluster->ctas[rank].shared_unsure && cluster->ctas[rank].shared.state[address] == BYTE_UNTOUCHED;
+}
+
+uint32_t cluster_changed_bytes(const struct access *access, uint64_t address, uint32_t size_bytes,
+                               const struct datum *written)
+{
+    if (!written || written->unknown || written->suspect || access->region->allocation.written)
+        return UINT32_MAX;
+    struct access reader = *access;
+    struct step step = *access->step;
+    struct datum old;
+    step.fetches = true;
+    reader.step = &step;
+    memory_get(&reader, address, size_bytes, &old);
+    uint32_t changed = old.unknown;
+    for (uint32_t i = 0; i < size_bytes; i++)
+        changed |= (uint32_t)(old.value[i] != written->value[i]) << i;
+    return changed;
 }
 
 bool cluster_has_tested(const struct cluster *cluster, provenance_id provenance)

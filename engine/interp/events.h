@@ -283,6 +283,9 @@ uint32_t cluster_grid_syncs_over(const struct cluster *cluster);
 unsigned cluster_callers(const struct cluster *cluster, uint32_t thread, uint32_t *sites, unsigned most);
 /* Whether it is certain that nothing has stored to a shared byte, not even an atomic. Only while taint is followed. */
 bool cluster_is_untouched(const struct cluster *cluster, uint32_t rank, uint32_t address);
+/* Before a global write: a bit for each byte that it may change. The datum may be NULL. */
+uint32_t cluster_changed_bytes(const struct access *access, uint64_t address, uint32_t size_bytes,
+                               const struct datum *written);
 /* Whether the kernel has looked at the bits of an address in a shared variable, as a test of alignment would. */
 bool cluster_has_tested(const struct cluster *cluster, provenance_id provenance);
 

@@ -375,12 +375,10 @@ static void retire_waiting(struct schedule *schedule)
     }
 }
 
-/* In a large grid, a lock that is kept would have every block fight for it; and CUB's waits are long, and are right. */
 static bool holds_signals(const struct group *group, uint64_t cluster_count)
 {
     return group->observer && group->program->spins && !group->state->workspace &&
-           (cluster_count <= MOST_HOLDING_CLUSTERS ||
-            (group->is_contrary && !group->program->locks && !group->state->code->is_cubs));
+           (cluster_count <= MOST_HOLDING_CLUSTERS || group->is_contrary);
 }
 
 void group_run(struct group *group, struct roster roster, struct worker *const workers[], unsigned worker_count)

@@ -19,6 +19,7 @@ void taint_step(struct warp *warp, const struct step *step, uint32_t mask)
 {
     /* A branch that only picks between values leaves those to be followed: see exec_smear. */
     bool steers = step->target_count ? step->in_slice : step->op != OP_SMEAR && step->op != OP_BYPASS;
+    steers &= step->in_slice || !insn_is_trigonometry(step->insn);
     if (step->op == OP_LDMATRIX || step->op == OP_STMATRIX)
         mask &= matrix_row_lanes(&step->insn->memory);
     for (unsigned i = 0; steers && i < step->insn->control_count && i < step->source_count; i++)

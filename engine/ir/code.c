@@ -65,3 +65,15 @@ bool insn_is(const struct insn *insn, const char *opcode)
 {
     return insn && insn->ptx && strcmp(insn->ptx->mnemonic->opcode, opcode) == 0;
 }
+
+uint32_t insn_address_carriers(const struct insn *insn)
+{
+    if (insn->op == OP_WINDOW)
+        return insn->variant == WINDOW_TO_GENERIC;
+    if (insn->op != OP_ALU || ptx_type_bits(insn->alu.op.result_type) != 64)
+        return 0;
+    return insn->variant == FLOW_ADD || insn->variant == FLOW_SELECT      ? 3
+           : insn->variant == FLOW_MAD                                    ? 4
+           : insn->variant == FLOW_MOVE || insn->variant == FLOW_SUBTRACT ? 1
+                                                                          : 0;
+}

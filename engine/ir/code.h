@@ -144,6 +144,7 @@ struct memory_form {
     bool peeks;           /* a load that looks ahead of an atomic update, a store of its guess, or such an update */
     bool is_written_back; /* a volatile load that begins an update by hand: see peeks.c */
     bool is_retried;      /* a load in a loop that only reads, until what it polls is right */
+    bool is_trigonometry; /* an access of sin or cos to their own memory: see trigonometry.c */
     bool awaits_fence;    /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
     bool noncoherent, uncached; /* a load with .nc; one that goes past the L1 cache */
     uint8_t store_class;        /* stores are added to a slice by class: see slice.h */
@@ -267,6 +268,11 @@ static inline const struct ptx_variable *insn_parameter(const struct insn *insn)
     return insn->op == OP_ARGUMENT_LOAD || insn->op == OP_LOAD ? insn->memory.argument.parameter : NULL;
 }
 
+static inline bool insn_is_trigonometry(const struct insn *insn)
+{
+    return (insn->op == OP_LOAD || insn->op == OP_STORE) && insn->memory.is_trigonometry;
+}
+
 static inline bool insn_reads_strings(const struct insn *insn)
 {
     return insn->op == OP_SERVICE && insn->call.reads_strings;
@@ -325,7 +331,6 @@ struct code {
     bool uses[OP_COUNT];
     bool reads_workspace, uses_reserved_shared, prints, debug;
     bool relaxes_mbarriers, relaxes_cluster_barrier; /* it has such arrivals with .relaxed */
-    bool is_cubs;                                    /* the kernel is CUB's or Thrust's own */
     bool narrows_shared_scope;                       /* an atomic that may reach a peer's memory has block scope */
     bool points_to_parameters;                       /* by generic pointers */
     bool uses_tensor_memory, uses_pairs;             /* the latter by .cta_group::2 */
@@ -356,6 +361,8 @@ bool code_on_two_sides(const struct code *code, uint32_t a, uint32_t b);
 /* Whether the compiler made it from a string literal, so that it never changes. It may be NULL. */
 bool variable_is_literal(const struct ptx_variable *variable);
 bool insn_is(const struct insn *insn, const char *opcode);
+/* A bit for each source that may be the address from which its result is an offset. */
+uint32_t insn_address_carriers(const struct insn *insn);
 
 /* The passes that code_decode runs. */
 void flow_analyse(struct code *code, struct function *function, struct arena *arena);
@@ -365,6 +372,7 @@ void peeks_find(struct code *code, struct arena *arena);
 void replicas_find(struct code *code, struct arena *arena);
 void formats_find(struct code *code, struct arena *arena);
 void parameters_find(struct code *code);
+void trigonometry_find(struct code *code);
 void literals_forward(struct code *code, struct arena *arena);
 
 #endif

@@ -85,7 +85,6 @@ static void note_needs(struct program *program, const struct step *step)
         const struct basic_block *block = &program->code->blocks.at[step->insn->block];
         const bool repeats = block->loop != NONE || program->code->functions.at[block->function].runs_in_loop;
         program->spins |= repeats;
-        program->locks |= repeats && insn_swaps(step->insn);
         program->awaits |= loops_may_await(program->code, step->insn);
         program->signals |= space == PTX_SHARED || space == PTX_GENERIC;
         program->coupled |= space == PTX_GLOBAL ||

@@ -77,7 +77,6 @@ struct program {
     /* The slice depends on atomics or flags: in shared memory, or in global memory, which couples the blocks. */
     bool signals, coupled;
     bool spins;      /* on one, in a loop */
-    bool locks;      /* it does so by swapping */
     bool awaits;     /* and that may be a wait for others */
     bool has_epochs; /* in place of `coupled`: its blocks are taken to meet only at grid.sync() */
 };

@@ -94,7 +94,7 @@ static void include(struct slicer *slicer, uint32_t site, bool with_data)
     run_block(slicer, insn->block);
 }
 
-static void follow(struct slicer *slicer)
+static void follow_pending(struct slicer *slicer)
 {
     const struct code *code = slicer->code;
     while (slicer->registers.count || slicer->blocks.count) {
@@ -112,6 +112,25 @@ static void follow(struct slicer *slicer)
     }
 }
 
+static bool uses_sine_scratch(const struct insn *insn, enum op op)
+{
+    return insn->op == op && insn_is_trigonometry(insn) && insn->memory.addresses[0].space == PTX_LOCAL;
+}
+
+/* The stores to a sine's scratch array are not even run, so a load from it could not ask for them later. */
+static void follow(struct slicer *slicer)
+{
+    const struct code *code = slicer->code;
+    bool needs_scratch = false;
+    follow_pending(slicer);
+    for (uint32_t site = 0; site < code->insns.count; site++)
+        needs_scratch |= slicer->slice.runs[site] && uses_sine_scratch(&code->insns.at[site], OP_LOAD);
+    for (uint32_t site = 0; needs_scratch && site < code->insns.count; site++)
+        if (uses_sine_scratch(&code->insns.at[site], OP_STORE))
+            include(slicer, site, true);
+    follow_pending(slicer);
+}
+
 static bool has_effect(const struct slicer *slicer, const struct insn *insn)
 {
     if (insn->op == OP_CALL)
@@ -122,7 +141,7 @@ static bool has_effect(const struct slicer *slicer, const struct insn *insn)
         const struct basic_block *block = &slicer->code->blocks.at[insn->block];
         return block->never_returns || (block->loop != NONE && slicer->code->blocks.at[block->loop].endless);
     }
-    return op_has(insn->op, EFFECT) || insn_indexes_argument(insn);
+    return (op_has(insn->op, EFFECT) && !insn_is_trigonometry(insn)) || insn_indexes_argument(insn);
 }
 
 static void find_functions_with_effects(struct slicer *slicer)

@@ -58,6 +58,7 @@ static bool judge_pass(const struct overlap_check *check, struct arena *notes, e
     if (setjmp(examiner->worker->escape))
         return false;
     watch_finish(&watches);
+    watches.knows_changes = settled && check->coupled.count == check->attempt->state->cluster_count;
     for (size_t i = 0; i < check->count; i++)
         if (!global_race_judge(
                 &(struct block_race){check->attempt->state, &examiner->findings, &watches, &check->overlaps[i]}))

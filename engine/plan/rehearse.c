@@ -7,7 +7,6 @@
 enum {
     WHOLE_GRID_SHARE = 64, /* a grid is rehearsed whole if that takes this fraction of the budget */
     HOPELESS_SHARE = 16,
-    CONTRARY_SHARE = 16, /* and once more, in the other order, if it takes this fraction of what is left */
     PILOT_STEPS = 4000,
     ATTEMPTS_BEFORE_EVERY_STORE = 8,
     MAX_ATTEMPTS = 16,
@@ -203,13 +202,14 @@ static void rehearse_cancellations(struct attempt *attempt)
 
 /*
  * Who gets a lock or a ticket first decides what is ordered. So far the lowest block and warp has. Now the highest
- * does. Of blocks that do not signal to each other, the first stands for all.
+ * does. Of blocks that do not signal to each other, the first stands for all. It has a budget of its own.
  */
 static void rehearse_contrary(struct attempt *attempt, struct roster coupled)
 {
     struct footprint *footprints = attempt->footprints;
     const uint64_t clusters_run = attempt->clusters_run;
-    const struct roster roster = {NULL, coupled.count ? coupled.count : 1, steps_left(attempt)};
+    const struct roster roster = {NULL, coupled.count ? coupled.count : 1,
+                                  attempt_has_budget(attempt) ? attempt->options->budget_steps : UINT64_MAX};
     attempt->is_contrary = true;
     attempt->footprints = NULL;
     examine_class(attempt, attempt->examiners, roster, NULL);
@@ -220,16 +220,12 @@ static void rehearse_contrary(struct attempt *attempt, struct roster coupled)
     attempt->clusters_run = clusters_run;
 }
 
-static bool is_worth_another_order(struct attempt *attempt)
+static bool needs_another_order(struct attempt *attempt)
 {
     const struct rehearsal_options *options = attempt->options;
     return (attempt->program->coupled || attempt->program->signals) && !options->survey && !options->meter &&
            !attempt->has_error && !attempt->gap.text[0] && !attempt->out_of_steps &&
-           attempt->clusters_covered == attempt->state->cluster_count &&
-           (!attempt_has_budget(attempt) ||
-            (attempt->program->coupled ? attempt->steps : attempt->costliest_cluster) + attempt->taint_steps <
-                steps_left(attempt) / CONTRARY_SHARE) &&
-           !attempt_is_void(attempt);
+           attempt->clusters_covered == attempt->state->cluster_count && !attempt_is_void(attempt);
 }
 
 /* See engine/analysis/global/epochs.c. It can only show that a launch is clean. */
@@ -268,7 +264,7 @@ static void make_attempt(struct attempt *attempt)
         races_search(attempt, coupled);
     else if (survey && survey->address && touched_by(attempt, survey, sample))
         examine_class(attempt, attempt->examiners, (struct roster){sample, 1, attempt->options->budget_steps}, NULL);
-    if (is_worth_another_order(attempt))
+    if (needs_another_order(attempt))
         rehearse_contrary(attempt, coupled);
     explain_gaps(attempt);
 }

@@ -34,11 +34,15 @@ static bool has_atomic(const struct launch_state *state, const struct witness *w
            is_update(insn_of(state, witness->other->stamp.site));
 }
 
-static enum race_outcome outcome_of(const struct launch_state *state, const struct witness *witness)
+static enum race_outcome outcome_of(const struct block_race *race, const struct witness *witness)
 {
+    const struct launch_state *state = race->state;
     const struct sighting *writer = witness->writer, *other = witness->other;
     if (touch_writes(other->stretch.touch))
         return has_atomic(state, witness) ? RACE_PROVED : compare_writes(witness);
+    /* As when a compaction in place finds nothing to remove, and stores each element where it was. */
+    if (watch_stays_unchanged(race->watches, witness->address, witness->end))
+        return RACE_HARMLESS;
     /* An atomic of block scope is none to another block, so nothing peeks ahead of it. */
     const bool may_peek =
         writer->stretch.touch == TOUCH_STRONG_WRITE && code_peeks(state->code, other->stamp.site, writer->stamp.site);
@@ -144,7 +148,7 @@ bool global_race_judge(const struct block_race *race)
             if (overlap->lack == LACKS_COHERENCE &&
                 !insn_of(race->state, witness.other->stamp.site)->memory.noncoherent)
                 continue;
-            enum race_outcome outcome = outcome_of(race->state, &witness);
+            enum race_outcome outcome = outcome_of(race, &witness);
             if (outcome == RACE_PROVED)
                 report(race, &witness);
             in_doubt |= outcome == RACE_IN_DOUBT;

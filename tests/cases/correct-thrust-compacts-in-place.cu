@@ -8,7 +8,8 @@
 
 #include "case.cuh"
 
-constexpr int kCount = 12000;
+// The first tiles of `unique` have no repeats, and store each element where it was while the next tile reads it.
+constexpr int kCount = 12000, kDistinct = 4000;
 
 struct IsOdd {
     __device__ bool operator()(int value) const
@@ -22,9 +23,10 @@ int main(int argc, char **argv)
     const bool removes = wants_bug(argc, argv);
     std::vector<int> host(kCount);
     for (int i = 0; i < kCount; i++)
-        host[i] = removes ? i : i & ~1;
+        host[i] = removes || i < kDistinct ? i : i & ~1;
     int *values = to_device(host), *last = values + kCount;
     int *end = removes ? thrust::remove_if(thrust::device, values, last, IsOdd{})
                        : thrust::unique(thrust::device, values, last);
-    return outcome(end == values + kCount / 2 && holds(values, kCount / 2, [](int i) { return 2 * i; }));
+    const int whole = removes ? 0 : kDistinct, left = whole + (kCount - whole) / 2;
+    return outcome(end == values + left && holds(values, left, [=](int i) { return i < whole ? i : 2 * i - whole; }));
 }

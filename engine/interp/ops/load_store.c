@@ -81,6 +81,15 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
 
 void exec_load(struct warp *warp, const struct step *step, uint32_t mask)
 {
+    /* A cosine's coefficients depend on its argument, and that is no use of it. */
+    if (warp->cluster->follows_taint && !step->in_slice && insn_is_trigonometry(step->insn)) {
+        const uint32_t doubtful = mask & (source_of(warp, step, 0)->suspect | source_of(warp, step, 0)->unknown);
+        struct step smear = *step;
+        smear.op = OP_SMEAR;
+        exec_smear(warp, &smear, doubtful);
+        if (!(mask &= ~doubtful))
+            return;
+    }
     load(warp, step, mask, ROLE_READ);
 }
 

@@ -329,8 +329,6 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
 {
     struct decoder *decoder = &(struct decoder){.code = code, .module = module, .arena = arena, .why = why};
     code->debug = ptx_target(module).debug;
-    code->is_cubs = !strncmp(kernel->name, "_ZN3cub", strlen("_ZN3cub")) ||
-                    !strncmp(kernel->name, "_ZN6thrust", strlen("_ZN6thrust"));
     LIST_PUSH(arena, code->constants)->unknown = true;
     bool any_indirect = false;
     for (function_index(decoder, kernel); decoder->function < code->functions.count; decoder->function++) {
@@ -350,6 +348,7 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
     literals_forward(code, arena);
     formats_find(code, arena);
     parameters_find(code);
+    trigonometry_find(code);
     peeks_find(code, arena);
     replicas_find(code, arena);
     return shared_layout_of(module, kernel, device_arch, arena, &code->layout, why);

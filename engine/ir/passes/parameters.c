@@ -10,19 +10,6 @@ struct base_search {
     uint32_t visited[MOST_VISITS], visits;
 };
 
-/* The sources that an address may be carried by. */
-static uint32_t carriers_of(const struct insn *insn)
-{
-    if (insn->op == OP_WINDOW)
-        return insn->variant == WINDOW_TO_GENERIC;
-    if (insn->op != OP_ALU || ptx_type_bits(insn->alu.op.result_type) != 64)
-        return 0;
-    return insn->variant == FLOW_ADD || insn->variant == FLOW_SELECT      ? 3
-           : insn->variant == FLOW_MAD                                    ? 4
-           : insn->variant == FLOW_MOVE || insn->variant == FLOW_SUBTRACT ? 1
-                                                                          : 0;
-}
-
 static void find_base(struct base_search *search, uint32_t operand)
 {
     const struct code *code = search->code;
@@ -41,11 +28,11 @@ static void find_base(struct base_search *search, uint32_t operand)
     }
     search->visited[search->visits++] = operand;
     const struct insn *only = code_definition(code, operand);
-    search->has_choice |= !only || (only->op == OP_ALU && only->variant == FLOW_SELECT && carriers_of(only));
-    search->has_index |=
-        !only || !carriers_of(only) || (only->op == OP_ALU && only->variant != FLOW_ADD && only->variant != FLOW_MOVE);
+    search->has_choice |= !only || (only->op == OP_ALU && only->variant == FLOW_SELECT && insn_address_carriers(only));
+    search->has_index |= !only || !insn_address_carriers(only) ||
+                         (only->op == OP_ALU && only->variant != FLOW_ADD && only->variant != FLOW_MOVE);
     for (uint32_t i = code->definition_start[operand]; i < code->definition_start[operand + 1]; i++)
-        FOR_LANES (source, carriers_of(&code->insns.at[code->definitions[i]]))
+        FOR_LANES (source, insn_address_carriers(&code->insns.at[code->definitions[i]]))
             find_base(search, code->insns.at[code->definitions[i]].sources[source]);
 }
 

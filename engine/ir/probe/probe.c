@@ -80,7 +80,6 @@ static bool find_bases(struct base_search *search, uint32_t operand)
     search->marks[operand] = search->mark;
     for (uint32_t i = code->definition_start[operand]; i < code->definition_start[operand + 1]; i++) {
         const struct insn *insn = &code->insns.at[code->definitions[i]];
-        uint32_t carriers = 0;
         if (insn->op == OP_ARGUMENT_LOAD && insn->memory.element_bytes == sizeof(uint64_t)) {
             const struct constant *address =
                 is_register(insn->sources[0]) ? NULL : &code->constants.at[insn->sources[0] & ~CONSTANT_FLAG];
@@ -92,14 +91,8 @@ static bool find_bases(struct base_search *search, uint32_t operand)
                           (uint32_t)(address->variable->param_offset + address->bits +
                                      (uint64_t)insn->memory.addresses[0].offset + element * sizeof(uint64_t))))
                 return false;
-        } else if (insn->op == OP_WINDOW) {
-            carriers = 1;
-        } else if (insn->op == OP_ALU && ptx_type_bits(insn->alu.op.result_type) == 64) {
-            carriers = insn->variant == FLOW_ADD || insn->variant == FLOW_SELECT ? 3
-                       : insn->variant == FLOW_MAD                               ? 4
-                                                   : insn->variant == FLOW_MOVE || insn->variant == FLOW_SUBTRACT;
         }
-        FOR_LANES (source, carriers)
+        FOR_LANES (source, insn->op == OP_WINDOW ? 1 : insn_address_carriers(insn))
             if (++search->visits > MOST_VISITS || !find_bases(search, insn->sources[source]))
                 return false;
     }
