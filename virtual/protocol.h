@@ -18,6 +18,9 @@
 #define VIRTUAL_READ_SYMBOL "asynccheck_virtual_read"
 typedef bool virtual_read_function(uint64_t address, void *out, size_t size_bytes);
 
+/* So many bytes on either side of an allocation's pages are mapped, and never used. They cost addresses only. */
+enum { VIRTUAL_GAP_BYTES = 64 << 10 };
+
 /* Every CUDA runtime defines it. */
 #define STATIC_RUNTIME_SYMBOL "__cudaRegisterFatBinary"
 /* In a stand-in library, this section holds the functions that only refuse. */

@@ -42,6 +42,7 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
     struct actor actor = lane_actor(warp, access->step->site, lane);
     actor.source = access->lane_sources ? access->lane_sources[lane] : access->source;
     actor.lane_sources = access->lane_sources;
+    actor.lane_bytes = access->lane_bytes;
     /* st.async and red.async complete like bulk copies, but in the generic proxy. */
     actor.async_proxy = (access->performer >= BY_BULK_COPY && access->step->op != OP_ASYNC_STORE) ||
                         (access->space == PTX_GLOBAL && access->step->insn->memory.noncoherent);

@@ -46,6 +46,7 @@ struct access {
     /* Writes with the same source put the same value in the same place; 0 if there is none. Or one for each lane. */
     uint64_t source;
     const uint64_t *lane_sources;
+    const uint8_t *lane_bytes; /* in on_lanes, if they are known: what each lane writes, MAX_ACCESS_BYTES apart */
 
     /* The interpreter's own. */
     struct warp *warp;
@@ -253,7 +254,7 @@ enum use { USE_OPERAND, USE_STORED, USE_STEERS };
 struct observer {
     void *(*start)(void *context, struct cluster *cluster, uint64_t id, struct arena *arena);
     void (*on_event)(void *cluster, const struct event *event);
-    /* All lanes make a shared access whose values do not matter; or a wgmma reads these chunks of 16 bytes. */
+    /* All lanes make an access that can be judged without taint; or a wgmma reads these chunks of 16 bytes. */
     void (*on_lanes)(void *cluster, const struct access *access);
     void (*on_chunks)(void *cluster, const struct access *access, const struct chunk_page *pages, size_t count);
     /* One lane reads or writes. Either datum may be NULL; the one that is read may be tainted. */

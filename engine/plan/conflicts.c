@@ -1,7 +1,7 @@
 /* Settles whether the overlaps between blocks are races: a few of each allocation first, and then all. */
 #include "engine/plan/rehearsal.h"
 
-enum { FIRST_FEW = 8, FEW_BYTES = 256 };
+enum { FIRST_FEW = 8, FEW_BYTES = 256, CHEAP_BYTES = 64 << 10 };
 
 struct overlap_check {
     struct attempt *attempt;
@@ -114,7 +114,11 @@ static void judge_few_of_each_allocation(struct attempt *attempt, struct roster 
 
 void conflicts_between_blocks(struct attempt *attempt, struct roster coupled, const struct overlaps *overlaps)
 {
-    bool are_many = overlaps->list.count > FIRST_FEW;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < overlaps->list.count; i++)
+        bytes += overlaps->list.at[i].end - overlaps->list.at[i].address;
+    /* Blocks that signal to each other are all followed, however few their overlaps. */
+    const bool are_many = overlaps->list.count > FIRST_FEW && (!attempt->program->coupled || bytes > CHEAP_BYTES);
     if (are_many)
         judge_few_of_each_allocation(attempt, coupled, overlaps);
     if (overlaps->list.count &&

@@ -23,9 +23,9 @@ static void put_string(FILE *out, const char *text)
     static const char specials[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
     fputc_unlocked('"', out);
     for (;;) {
-        size_t length = plain_length(text);
-        fwrite_unlocked(text, 1, length, out);
-        text += length;
+        /* Most are keys, too short to be worth a call. */
+        for (const char *end = text + plain_length(text); text < end; text++)
+            fputc_unlocked(*text, out);
         if (!*text)
             break;
         const char *special = strchr(specials, *text);

@@ -72,13 +72,18 @@ void log_close(struct log *log)
     if (log->is_open && still_ours(log))
         close(log->descriptor);
     log->is_open = false;
+    if (log->record.stream)
+        fclose(log->record.stream);
+    free(log->record.text);
+    log->record = (struct memstream){0};
 }
 
 bool log_start(struct log *log, const char *type)
 {
     assert(!log->json.depth);
-    if (!log->is_open || !memstream_open(&log->record))
+    if (!log->is_open || !(log->record.stream || memstream_open(&log->record)))
         return false;
+    rewind(log->record.stream);
     log->json = (json_writer){.out = log->record.stream};
     json_open_object(&log->json, NULL);
     json_put_text(&log->json, "type", type);
@@ -89,10 +94,9 @@ bool log_start(struct log *log, const char *type)
 void log_commit(struct log *log)
 {
     json_close_object(&log->json);
-    if (!memstream_close(&log->record) || !(still_ours(log) || open_descriptor(log)) ||
+    if (fflush(log->record.stream) != 0 || ferror(log->record.stream) || !(still_ours(log) || open_descriptor(log)) ||
         !output_write(log->descriptor, log->record.text, log->record.length))
         give_up(log);
-    free(log->record.text);
 }
 
 void log_launch(struct log *log, const struct launch_record *launch)

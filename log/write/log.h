@@ -18,7 +18,7 @@ struct log {
     struct stat identity;
     int64_t pid;
     char path[PATH_MAX]; /* absolute, if it is a regular file */
-    /* The record that is being written. */
+    /* The record that is being written. Its stream is kept for the next. */
     struct memstream record;
     json_writer json;
 };

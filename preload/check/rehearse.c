@@ -41,8 +41,13 @@ bool check_gather_facts(struct check *check)
 
 static unsigned usable_cores(void)
 {
+    /* A verdict that is recalled takes only a few system calls, and a thread is seldom moved. */
+    enum { USES_PER_ANSWER = 64 };
+    static _Thread_local unsigned count, uses;
     cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+    if (uses++ % USES_PER_ANSWER == 0)
+        count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
+    return count;
 }
 
 static void show_progress(void *context, uint64_t blocks_done, uint64_t blocks_planned)

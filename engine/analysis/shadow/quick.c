@@ -186,6 +186,7 @@ void shadow_access_lanes(struct shadow *shadow, struct actor *actor, enum role r
         actor->stamp.thread = actor->warp->first_thread + lane;
         actor->known = actor->warp->clock[lane]->at;
         actor->source = actor->lane_sources ? actor->lane_sources[lane] : actor->source;
+        actor->bytes = actor->lane_bytes ? actor->lane_bytes + lane * MAX_ACCESS_BYTES : NULL;
         shadow_access_plainly(shadow, actor, role, (uint32_t)addresses->at[lane], size_bytes);
         mask &= mask - 1;
     }

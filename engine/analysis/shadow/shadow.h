@@ -49,6 +49,7 @@ struct actor {
     /* Of a write. */
     uint64_t source;              /* as in struct contents */
     const uint64_t *lane_sources; /* if set, shadow_access_lanes takes `source` from here */
+    const uint8_t *lane_bytes;    /* and `bytes` from here: see struct access */
     const uint8_t *bytes;         /* from the access's address on; NULL if they are not followed */
     uint32_t unknown;             /* a bit for each of them */
 };

@@ -48,6 +48,7 @@ void access_begin_at(struct access *access, struct warp *warp, const struct step
     access->resets = access->names_barrier = false;
     access->source = 0;
     access->lane_sources = NULL;
+    access->lane_bytes = NULL;
     add_offset(&access->address, &base->value, (uint64_t)form.offset,
                form.space == PTX_SHARED ? UINT32_MAX : UINT64_MAX);
     if (mask & base->unknown)

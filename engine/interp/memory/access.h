@@ -45,6 +45,8 @@ static inline uint64_t access_lane(struct access *access, unsigned lane)
     return access->address.at[lane];
 }
 
+/* Tells the observer of all lanes at once. */
+void access_announce_lanes(const struct access *access);
 /* Makes all lanes' access where its values do not matter. */
 void access_touch(struct access *access);
 
@@ -104,6 +106,29 @@ provenance_id provenance_of_pointer(struct warp *warp, const struct step *step, 
 /* Gives that to each lane in hand which has loaded what may be a pointer, and knows of no provenance. */
 void provenance_of_loaded(struct access *access, struct reg *reg);
 
+/* Calls a function with an element's size as a constant. */
+#define BY_SIZE(size_bytes, function, ...)          \
+    ((size_bytes) == 4   ? function(__VA_ARGS__, 4) \
+     : (size_bytes) == 8 ? function(__VA_ARGS__, 8) \
+     : (size_bytes) == 2 ? function(__VA_ARGS__, 2) \
+                         : function(__VA_ARGS__, 1))
+
+/* ---- A detect pass's short cuts (plain.c), each for the admitted lanes of an access that is plain ---- */
+
+static inline bool access_is_plain(const struct access *access)
+{
+    const struct cluster *cluster = access->warp->cluster;
+    return HAS_FAST_PATHS && !cluster->state->executing && !cluster->follows_taint &&
+           (access->space == PTX_SHARED
+                ? !access->cta->shared_unsure
+                : access->space == PTX_LOCAL || (access->space == PTX_GLOBAL && !cluster->group->unsure));
+}
+
+/* Tells the observer of all lanes, and returns those that are still to get their values. */
+uint32_t plain_load(struct access *access, struct reg *const out[]);
+/* Returns false, and does nothing, unless it can store all lanes. */
+bool plain_store(struct access *access, bool *changes);
+
 /* ---- An execution's short cuts (direct.c), each for the admitted lanes of an access that is direct ---- */
 
 static inline bool access_is_direct(const struct access *access)
@@ -125,6 +150,35 @@ void direct_copy(const struct access *to, const struct access *from);
 bool overlay_covers(const struct access *access);
 void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum);
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum);
+/* A piece of the overlay, and one of the device's pages, that a warp's lanes are likely to share. Zero-initialise it.
+ */
+struct overlay_window {
+    uint64_t base;
+    struct plane plane; /* with no arrays if nothing is kept there */
+    uint64_t page_base;
+    struct page *page;
+    unsigned lowest, end; /* of the page's bytes that have been read */
+};
+
+void overlay_look(struct access *access, uint64_t address, bool writes, struct overlay_window *window);
+/* Takes the page that holds an address, if it can be known. */
+void overlay_turn_page(struct access *access, uint64_t address, struct overlay_window *window);
+/* Notes what was read from its page. */
+void overlay_leave(struct overlay_window *window);
+
+/* What the device holds at a lane's address, or NULL. */
+static inline const uint8_t *overlay_initial(struct access *access, uint64_t address, struct overlay_window *window)
+{
+    if (!window->page || address - window->page_base >= PAGE_BYTES)
+        overlay_turn_page(access, address, window);
+    const unsigned offset = (unsigned)(address - window->page_base), end = offset + access->size_bytes;
+    if (!window->page || end > PAGE_BYTES)
+        return NULL;
+    window->lowest = offset < window->lowest ? offset : window->lowest;
+    window->end = end > window->end ? end : window->end;
+    return window->page->bytes + offset;
+}
+
 /* Whether the group has stored to an address. */
 bool overlay_written(const struct group *group, uint64_t address);
 /* Notes that an atomic has changed a word, and says whether one has. */

@@ -42,12 +42,6 @@ static inline void store_elements(const struct access *access, unsigned size_byt
     }
 }
 
-#define BY_SIZE(size_bytes, function, ...)          \
-    ((size_bytes) == 4   ? function(__VA_ARGS__, 4) \
-     : (size_bytes) == 8 ? function(__VA_ARGS__, 8) \
-     : (size_bytes) == 2 ? function(__VA_ARGS__, 2) \
-                         : function(__VA_ARGS__, 1))
-
 VECTOR_CLONES void direct_load(const struct access *access, struct reg *const out[])
 {
     BY_SIZE(access->step->insn->memory.element_bytes, load_elements, access, out);

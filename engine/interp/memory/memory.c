@@ -165,13 +165,19 @@ void memory_write(struct access *access, uint64_t address, uint32_t size_bytes, 
     memory_put(access, address, size_bytes, datum);
 }
 
+void access_announce_lanes(const struct access *access)
+{
+    const struct cluster *cluster = access->warp->cluster;
+    if (cluster->observer &&
+        (access->space == PTX_SHARED || (access->space == PTX_GLOBAL && cluster->group->shows_global)))
+        cluster->observer->on_lanes(cluster->observed, access);
+}
+
 void access_touch(struct access *access)
 {
     const struct cluster *cluster = access->warp->cluster;
     const struct program *program = cluster->program;
-    if (cluster->observer &&
-        (access->space == PTX_SHARED || (access->space == PTX_GLOBAL && cluster->group->shows_global)))
-        cluster->observer->on_lanes(cluster->observed, access);
+    access_announce_lanes(access);
     bool kept = access->space == PTX_SHARED   ? program->reads_shared
                 : access->space == PTX_GLOBAL ? program->reads_global && overlay_covers(access)
                                               : true;

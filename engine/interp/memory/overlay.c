@@ -74,19 +74,59 @@ void overlay_get(struct access *access, uint64_t address, uint32_t size_bytes, s
     }
 }
 
+static bool keeps_stores(const struct access *access)
+{
+    const struct group *group = access->warp->cluster->group;
+    return overlay_covers(access) && group->program->reads_global &&
+           (!group->program->has_epochs || access->region == group->state->workspace);
+}
+
+static struct leaf *leaf_for_store(struct group *group, uint64_t address)
+{
+    struct leaf *leaf = table_get(&group->overlay, address / LEAF_BYTES);
+    if (!leaf)
+        table_put(&group->overlay, &group->arena, address / LEAF_BYTES,
+                  leaf = ARENA_NEW(&group->arena, struct leaf, 1));
+    return leaf;
+}
+
+void overlay_look(struct access *access, uint64_t address, bool writes, struct overlay_window *window)
+{
+    struct group *group = access->warp->cluster->group;
+    struct leaf *leaf = writes                   ? (keeps_stores(access) ? leaf_for_store(group, address) : NULL)
+                        : overlay_covers(access) ? table_get(&group->overlay, address / LEAF_BYTES)
+                                                 : NULL;
+    window->base = address & -(uint64_t)LEAF_BYTES;
+    window->plane =
+        leaf ? (struct plane){leaf->value, leaf->state, .provenances = leaf->provenances} : (struct plane){0};
+    window->plane.size_bytes = LEAF_BYTES;
+}
+
+void overlay_leave(struct overlay_window *window)
+{
+    if (window->end)
+        page_read(window->page, window->lowest, window->end - window->lowest);
+}
+
+void overlay_turn_page(struct access *access, uint64_t address, struct overlay_window *window)
+{
+    const uint64_t offset = address - access->region->allocation.base;
+    overlay_leave(window);
+    window->page = memory_fetches(access) ? initial_page(access, offset / PAGE_BYTES) : NULL;
+    window->page_base = address - offset % PAGE_BYTES;
+    window->lowest = PAGE_BYTES;
+    window->end = 0;
+}
+
 void overlay_put(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
     struct group *group = access->warp->cluster->group;
-    if (!overlay_covers(access) || !group->program->reads_global ||
-        (group->program->has_epochs && access->region != group->state->workspace))
+    if (!keeps_stores(access))
         return;
     for (unsigned at = 0, piece; at < size_bytes; at += piece) {
-        uint64_t number = (address + at) / LEAF_BYTES;
-        struct leaf *leaf = table_get(&group->overlay, number);
+        struct leaf *leaf = leaf_for_store(group, address + at);
         unsigned first = (address + at) % LEAF_BYTES;
         piece = piece_at(address + at, LEAF_BYTES, size_bytes - at);
-        if (!leaf)
-            table_put(&group->overlay, &group->arena, number, leaf = ARENA_NEW(&group->arena, struct leaf, 1));
         if (datum)
             memcpy(leaf->value + first, datum->value + at, piece);
         datum_give_states(access, leaf->state + first, at, piece, datum);

@@ -41,9 +41,10 @@ static void load_lanes(struct access *access, struct reg *const out[])
         direct_load(access, out);
         return;
     }
-    FOR_LANES (lane, access->mask) {
+    const bool is_plain = access_is_plain(access);
+    FOR_LANES (lane, is_plain ? plain_load(access, out) : access->mask) {
         struct datum datum;
-        memory_read(access, access_lane(access, lane), access->size_bytes, &datum);
+        (is_plain ? memory_get : memory_read)(access, access_lane(access, lane), access->size_bytes, &datum);
         for (unsigned i = 0; i < form->elements; i++) {
             datum_to_lane(&datum, i * form->element_bytes, form->element_bytes, out[i], lane);
             out[i]->value.at[lane] = element_extend(form, out[i]->value.at[lane]);
@@ -144,11 +145,15 @@ static bool name_replicas(struct warp *warp, const struct step *step, uint64_t s
     return true;
 }
 
-/* Whether a thread only hands its block the same word again, as Triton's do in each round of a wait. */
+/* A thread may only hand its block the same word again, as Triton's do in each round of a wait. */
+static bool may_repeat(const struct access *access)
+{
+    return access->space == PTX_SHARED && access->step->fetches && access->warp->cluster->program->coupled;
+}
+
 static bool repeats_word(struct access *access, uint64_t address, const struct datum *datum)
 {
-    if (access->space != PTX_SHARED || !access->step->fetches || !access->warp->cluster->program->coupled ||
-        datum->unknown)
+    if (!may_repeat(access) || datum->unknown)
         return false;
     const uint8_t *states = access->cta->shared.state;
     for (uint32_t i = 0; i < access->size_bytes; i++)
@@ -165,7 +170,8 @@ static bool store_lanes(struct access *access)
         direct_store(access);
         return true;
     }
-
+    if (!changes && access_is_plain(access) && plain_store(access, &changes))
+        return changes || !may_repeat(access);
     if (changes)
         access_touch(access);
     FOR_LANES (lane, access->step->with_data ? access->mask : 0) {

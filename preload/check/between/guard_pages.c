@@ -12,7 +12,7 @@
 enum { PAGE_BYTES = 4096, MOST_GUARDS = 1024, MOST_OPERATIONS = 256, X86_FAULT_IS_WRITE = 2 };
 
 /*
- * A launch or a free costs two system calls for each device allocation, so those are guarded only after the first
+ * A launch or a free may cost two system calls for each device allocation, so those are guarded only after the first
  * calls. A loop of launches does not use these up: the host mostly turns to its results after a wait.
  */
 enum {
@@ -35,9 +35,33 @@ static unsigned lifts, rounds, launches;
 static struct sigaction programs_action;
 static _Thread_local uint64_t retried_address;
 
-static void protect(const struct guard *guard, int protection)
+/* Device memory is guarded with its gaps. */
+static uint64_t margin_of(const struct guard *guard)
 {
-    mprotect((void *)(uintptr_t)guard->base, guard->end - guard->base, protection);
+    return guard->operation ? 0 : VIRTUAL_GAP_BYTES;
+}
+
+/* Pages that wait for one protection. The driver's allocations mostly adjoin, and then take one system call. */
+struct batch {
+    int protection;
+    uint64_t base, end;
+};
+
+static void flush(const struct batch *batch)
+{
+    if (batch->end)
+        mprotect((void *)(uintptr_t)batch->base, batch->end - batch->base, batch->protection);
+}
+
+static void protect(struct batch *batch, const struct guard *guard)
+{
+    const uint64_t base = guard->base - margin_of(guard), end = guard->end + margin_of(guard);
+    if (base != batch->end && end != batch->base) {
+        flush(batch);
+        *batch = (struct batch){batch->protection, base, end};
+    }
+    batch->base = base < batch->base ? base : batch->base;
+    batch->end = end > batch->end ? end : batch->end;
 }
 
 static bool is_in_the_way(const struct guard *guard, const struct transfer *transfer, const struct transfer_side *side)
@@ -48,6 +72,7 @@ static bool is_in_the_way(const struct guard *guard, const struct transfer *tran
 /* If a transfer is given, the device memory that it does not touch stays guarded. */
 static void remove_guards(const struct transfer *only)
 {
+    struct batch batch = {PROT_READ | PROT_WRITE, .end = 0};
     size_t kept = 0;
     for (const struct guard *guard = guards; guard < guards + guard_count; guard++) {
         if (only && !guard->operation && !is_in_the_way(guard, only, &only->to) &&
@@ -55,9 +80,10 @@ static void remove_guards(const struct transfer *only)
             guards[kept++] = *guard;
             continue;
         }
-        protect(guard, PROT_READ | PROT_WRITE);
+        protect(&batch, guard);
         operation_release(guard->operation);
     }
+    flush(&batch);
     guard_count = kept;
 }
 
@@ -67,8 +93,9 @@ static bool take_guard(uint64_t address, size_t size_bytes, bool is_write, struc
     bool is_found = false;
     pthread_mutex_lock(&lock);
     for (const struct guard *guard = guards; guard < guards + guard_count && !is_found; guard++)
-        if ((is_found = address + size_bytes > guard->base && address < guard->end && (is_write || guard->bars_reads)))
-            *taken = (struct guard){address > guard->base ? address : guard->base,
+        if ((is_found = address + size_bytes > guard->base - margin_of(guard) &&
+                        address < guard->end + margin_of(guard) && (is_write || guard->bars_reads)))
+            *taken = (struct guard){guard->operation && address > guard->base ? address : guard->base,
                                     .operation = operation_retain(guard->operation)};
     if (is_found)
         remove_guards(NULL);
@@ -231,10 +258,13 @@ static void place_guards(bool after_launch)
     slow_path |= SLOW_GUARDS;
     if (guard_count)
         install_handler();
-    for (int bars_reads = 0; bars_reads <= 1; bars_reads++)
+    for (int bars_reads = 0; bars_reads <= 1; bars_reads++) {
+        struct batch batch = {bars_reads ? PROT_NONE : PROT_READ, .end = 0};
         for (const struct guard *guard = guards + kept; guard < guards + guard_count; guard++)
             if (guard->bars_reads == bars_reads)
-                protect(guard, bars_reads ? PROT_NONE : PROT_READ);
+                protect(&batch, guard);
+        flush(&batch);
+    }
 }
 
 static void change_lifts(int change, const struct transfer *only, bool for_launch)
@@ -277,7 +307,9 @@ void guard_pages_restore_after_launch(void)
 
 void guard_pages_after_fork(void)
 {
+    struct batch batch = {PROT_READ | PROT_WRITE, .end = 0};
     pthread_mutex_init(&lock, NULL);
     for (; guard_count; guard_count--)
-        protect(&guards[guard_count - 1], PROT_READ | PROT_WRITE);
+        protect(&batch, &guards[guard_count - 1]);
+    flush(&batch);
 }

@@ -1,13 +1,13 @@
 /* A search tree of regions, and the pages behind them. */
 #include "virtual/driver/memory/regions.h"
 
+#include "virtual/protocol.h"
+
 #include <search.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum {
-    /* Never touched, so it costs addresses only. A stray access must not land in the next allocation. */
-    GAP_BYTES = 64 << 10,
     /* So many freed regions keep their addresses, for a use after free to be recognised. */
     QUARANTINED = 256,
     HUGE_PAGE_BYTES = 2 << 20,
@@ -86,23 +86,24 @@ struct region *region_adopt(enum region_kind kind, uint64_t base, uint64_t size_
     return region;
 }
 
+/* A stray access must not land in the next allocation. */
 static uint64_t obtain(uint64_t size_bytes)
 {
-    char *pages = mmap(NULL, size_bytes + 2 * GAP_BYTES, PROT_READ | PROT_WRITE,
+    char *pages = mmap(NULL, size_bytes + 2 * VIRTUAL_GAP_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED)
         return 0;
     /* Huge pages spare a matrix most of its page faults. A larger allocation may be a pool that is barely touched. */
     enum { MOST_HUGE_PAGES = 32 };
     if (size_bytes > HUGE_PAGE_BYTES && size_bytes / HUGE_PAGE_BYTES <= MOST_HUGE_PAGES)
-        madvise(pages, size_bytes + 2 * GAP_BYTES, MADV_HUGEPAGE);
-    return (uintptr_t)pages + GAP_BYTES;
+        madvise(pages, size_bytes + 2 * VIRTUAL_GAP_BYTES, MADV_HUGEPAGE);
+    return (uintptr_t)pages + VIRTUAL_GAP_BYTES;
 }
 
 static void give_back(enum region_kind kind, uint64_t base, uint64_t size_bytes)
 {
     if (kind != REGION_REGISTERED && kind != REGION_MAPPED)
-        munmap((char *)base - GAP_BYTES, size_bytes + 2 * GAP_BYTES);
+        munmap((char *)base - VIRTUAL_GAP_BYTES, size_bytes + 2 * VIRTUAL_GAP_BYTES);
 }
 
 struct region *region_allocate(enum region_kind kind, uint64_t size_bytes, CUcontext owner)
