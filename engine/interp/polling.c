@@ -2,11 +2,14 @@
 #include "engine/interp/state.h"
 
 enum { POLLS_PER_TURN = 256, MOST_TURNS_GIVEN = 256 };
+/* A warp that gives way with a lock in hand costs every other block a try for it. */
+enum { MOST_VAIN_POLLS = 16384 };
 
 /* An atomic that only releases announces work, and draws no ticket or lock. */
 static bool takes_turns(const struct group *group, const struct step *step)
 {
     return group->is_contrary && step->op == OP_ATOMIC && step->in_slice && group->turns_given < MOST_TURNS_GIVEN &&
+           group->vain_polls < MOST_VAIN_POLLS &&
            (!step->insn->memory.releases || step->insn->memory.acquires || !group->signals_to_hold);
 }
 
@@ -75,5 +78,7 @@ void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, ui
         return;
     }
     cluster->memory_pollers++;
+    if (cluster->group->is_contrary)
+        cluster->group->vain_polls++;
     warp_suspend(warp, mask, PARKED, warp->pc, step, address);
 }

@@ -78,6 +78,7 @@ struct group {
     uint32_t signals_to_hold;  /* see signal_is_held_back */
     uint32_t holding_clusters; /* that have held one */
     uint32_t turns_given;      /* see signal_drawn */
+    uint64_t vain_polls; /* likewise */
 };
 
 struct roster {
