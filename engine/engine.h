@@ -49,6 +49,8 @@ bool kernel_prints(const struct kernel *kernel);
 const struct probe *kernel_probe(struct kernel *kernel);
 
 enum { DEFAULT_BUDGET_STEPS = 32000000 };
+/* A launch whose slice reads more device data than this is first tried without it: see engine/ir/worst_case. */
+enum { MUCH_DATA_BYTES = 256 << 10 };
 
 enum rehearsed_blocks {
     REHEARSE_CLASSES, /* a leader of each class, which covers them all */

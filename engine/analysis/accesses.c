@@ -65,10 +65,26 @@ static inline __attribute__((always_inline)) struct actor access_actor(const str
     return actor;
 }
 
+void accesses_note_uncertain(struct cluster_record *cluster, const struct access *access)
+{
+    bool meets_unwritten = access->space == PTX_GLOBAL && access->region->allocation.written;
+    for (uint32_t left = access->space == PTX_SHARED && cluster->warps->order ? access->mask : 0; left;) {
+        uint64_t address;
+        access_take_alike(access, &left, &address);
+        for (uint32_t i = 0; i < access->size_bytes; i++)
+            meets_unwritten |=
+                !shadow_last_write(&cluster->ctas[access->rank].shared.shadow, (uint32_t)address + i).time;
+    }
+    if (meets_unwritten)
+        cluster_halt(cluster->running, "data decides which bytes are left unwritten");
+}
+
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access)
 {
     struct warp_record *warp = &cluster->warps[access->warp_index];
     struct block_record *cta = &cluster->ctas[access->rank];
+    if (access->step->may_not_run && access->role >= ROLE_ATOMIC)
+        accesses_note_uncertain(cluster, access);
     cluster->write_serial += access->role >= ROLE_ATOMIC;
     FOR_LANES (lane, cta != warp->cta && cta->visits && !access->names_barrier ? access->mask : 0)
         cta->visits[warp->index * WARP_LANES + lane] = stamp_now(warp, access->step->site, lane);

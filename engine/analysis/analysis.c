@@ -134,6 +134,7 @@ static void end(struct cluster_record *cluster)
     if (cluster->contest)
         contested_finish(cluster);
     cluster->group->found_conflict |= cluster->global.shadow.is_incomplete;
+    cluster->group->saw_unordered_writes |= cluster->global.shadow.saw_unordered_writes;
     if (cluster->replay && cluster->global.shadow.saw_unordered_copies)
         replay_keep_sources_together(cluster->replay);
     if (cluster->group->contests && cluster->group->contests->overflowed)
@@ -145,6 +146,7 @@ static void end(struct cluster_record *cluster)
     for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++) {
         const struct shadow *shadow = &cluster->ctas[rank].shared.shadow;
         cluster->group->found_conflict |= shadow->is_incomplete;
+        cluster->group->saw_unordered_writes |= shadow->saw_unordered_writes;
         if (cluster->replay && shadow->saw_unordered_copies)
             replay_keep_sources_together(cluster->replay);
     }

@@ -64,7 +64,8 @@ struct analysis {
     bool stored_again;   /* since then, to a byte that had been stored to */
     bool order_unsure;   /* it made more releases than are followed */
     bool needs_agents;
-    bool needs_whole_grid; /* these three are of global/epochs.c */
+    bool saw_unordered_writes; /* whether or not they were excused */
+    bool needs_whole_grid;     /* these three are of global/epochs.c */
     uint32_t epoch_count;
     uint64_t grid_counter;
 
@@ -308,6 +309,8 @@ void accesses_visit(struct address_space *space, const struct access *access, un
                     uint32_t size_bytes, uint32_t skipped, struct datum *read, const struct datum *written);
 /* For each warp of the cluster, the latest time that any of these lanes knows. */
 void warp_known_times(const struct warp_record *warp, uint32_t lanes, uint32_t *times);
+/* A write that a worst case only assumes. It halts the cluster unless the bytes are written already. */
+void accesses_note_uncertain(struct cluster_record *cluster, const struct access *access);
 void accesses_note_shared(struct cluster_record *cluster, const struct access *access);
 void accesses_note_global(struct cluster_record *cluster, const struct event *event);
 

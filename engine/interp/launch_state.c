@@ -230,12 +230,42 @@ bool launch_is_unmapped(struct launch_state *state, uint64_t address)
     return unmapped;
 }
 
+/* Counting takes a look at every page, so a launch that uses a little of very many is at the limit too. */
+static bool has_used_much_data(const struct launch_state *state)
+{
+    enum { MOST_PAGES = 256 };
+    uint64_t used_bytes = 0;
+    for (size_t r = 0; r < state->regions.capacity; r++) {
+        const struct region *region = state->regions.entries[r].value;
+        for (size_t p = 0; region && p < region->pages.capacity; p++) {
+            const struct page *page = region->pages.entries[p].value;
+            const unsigned end = page ? page->end : 0;
+            used_bytes += end ? end - page->lowest : 0;
+        }
+    }
+    return used_bytes > state->data_limit_bytes || state->fetched_pages >= MOST_PAGES;
+}
+
+void launch_count_data(struct launch_state *state)
+{
+    if (!state->data_limit_bytes)
+        return;
+    pthread_mutex_lock(&state->lock);
+    state->is_at_data_limit = state->is_at_data_limit || has_used_much_data(state);
+    pthread_mutex_unlock(&state->lock);
+}
+
 static struct page *fetch_page(struct launch_state *state, struct region *region, uint64_t number)
 {
     const struct device_view *device = state->device;
     struct page *page = table_get(&region->pages, number);
     if (page)
         return page;
+    if (state->data_limit_bytes && (state->is_at_data_limit || has_used_much_data(state))) {
+        state->is_at_data_limit = true;
+        return NULL;
+    }
+    state->fetched_pages++;
     const uint64_t start = number * PAGE_BYTES, left = region->allocation.size_bytes - start,
                    size_bytes = left < PAGE_BYTES ? left : PAGE_BYTES;
     uint8_t *bytes = region->own_bytes ? region->own_bytes + start : arena_array(&state->arena, size_bytes, 1);

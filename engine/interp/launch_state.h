@@ -84,6 +84,10 @@ struct launch_state {
     struct table regions, variables;
     LIST(const struct ptx_variable *) asked_variables;
     bool read_device, lacks_data;
+    /* If not 0, no more pages are fetched once so many of the device's bytes have been used, and the flag is raised. */
+    uint64_t data_limit_bytes;
+    atomic_bool is_at_data_limit;
+    uint32_t fetched_pages;
 };
 
 /* False if memory ran out. The fields of the first paragraph must be set. */
@@ -110,6 +114,8 @@ struct page {
     atomic_uint lowest, end; /* of those that have been read */
 };
 
+/* Raises `is_at_data_limit` if it is. */
+void launch_count_data(struct launch_state *state);
 /* The region's page number `number`; NULL if it cannot be known. */
 struct page *launch_page(struct launch_state *state, struct region *region, uint64_t number);
 

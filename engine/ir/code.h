@@ -53,6 +53,8 @@ struct constant {
 
 /* Stands for data that a slice leaves out. */
 #define UNKNOWN_OPERAND (CONSTANT_FLAG | 0)
+#define ZERO_OPERAND (CONSTANT_FLAG | 1)
+#define ONE_OPERAND (CONSTANT_FLAG | 2)
 
 /* clang-format off */
 enum special {

@@ -1,6 +1,7 @@
 #include "engine/ir/program.h"
 
 #include "engine/ir/regions.h"
+#include "engine/ir/worst_case/worst_case.h"
 
 #include <string.h>
 
@@ -9,7 +10,8 @@ struct builder {
     const struct code *code;
     struct arena *arena;
     struct slice slice;
-    bool *is_token; /* by register */
+    const struct worst_case *worst; /* or NULL */
+    bool *is_token;                 /* by register */
     struct regions *regions;
     uint32_t *block_step, *latch_step; /* by block */
     LIST(uint32_t) open_loops;
@@ -37,6 +39,23 @@ static bool is_computed(const struct builder *builder, uint32_t r)
 {
     return !builder->is_token[r] &&
            (builder->program->kind != PROGRAM_CONTROL || builder->slice.needed[r] || builder->slice.in_flight[r]);
+}
+
+static void assume_worst(const struct builder *builder, struct step *step)
+{
+    const struct worst_case *worst = builder->worst;
+    const struct insn *insn = step->insn;
+    const uint32_t condition = worst->conditions[step->site];
+    for (uint32_t i = 0; i < (step->with_data ? insn->source_count : insn->control_count); i++)
+        if (is_register(insn->sources[i]) && worst->is_index[insn->sources[i]])
+            step->sources[i] = ZERO_OPERAND;
+    if (condition != NONE)
+        *(insn->op == OP_BRANCH ? step->sources : &step->guard) = condition;
+    if (!insn_is_plain_access(insn) || step->op == OP_TOUCH)
+        return;
+    step->slack_bytes = (uint16_t)worst_case_slack(worst, insn);
+    step->may_not_run = condition != NONE || worst->is_uncertain[insn->block] || step->slack_bytes;
+    builder->program->has_slack |= step->slack_bytes != 0;
 }
 
 static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
@@ -67,7 +86,8 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
     }
     step->is_simple = HAS_FAST_PATHS && op == OP_ALU && step->result_count == 1 && step->results[0] != NONE &&
                       step->source_count - 1 < 3 && !insn->probe.unit_bytes && insn->variant != FLOW_SPLIT;
-
+    if (builder->worst)
+        assume_worst(builder, step);
     return step;
 }
 
@@ -176,6 +196,8 @@ static void add_doubtful_uses(struct builder *builder, uint32_t from)
 
 static uint32_t target_of(const struct builder *builder, uint32_t from, uint32_t to)
 {
+    if (builder->worst && builder->worst->detours[from].join == to)
+        to = builder->worst->detours[from].side;
     return builder->code->blocks.at[to].loop == to && code_in_loop(builder->code, from, to) ? LATCH_FLAG | to : to;
 }
 
@@ -337,19 +359,18 @@ static void emit_functions(struct builder *builder)
     }
 }
 
-struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
-                              const bool *left_out, struct arena *arena)
+static struct program *build(struct program outline, struct slice slice, const struct worst_case *worst,
+                             struct arena *arena)
 {
-    struct program *program = ARENA_NEW(arena, struct program, 1);
-    *program = (struct program){.code = code,
-                                .kind = kind,
-                                .stores = *stores,
-                                .left_out = left_out,
-                                .routines = ARENA_NEW(arena, struct routine, code->functions.count)};
+    const struct code *code = outline.code;
+    const enum program_kind kind = outline.kind;
+    struct program *program = arena_copy(arena, &outline, sizeof outline);
+    program->routines = ARENA_NEW(arena, struct routine, code->functions.count);
     struct builder builder = {.program = program,
                               .code = code,
                               .arena = arena,
-                              .slice = slice_code(code, stores, left_out, arena),
+                              .slice = slice,
+                              .worst = worst,
                               .is_token = ARENA_NEW(arena, bool, code->register_count),
 
                               .block_step = ARENA_NEW(arena, uint32_t, code->blocks.count),
@@ -365,4 +386,19 @@ struct program *program_build(const struct code *code, enum program_kind kind, c
     program->reads_shared |= keeps_values;
     program->reads_global |= keeps_values;
     return program;
+}
+
+struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
+                              const bool *left_out, struct arena *arena)
+{
+    return build((struct program){code, kind, *stores, .left_out = left_out}, slice_code(code, stores, left_out, arena),
+                 NULL, arena);
+}
+
+struct program *program_build_worst_case(const struct code *code, const struct store_set *stores, struct arena *arena)
+{
+    struct slice slice;
+    const struct worst_case *worst = worst_case_find(code, stores, arena, &slice);
+    return worst ? build((struct program){code, PROGRAM_CONTROL, *stores, .is_worst_case = true}, slice, worst, arena)
+                 : NULL;
 }

@@ -41,8 +41,9 @@ struct step {
     bool is_simple;                /* arithmetic with one result and one to three sources, and nothing to announce */
     bool blocks;                   /* op_has(op, BLOCKS) */
     bool carries_accumulators;     /* a source may be written by wgmma or tcgen05.ld */
-    bool may_not_run;              /* of OP_TOUCH: the slice does not say whether the use is made */
+    bool may_not_run;              /* of OP_TOUCH or an access: the slice does not say whether it is made */
     uint8_t further_parts;         /* of OP_FORMULA: they follow it, and are passed over */
+    uint16_t slack_bytes;          /* of an access in a worst case: how much further on it may lie */
     struct region_effects effects; /* of OP_SMEAR and OP_BYPASS */
     uint32_t result_count, source_count;
     uint32_t guard; /* operands name slots, not registers */
@@ -70,6 +71,7 @@ struct program {
     enum program_kind kind;
     struct store_set stores;
     const bool *left_out;
+    bool is_worst_case, has_slack; /* see worst_case/worst_case.h */
     LIST(struct step) steps;
     struct routine *routines; /* by function */
     uint32_t slot_count;
@@ -84,6 +86,9 @@ struct program {
 /* `left_out` is as for slice_code. The arena must have an escape. */
 struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
                               const bool *left_out, struct arena *arena);
+
+/* A program of control, or NULL if the kernel has no worst case with these stores. */
+struct program *program_build_worst_case(const struct code *code, const struct store_set *stores, struct arena *arena);
 
 /* Its PTX on one line. */
 const char *insn_text(const struct insn *insn, struct arena *arena);

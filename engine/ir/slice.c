@@ -5,6 +5,8 @@ struct slicer {
     struct slice slice;
     struct arena *arena;
     bool *block_runs, *has_effects;
+    const uint32_t *conditions; /* these two may be NULL: see slice_assuming */
+    const bool *is_given;
     LIST(uint32_t) registers; /* needed, with their definitions still to be followed */
     LIST(uint32_t) blocks;    /* run, with their deciders still to be followed */
 };
@@ -65,7 +67,7 @@ static void find_in_flight(const struct code *code, struct slice *slice)
 
 static void need(struct slicer *slicer, uint32_t operand)
 {
-    if (is_register(operand) && !slicer->slice.needed[operand]) {
+    if (is_register(operand) && !slicer->slice.needed[operand] && !(slicer->is_given && slicer->is_given[operand])) {
         slicer->slice.needed[operand] = true;
         *LIST_PUSH(slicer->arena, slicer->registers) = operand;
     }
@@ -86,8 +88,10 @@ static void include(struct slicer *slicer, uint32_t site, bool with_data)
         return;
     slicer->slice.runs[site] = true;
     slicer->slice.with_data[site] = with_data;
-    need(slicer, insn->guard);
-    for (uint32_t i = 0; i < (with_data ? insn->source_count : insn->control_count); i++)
+    const bool is_assumed = slicer->conditions && slicer->conditions[site] != NONE;
+    need(slicer, is_assumed ? slicer->conditions[site] : insn->guard);
+    for (uint32_t i = is_assumed && insn->op == OP_BRANCH; i < (with_data ? insn->source_count : insn->control_count);
+         i++)
         need(slicer, insn->sources[i]);
     for (uint32_t i = 0; insn_reads_strings(insn) && i < insn->call.argument_count; i++)
         need(slicer, insn->call.arguments[i].token);
@@ -185,10 +189,9 @@ struct slice slice_sites(const struct code *code, const bool *wanted, struct are
     return slicer.slice;
 }
 
-struct slice slice_code(const struct code *code, const struct store_set *stores, const bool *left_out,
-                        struct arena *arena)
+static struct slice slice_effects(struct slicer slicer, const struct store_set *stores, const bool *left_out)
 {
-    struct slicer slicer = new_slicer(code, arena);
+    const struct code *code = slicer.code;
     find_functions_with_effects(&slicer);
     find_in_flight(code, &slicer.slice);
     for (uint32_t site = 0; site < code->insns.count; site++) {
@@ -207,4 +210,19 @@ struct slice slice_code(const struct code *code, const struct store_set *stores,
     }
     follow(&slicer);
     return slicer.slice;
+}
+
+struct slice slice_code(const struct code *code, const struct store_set *stores, const bool *left_out,
+                        struct arena *arena)
+{
+    return slice_effects(new_slicer(code, arena), stores, left_out);
+}
+
+struct slice slice_assuming(const struct code *code, const struct store_set *stores, const uint32_t *conditions,
+                            const bool *is_given, struct arena *arena)
+{
+    struct slicer slicer = new_slicer(code, arena);
+    slicer.conditions = conditions;
+    slicer.is_given = is_given;
+    return slice_effects(slicer, stores, NULL);
 }

@@ -57,6 +57,9 @@ bool insn_stores(const struct insn *insn);
 /* `left_out` may be NULL. It marks, by site, effects that are checked elsewhere. */
 struct slice slice_code(const struct code *code, const struct store_set *stores, const bool *left_out,
                         struct arena *arena);
+/* With other conditions for some branches and guards, by site, and with no need of some registers: see worst_case.h. */
+struct slice slice_assuming(const struct code *code, const struct store_set *stores, const uint32_t *conditions,
+                            const bool *is_given, struct arena *arena);
 /* All that says whether and where these sites run. */
 struct slice slice_sites(const struct code *code, const bool *wanted, struct arena *arena);
 

@@ -125,7 +125,7 @@ static void compare_epochs(struct attempt *attempt, const struct analysis *analy
 /* Returns whether its conflicts are worth a taint pass, which they are not if the attempt is void. */
 static bool record_detection(struct attempt *attempt, struct roster roster, struct examination *detect)
 {
-
+    launch_count_data(attempt->state);
     attempt_gap(attempt, first_cluster(roster), detect->run.gap.text);
     keep_footprints(attempt, &detect->analysis);
     pthread_mutex_lock(&attempt->lock);
@@ -137,6 +137,9 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
     bool narrow = detect->run.gap.text[0] && store_set_join(&detect->run.wanted, &(struct store_set){0});
     if (narrow)
         store_set_join(&attempt->wanted, &detect->run.wanted);
+    if (attempt->program->is_worst_case && ((detect->run.gap.text[0] && !narrow && !detect->analysis.needs_agents) ||
+                                            detect->run.out_of_steps || detect->analysis.saw_unordered_writes))
+        attempt->needs_all_loads = true;
     attempt->needs_agents |= detect->analysis.needs_agents;
     attempt->out_of_steps = attempt->out_of_steps || detect->run.out_of_steps;
     attempt->stalled |= detect->run.stalled;
@@ -213,7 +216,7 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
 {
     const uint64_t signature = group->analysis.signature;
     attempt->needs_all_loads = true;
-    if (attempt->program->left_out)
+    if (attempt->program->left_out || attempt_is_given_up(attempt))
         return;
     if (examine_has_seen_enough(attempt) && was_followed(attempt, signature)) {
         attempt_gap(attempt, UINT64_MAX,
@@ -333,6 +336,7 @@ static void serve_queue(void *context, unsigned index)
             examine_together(attempt, examiner, (struct roster){&cluster, 1, queue->roster.budget_steps});
         /* With no budget, a block that never ends has cost a minute, and the next one would too. */
         if ((attempt->options->post_mortem && examiner->findings.has_fault) || attempt->needs_whole_grid ||
+            attempt_is_given_up(attempt) ||
             (attempt->options->blocks != REHEARSE_SAMPLE && (attempt->out_of_steps || is_over_budget(attempt))))
             queue->closed = true;
     }

@@ -6,6 +6,11 @@
 
 #define MAX_KERNEL_BYTES (UINT64_C(2) << 30)
 
+struct found_worst_case {
+    struct store_set stores;
+    const struct program *program; /* or NULL */
+};
+
 struct kernel {
     struct ptx_module *module;
     const struct ptx_function *function;
@@ -16,6 +21,7 @@ struct kernel {
     pthread_mutex_t lock; /* over the rest */
     struct arena arena;
     LIST(const struct program *) programs;
+    LIST(struct found_worst_case) worst_cases;
     struct store_set stores;
     const struct probe *probe;
     bool lacks_probe;
@@ -35,6 +41,7 @@ void kernel_shed(struct kernel *kernel)
     arena_release(&kernel->arena);
     memset(&kernel->code, 0, sizeof kernel->code);
     memset(&kernel->programs, 0, sizeof kernel->programs);
+    memset(&kernel->worst_cases, 0, sizeof kernel->worst_cases);
     kernel->probe = NULL;
     kernel->is_decoded = false;
 }
@@ -145,6 +152,28 @@ const struct program *kernel_program(struct kernel *kernel, enum program_kind ki
     kernel->arena.escape = &full;
     if (!setjmp(full))
         program = find_or_build(kernel, kind, stores, left_out);
+    pthread_mutex_unlock(&kernel->lock);
+    return program;
+}
+
+static const struct program *find_or_build_worst_case(struct kernel *kernel, const struct store_set *stores)
+{
+    for (size_t i = 0; i < kernel->worst_cases.count; i++)
+        if (memcmp(&kernel->worst_cases.at[i].stores, stores, sizeof *stores) == 0)
+            return kernel->worst_cases.at[i].program;
+    const struct program *program = program_build_worst_case(&kernel->code, stores, &kernel->arena);
+    *LIST_PUSH(&kernel->arena, kernel->worst_cases) = (struct found_worst_case){*stores, program};
+    return program;
+}
+
+const struct program *kernel_worst_case(struct kernel *kernel, const struct store_set *stores)
+{
+    jmp_buf full;
+    const struct program *volatile program = NULL;
+    pthread_mutex_lock(&kernel->lock);
+    kernel->arena.escape = &full;
+    if (!setjmp(full))
+        program = find_or_build_worst_case(kernel, stores);
     pthread_mutex_unlock(&kernel->lock);
     return program;
 }

@@ -5,6 +5,8 @@
 #include "engine/engine.h"
 #include "engine/ir/program.h"
 
+/* NULL if it has none with these stores, or memory ran out. */
+const struct program *kernel_worst_case(struct kernel *kernel, const struct store_set *stores);
 const struct code *kernel_code(const struct kernel *kernel);
 /* Built once for each kind and set of stores, and kept with the kernel. NULL if memory ran out. */
 const struct program *kernel_program(struct kernel *kernel, enum program_kind kind, const struct store_set *stores,

@@ -22,11 +22,16 @@ struct examination {
     bool has_gap;
 };
 
+/* How much of the device's data a rehearsal may read. */
+enum data_use { ANY_DATA, LITTLE_DATA, NO_DATA /* it is of the worst case */ };
+
 /* What one attempt hands to the next. */
 struct lessons {
     uint32_t extra_agents; /* room in each block's clocks */
     bool may_probe;
     bool may_have_epochs;
+    enum data_use data_use;
+    struct store_set worst_stores; /* a worst case needs fewer than the kernel has learnt of */
 };
 
 /* One try at a launch. It is thrown away if it finds that the slice, or what is tracked, must grow. */
@@ -56,7 +61,7 @@ struct attempt {
     atomic_uint_fast64_t taint_steps;
     atomic_uint_fast64_t clusters_covered; /* that were checked to their ends, or whose leader was */
     atomic_bool out_of_steps;
-    atomic_bool needs_all_loads;  /* there is something to follow or to report, which a probe would be no help with */
+    atomic_bool needs_all_loads;  /* there is something to follow or to report, which no probe or worst case can */
     atomic_bool needs_whole_grid; /* it cannot be covered epoch by epoch, or has something to report */
     uint32_t epoch_count;         /* of each block so far, or 0 */
     uint64_t grid_counter;
@@ -69,6 +74,12 @@ struct attempt {
 static inline bool attempt_has_budget(const struct attempt *attempt)
 {
     return attempt->options->blocks != REHEARSE_ALL;
+}
+
+/* Whether the launch must be rehearsed with another use of data. */
+static inline bool attempt_is_given_up(const struct attempt *attempt)
+{
+    return (attempt->program->is_worst_case && attempt->needs_all_loads) || attempt->state->is_at_data_limit;
 }
 
 /* Makes examiner `index` if it is new. NULL if memory ran out. */

@@ -7,6 +7,7 @@
 enum {
     WHOLE_GRID_SHARE = 64, /* a grid is rehearsed whole if that takes this fraction of the budget */
     HOPELESS_SHARE = 16,
+    WORST_CASE_SHARE = 4,
     PILOT_STEPS = 4000,
     ATTEMPTS_BEFORE_EVERY_STORE = 8,
     MAX_ATTEMPTS = 16,
@@ -36,7 +37,8 @@ bool attempt_is_void(struct attempt *attempt)
     store_set_join(&stores, &attempt->wanted);
     bool is_void = memcmp(&stores, &attempt->program->stores, sizeof stores) != 0 ||
                    (attempt->needs_agents && attempt->lessons.extra_agents < MAX_EXTRA_AGENTS);
-    is_void |= (attempt->program->left_out && attempt->needs_all_loads) || attempt->needs_whole_grid;
+    is_void |= (attempt->program->left_out && attempt->needs_all_loads) || attempt->needs_whole_grid ||
+               attempt_is_given_up(attempt);
     for (size_t i = 0; i < regions->capacity; i++)
         is_void |= lacks_tracking(regions->entries[i].value);
     for (uint32_t i = 1; i < attempt->state->named_provenances; i++)
@@ -57,7 +59,10 @@ static void learn_from(struct attempt *attempt, unsigned number)
             state->provenance_pages[i / PROVENANCES_PER_PAGE][i % PROVENANCES_PER_PAGE].is_no_end = true;
     if (number >= ATTEMPTS_BEFORE_EVERY_STORE)
         memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
-    kernel_add_stores(attempt->kernel, &attempt->wanted);
+    if (attempt->program->is_worst_case)
+        store_set_join(&attempt->lessons.worst_stores, &attempt->wanted);
+    else
+        kernel_add_stores(attempt->kernel, &attempt->wanted);
     attempt->lessons.may_probe &= !attempt->needs_all_loads;
     attempt->lessons.may_have_epochs &= !attempt->needs_whole_grid;
     if (attempt->needs_agents && attempt->lessons.extra_agents < MAX_EXTRA_AGENTS)
@@ -285,12 +290,35 @@ static void conclude(struct attempt *attempt, struct arena *arena, struct rehear
     *result = whole;
 }
 
-/* Returns whether there must be another. If memory runs out, `result` is left as it is. */
+/* An offset of 32 bits that lies near its limit would wrap with an index added, and not reach further. */
+static bool may_have_wrapped(const struct launch_state *state)
+{
+    for (size_t i = 0; i < state->regions.capacity; i++) {
+        const struct region *region = state->regions.entries[i].value;
+        if (region && region->allocation.size_bytes > INT32_MAX)
+            return true;
+    }
+    return false;
+}
+
+static const struct program *choose_program(struct attempt *attempt)
+{
+    if (attempt->lessons.data_use == NO_DATA)
+        return kernel_worst_case(attempt->kernel, &attempt->lessons.worst_stores);
+    const struct store_set stores = kernel_stores(attempt->kernel);
+    const struct probe *probe = attempt->lessons.may_probe ? kernel_probe(attempt->kernel) : NULL;
+    const struct program *program =
+        kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores, probe ? probe->checks : NULL);
+    if (attempt->lessons.data_use == LITTLE_DATA && program && program->reads_global && !program->coupled &&
+        kernel_worst_case(attempt->kernel, &(struct store_set){0}))
+        attempt->state->data_limit_bytes = MUCH_DATA_BYTES;
+    return program;
+}
+
+/* Returns whether there must be another. If memory runs out, or it is given up, `result` is left as it is. */
 static bool try_once(struct attempt *attempt, unsigned number, struct arena *arena, struct rehearsal *result)
 {
-    struct store_set stores = kernel_stores(attempt->kernel);
-    const struct probe *probe = attempt->lessons.may_probe ? kernel_probe(attempt->kernel) : NULL;
-    attempt->program = kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores, probe ? probe->checks : NULL);
+    attempt->program = choose_program(attempt);
     attempt->arena = (struct arena){.cap_bytes = MAX_ATTEMPT_BYTES, .escape = arena->escape = &attempt->escape};
     attempt->scratch = attempt->arena;
     if (!attempt->program || !attempt_examiner(attempt, 0))
@@ -303,7 +331,8 @@ static bool try_once(struct attempt *attempt, unsigned number, struct arena *are
         return by_epoch;
     }
     (by_epoch ? cover_by_epoch : make_attempt)(attempt);
-
+    if (attempt_is_given_up(attempt) || (attempt->program->has_slack && may_have_wrapped(attempt->state)))
+        return false;
     if (attempt_is_void(attempt) && number < MAX_ATTEMPTS) {
         learn_from(attempt, number);
         return true;
@@ -323,21 +352,35 @@ static bool may_have_epochs(const struct launch_state *state, const struct rehea
            !options->probe_witness && !options->survey && !options->meter;
 }
 
-struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *launch, const struct device_view *device,
-                                 const struct rehearsal_options *asked, struct arena *arena)
+/* What is asked for. */
+struct question {
+    struct kernel *kernel;
+    const struct launch *launch;
+    const struct device_view *device;
+    const struct rehearsal_options *options;
+};
+
+struct outcome {
+    struct rehearsal rehearsal;
+    bool is_at_data_limit;
+};
+
+static struct outcome rehearse_with(struct question question, enum data_use data_use, struct arena *arena)
 {
+    struct kernel *kernel = question.kernel;
+    const struct rehearsal_options *asked = question.options;
     struct rehearsal_options within = *asked, *options = &within;
-    within.budget_steps /= asked->expects_to_exceed ? HOPELESS_SHARE : 1;
+    within.budget_steps /= data_use == NO_DATA ? WORST_CASE_SHARE : asked->expects_to_exceed ? HOPELESS_SHARE : 1;
     struct rehearsal result = {
         .verdict = VERDICT_PARTIAL, .reason = "the rehearsal ran out of memory", .read_device_data = true};
     struct launch_state state = {.code = kernel_code(kernel),
-                                 .launch = launch,
-                                 .device = device,
-
+                                 .launch = question.launch,
+                                 .device = question.device,
                                  .schedule_seed = options->schedule_seed};
     jmp_buf *callers_escape = arena->escape;
     bool again = launch_open(&state);
-    struct lessons lessons = {FIRST_EXTRA_AGENTS, options->may_probe, may_have_epochs(&state, options)};
+    struct lessons lessons = {FIRST_EXTRA_AGENTS, options->may_probe, may_have_epochs(&state, options),
+                              .data_use = data_use};
     for (unsigned number = 1; again; number++) {
         struct attempt attempt = {.kernel = kernel,
                                   .state = &state,
@@ -357,6 +400,26 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
         arena_release(&attempt.shared_arena);
     }
     arena->escape = callers_escape;
+    const struct outcome outcome = {result, state.is_at_data_limit};
     launch_close(&state);
-    return result;
+    return outcome;
+}
+
+/*
+ * A little data is read, as the verdict can then be cached with it, and the launch's exact accesses be compared with
+ * other streams'. If there is more, or the verdict is partial, a worst case may show that the data does not matter.
+ */
+struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *launch, const struct device_view *device,
+                                 const struct rehearsal_options *options, struct arena *arena)
+{
+    const struct question question = {kernel, launch, device, options};
+    const bool may_assume = HAS_FAST_PATHS && options->blocks == REHEARSE_CLASSES && !options->post_mortem &&
+                            !options->probe_witness && !options->survey && !options->meter;
+    const struct outcome first = rehearse_with(question, may_assume ? LITTLE_DATA : ANY_DATA, arena);
+    if (!first.is_at_data_limit && !(may_assume && first.rehearsal.verdict == VERDICT_PARTIAL))
+        return first.rehearsal;
+    const struct rehearsal worst = rehearse_with(question, NO_DATA, arena).rehearsal;
+    if (worst.verdict == VERDICT_CLEAN && !worst.finding_count && !worst.read_device_data)
+        return worst;
+    return first.is_at_data_limit ? rehearse_with(question, ANY_DATA, arena).rehearsal : first.rehearsal;
 }

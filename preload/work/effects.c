@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-enum { MOST_DATA_BYTES = 256 << 10 };
-
 static bool reach_holds(const struct reach *reach, struct strided bytes)
 {
     return bytes.address >= reach->pointer + (uint64_t)reach->use.lowest &&
@@ -38,7 +36,7 @@ static void keep_data(struct effects *effects, const struct rehearsal *rehearsal
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < rehearsal->data_count; i++)
         total_bytes += rehearsal->data[i].size_bytes;
-    struct data_range *kept = total_bytes && total_bytes <= MOST_DATA_BYTES
+    struct data_range *kept = total_bytes && total_bytes <= MUCH_DATA_BYTES
                                   ? arena_copy(&effects->arena, rehearsal->data, rehearsal->data_count * sizeof *kept)
                                   : NULL;
     for (effects->data = kept; kept && effects->data_count < rehearsal->data_count; effects->data_count++, kept++)

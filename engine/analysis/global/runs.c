@@ -252,6 +252,8 @@ void accesses_note_global(struct cluster_record *cluster, const struct event *ev
     const bool writes = access->role >= ROLE_ATOMIC, may_race = writes || access->region->tracked;
     if (access->region == cluster->state->workspace)
         return;
+    if (writes && access->step->may_not_run)
+        accesses_note_uncertain(cluster, access);
     /* A tensor copy comes in other pieces when its data is followed. */
     cluster->write_serial += writes && access->step->op != OP_TENSOR_COPY;
     if (access->region->allocation.written && !group->watched)

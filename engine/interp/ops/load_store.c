@@ -3,9 +3,13 @@
 
 #include <string.h>
 
-static uint32_t size_of(const struct step *step)
+static inline void begin(struct access *access, struct warp *warp, const struct step *step, uint32_t mask,
+                         enum role role)
 {
-    return step->insn->memory.element_bytes * step->insn->memory.elements;
+    enum { SLACK_BYTES_PER_STEP = 4 };
+    const uint32_t size_bytes = step->insn->memory.element_bytes * step->insn->memory.elements;
+    warp->cluster->steps_run += step->slack_bytes / SLACK_BYTES_PER_STEP;
+    access_begin(access, warp, step, 0, mask, role, size_bytes + step->slack_bytes, size_bytes);
 }
 
 /* The usual way to read a kernel's arguments: all lanes at once. A pointer among them gets its provenance. */
@@ -61,7 +65,7 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
     bool wanted = step_has_results(step);
     uint64_t polled = 0;
     results_begin(warp, step, out);
-    access_begin(&access, warp, step, 0, mask, role, size_of(step), size_of(step));
+    begin(&access, warp, step, mask, role);
     while (access_next(&access)) {
         if (!wanted)
             access_touch(&access);
@@ -198,7 +202,7 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
     if (signals && signal_is_held_back(warp, step, mask))
         return;
     expose_data(warp, step, mask);
-    access_begin(&access, warp, step, 0, mask, ROLE_WRITE, size_of(step), size_of(step));
+    begin(&access, warp, step, mask, ROLE_WRITE);
     uint64_t sources[WARP_LANES];
     access.source = constant_source(warp, step);
     if (!access.source && mask & (mask - 1) && name_replicas(warp, step, sources))
@@ -305,7 +309,7 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
         return;
     expose_data(warp, step, mask);
     results_begin(warp, step, out);
-    access_begin(&access, warp, step, 0, mask, ROLE_ATOMIC, size_of(step), size_of(step));
+    begin(&access, warp, step, mask, ROLE_ATOMIC);
     while (access_next(&access)) {
         /* Passes must agree on when a poller is woken, so only what the slice knows counts as no change. */
         changed |= (step->with_data && update_lanes(&access, out)) || !step->fetches;

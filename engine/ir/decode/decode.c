@@ -330,6 +330,8 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
     struct decoder *decoder = &(struct decoder){.code = code, .module = module, .arena = arena, .why = why};
     code->debug = ptx_target(module).debug;
     LIST_PUSH(arena, code->constants)->unknown = true;
+    LIST_PUSH(arena, code->constants)->bits = 0;
+    LIST_PUSH(arena, code->constants)->bits = 1;
     bool any_indirect = false;
     for (function_index(decoder, kernel); decoder->function < code->functions.count; decoder->function++) {
         size_t first_site = code->insns.count;
