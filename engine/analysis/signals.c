@@ -296,25 +296,44 @@ static bool is_look_back(const struct access *access)
     return descends;
 }
 
+/* What has been released through a word; or through a flag, when it held the earlier value that the lanes have read. */
+static const struct horizon *released_through(const struct signal *signal, uint32_t lanes, uint64_t address)
+{
+    const struct past_value *stale = signal->access->stale ? signal->access->stale[first_lane(lanes)] : NULL;
+    const struct chain *chain = table_get(&signal->warp->cluster->group->chains, chain_key(signal, address));
+    return stale ? stale->observed : chain ? chain->horizon : NULL;
+}
+
+static void keep_replaced(const struct signal *signal)
+{
+    const struct access *access = signal->access;
+    FOR_LANES (lane, access->replaced ? access->mask : 0) {
+        struct past_value *past = access->replaced[lane];
+        for (uint32_t at = 0; past && at < access->size_bytes; at += FLAG_WORD_BYTES)
+            past->observed = horizon_join(signal->warp->cluster->group->lasting, past->observed,
+                                          released_through(signal, 1U << lane, access->address.at[lane] + at));
+    }
+}
+
 static void acquire_chain(const struct signal *signal, uint32_t lanes, uint64_t address)
 {
     struct warp_record *warp = signal->warp;
     struct cluster_record *cluster = warp->cluster;
     struct block_record *cta = warp->cta;
-    const struct chain *chain = table_get(&cluster->group->chains, chain_key(signal, address));
+    const struct horizon *released = released_through(signal, lanes, address);
     const struct memory_form *form = &signal->access->step->insn->memory;
-    if (!chain)
+    if (!released)
         return;
     if ((form->acquires || exempt(EXEMPT_FLAG_RESET, signal->access->resets)) && form->scope >= SCOPE_DEVICE) {
-        order_learn_horizon(&cluster->clocks, warp->order, lanes, chain->horizon);
+        order_learn_horizon(&cluster->clocks, warp->order, lanes, released);
         return;
     }
-    cta->glimpsed = horizon_join(cluster->group->lasting, cta->glimpsed, chain->horizon);
-    table_put(&cta->glimpsed_by_flag, cluster->arena, address, (void *)chain->horizon);
+    cta->glimpsed = horizon_join(cluster->group->lasting, cta->glimpsed, released);
+    table_put(&cta->glimpsed_by_flag, cluster->arena, address, (void *)released);
     const bool looks_back = exempt(EXEMPT_LOOK_BACK, form->scope >= SCOPE_DEVICE && is_look_back(signal->access));
     if (looks_back || exempt(EXEMPT_UNFENCED_READER, !form->awaits_fence && form->scope >= SCOPE_DEVICE))
         order_learn_horizon(&cluster->clocks, warp->order, looks_back ? signal->access->mask : lanes,
-                            horizon_unacquired(cluster->group->lasting, chain->horizon));
+                            horizon_unacquired(cluster->group->lasting, released));
 }
 
 /* A load whose value is dropped can find no older value than the block has seen there, and acquires that much. */
@@ -356,6 +375,7 @@ void signal_flag(struct cluster_record *cluster, const struct event *event)
         signal_acquire(&signal);
     if (access->role < ROLE_ATOMIC)
         return;
+    keep_replaced(&signal);
     /* An arrival at grid.sync() belongs to the call that it begins. */
     signal.grid_syncs++;
     signal_release(&signal);

@@ -26,6 +26,16 @@ enum performer {
     BY_TENSOR_CORE /* tcgen05.mma, cp or shift */
 };
 
+enum { MAX_FLAG_BYTES = 16 };
+
+/* What a flag in global memory has held: see memory/stale.c. */
+struct past_value {
+    uint64_t written_at, replaced_at;
+    uint64_t replacer; /* a cluster */
+    uint8_t value[MAX_FLAG_BYTES];
+    const void *observed; /* what the observer keeps of it */
+};
+
 /* The lanes of one instruction that go to one state space, block and allocation. */
 struct access {
     struct lanes address; /* within `space`; for shared memory, within the block of `rank` */
@@ -47,6 +57,9 @@ struct access {
     uint64_t source;
     const uint64_t *lane_sources;
     const uint8_t *lane_bytes; /* in on_lanes, if they are known: what each lane writes, MAX_ACCESS_BYTES apart */
+    /* Of a flag, by lane: the earlier value that it has read, and the one that it has replaced. All may be NULL. */
+    const struct past_value *const *stale;
+    struct past_value *const *replaced;
 
     /* The interpreter's own. */
     struct warp *warp;

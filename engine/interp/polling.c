@@ -56,6 +56,11 @@ void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, ui
 {
     struct cluster *cluster = warp->cluster;
     const struct basic_block *block = &cluster->program->code->blocks.at[step->insn->block];
+    if (warp->has_stale_value) {
+        warp->has_stale_value = false;
+        cluster->progress++;
+        return;
+    }
     if (!step->in_slice || (block->loop == NONE && block->function == 0))
         return;
     const struct reg *base = source_of(warp, step, 0);

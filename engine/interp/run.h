@@ -72,13 +72,16 @@ struct group {
 
     /* The interpreter's own. */
     struct table overlay;
-    struct table copied;       /* how often the sources of copies have been written since */
-    bool unsure;               /* stores that were not followed may have changed any tracked region */
-    uint32_t grid_syncs_over;  /* that it has been let through, without the rest of its grid */
-    uint32_t signals_to_hold;  /* see signal_is_held_back */
-    uint32_t holding_clusters; /* that have held one */
-    uint32_t turns_given;      /* see signal_drawn */
-    uint64_t vain_polls; /* likewise */
+    struct table copied;         /* how often the sources of copies have been written since */
+    bool unsure;                 /* stores that were not followed may have changed any tracked region */
+    uint32_t grid_syncs_over;    /* that it has been let through, without the rest of its grid */
+    uint32_t signals_to_hold;    /* see signal_is_held_back */
+    uint32_t holding_clusters;   /* that have held one */
+    struct table flag_histories; /* these three are of memory/stale.c */
+    uint64_t flag_time;
+    uint32_t stale_polls;
+    uint32_t turns_given; /* see signal_drawn */
+    uint64_t vain_polls;  /* likewise */
 };
 
 struct roster {

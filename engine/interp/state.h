@@ -73,6 +73,10 @@ struct warp {
     uint32_t patience; /* how many polls may fail before it is parked again */
     uint32_t polls;
     struct poll_memory last_polls[2];
+    /* See memory/stale.c: its last poll that was given an earlier value, and the time of that poll's next try. */
+    const struct step *stale_step;
+    uint64_t retry_time;
+    bool has_stale_value;
     uint64_t clock_ticks, clock_step;
 
     struct plane local; /* lane after lane */
@@ -143,6 +147,8 @@ struct cluster {
     struct period *recorded; /* or NULL */
     bool is_skipping;
     bool holds_signals;
+    bool has_signalled; /* these two are of memory/stale.c */
+    uint64_t flag_time;
     uint32_t memory_pollers, cluster_arrivals, mbarrier_count;
 
     struct call_frame *spare_frames;

@@ -91,7 +91,22 @@ static struct step *add_insn(struct builder *builder, uint32_t site, enum op op)
     return step;
 }
 
-static void note_needs(struct program *program, const struct step *step)
+/* Whether an atomic leaves any value as it is. */
+static bool only_reads(const struct code *code, const struct insn *atomic)
+{
+    enum { OPERAND = 1, SECOND };
+    uint64_t operand, second;
+    if (atomic->memory.elements != 1)
+        return false;
+    const bool is_literal = code_literal(code, atomic->sources[OPERAND], &operand);
+    if (atomic->memory.atomic.operand_count == 2)
+        return atomic->sources[OPERAND] == atomic->sources[SECOND] ||
+               (is_literal && code_literal(code, atomic->sources[SECOND], &second) && operand == second);
+    return is_literal && !operand && !ptx_type_is_float(atomic->memory.atomic.type) &&
+           (ptx_has(atomic->ptx->mnemonic, "add") || ptx_has(atomic->ptx->mnemonic, "or"));
+}
+
+static void note_needs(struct program *program, struct step *step)
 {
     enum op op = step->op;
     bool loads = op == OP_LOAD || op == OP_POLL || op == OP_ATOMIC || op == OP_LDMATRIX || op == OP_FRAGMENT_LOAD ||
@@ -105,7 +120,10 @@ static void note_needs(struct program *program, const struct step *step)
         const struct basic_block *block = &program->code->blocks.at[step->insn->block];
         const bool repeats = block->loop != NONE || program->code->functions.at[block->function].runs_in_loop;
         program->spins |= repeats;
-        program->awaits |= loops_may_await(program->code, step->insn);
+        const bool awaits = loops_may_await(program->code, step->insn);
+        program->awaits |= awaits;
+        step->may_be_stale =
+            awaits && (op == OP_ATOMIC ? only_reads(program->code, step->insn) : !step->insn->memory.is_written_back);
         program->signals |= space == PTX_SHARED || space == PTX_GENERIC;
         program->coupled |= space == PTX_GLOBAL ||
                             (space == PTX_GENERIC && (program->code->reads_workspace ||

@@ -42,6 +42,7 @@ struct step {
     bool blocks;                   /* op_has(op, BLOCKS) */
     bool carries_accumulators;     /* a source may be written by wgmma or tcgen05.ld */
     bool may_not_run;              /* of OP_TOUCH or an access: the slice does not say whether it is made */
+    bool may_be_stale;             /* a wait that only reads: see engine/interp/memory/stale.c */
     uint8_t further_parts;         /* of OP_FORMULA: they follow it, and are passed over */
     uint16_t slack_bytes;          /* of an access in a worst case: how much further on it may lie */
     struct region_effects effects; /* of OP_SMEAR and OP_BYPASS */

@@ -79,10 +79,59 @@ static void a_read_races_only_with_writes_that_change_its_bytes(void **state)
                   RULE_GLOBAL_RACE);
 }
 
+/* Each block waits until %m more than its own number have been counted, adds to a total, and is counted. */
+#define IN_TURN(poll)                                                                                  \
+    "add.s32 %r2, %c, %m; WAIT:" poll "; setp.lt.s32 %p1, %r1, %r2; @%p1 bra WAIT; fence.acq_rel.gpu;" \
+    "ld.global.u32 %r0, [%b]; add.u32 %r0, %r0, 1; st.global.u32 [%b], %r0; red.release.gpu.global.add.u32 [%a], 1;"
+
+/* Only one block is let in early, and it is far from those whose signals are held. */
+static void a_wait_gets_no_more_order_than_it_asks_for(void **state)
+{
+    enum { BLOCKS = 600 };
+    static const char *const bodies[] = {
+#define ONE_EARLY(poll) "setp.eq.u32 %p0, %c, 400; selp.u32 %m, %m, 0, %p0;" IN_TURN(poll)
+        ONE_EARLY("ld.volatile.global.u32 %r1, [%a]"), ONE_EARLY("ld.acquire.gpu.global.u32 %r1, [%a]"),
+        ONE_EARLY("atom.global.add.u32 %r1, [%a], 0"), ONE_EARLY("atom.global.cas.b32 %r1, [%a], %r2, %r2")};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        struct scene *scene = open_signals(bodies[i], BLOCKS, 1);
+        scene->launch.resident_blocks = RESIDENT_BLOCKS;
+        expect_clean(scene);
+        scene->arguments.m = UINT32_MAX;
+        expect_hazard(scene, RULE_GLOBAL_RACE);
+    }
+}
+
+/* A block that finds the other's flag down after raising its own writes a word. The loop makes the poll a wait. */
+#define EXCLUSION(fence)                                                                   \
+    "mad.wide.u32 %rd0, %c, 4, %a; xor.b32 %r2, %c, 1; mad.wide.u32 %rd1, %r2, 4, %a;"     \
+    "st.relaxed.gpu.global.u32 [%rd0], 1;" fence                                           \
+    "WAIT: ld.relaxed.gpu.global.u32 %r1, [%rd1]; setp.eq.u32 %p1, %r1, 9; @%p1 bra WAIT;" \
+    "setp.eq.u32 %p1, %r1, 0; @%p1 st.global.u32 [%b], %c;"
+
+/* The third block learns from the second that the first has moved the flag on, and may not see its first value. */
+static const char relay[] =
+    "setp.eq.u32 %p0, %c, 0; @%p0 st.global.u32 [%b], 5; @%p0 st.release.gpu.global.u32 [%a], 1; @%p0 ret;"
+    "sub.u32 %r2, %c, 1; mad.wide.u32 %rd0, %r2, 4, %a;"
+    "WAIT: ld.acquire.gpu.global.u32 %r1, [%rd0]; setp.eq.u32 %p1, %r1, 0; @%p1 bra WAIT;"
+    "st.release.gpu.global.u32 [%rd0+4], 1;"
+    "CHECK: ld.relaxed.gpu.global.u32 %r1, [%a]; setp.eq.u32 %p1, %r1, 9; @%p1 bra CHECK;"
+    "setp.eq.u32 %p1, %r1, 0; @%p1 st.global.u32 [%b+65536], 1;";
+
+static void no_wait_sees_a_value_that_the_memory_model_forbids(void **state)
+{
+    (void)state;
+    expect_clean(open_signals(relay, 3, 1));
+    expect_clean(open_signals(EXCLUSION("fence.sc.gpu;"), 2, 1));
+    expect_hazard(open_signals(EXCLUSION(""), 2, 1), RULE_GLOBAL_RACE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(no_budget_leaves_out_the_second_order),
                                        cmocka_unit_test(a_lock_hides_no_wait_for_too_few),
+                                       cmocka_unit_test(a_wait_gets_no_more_order_than_it_asks_for),
+                                       cmocka_unit_test(no_wait_sees_a_value_that_the_memory_model_forbids),
                                        cmocka_unit_test(only_a_look_back_lets_a_write_follow_a_read_with_no_acquire),
                                        cmocka_unit_test(a_read_races_only_with_writes_that_change_its_bytes)};
     return cmocka_run_group_tests(tests, NULL, NULL);

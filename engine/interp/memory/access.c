@@ -49,6 +49,8 @@ void access_begin_at(struct access *access, struct warp *warp, const struct step
     access->source = 0;
     access->lane_sources = NULL;
     access->lane_bytes = NULL;
+    access->stale = NULL;
+    access->replaced = NULL;
     add_offset(&access->address, &base->value, (uint64_t)form.offset,
                form.space == PTX_SHARED ? UINT32_MAX : UINT64_MAX);
     if (mask & base->unknown)

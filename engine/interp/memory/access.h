@@ -89,6 +89,15 @@ uint64_t source_as_of_now(struct warp *warp, const struct cta *cta, uint64_t add
                           uint64_t source);
 void source_note_write(const struct access *access, uint64_t address, uint32_t size_bytes);
 
+/* ---- Earlier values of flags (stale.c). The arrays must last until the access has been announced. ---- */
+
+/* Round each strong store and atomic. */
+void stale_before_write(struct access *access);
+void stale_after_write(struct access *access, struct past_value *replaced[WARP_LANES]);
+/* While memory holds what a poll or an atomic has found. A wait's lanes may be given other values in its place. */
+void stale_read(struct access *access, struct reg *const out[], const struct past_value *seen[WARP_LANES]);
+void stale_fence(struct cluster *cluster);
+
 /* ---- Pointers in memory (provenance.c) ---- */
 
 /* Between `count` bytes of a datum and those from `at` on in a memory whose provenances, or NULL, are given. */

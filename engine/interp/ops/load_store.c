@@ -74,6 +74,9 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
         else if (access.space != PTX_GLOBAL || memory_fetches(&access) || !warp->cluster->follows_taint ||
                  warp->cluster->group->shows_global)
             load_lanes(&access, out);
+        const struct past_value *seen[WARP_LANES];
+        if (step->op == OP_POLL)
+            stale_read(&access, out, seen);
         /* Even if its value is left unknown: an acquire counts time, on which all passes must agree. */
         if (role == ROLE_POLL)
             access_announce(&access, EVENT_FLAG_ACCESS);
@@ -211,12 +214,16 @@ void exec_store(struct warp *warp, const struct step *step, uint32_t mask)
     if (signals)
         atomic_thread_fence(memory_order_release);
     while (access_next(&access)) {
+        struct past_value *replaced[WARP_LANES];
+        if (signals)
+            stale_before_write(&access);
         bool changes = store_lanes(&access);
         if (access.space == PTX_LOCAL)
             continue;
         warp->cluster->progress += changes;
         warp->clock_step = 0;
         if (signals) {
+            stale_after_write(&access, replaced);
             announce_flag(&access);
             signal_change(warp->cluster);
         }
@@ -311,10 +318,18 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
     results_begin(warp, step, out);
     begin(&access, warp, step, mask, ROLE_ATOMIC);
     while (access_next(&access)) {
+        const struct past_value *seen[WARP_LANES];
+        struct past_value *replaced[WARP_LANES];
+        stale_before_write(&access);
+        if (!step->may_be_stale)
+            stale_read(&access, out, seen);
         /* Passes must agree on when a poller is woken, so only what the slice knows counts as no change. */
         changed |= (step->with_data && update_lanes(&access, out)) || !step->fetches;
         if (!step->with_data)
             access_touch(&access);
+        if (step->may_be_stale)
+            stale_read(&access, out, seen);
+        stale_after_write(&access, replaced);
         announce_flag(&access);
         polled = access.space == PTX_GLOBAL ? access.address.at[first_lane(access.mask)] : 0;
     }
@@ -323,6 +338,7 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
         signal_polled(warp, step, mask, polled);
         return;
     }
+    warp->has_stale_value = false;
     signal_change(warp->cluster);
     signal_drawn(warp, step, mask);
 }
@@ -330,5 +346,7 @@ void exec_atomic(struct warp *warp, const struct step *step, uint32_t mask)
 void exec_fence(struct warp *warp, const struct step *step, uint32_t mask)
 {
     atomic_thread_fence(memory_order_seq_cst);
+    if (step->insn->memory.releases && step->insn->memory.acquires && warp->cluster->observer)
+        stale_fence(warp->cluster);
     exec_announced(warp, step, mask);
 }
