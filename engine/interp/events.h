@@ -86,6 +86,8 @@ static inline struct byte_span access_span(const struct access *access, uint32_t
 
 /* Takes from `*left` its first lane and the others at the same address. */
 uint32_t access_take_alike(const struct access *access, uint32_t *left, uint64_t *address);
+/* Of a lane's address from the start of the local array that it must stay in. */
+int64_t access_array_offset(const struct access *access, unsigned lane);
 
 enum { CHUNK_PAGE_BYTES = 1024 };
 
@@ -104,6 +106,7 @@ enum bad_address {
     ADDRESS_NULL,
     ADDRESS_UNMAPPED,
     ADDRESS_PAST_FRAME,     /* of local memory, or the arguments */
+    ADDRESS_PAST_ARRAY,     /* a local one, but within the frame */
     ADDRESS_PAST_PARAMETER, /* a read, which a GPU serves from whatever lies there */
     ADDRESS_NOT_FOR_ATOMICS,
 };

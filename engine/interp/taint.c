@@ -19,7 +19,7 @@ void taint_step(struct warp *warp, const struct step *step, uint32_t mask)
 {
     /* A branch that only picks between values leaves those to be followed: see exec_smear. */
     bool steers = step->target_count ? step->in_slice : step->op != OP_SMEAR && step->op != OP_BYPASS;
-    steers &= step->in_slice || !insn_is_trigonometry(step->insn);
+    steers &= !insn_is_trigonometry(step->insn) || (step->in_slice && !program_bypasses_picks(warp->cluster->program));
     if (step->op == OP_LDMATRIX || step->op == OP_STMATRIX)
         mask &= matrix_row_lanes(&step->insn->memory);
     for (unsigned i = 0; steers && i < step->insn->control_count && i < step->source_count; i++)
@@ -113,14 +113,18 @@ void exec_smear(struct warp *warp, const struct step *step, uint32_t mask)
     }
 }
 
-/* Comes before a branch that is outside the slice. Lanes whose condition is tainted take the smear in its place. */
+/*
+ * Comes before a branch that only picks between values. Lanes take the smear in its place if their condition is
+ * tainted, or is in the slice and unknown.
+ */
 void exec_bypass(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    uint32_t tainted = source_of(warp, step, 0)->suspect & mask;
-    if (!tainted)
+    const struct reg *condition = source_of(warp, step, 0);
+    const uint32_t doubtful = (condition->suspect | (step->in_slice ? condition->unknown : 0)) & mask;
+    if (!doubtful)
         return;
     struct step smear = *step;
     smear.op = OP_SMEAR;
-    exec_smear(warp, &smear, tainted);
-    warp_suspend(warp, tainted, READY, step->join, NULL, 0);
+    exec_smear(warp, &smear, doubtful);
+    warp_suspend(warp, doubtful, READY, step->join, NULL, 0);
 }

@@ -148,8 +148,9 @@ struct memory_form {
     bool is_retried;      /* a load in a loop that only reads, until what it polls is right */
     bool is_trigonometry; /* an access of sin or cos to their own memory: see trigonometry.c */
     bool awaits_fence;    /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
-    bool noncoherent, uncached; /* a load with .nc; one that goes past the L1 cache */
-    uint8_t store_class;        /* stores are added to a slice by class: see slice.h */
+    bool noncoherent, uncached;         /* a load with .nc; one that goes past the L1 cache */
+    uint32_t array_offset, array_bytes; /* in the frame: the local array that it must stay in, if that is known */
+    uint8_t store_class;                /* stores are added to a slice by class: see slice.h */
     bool reduces;
     struct atomic_op atomic;
     union {
@@ -375,6 +376,7 @@ void replicas_find(struct code *code, struct arena *arena);
 void formats_find(struct code *code, struct arena *arena);
 void parameters_find(struct code *code);
 void trigonometry_find(struct code *code);
+void local_arrays_find(struct code *code, struct arena *arena);
 void literals_forward(struct code *code, struct arena *arena);
 
 #endif

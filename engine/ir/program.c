@@ -244,17 +244,25 @@ static void emit_block(struct builder *builder, uint32_t index, uint32_t followi
     uint32_t last = block->count ? block->first + block->count - 1 : block->first;
     bool kept = keeps_branch(builder, block);
     if (block->successor_count > 1 && kept) {
-        if (builder->program->kind == PROGRAM_FLOW_WITH_DATA && !builder->slice.runs[last])
-            add_region(builder, index, OP_BYPASS)->join = target_of(builder, index, block->postdominator);
+        const bool in_slice = builder->slice.runs[last];
+        const bool only_picks = in_slice && !builder->worst && builder->code->insns.at[last].op == OP_BRANCH &&
+                                !builder->slice.decides_effects[index];
+        if (only_picks ? program_bypasses_picks(builder->program)
+                       : builder->program->kind == PROGRAM_FLOW_WITH_DATA && !in_slice) {
+            struct step *bypass = add_region(builder, index, OP_BYPASS);
+            bypass->join = target_of(builder, index, block->postdominator);
+            bypass->in_slice = in_slice;
+        }
         struct step *step = add_insn(builder, last, builder->code->insns.at[last].op);
-        step->in_slice = builder->slice.runs[last];
+        step->in_slice = in_slice;
+        step->only_picks = only_picks;
         set_targets(builder, step, index, block->successors, block->successor_count);
         step->join = target_of(builder, index, block->postdominator);
     } else if (block->successor_count) {
         const uint32_t *next = kept ? block->successors : &block->postdominator;
         if (!kept && builder->program->kind == PROGRAM_FLOW)
             add_region(builder, index, OP_SMEAR);
-        else if (!kept && builder->regions)
+        else if (!kept && code_has_flights(builder->code))
             add_doubtful_uses(builder, index);
         if (target_of(builder, index, *next) != following)
             set_targets(builder, add_step(builder, last, OP_JUMP), index, next, 1);
@@ -358,7 +366,7 @@ static void emit_functions(struct builder *builder)
         ends[f] = (uint32_t)program->steps.count;
     }
     /* Between blocks that signal, each barrier matters. */
-    if (program->kind == PROGRAM_CONTROL && !program->coupled)
+    if (program->kind == PROGRAM_CONTROL && !program->coupled && !program_bypasses_picks(program))
         repeats_find(program, builder->loops.at, builder->loops.count, builder->arena);
     for (size_t i = 0; i < code->functions.count; i++) {
         uint32_t f = code->call_order[i];
@@ -395,7 +403,8 @@ static struct program *build(struct program outline, struct slice slice, const s
                               .latch_step = ARENA_NEW(arena, uint32_t, code->blocks.count)};
     find_tokens(&builder);
 
-    if (kind == PROGRAM_FLOW || kind == PROGRAM_FLOW_WITH_DATA || (kind == PROGRAM_CONTROL && code_has_flights(code)))
+    if (kind == PROGRAM_FLOW || kind == PROGRAM_FLOW_WITH_DATA || (kind == PROGRAM_CONTROL && code_has_flights(code)) ||
+        program_bypasses_picks(program))
         builder.regions = regions_create(code, builder.is_token, arena);
     emit_functions(&builder);
     if (kind == PROGRAM_CONTROL)

@@ -42,6 +42,7 @@ struct step {
     bool blocks;                   /* op_has(op, BLOCKS) */
     bool carries_accumulators;     /* a source may be written by wgmma or tcgen05.ld */
     bool may_not_run;              /* of OP_TOUCH or an access: the slice does not say whether it is made */
+    bool only_picks;               /* of a branch in the slice: all that it decides is values */
     bool may_be_stale;             /* a wait that only reads: see engine/interp/memory/stale.c */
     uint8_t further_parts;         /* of OP_FORMULA: they follow it, and are passed over */
     uint16_t slack_bytes;          /* of an access in a worst case: how much further on it may lie */
@@ -83,6 +84,13 @@ struct program {
     bool awaits;     /* and that may be a wait for others */
     bool has_epochs; /* in place of `coupled`: its blocks are taken to meet only at grid.sync() */
 };
+
+/* Whether an OP_BYPASS comes before the slice's branches that only pick between values. */
+static inline bool program_bypasses_picks(const struct program *program)
+{
+    return program->kind != PROGRAM_WHOLE && !program->is_worst_case &&
+           store_set_has(&program->stores, PICKS_MAY_BE_UNKNOWN);
+}
 
 /* `left_out` is as for slice_code. The arena must have an escape. */
 struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,

@@ -118,7 +118,7 @@ static void follow_pending(struct slicer *slicer)
 
 static bool uses_sine_scratch(const struct insn *insn, enum op op)
 {
-    return insn->op == op && insn_is_trigonometry(insn) && insn->memory.addresses[0].space == PTX_LOCAL;
+    return insn->op == op && insn_is_trigonometry(insn) && insn->memory.addresses[0].space != PTX_GLOBAL;
 }
 
 /* The stores to a sine's scratch array are not even run, so a load from it could not ask for them later. */
@@ -162,6 +162,35 @@ static void find_functions_with_effects(struct slicer *slicer)
     }
 }
 
+static void mark_deciders(struct slicer *slicer, uint32_t from)
+{
+    for (*LIST_PUSH(slicer->arena, slicer->blocks) = from; slicer->blocks.count;) {
+        const struct basic_block *block = &slicer->code->blocks.at[slicer->blocks.at[--slicer->blocks.count]];
+        for (size_t i = 0; i < block->deciders.count; i++) {
+            if (!slicer->slice.decides_effects[block->deciders.at[i]])
+                *LIST_PUSH(slicer->arena, slicer->blocks) = block->deciders.at[i];
+            slicer->slice.decides_effects[block->deciders.at[i]] = true;
+        }
+    }
+}
+
+static void find_deciders_of_effects(struct slicer *slicer)
+{
+    const struct code *code = slicer->code;
+    slicer->slice.decides_effects = ARENA_NEW(slicer->arena, bool, code->blocks.count);
+    for (uint32_t b = 0; b < code->blocks.count; b++) {
+        const struct insn *first = &code->insns.at[code->blocks.at[b].first];
+        for (const struct insn *insn = first; insn < first + code->blocks.at[b].count; insn++) {
+            if (insn->block == NONE || !(has_effect(slicer, insn) || insn->op == OP_SERVICE ||
+                                         slice_any_in_flight(&slicer->slice, insn->sources, insn->source_count)))
+                continue;
+            /* Such a branch may never come to where its paths meet. */
+            slicer->slice.decides_effects[b] |= insn->op == OP_BRANCH;
+            mark_deciders(slicer, b);
+        }
+    }
+}
+
 static bool stores_locally(const struct insn *insn)
 {
     return insn->op == OP_STORE && insn->memory.addresses[0].space == PTX_LOCAL;
@@ -194,6 +223,7 @@ static struct slice slice_effects(struct slicer slicer, const struct store_set *
     const struct code *code = slicer.code;
     find_functions_with_effects(&slicer);
     find_in_flight(code, &slicer.slice);
+    find_deciders_of_effects(&slicer);
     for (uint32_t site = 0; site < code->insns.count; site++) {
         const struct insn *insn = &code->insns.at[site];
         /* A debug build passes nearly everything through local memory: finding that out store by store is slow. */

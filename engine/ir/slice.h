@@ -13,6 +13,7 @@ enum {
     GENERIC_SIGNALS_ARE_GLOBAL =
         STORE_CLASSES,     /* a generic atomic or flag lies in global memory, which couples the blocks */
     USES_IN_FLIGHT_MATTER, /* a register may be used while it is in flight, so the slice must say whether it is */
+    PICKS_MAY_BE_UNKNOWN,  /* a branch that only picks between values may depend on unknown data */
 };
 
 struct store_set {
@@ -39,10 +40,11 @@ static inline bool store_set_join(struct store_set *into, const struct store_set
 }
 
 struct slice {
-    bool *runs;      /* by site */
-    bool *with_data; /* by site: its data sources are computed too */
-    bool *needed;    /* by register */
-    bool *in_flight; /* by register: wgmma or tcgen05.ld may write it */
+    bool *runs;            /* by site */
+    bool *with_data;       /* by site: its data sources are computed too */
+    bool *needed;          /* by register */
+    bool *in_flight;       /* by register: wgmma or tcgen05.ld may write it */
+    bool *decides_effects; /* by block: its branch does more than pick between values */
 };
 
 static inline bool code_has_flights(const struct code *code)

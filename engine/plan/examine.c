@@ -54,10 +54,13 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
 {
     static const enum program_kind kinds[] = {
         [PASS_TAINT] = PROGRAM_FLOW, [PASS_TAINT_WITH_DATA] = PROGRAM_FLOW_WITH_DATA};
-    const struct program *program = pass == PASS_DETECT
-                                        ? attempt->program
-                                        : kernel_program(attempt->kernel, kinds[pass], &attempt->program->stores, NULL);
     const struct analysis last = group->analysis;
+    struct store_set stores = attempt->program->stores;
+    /* Unwritten global bytes have values in a detect pass, but none to go by. */
+    if (last.read_unwritten)
+        store_set_add(&stores, PICKS_MAY_BE_UNKNOWN);
+    const struct program *program =
+        pass == PASS_DETECT ? attempt->program : kernel_program(attempt->kernel, kinds[pass], &stores, NULL);
     group->run = (struct group){
         .state = attempt->state,
         .program = program,
@@ -244,7 +247,8 @@ static void detect(struct attempt *attempt, struct examiner *examiner, struct ro
     struct arena *notes = group->analysis.notes;
     struct block_class *class = group->analysis.class;
     struct contests *contests = group->analysis.contests;
-    bool may_cut = HAS_FAST_PATHS && !attempt->options->every_iteration, is_repeat = false;
+    bool may_cut = HAS_FAST_PATHS && !attempt->options->every_iteration && !program_bypasses_picks(attempt->program),
+         is_repeat = false;
     do {
         *group = (struct examination){
             .run.cuts = may_cut ? CUTS_ALLOWED : CUTS_BARRED,

@@ -129,12 +129,49 @@ static void alignment_is_luck_only_beside_a_variable_of_an_odd_size(void **state
     assert_int_equal(result.findings[0].rule, RULE_ALIGNMENT_BY_LUCK);
 }
 
+/* The depot holds arrays of 32, 16 and 16 bytes. Argument n is an offset in the second. */
+#define IN_DEPOT(access)                                                                               \
+    ".local .align 8 .b8 __local_depot0[64]; mov.u64 %rd0, __local_depot0; cvta.local.u64 %rd1, %rd0;" \
+    "add.u64 %rd2, %rd0, 0; add.u64 %rd3, %rd0, 32; add.u64 %rd4, %rd1, 32; add.u64 %rd5, %rd1, 48;"   \
+    "cvt.s64.s32 %rd6, %n;" access
+
+static void a_local_array_ends_where_the_next_begins(void **state)
+{
+    static const char *const bodies[] = {
+        IN_DEPOT("add.s64 %rd7, %rd3, %rd6; st.local.u32 [%rd7], 0;"),
+        IN_DEPOT("add.s64 %rd7, %rd4, %rd6; ld.u32 %r0, [%rd7];"),
+        /* A sum that the compiler writes otherwise starts no array. */
+        IN_DEPOT("add.s64 %rd8, %rd0, 40; add.s64 %rd7, %rd3, %rd6; st.local.u32 [%rd7], 0;")};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        struct scene *scene = scene_open("", bodies[i], 1, 32);
+        for (int offset = -8; offset < 24; offset += 4) {
+            scene->arguments.n = (uint32_t)offset;
+            if (offset < 0 || offset >= 16)
+                expect_hazard(scene, RULE_LOCAL_OUT_OF_BOUNDS);
+            else
+                expect_clean(scene);
+        }
+    }
+}
+
+static void a_pointer_to_either_of_two_local_arrays_may_reach_both(void **state)
+{
+    (void)state;
+    expect_clean(scene_open("",
+                            IN_DEPOT("setp.eq.u32 %p0, %t, 0; mov.u64 %rd7, %rd2; @%p0 mov.u64 %rd7, %rd3;"
+                                     "st.local.u32 [%rd7], 0; selp.b64 %rd8, %rd4, %rd5, %p0; st.u32 [%rd8], 0;"),
+                            1, 32));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_pointer_keeps_its_bounds_on_its_way),
                                        cmocka_unit_test(a_pointer_from_a_table_has_the_bounds_of_its_allocation),
                                        cmocka_unit_test(a_pointer_to_the_end_of_an_allocation_belongs_to_it),
                                        cmocka_unit_test(a_pointer_between_adjoining_allocations_serves_only_one),
+                                       cmocka_unit_test(a_local_array_ends_where_the_next_begins),
+                                       cmocka_unit_test(a_pointer_to_either_of_two_local_arrays_may_reach_both),
                                        cmocka_unit_test(the_last_of_many_variables_has_bounds_too),
                                        cmocka_unit_test(an_address_in_no_allocation_is_fatal_if_it_must_fault),
                                        cmocka_unit_test(alignment_is_luck_only_beside_a_variable_of_an_odd_size)};

@@ -322,11 +322,34 @@ static void a_wait_that_reaches_past_the_ring_is_partial(void **state)
                    "63 groups");
 }
 
+/* The first warp's words of `first` are written. Each thread picks an offset by its word, and the first `users` use it.
+ */
+#define PICKED(pick, users)                                                                           \
+    "setp.lt.u32 %p1, %t, 32; @%p1 st.shared.u32 [%r0], %r15;" BAD pick "setp.lt.u32 %p2, %t, " users \
+    "; mad.wide.u32 %rd1, %r8, 256, %rd0; @%p2 st.global.u32 [%rd1], 1;"
+#define BY_BRANCH "mov.u32 %r8, 0; setp.eq.u32 %p0, %r7, 5; @%p0 bra PAST; mov.u32 %r8, 1; PAST:"
+#define BY_LOOP \
+    "mov.u32 %r8, 0; AGAIN: add.u32 %r8, %r8, 1; shr.u32 %r7, %r7, 1; setp.ne.u32 %p0, %r7, 0; @%p0 bra AGAIN;"
+#define BY_CALL "{ .param .b32 x; .param .b32 y; st.param.u32 [x], %r7; call (y), sign, (x); ld.param.u32 %r8, [y]; }"
+
+static void a_branch_that_picks_an_index_is_a_use_only_where_that_is_used(void **state)
+{
+    static const char *const twins[][2] = {{PICKED(BY_BRANCH, "32"), PICKED(BY_BRANCH, "33")},
+                                           {PICKED(BY_LOOP, "32"), PICKED(BY_LOOP, "33")},
+                                           {PICKED(BY_CALL, "32"), PICKED(BY_CALL, "33")}};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(twins); i++) {
+        expect_clean(with_tiles(twins[i][0]));
+        expect_hazard(with_tiles(twins[i][1]), RULE_SHARED_UNINITIALIZED);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(whatever_a_bad_value_reaches_is_a_use),
                                        cmocka_unit_test(bad_bits_reach_only_what_they_can_change),
                                        cmocka_unit_test(a_bad_value_that_dies_is_harmless),
+                                       cmocka_unit_test(a_branch_that_picks_an_index_is_a_use_only_where_that_is_used),
                                        cmocka_unit_test(faults_that_meet_in_one_value_are_each_found),
                                        cmocka_unit_test(a_fault_that_is_dropped_is_not_blamed_for_its_neighbour),
                                        cmocka_unit_test(a_proved_fault_does_not_end_the_search_through_data),

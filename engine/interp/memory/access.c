@@ -136,6 +136,7 @@ static enum gpu_fault fault_of(const struct access *access, enum bad_address pro
                    ? FAULT_ILLEGAL_ADDRESS
                    : FAULT_NONE;
     case ADDRESS_FREED:
+    case ADDRESS_PAST_ARRAY:
     case ADDRESS_PAST_PARAMETER:
     case ADDRESS_NOT_FOR_ATOMICS:
         return FAULT_NONE;
@@ -342,6 +343,16 @@ static uint32_t admit_parameter(struct access *access)
     return inside;
 }
 
+static uint32_t lanes_past_array(const struct access *access, uint32_t mask)
+{
+    uint32_t past = 0;
+    FOR_LANES (lane, mask) {
+        const int64_t offset = access_array_offset(access, lane);
+        past |= (uint32_t)(offset < 0 || offset + access->size_bytes > access->step->insn->memory.array_bytes) << lane;
+    }
+    return past;
+}
+
 static uint32_t admit_private(struct access *access)
 {
     struct warp *warp = access->warp;
@@ -353,6 +364,8 @@ static uint32_t admit_private(struct access *access)
     FOR_LANES (lane, access->space == PTX_LOCAL ? access->mask : 0)
         inside |= (uint32_t)local_holds(warp, access->step, lane, access->address.at[lane], access->size_bytes) << lane;
     refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);
+    if (access->step->insn->memory.array_bytes && !warp->cluster->state->executing)
+        refuse(access, ADDRESS_PAST_ARRAY, lanes_past_array(access, inside), NULL);
     if (inside != access->mask && access->space == PTX_PARAM)
         cluster_gap(warp->cluster, access->step, "a thread writes to the kernel's arguments");
     return inside;

@@ -65,6 +65,12 @@ static uint32_t stack_pointer(const struct warp *warp, unsigned lane)
     return warp->stacks ? warp->stacks->sp[lane] : 0;
 }
 
+int64_t access_array_offset(const struct access *access, unsigned lane)
+{
+    return (int64_t)access->address.at[lane] - stack_pointer(access->warp, lane) -
+           access->step->insn->memory.array_offset;
+}
+
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane)
 {
     return stack_pointer(warp, lane) + warp->cluster->program->code->functions.at[function_at(warp, step)].frame_bytes +
@@ -119,6 +125,8 @@ void local_smear_results(struct warp *warp, const struct step *step, unsigned la
         size_t first = (size_t)lane * warp->local_stride + stack_pointer(warp, lane) + function->results[i].offset;
         for (size_t at = first; at < first + function->results[i].size_bytes; at++) {
             warp->local.state[at] = BYTE_UNKNOWN;
+            if (!warp->local.taint)
+                continue;
             warp->local.taint[at] = causes ? UINT8_MAX : 0;
             warp->local.causes[at] = causes;
         }

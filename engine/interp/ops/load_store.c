@@ -90,7 +90,7 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
 void exec_load(struct warp *warp, const struct step *step, uint32_t mask)
 {
     /* A cosine's coefficients depend on its argument, and that is no use of it. */
-    if (warp->cluster->follows_taint && !step->in_slice && insn_is_trigonometry(step->insn)) {
+    if (insn_is_trigonometry(step->insn) && (!step->in_slice || program_bypasses_picks(warp->cluster->program))) {
         const uint32_t doubtful = mask & (source_of(warp, step, 0)->suspect | source_of(warp, step, 0)->unknown);
         struct step smear = *step;
         smear.op = OP_SMEAR;

@@ -1,5 +1,8 @@
-/* local-out-of-bounds: outside a thread's stack, or a kernel's parameter. */
+/* local-out-of-bounds: outside a thread's array or stack, or a kernel's parameter. */
 #include "engine/rules/report/rule.h"
+
+static const char keep_within[] =
+    "keep the index within the thread's own array, or declare the array for the largest index";
 
 static void explain_parameter(struct pending_finding *finding, const struct event *event)
 {
@@ -25,6 +28,12 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         return;
     if (problem == ADDRESS_PAST_PARAMETER) {
         explain_parameter(finding, event);
+    } else if (problem == ADDRESS_PAST_ARRAY) {
+        finding_message(finding, "%s of %u bytes at offset %d is outside a local array of at most %u bytes",
+                        words_instruction(finding, event->step->insn), access->size_bytes,
+                        (int32_t)access_array_offset(access, first_lane(event->lanes)),
+                        event->step->insn->memory.array_bytes);
+        finding_help(finding, "%s", keep_within);
     } else if (problem == ADDRESS_NOT_FOR_ATOMICS) {
         finding_message(finding,
                         "an atomic is given the thread's own memory, and works only on global or shared memory");
@@ -33,8 +42,7 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
         finding_message(finding, "%s of %u bytes at offset %d is outside the thread's local memory",
                         words_instruction(finding, event->step->insn), access->size_bytes,
                         (int32_t)event_address(event));
-        finding_help(finding,
-                     "keep the index within the thread's own array, or declare the array for the largest index");
+        finding_help(finding, "%s", keep_within);
     }
 }
 

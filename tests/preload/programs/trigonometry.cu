@@ -32,6 +32,37 @@ template <class T> __global__ void mark_sine(int *marks, const T *in, int reach)
     marks[3 * index + 1 + (sine == sine ? (int)(reach * (sine < 0 ? -1.0 : 1.0)) : 0)] = 1;
 }
 
+// Only the first `written` angles are, in shared memory or in global. The first `used` are counted by their sines.
+template <class T> __global__ void count_sines(int *counts, const T *in, bool staged, int written, int used)
+{
+    __shared__ T angles[threads], waves[threads];
+    const int partner = threads - 1 - threadIdx.x;
+    if (threadIdx.x < written || !staged)
+        angles[threadIdx.x] = in[threadIdx.x];
+    waves[threadIdx.x] = wave(angles[threadIdx.x]) + pow(angles[threadIdx.x], T(1.5));
+    __syncthreads();
+    if (partner < used)
+        atomicAdd(&counts[(int)waves[partner] & 7], 1);
+}
+
+template <class T> static void count_part(bool staged, int too_many)
+{
+    const int written = threads - 5;
+    T *in;
+    MUST(cudaMalloc(&in, threads * sizeof(T)));
+    MUST(cudaMemset(in, 0, written * sizeof(T)));
+    count_sines<<<1, threads>>>((int *)allocate(8 * sizeof(int)), in, staged, written, written + too_many);
+    expect_success(cudaGetLastError());
+}
+
+static void count_parts(int too_many)
+{
+    for (bool staged : {true, false}) {
+        count_part<float>(staged, too_many);
+        count_part<double>(staged, too_many);
+    }
+}
+
 template <class T> static void reverse(int stored)
 {
     const size_t bytes = many_blocks * threads * sizeof(T);
@@ -61,6 +92,16 @@ SCENARIO(unwritten_stored)
 {
     reverse<float>(count + 1);
     reverse<double>(count + 1);
+}
+
+SCENARIO(written_counted)
+{
+    count_parts(0);
+}
+
+SCENARIO(unwritten_counted)
+{
+    count_parts(1);
 }
 
 SCENARIO(index_within)
