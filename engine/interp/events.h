@@ -86,8 +86,9 @@ static inline struct byte_span access_span(const struct access *access, uint32_t
 
 /* Takes from `*left` its first lane and the others at the same address. */
 uint32_t access_take_alike(const struct access *access, uint32_t *left, uint64_t *address);
-/* Of a lane's address from the start of the local array that it must stay in. */
-int64_t access_array_offset(const struct access *access, unsigned lane);
+/* Whether a lane's local access lies outside the array, in every live frame that has it. `offset` is from the oldest.
+ */
+bool access_leaves_array(const struct access *access, unsigned lane, const struct local_array *array, int64_t *offset);
 
 enum { CHUNK_PAGE_BYTES = 1024 };
 

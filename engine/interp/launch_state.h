@@ -16,6 +16,8 @@
 #define PARAM_WINDOW UINT64_C(0xfff3000000000000)
 #define SYNTHETIC_BASE UINT64_C(0xfff4000000000000)
 #define WINDOW_MASK UINT64_C(0xffffffff00000000)
+/* A thread's stack starts at this local address. As on a GPU, a pointer to just before it does not wrap. */
+#define LOCAL_START UINT64_C(0x800000)
 /* Below this, an address is a null pointer plus an offset. */
 #define NULL_LIMIT UINT64_C(0x400000)
 
@@ -42,6 +44,7 @@ struct region {
 
 struct provenance {
     const struct shared_variable *variable; /* or */
+    const struct local_array *local_array;  /* or */
     struct region *region;
     uint64_t pointer;
     uint32_t argument_offset; /* or NONE, and then: */

@@ -44,11 +44,18 @@ static inline bool is_register(uint32_t operand)
     return !(operand & CONSTANT_FLAG);
 }
 
+/* An object in a function's frame, with any padding after it. */
+struct local_array {
+    uint32_t function, offset, size_bytes;
+    uint32_t operand; /* the constant that gives a pointer its provenance */
+};
+
 /* The same in every thread of a launch. */
 struct constant {
     const struct ptx_variable *variable; /* if set, its address is added */
     uint64_t bits;
     bool unknown;
+    const struct local_array *local_array; /* of which it is the offset */
 };
 
 /* Stands for data that a slice leaves out. */
@@ -148,9 +155,8 @@ struct memory_form {
     bool is_retried;      /* a load in a loop that only reads, until what it polls is right */
     bool is_trigonometry; /* an access of sin or cos to their own memory: see trigonometry.c */
     bool awaits_fence;    /* a load that asks for no acquire at device scope, and so orders nothing until a fence */
-    bool noncoherent, uncached;         /* a load with .nc; one that goes past the L1 cache */
-    uint32_t array_offset, array_bytes; /* in the frame: the local array that it must stay in, if that is known */
-    uint8_t store_class;                /* stores are added to a slice by class: see slice.h */
+    bool noncoherent, uncached; /* a load with .nc; one that goes past the L1 cache */
+    uint8_t store_class;        /* stores are added to a slice by class: see slice.h */
     bool reduces;
     struct atomic_op atomic;
     union {
@@ -325,6 +331,7 @@ struct code {
     LIST(struct basic_block) blocks;
     LIST(struct function) functions; /* the kernel comes first */
     LIST(struct constant) constants;
+    LIST(struct local_array) local_arrays;
     uint32_t register_count;
     struct table function_of; /* by ptx_function.index: see code_function */
     uint32_t *call_order;     /* functions, callers first except in recursion */

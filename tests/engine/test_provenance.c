@@ -140,11 +140,17 @@ static void a_local_array_ends_where_the_next_begins(void **state)
     static const char *const bodies[] = {
         IN_DEPOT("add.s64 %rd7, %rd3, %rd6; st.local.u32 [%rd7], 0;"),
         IN_DEPOT("add.s64 %rd7, %rd4, %rd6; ld.u32 %r0, [%rd7];"),
+        IN_DEPOT(
+            "setp.lt.u32 %p0, %t, 99; selp.b64 %rd8, %rd4, %rd5, %p0; add.s64 %rd7, %rd8, %rd6; st.u32 [%rd7], 0;"),
+        IN_DEPOT("st.local.u64 [%rd2], %rd4; ld.local.u64 %rd8, [%rd2]; add.s64 %rd7, %rd8, %rd6; st.u32 [%rd7], 0;"),
+        IN_DEPOT("add.s64 %rd7, %rd4, %rd6; { .param .b64 x; st.param.u64 [x], %rd7; call clear, (x); }"),
         /* A sum that the compiler writes otherwise starts no array. */
         IN_DEPOT("add.s64 %rd8, %rd0, 40; add.s64 %rd7, %rd3, %rd6; st.local.u32 [%rd7], 0;")};
     (void)state;
     for (size_t i = 0; i < COUNT_OF(bodies); i++) {
-        struct scene *scene = scene_open("", bodies[i], 1, 32);
+        struct scene *scene =
+            scene_open(".func clear(.param .b64 x) { .reg .b64 %v; ld.param.u64 %v, [x]; st.u32 [%v], 0; ret; }",
+                       bodies[i], 1, 32);
         for (int offset = -8; offset < 24; offset += 4) {
             scene->arguments.n = (uint32_t)offset;
             if (offset < 0 || offset >= 16)
@@ -153,6 +159,15 @@ static void a_local_array_ends_where_the_next_begins(void **state)
                 expect_clean(scene);
         }
     }
+}
+
+static void a_pointer_to_before_the_stack_does_not_wrap(void **state)
+{
+#define DOWN_TO(base, store) \
+    IN_DEPOT("sub.s64 %rd7, " base ", 4; setp.lt.u64 %p0, %rd7, " base "; @%p0 " store " [%rd7], 0;")
+    (void)state;
+    expect_hazard(scene_open("", DOWN_TO("%rd0", "st.local.u32"), 1, 32), RULE_LOCAL_OUT_OF_BOUNDS);
+    expect_hazard(scene_open("", DOWN_TO("%rd1", "st.u32"), 1, 32), RULE_LOCAL_OUT_OF_BOUNDS);
 }
 
 static void a_pointer_to_either_of_two_local_arrays_may_reach_both(void **state)
@@ -171,6 +186,7 @@ int main(void)
                                        cmocka_unit_test(a_pointer_to_the_end_of_an_allocation_belongs_to_it),
                                        cmocka_unit_test(a_pointer_between_adjoining_allocations_serves_only_one),
                                        cmocka_unit_test(a_local_array_ends_where_the_next_begins),
+                                       cmocka_unit_test(a_pointer_to_before_the_stack_does_not_wrap),
                                        cmocka_unit_test(a_pointer_to_either_of_two_local_arrays_may_reach_both),
                                        cmocka_unit_test(the_last_of_many_variables_has_bounds_too),
                                        cmocka_unit_test(an_address_in_no_allocation_is_fatal_if_it_must_fault),

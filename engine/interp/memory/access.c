@@ -174,6 +174,8 @@ static void select_space(struct access *access)
     /* Shared addresses keep their window until select_block(), which may leave some lanes for a later turn. */
     FOR_LANES (lane, access->space != PTX_GLOBAL && access->space != PTX_SHARED && window ? access->mask : 0)
         access->address.at[lane] &= UINT32_MAX;
+    FOR_LANES (lane, access->space == PTX_LOCAL ? access->mask : 0)
+        access->address.at[lane] -= LOCAL_START;
 }
 
 static void select_block(struct access *access)
@@ -343,17 +345,7 @@ static uint32_t admit_parameter(struct access *access)
     return inside;
 }
 
-static uint32_t lanes_past_array(const struct access *access, uint32_t mask)
-{
-    uint32_t past = 0;
-    FOR_LANES (lane, mask) {
-        const int64_t offset = access_array_offset(access, lane);
-        past |= (uint32_t)(offset < 0 || offset + access->size_bytes > access->step->insn->memory.array_bytes) << lane;
-    }
-    return past;
-}
-
-static uint32_t admit_private(struct access *access)
+static uint32_t admit_private(struct access *access, provenance_id provenance)
 {
     struct warp *warp = access->warp;
     uint32_t inside = 0;
@@ -364,8 +356,12 @@ static uint32_t admit_private(struct access *access)
     FOR_LANES (lane, access->space == PTX_LOCAL ? access->mask : 0)
         inside |= (uint32_t)local_holds(warp, access->step, lane, access->address.at[lane], access->size_bytes) << lane;
     refuse(access, ADDRESS_PAST_FRAME, access->mask & ~inside, NULL);
-    if (access->step->insn->memory.array_bytes && !warp->cluster->state->executing)
-        refuse(access, ADDRESS_PAST_ARRAY, lanes_past_array(access, inside), NULL);
+    const struct local_array *array = launch_provenance(warp->cluster->state, provenance)->local_array;
+    uint32_t past = 0;
+    int64_t offset;
+    FOR_LANES (lane, array ? inside : 0)
+        past |= (uint32_t)access_leaves_array(access, lane, array, &offset) << lane;
+    refuse(access, ADDRESS_PAST_ARRAY, past, NULL);
     if (inside != access->mask && access->space == PTX_PARAM)
         cluster_gap(warp->cluster, access->step, "a thread writes to the kernel's arguments");
     return inside;
@@ -388,7 +384,8 @@ bool access_next(struct access *access)
 
             admitted = admit_shared(access, provenance);
         } else {
-            admitted = access->space == PTX_GLOBAL ? admit_global(access, provenance) : admit_private(access);
+            admitted =
+                access->space == PTX_GLOBAL ? admit_global(access, provenance) : admit_private(access, provenance);
         }
         access->left &= ~access->mask;
         if (access->align > 1)

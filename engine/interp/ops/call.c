@@ -65,10 +65,22 @@ static uint32_t stack_pointer(const struct warp *warp, unsigned lane)
     return warp->stacks ? warp->stacks->sp[lane] : 0;
 }
 
-int64_t access_array_offset(const struct access *access, unsigned lane)
+bool access_leaves_array(const struct access *access, unsigned lane, const struct local_array *array, int64_t *offset)
 {
-    return (int64_t)access->address.at[lane] - stack_pointer(access->warp, lane) -
-           access->step->insn->memory.array_offset;
+    const struct warp *warp = access->warp;
+    uint32_t sp = stack_pointer(warp, lane);
+    bool is_live = false;
+    for (const struct call_frame *frame = warp->stacks ? warp->stacks->top[lane] : NULL;; frame = frame->caller) {
+        if ((frame ? frame->callee : 0) == array->function) {
+            *offset = (int64_t)access->address.at[lane] - sp - array->offset;
+            if (*offset >= 0 && *offset + access->size_bytes <= array->size_bytes)
+                return false;
+            is_live = true;
+        }
+        if (!frame)
+            return is_live;
+        sp = frame->caller_sp;
+    }
 }
 
 uint32_t local_end(const struct warp *warp, const struct step *step, unsigned lane)
@@ -103,12 +115,12 @@ void exec_stack(struct warp *warp, const struct step *step, uint32_t mask)
     if (!warp->stacks)
         warp->stacks = ARENA_NEW(&warp->cluster->arena, struct call_stacks, 1);
     FOR_LANES (lane, mask) {
-        const uint64_t end = local_end(warp, step, lane), start = end - warp->stacks->allocated[lane];
+        const uint64_t end = LOCAL_START + local_end(warp, step, lane), start = end - warp->stacks->allocated[lane];
         const uint64_t given = insn->variant == STACK_SAVE ? end : source_of(warp, step, 0)->value.at[lane];
         out->value.at[lane] =
             insn->variant == STACK_SAVE ? end : (end + insn->number - 1) / insn->number * insn->number;
         const uint64_t new_end = insn->variant == STACK_ALLOCATE ? out->value.at[lane] + given : given;
-        if (given > MAX_STACK_BYTES || new_end > MAX_STACK_BYTES || new_end < start) {
+        if (given > LOCAL_START + MAX_STACK_BYTES || new_end > LOCAL_START + MAX_STACK_BYTES || new_end < start) {
             warp_abandon(warp, step, "calls nest deeper than 1024, or 1 MiB of stack");
             return;
         }
@@ -136,7 +148,7 @@ void local_smear_results(struct warp *warp, const struct step *step, unsigned la
 void exec_frame(struct warp *warp, const struct step *step, uint32_t mask)
 {
     struct reg *out = reg_scratch(warp, 0);
-    reg_fill(out, step->insn->number, PROVENANCE_NONE);
+    reg_fill(out, LOCAL_START + step->insn->number, PROVENANCE_NONE);
     out->uniform = !warp->stacks;
     FOR_LANES (lane, warp->stacks ? mask : 0)
         out->value.at[lane] += warp->stacks->sp[lane];

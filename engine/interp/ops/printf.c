@@ -138,7 +138,7 @@ void printf_rehearse(const struct caller *caller)
     struct printing printing = {caller,
                                 {insn->call.format, .left_bytes = MAX_STRING_BYTES},
                                 .end = local_end(caller->warp, caller->step, caller->lane)};
-    printing.next = first ? (uint32_t)first : printing.end;
+    printing.next = first ? (uint32_t)(first - LOCAL_START) : printing.end;
     if (!insn->call.format)
         printing.format = string_at(caller, caller_address(caller, &insn->call.arguments[0]), MAX_STRING_BYTES);
     int c;

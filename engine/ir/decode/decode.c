@@ -351,8 +351,8 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
     formats_find(code, arena);
     parameters_find(code);
     trigonometry_find(code);
-    local_arrays_find(code, arena);
     peeks_find(code, arena);
     replicas_find(code, arena);
+    local_arrays_find(code, arena);
     return shared_layout_of(module, kernel, device_arch, arena, &code->layout, why);
 }

@@ -48,7 +48,7 @@ static void trace(const struct code *code, struct search *search, uint32_t opera
         if (carriers && insn->op == OP_ALU && insn->variant == FLOW_ADD && base_frame(code, insn->sources[0]) &&
             code_literal(code, insn->sources[1], &offset)) {
             search->is_unsure |= base->in_frame && offset != base->frame_offset;
-            *base = (struct base){base->variable, true, offset, insn};
+            *base = (struct base){base->variable, true, offset};
             continue;
         }
         /* Anything but arithmetic might bring in another pointer. */

@@ -8,8 +8,7 @@
 struct base {
     const struct ptx_variable *variable;
     bool in_frame;
-    uint64_t frame_offset;  /* that is added to a local variable, before any index */
-    const struct insn *sum; /* which adds it */
+    uint64_t frame_offset; /* that is added to a local variable, before any index */
 };
 
 /* The OP_FRAME that `operand` is a copy of, in any state space; or NULL. */

@@ -1,16 +1,15 @@
 /*
- * Finds the array that a local access must stay in. The compiler lays all of a function's in one variable, its depot,
- * and takes the address of each with an `add.u64` of a literal. It writes no other sum that way (LEA_ADDRi64 in LLVM's
- * NVPTX).
+ * Finds the arrays in a thread's own memory, so that pointers to them have bounds. The compiler lays all of a
+ * function's in one variable, its depot, and takes the address of each with an `add.u64` of a literal. It writes no
+ * other sum that way (LEA_ADDRi64 in LLVM's NVPTX).
  */
 #include "engine/ir/passes/bases.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct array {
-    uint32_t function, offset;
-};
+/* Each takes a provenance. Those beyond are held to their frames alone. */
+enum { MOST_ARRAYS = 4096 };
 
 static const struct ptx_variable *depot_of(const struct insn *frame)
 {
@@ -23,51 +22,64 @@ static const struct ptx_variable *depot_of(const struct insn *frame)
     return NULL;
 }
 
-/* The OP_FRAME of the depot, if `sum` takes the address of an array in it. */
-static const struct insn *addresses_array(const struct code *code, const struct insn *sum, struct array *array)
+/* Whether `sum` takes the address of an array. Its size is then that of the rest of the depot. */
+static bool addresses_array(const struct code *code, const struct insn *sum, struct local_array *array)
 {
     if (sum->op != OP_ALU || sum->variant != FLOW_ADD || sum->block == NONE || sum->alu.op.result_type != PTX_U64)
-        return NULL;
+        return false;
     const struct insn *frame = base_frame(code, sum->sources[0]);
     const struct ptx_variable *depot = frame ? depot_of(frame) : NULL;
     uint64_t offset;
     if (!depot || !code_literal(code, sum->sources[1], &offset) || offset >= depot->size_bytes)
-        return NULL;
-    *array = (struct array){code->blocks.at[sum->block].function, frame->number + (uint32_t)offset};
-    return frame;
+        return false;
+    *array = (struct local_array){code->blocks.at[sum->block].function, frame->number + (uint32_t)offset,
+                                  (uint32_t)(depot->size_bytes - offset), .operand = 0};
+    return true;
 }
 
 static int compare_arrays(const void *left, const void *right)
 {
-    const struct array *a = left, *b = right;
+    const struct local_array *a = left, *b = right;
     return a->function != b->function ? (a->function > b->function) - (a->function < b->function)
                                       : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
+static void end_each_at_the_next(struct code *code)
+{
+    struct local_array *arrays = code->local_arrays.at, *last = arrays;
+    qsort(arrays, code->local_arrays.count, sizeof *arrays, compare_arrays);
+    for (const struct local_array *next = arrays + 1; next < arrays + code->local_arrays.count; next++) {
+        if (compare_arrays(next, last) == 0)
+            continue;
+        if (next->function == last->function)
+            last->size_bytes = next->offset - last->offset;
+        *++last = *next;
+    }
+    code->local_arrays.count = last - arrays < MOST_ARRAYS ? (size_t)(last - arrays) + 1 : MOST_ARRAYS;
+}
+
 void local_arrays_find(struct code *code, struct arena *arena)
 {
-    LIST(struct array) arrays = {0};
-    struct array array;
+    struct local_array array;
     for (size_t site = 0; site < code->insns.count; site++)
         if (addresses_array(code, &code->insns.at[site], &array))
-            *LIST_PUSH(arena, arrays) = array;
-    if (arrays.count < 2)
+            *LIST_PUSH(arena, code->local_arrays) = array;
+    if (!code->local_arrays.count)
         return;
-    qsort(arrays.at, arrays.count, sizeof array, compare_arrays);
-    size_t count = 1;
-    for (size_t i = 1; i < arrays.count; i++)
-        if (compare_arrays(&arrays.at[i], &arrays.at[count - 1]) != 0)
-            arrays.at[count++] = arrays.at[i];
-
-    for (struct insn *insn = code->insns.at; insn < code->insns.at + code->insns.count; insn++) {
-        const struct base base = base_of(code, insn);
-        const struct insn *frame = base.in_frame ? addresses_array(code, base.sum, &array) : NULL;
-        if (!frame)
+    end_each_at_the_next(code);
+    for (struct insn *sum = code->insns.at; sum < code->insns.at + code->insns.count; sum++) {
+        struct local_array *found =
+            addresses_array(code, sum, &array)
+                ? bsearch(&array, code->local_arrays.at, code->local_arrays.count, sizeof array, compare_arrays)
+                : NULL;
+        if (!found)
             continue;
-        const struct array *next = (struct array *)bsearch(&array, arrays.at, count, sizeof array, compare_arrays) + 1;
-        const bool is_last = next == arrays.at + count || next->function != array.function;
-        insn->memory.array_offset = array.offset;
-        insn->memory.array_bytes =
-            (is_last ? frame->number + (uint32_t)depot_of(frame)->size_bytes : next->offset) - array.offset;
+        if (!found->operand) {
+            struct constant offset = {.local_array = found};
+            code_literal(code, sum->sources[1], &offset.bits);
+            found->operand = CONSTANT_FLAG | (uint32_t)code->constants.count;
+            *LIST_PUSH(arena, code->constants) = offset;
+        }
+        sum->sources[1] = found->operand;
     }
 }

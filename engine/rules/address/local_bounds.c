@@ -16,6 +16,16 @@ static void explain_parameter(struct pending_finding *finding, const struct even
     finding_help(finding, "keep the index within the array that is passed, or pass a larger one");
 }
 
+static void explain_array(struct pending_finding *finding, const struct event *event, const struct local_array *array)
+{
+    int64_t offset = 0;
+    access_leaves_array(event->memory.access, first_lane(event->lanes), array, &offset);
+    finding_message(finding, "%s of %u bytes at offset %d is outside a local array of at most %u bytes",
+                    words_instruction(finding, event->step->insn), event->memory.access->size_bytes, (int32_t)offset,
+                    array->size_bytes);
+    finding_help(finding, "%s", keep_within);
+}
+
 static void on_event(struct cluster_record *cluster, const struct event *event)
 {
     const struct access *access = event->memory.access;
@@ -29,11 +39,7 @@ static void on_event(struct cluster_record *cluster, const struct event *event)
     if (problem == ADDRESS_PAST_PARAMETER) {
         explain_parameter(finding, event);
     } else if (problem == ADDRESS_PAST_ARRAY) {
-        finding_message(finding, "%s of %u bytes at offset %d is outside a local array of at most %u bytes",
-                        words_instruction(finding, event->step->insn), access->size_bytes,
-                        (int32_t)access_array_offset(access, first_lane(event->lanes)),
-                        event->step->insn->memory.array_bytes);
-        finding_help(finding, "%s", keep_within);
+        explain_array(finding, event, event_provenance(cluster, event)->local_array);
     } else if (problem == ADDRESS_NOT_FOR_ATOMICS) {
         finding_message(finding,
                         "an atomic is given the thread's own memory, and works only on global or shared memory");
