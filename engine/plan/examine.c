@@ -214,6 +214,13 @@ static void follow_once(struct following *following, enum pass pass)
     attempt_gap(following->attempt, first_cluster(following->roster), following->group->run.gap.text);
 }
 
+static void leave_unfollowed(struct attempt *attempt, struct examination *group)
+{
+    attempt_gap(attempt, UINT64_MAX, "more blocks have conflicts, and were not followed");
+    attempt->unfollowed_steps += group->run.steps_run;
+    group->has_gap = true;
+}
+
 static void follow_suspects(struct attempt *attempt, struct examiner *examiner, struct roster roster,
                             struct examination *group)
 {
@@ -222,9 +229,7 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
     if (attempt->program->left_out || attempt_is_given_up(attempt))
         return;
     if (examine_has_seen_enough(attempt) && was_followed(attempt, signature)) {
-        attempt_gap(attempt, UINT64_MAX,
-                    "more blocks have conflicts between the same instructions, and were not followed");
-        group->has_gap = true;
+        leave_unfollowed(attempt, group);
         return;
     }
     roster.budget_steps = examine_taint_steps(attempt, group->run.steps_run);
@@ -241,7 +246,7 @@ static void follow_suspects(struct attempt *attempt, struct examiner *examiner, 
 }
 
 /* A detect pass is made again if it cut iterations that it should not have, or met conflicted bytes that it had no
- * history of. */
+ * history of. Such a history is costly, so it is not kept once many blocks have had one in vain. */
 static void detect(struct attempt *attempt, struct examiner *examiner, struct roster roster, struct examination *group)
 {
     struct arena *notes = group->analysis.notes;
@@ -249,6 +254,9 @@ static void detect(struct attempt *attempt, struct examiner *examiner, struct ro
     struct contests *contests = group->analysis.contests;
     bool may_cut = HAS_FAST_PATHS && !attempt->options->every_iteration && !program_bypasses_picks(attempt->program),
          is_repeat = false;
+    const bool keeps_history = attempt->unfollowed_steps <= attempt->options->budget_steps / REPEATS_SHARE;
+    if (!keeps_history)
+        memset(examiner->in_conflict, 0, shadow_group_count(attempt->state->on_chip_end));
     do {
         *group = (struct examination){
             .run.cuts = may_cut ? CUTS_ALLOWED : CUTS_BARRED,
@@ -261,7 +269,8 @@ static void detect(struct attempt *attempt, struct examiner *examiner, struct ro
             contests->is_known |= group->run.cuts != CUTS_FAILED;
         may_cut &= group->run.cuts != CUTS_FAILED;
         is_repeat |= group->run.cuts != CUTS_FAILED;
-    } while (group->run.cuts == CUTS_FAILED || (group->analysis.found_conflict && !group->run.out_of_memory));
+    } while (group->run.cuts == CUTS_FAILED ||
+             (keeps_history && group->analysis.found_conflict && !group->run.out_of_memory));
 }
 
 /* With `must_finish`, a run that needs more steps is forgotten, and has taken none. */
@@ -274,7 +283,10 @@ static struct examined examine(struct attempt *attempt, struct examiner *examine
         .analysis = {.notes = &notes, .class = class, .contests = attempt->options->survey ? NULL : &contests}};
     detect(attempt, examiner, roster, &group);
     bool counts = !(must_finish && group.run.out_of_steps);
-    if (counts && record_detection(attempt, roster, &group) && !group.analysis.needs_agents)
+    const bool is_suspect = counts && record_detection(attempt, roster, &group);
+    if (counts && group.analysis.found_conflict && !group.run.out_of_memory)
+        leave_unfollowed(attempt, &group);
+    else if (is_suspect && !group.analysis.needs_agents)
         follow_suspects(attempt, examiner, roster, &group);
     examine_note_errors(attempt, examiner);
     arena_release(&notes);

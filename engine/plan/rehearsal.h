@@ -59,6 +59,7 @@ struct attempt {
     atomic_bool has_error; /* one that the user will see */
     struct store_set wanted;
     atomic_uint_fast64_t taint_steps;
+    atomic_uint_fast64_t unfollowed_steps; /* of blocks whose conflicts had been followed before */
     atomic_uint_fast64_t clusters_covered; /* that were checked to their ends, or whose leader was */
     atomic_bool out_of_steps;
     atomic_bool needs_all_loads;  /* there is something to follow or to report, which no probe or worst case can */

@@ -67,6 +67,28 @@ static void a_word_that_all_threads_race_on_is_paid_for_from_the_budget(void **s
     assert_non_null(strstr(scene_rehearse(scene).reason, "budget"));
 }
 
+/* Every block has the same race, and block %m overruns. */
+static void blocks_whose_races_are_not_followed_are_still_checked(void **state)
+{
+    enum { BLOCKS = 200 };
+    struct scene *scene =
+        with_buffers("",
+                     ".shared .u32 word; st.shared.u32 [word], %t; ld.shared.u32 %r0, [word];"
+                     "red.global.add.u32 [%a], %r0; setp.eq.u32 %p0, %c, %m; @%p0 st.global.u32 [%b+4096], 1;",
+                     BLOCKS, 64);
+    (void)state;
+    scene->arguments.m = BLOCKS - 3;
+    scene->options.blocks = REHEARSE_ALL;
+    scene->options.budget_steps = 1000;
+    const struct rehearsal result = scene_rehearse(scene);
+    assert_non_null(strstr(result.reason, "not followed"));
+    assert_int_equal(result.blocks_rehearsed, BLOCKS);
+    uint64_t rules = 0;
+    for (size_t i = 0; i < result.finding_count; i++)
+        rules |= UINT64_C(1) << result.findings[i].rule;
+    assert_int_equal(rules, UINT64_C(1) << RULE_SHARED_RACE | UINT64_C(1) << RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
 /* ---- What cannot be known ---- */
 
 static void unknown_data_matters_only_where_it_steers(void **state)
@@ -76,7 +98,8 @@ static void unknown_data_matters_only_where_it_steers(void **state)
     } cases[] = {
         {"ld.global.u32 %r0, [%a]; st.global.u32 [%b], %r0;", NULL},
         {"ld.global.u32 %r0, [%a]; mad.wide.u32 %rd0, %r0, 4, %b; st.global.u32 [%rd0], 1;", "an address depends"},
-        {"ld.global.u32 %r0, [%a]; setp.ne.u32 %p0, %r0, 0; @%p0 bra END; st.global.u32 [%b], 1; END:",
+        {"ld.global.u32 %r0, [%a]; setp.ne.u32 %p0, %r0, 0; @%p0 bra END; st.global.u32 [%b], 1; END:", NULL},
+        {"ld.global.u32 %r0, [%a]; setp.eq.u32 %p0, %r0, 0; @%p0 bra END; st.global.u32 [%b+4096], 1; END:",
          "a branch depends"},
         {"ld.global.u32 %r0, [%a]; setp.ne.u32 %p0, %r0, 0; @%p0 st.global.u32 [%b+4096], 1;", "a predicate depends"},
     };
@@ -415,6 +438,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_spent_budget_gives_the_same_partial_verdict_each_time),
+        cmocka_unit_test(blocks_whose_races_are_not_followed_are_still_checked),
         cmocka_unit_test(no_budget_hides_a_fault_behind_a_clean_verdict),
         cmocka_unit_test(a_word_that_all_threads_race_on_is_paid_for_from_the_budget),
         cmocka_unit_test(unknown_data_matters_only_where_it_steers),
