@@ -5,11 +5,16 @@ enum { POLLS_PER_TURN = 256, MOST_TURNS_GIVEN = 256 };
 /* A warp that gives way with a lock in hand costs every other block a try for it. */
 enum { MOST_VAIN_POLLS = 16384 };
 
+bool polls_are_mostly_vain(const struct group *group)
+{
+    return group->vain_polls >= MOST_VAIN_POLLS;
+}
+
 /* An atomic that only releases announces work, and draws no ticket or lock. */
 static bool takes_turns(const struct group *group, const struct step *step)
 {
     return group->is_contrary && step->op == OP_ATOMIC && step->in_slice && group->turns_given < MOST_TURNS_GIVEN &&
-           group->vain_polls < MOST_VAIN_POLLS &&
+           !polls_are_mostly_vain(group) &&
            (!step->insn->memory.releases || step->insn->memory.acquires || !group->signals_to_hold);
 }
 

@@ -122,10 +122,21 @@ static void work(void *context, unsigned index)
     pthread_mutex_unlock(&schedule->lock);
 }
 
+static struct cluster *reversed(struct cluster *list)
+{
+    struct cluster *result = NULL;
+    for (struct cluster *next; list; result = list, list = next) {
+        next = list->next;
+        list->next = result;
+    }
+    return result;
+}
+
 static void run_round(struct schedule *schedule)
 {
     uint64_t progress = schedule->progress, steps = schedule->group->steps_run;
-    schedule->due = schedule->waiting;
+    /* A chain of waits that runs against the order would move on by one block in each round. */
+    schedule->due = polls_are_mostly_vain(schedule->group) ? reversed(schedule->waiting) : schedule->waiting;
     schedule->waiting = NULL;
     schedule->waiting_end = &schedule->waiting;
     bool alone = schedule->live + schedule->roster.count - schedule->started < 2 || schedule->idle_rounds;

@@ -312,6 +312,8 @@ enum { HAS_DRAWN = 1 }; /* the subject of its wait */
 
 /* Notes a change that a poll may be waiting for. */
 void signal_change(struct cluster *cluster);
+/* Whether the second order has cost so many failed polls that it is no longer kept to. */
+bool polls_are_mostly_vain(const struct group *group);
 /* After a poll: parks the lanes if they have just seen the same again. */
 void signal_polled(struct warp *warp, const struct step *step, uint32_t mask, uint64_t address);
 

@@ -102,6 +102,15 @@ static void a_wait_gets_no_more_order_than_it_asks_for(void **state)
     }
 }
 
+static void a_chain_of_waits_costs_steps_in_proportion_to_its_length(void **state)
+{
+    enum { BLOCKS = 2000, STEPS_A_BLOCK = 250 };
+    struct scene *scene = open_signals(IN_TURN("ld.acquire.gpu.global.u32 %r1, [%a]"), BLOCKS, 1);
+    (void)state;
+    scene->launch.resident_blocks = BLOCKS;
+    assert_in_range(expect_clean(scene).steps, BLOCKS, BLOCKS * STEPS_A_BLOCK);
+}
+
 /* A block that finds the other's flag down after raising its own writes a word. The loop makes the poll a wait. */
 #define EXCLUSION(fence)                                                                   \
     "mad.wide.u32 %rd0, %c, 4, %a; xor.b32 %r2, %c, 1; mad.wide.u32 %rd1, %r2, 4, %a;"     \
@@ -131,6 +140,7 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(no_budget_leaves_out_the_second_order),
                                        cmocka_unit_test(a_lock_hides_no_wait_for_too_few),
                                        cmocka_unit_test(a_wait_gets_no_more_order_than_it_asks_for),
+                                       cmocka_unit_test(a_chain_of_waits_costs_steps_in_proportion_to_its_length),
                                        cmocka_unit_test(no_wait_sees_a_value_that_the_memory_model_forbids),
                                        cmocka_unit_test(only_a_look_back_lets_a_write_follow_a_read_with_no_acquire),
                                        cmocka_unit_test(a_read_races_only_with_writes_that_change_its_bytes)};
