@@ -39,6 +39,8 @@ struct region {
     bool tracked; /* both read and written: reads go through the overlay, and are searched for races */
     bool pinned;  /* reached other than through a base pointer */
     _Atomic provenance_id loaded_provenance;
+    _Atomic uint64_t constant; /* the source of the first that is stored in it */
+    atomic_bool has_other_writes;
     struct table pages; /* those fetched so far */
 };
 

@@ -118,10 +118,23 @@ static void find_witness(struct attempt *attempt)
     }
 }
 
+static struct agreed find_agreed(struct attempt *attempt)
+{
+    const struct table *regions = &attempt->state->regions;
+    struct agreed agreed = {0};
+    for (size_t i = 0; HAS_FAST_PATHS && i < regions->capacity; i++) {
+        const struct region *region = regions->entries[i].value;
+        if (region && region->constant && !region->has_other_writes)
+            *LIST_PUSH(&attempt->arena, agreed.spans) =
+                (struct byte_span){region->allocation.base, region->allocation.base + region->allocation.size_bytes};
+    }
+    return agreed;
+}
+
 static struct overlaps find_overlaps(struct attempt *attempt, const struct footprint *footprints)
 {
     const uint64_t budget = attempt->options->budget_steps;
-    return overlaps_find(footprints,
+    return overlaps_find(footprints, find_agreed(attempt),
                          !attempt_has_budget(attempt)    ? UINT64_MAX
                          : budget > DEFAULT_BUDGET_STEPS ? budget
                                                          : DEFAULT_BUDGET_STEPS,

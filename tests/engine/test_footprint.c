@@ -225,7 +225,7 @@ static bool touches(struct overlap_side side, uint64_t address)
 static struct overlaps find_overlaps(const struct footprint *first)
 {
     struct arena scratch = {0};
-    struct overlaps found = overlaps_find(first, UINT64_MAX, &arena, &scratch);
+    struct overlaps found = overlaps_find(first, (struct agreed){0}, UINT64_MAX, &arena, &scratch);
     arena_release(&scratch);
     return found;
 }

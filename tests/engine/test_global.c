@@ -103,6 +103,27 @@ static void a_noncoherent_load_must_not_follow_a_write(void **state)
     expect_clean(open_with_buffers(WRITE_THEN_LOAD(".nc.L1::no_allocate"), 1));
 }
 
+/* Every block marks the same scattered words. Block %n then does something else to one of them. */
+static void blocks_may_all_store_one_constant(void **state)
+{
+#define MARKS_THEN(other) \
+    "mad.wide.u32 %rd0, %t, 8, %a; mov.u32 %r1, 1; st.global.u32 [%rd0], %r1; setp.eq.u32 %p0, %c, %n; @%p0 " other
+    enum { MANY_BLOCKS = 20000 };
+    static const char *const racy[] = {MARKS_THEN("st.global.u32 [%rd0], 2;"), MARKS_THEN("st.global.u8 [%rd0+1], 1;"),
+                                       MARKS_THEN("red.global.add.u32 [%rd0], 1;"),
+                                       MARKS_THEN("ld.global.u32 %r0, [%a]; @%p0 red.global.add.u32 [%b], %r0;")};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(racy); i++) {
+        struct scene *scene = open_with_buffers(racy[i], MANY_BLOCKS);
+        scene->options.blocks = REHEARSE_CLASSES;
+        scene->arguments.n = MANY_BLOCKS;
+        expect_clean(scene);
+        scene->arguments.n = 7;
+        scene->launch.grid[0] = 20;
+        expect_hazard(scene, RULE_GLOBAL_RACE);
+    }
+}
+
 static void a_sum_may_be_cleared_by_its_own_launch(void **state)
 {
     (void)state;
@@ -175,6 +196,7 @@ int main(void)
         cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
         cmocka_unit_test(a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid),
         cmocka_unit_test(a_noncoherent_load_must_not_follow_a_write),
+        cmocka_unit_test(blocks_may_all_store_one_constant),
         cmocka_unit_test(a_sum_may_be_cleared_by_its_own_launch),
         cmocka_unit_test(copied_bytes_stay_unwritten_until_they_are_replaced),
         cmocka_unit_test(a_fence_serves_no_signal_that_it_does_not_precede),

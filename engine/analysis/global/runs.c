@@ -245,6 +245,18 @@ static void add_runs(struct cluster_record *cluster, const struct event *event, 
         footprint_add(&cluster->footprint, cluster->arena, run);
 }
 
+static void note_written_value(const struct access *access)
+{
+    struct region *region = access->region;
+    const uint64_t constant = access->step->op == OP_STORE ? access->source : 0;
+    if (region->has_other_writes)
+        return;
+    if (constant && !region->constant)
+        atomic_compare_exchange_strong(&region->constant, &(uint64_t){0}, constant);
+    if (!constant || region->constant != constant)
+        region->has_other_writes = true;
+}
+
 void accesses_note_global(struct cluster_record *cluster, const struct event *event)
 {
     const struct access *access = event->memory.access;
@@ -252,6 +264,8 @@ void accesses_note_global(struct cluster_record *cluster, const struct event *ev
     const bool writes = access->role >= ROLE_ATOMIC, may_race = writes || access->region->tracked;
     if (access->region == cluster->state->workspace)
         return;
+    if (writes)
+        note_written_value(access);
     if (writes && access->step->may_not_run)
         accesses_note_uncertain(cluster, access);
     /* A tensor copy comes in other pieces when its data is followed. */

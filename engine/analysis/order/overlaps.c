@@ -123,10 +123,10 @@ static void search_by_epoch(struct sweep *sweep, struct owned_run *runs, size_t 
         qsort(sweep->found.list.at, sweep->found.list.count, sizeof(struct overlap), by_overlap_address);
 }
 
-struct overlaps overlaps_find(const struct footprint *first, uint64_t most_ranges, struct arena *arena,
-                              struct arena *scratch)
+struct overlaps overlaps_find(const struct footprint *first, struct agreed agreed, uint64_t most_ranges,
+                              struct arena *arena, struct arena *scratch)
 {
-    struct sweep sweep = {.arena = arena, .most_ranges = most_ranges, .later_epoch = UINT32_MAX};
+    struct sweep sweep = {.arena = arena, .agreed = agreed, .most_ranges = most_ranges, .later_epoch = UINT32_MAX};
     size_t count = 0;
     bool has_epochs = false, has_other_paths = false;
     for (const struct footprint *footprint = first; footprint; footprint = footprint->next)

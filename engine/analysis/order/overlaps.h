@@ -35,8 +35,13 @@ struct overlaps {
     bool is_incomplete;        /* a class had too many runs for all to be compared */
 };
 
+/* Allocations in which every write stores the same constant, as when threads raise marks. No two of those race. */
+struct agreed {
+    LIST(struct byte_span) spans;
+};
+
 /* `first` heads a list of closed footprints. It gives up after `most_ranges`. Both arenas have an escape. */
-struct overlaps overlaps_find(const struct footprint *first, uint64_t most_ranges, struct arena *arena,
-                              struct arena *scratch);
+struct overlaps overlaps_find(const struct footprint *first, struct agreed agreed, uint64_t most_ranges,
+                              struct arena *arena, struct arena *scratch);
 
 #endif

@@ -158,11 +158,21 @@ static void drop_passed(struct sweep *sweep, enum touch touch, uint64_t address)
     sweep->open[touch].count = kept;
 }
 
+static bool is_agreed_write(struct sweep *sweep, struct run run)
+{
+    for (size_t i = 0; touch_writes(run.touch) && i < sweep->agreed.spans.count; i++, sweep->comparisons++)
+        if (sweep->agreed.spans.at[i].lowest <= run.address && run_end(run) <= sweep->agreed.spans.at[i].end)
+            return true;
+    return false;
+}
+
 static void take(struct sweep *sweep, const struct owned_run *next)
 {
+    const bool is_agreed = is_agreed_write(sweep, next->run);
     bool done = false;
     for (enum touch touch = 0; touch < TOUCH_KINDS && !done; touch++)
-        done = touches_conflict(touch, next->run.touch) && compare(sweep, touch, next);
+        done = touches_conflict(touch, next->run.touch) && !(is_agreed && touch_writes(touch)) &&
+               compare(sweep, touch, next);
     /* Runs of a kind that nothing is compared with would otherwise pile up. */
     if (sweep->open[next->run.touch].count == sweep->open[next->run.touch].capacity)
         drop_passed(sweep, next->run.touch, next->run.address);

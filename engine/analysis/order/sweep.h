@@ -7,6 +7,7 @@
 
 struct sweep {
     struct arena *arena;
+    struct agreed agreed;
     uint64_t most_ranges;
     uint32_t later_epoch; /* two runs of this epoch are not compared now */
     struct overlaps found;
