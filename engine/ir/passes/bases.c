@@ -64,5 +64,5 @@ struct base base_of(const struct code *code, const struct insn *insn)
     struct search search = {.visits = 0};
     if ((insn->op == OP_LOAD || insn->op == OP_STORE) && insn->block != NONE)
         trace(code, &search, insn->sources[0]);
-    return search.is_unsure || (search.base.in_frame && search.base.variable) ? (struct base){NULL} : search.base;
+    return search.is_unsure || (search.base.in_frame && search.base.variable) ? (struct base){0} : search.base;
 }
