@@ -145,7 +145,8 @@ bool plain_store(struct access *access, bool *changes)
     }
     FOR_LANES (lane, access->mask)
         addresses |= access->address.at[lane];
-    if (addresses & (access->size_bytes - 1) || (!plane && access->warp->cluster->group->shows_global))
+    if (addresses & (access->size_bytes - 1) ||
+        (access->space == PTX_GLOBAL && access->warp->cluster->group->shows_global))
         return false;
     *changes = BY_SIZE(form->element_bytes, store_elements, access, in);
     return true;

@@ -78,7 +78,7 @@ static struct bound bound_of_arithmetic(const struct code *code, const struct in
     uint64_t second = 0, third = 0;
     const bool by_literal = literal_source(code, insn, 1, &second);
     first.most = bits ? lesser(first.most, low_mask(bits)) : first.most;
-    const bool may_be_negative = is_signed && first.most >> (bits - 1);
+    const bool may_be_negative = is_signed && first.most > low_mask(bits) / 2;
     if (insn_is(insn, "bfe") && !is_signed && literal_source(code, insn, 2, &third) && third < bits)
         return (struct bound){(UINT64_C(1) << third) - 1, 1};
     if (insn->alu.shape == SHAPE_COPY)
