@@ -324,6 +324,8 @@ void taint_use(struct warp *warp, const struct step *step, unsigned lane, const 
 void taint_use_register(struct warp *warp, const struct step *step, const struct reg *reg, uint32_t mask, enum use use);
 /* Before each step, whose control sources are uses. */
 void taint_step(struct warp *warp, const struct step *step, uint32_t mask);
+/* For these lanes, if there are any, the step's first source is taken as the condition of an OP_SMEAR. */
+void smear_in_place_of(struct warp *warp, const struct step *step, uint32_t mask);
 void taint_lane(struct reg *reg, unsigned lane, uint64_t bits, const struct causes *causes);
 /* Makes all bits of a warp's register depend on `causes` too. The slot may be NONE. */
 void taint_slot(struct warp *warp, uint32_t slot, unsigned lane, const struct causes *causes);

@@ -19,7 +19,7 @@ void taint_step(struct warp *warp, const struct step *step, uint32_t mask)
 {
     /* A branch that only picks between values leaves those to be followed: see exec_smear. */
     bool steers = step->target_count ? step->in_slice : step->op != OP_SMEAR && step->op != OP_BYPASS;
-    steers &= !insn_is_trigonometry(step->insn) || (step->in_slice && !program_bypasses_picks(warp->cluster->program));
+    steers &= !step_address_is_no_use(warp->cluster->program, step);
     if (step->op == OP_LDMATRIX || step->op == OP_STMATRIX)
         mask &= matrix_row_lanes(&step->insn->memory);
     for (unsigned i = 0; steers && i < step->insn->control_count && i < step->source_count; i++)
@@ -113,6 +113,15 @@ void exec_smear(struct warp *warp, const struct step *step, uint32_t mask)
     }
 }
 
+void smear_in_place_of(struct warp *warp, const struct step *step, uint32_t mask)
+{
+    if (!mask)
+        return;
+    struct step smear = *step;
+    smear.op = OP_SMEAR;
+    exec_smear(warp, &smear, mask);
+}
+
 /*
  * Comes before a branch that only picks between values. Lanes take the smear in its place if their condition is
  * tainted, or is in the slice and unknown.
@@ -121,10 +130,6 @@ void exec_bypass(struct warp *warp, const struct step *step, uint32_t mask)
 {
     const struct reg *condition = source_of(warp, step, 0);
     const uint32_t doubtful = (condition->suspect | (step->in_slice ? condition->unknown : 0)) & mask;
-    if (!doubtful)
-        return;
-    struct step smear = *step;
-    smear.op = OP_SMEAR;
-    exec_smear(warp, &smear, doubtful);
+    smear_in_place_of(warp, step, doubtful);
     warp_suspend(warp, doubtful, READY, step->join, NULL, 0);
 }

@@ -248,12 +248,14 @@ void exec_jump(struct warp *warp, const struct step *step, uint32_t mask)
 void exec_branch(struct warp *warp, const struct step *step, uint32_t mask)
 {
     const struct reg *condition = source_of(warp, step, 0);
-    struct store_set *wanted = &warp->cluster->group->wanted;
-    /* A store that is wanted may yet make it known. */
-    if (condition->unknown & mask && step->only_picks && !store_set_join(wanted, &(struct store_set){0}))
-        store_set_add(wanted, PICKS_MAY_BE_UNKNOWN);
-    if (condition->unknown & mask && !warp_controls_known(warp, step, mask))
-        return;
+    if (condition->unknown & mask) {
+        struct store_set *wanted = &warp->cluster->group->wanted;
+        /* A store that is wanted may yet make it known. */
+        if (step->only_picks && store_set_is_empty(wanted))
+            store_set_add(wanted, PICKS_MAY_BE_UNKNOWN);
+        if (!warp_controls_known(warp, step, mask))
+            return;
+    }
     uint32_t taken = mask & (step->insn->negate_guard ? ~reg_truth(condition) : reg_truth(condition));
     warp->pc = step->targets[taken != mask];
     if (taken && taken != mask)

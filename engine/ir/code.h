@@ -331,7 +331,6 @@ struct code {
     LIST(struct basic_block) blocks;
     LIST(struct function) functions; /* the kernel comes first */
     LIST(struct constant) constants;
-    LIST(struct local_array) local_arrays;
     uint32_t register_count;
     struct table function_of; /* by ptx_function.index: see code_function */
     uint32_t *call_order;     /* functions, callers first except in recursion */

@@ -92,6 +92,12 @@ static inline bool program_bypasses_picks(const struct program *program)
            store_set_has(&program->stores, PICKS_MAY_BE_UNKNOWN);
 }
 
+/* A cosine's coefficients depend on its argument. Whether this step is such an access, and no use of that. */
+static inline bool step_address_is_no_use(const struct program *program, const struct step *step)
+{
+    return insn_is_trigonometry(step->insn) && (!step->in_slice || program_bypasses_picks(program));
+}
+
 /* `left_out` is as for slice_code. The arena must have an escape. */
 struct program *program_build(const struct code *code, enum program_kind kind, const struct store_set *stores,
                               const bool *left_out, struct arena *arena);

@@ -180,14 +180,17 @@ static void find_deciders_of_effects(struct slicer *slicer)
     slicer->slice.decides_effects = ARENA_NEW(slicer->arena, bool, code->blocks.count);
     for (uint32_t b = 0; b < code->blocks.count; b++) {
         const struct insn *first = &code->insns.at[code->blocks.at[b].first];
+        bool has_any = false;
         for (const struct insn *insn = first; insn < first + code->blocks.at[b].count; insn++) {
-            if (insn->block == NONE || !(has_effect(slicer, insn) || insn->op == OP_SERVICE ||
-                                         slice_any_in_flight(&slicer->slice, insn->sources, insn->source_count)))
-                continue;
+            const bool counts =
+                insn->block != NONE && (has_effect(slicer, insn) || insn->op == OP_SERVICE ||
+                                        slice_any_in_flight(&slicer->slice, insn->sources, insn->source_count));
+            has_any |= counts;
             /* Such a branch may never come to where its paths meet. */
-            slicer->slice.decides_effects[b] |= insn->op == OP_BRANCH;
-            mark_deciders(slicer, b);
+            slicer->slice.decides_effects[b] |= counts && insn->op == OP_BRANCH;
         }
+        if (has_any)
+            mark_deciders(slicer, b);
     }
 }
 

@@ -30,13 +30,18 @@ static inline void store_set_add(struct store_set *set, unsigned store_class)
     set->bits[store_class / 64] |= UINT64_C(1) << store_class % 64;
 }
 
-/* Returns whether the union has any store. */
-static inline bool store_set_join(struct store_set *into, const struct store_set *from)
+static inline void store_set_join(struct store_set *into, const struct store_set *from)
+{
+    for (size_t i = 0; i < COUNT_OF(into->bits); i++)
+        into->bits[i] |= from->bits[i];
+}
+
+static inline bool store_set_is_empty(const struct store_set *set)
 {
     uint64_t any = 0;
-    for (size_t i = 0; i < COUNT_OF(into->bits); i++)
-        any |= into->bits[i] |= from->bits[i];
-    return any;
+    for (size_t i = 0; i < COUNT_OF(set->bits); i++)
+        any |= set->bits[i];
+    return !any;
 }
 
 struct slice {

@@ -137,7 +137,7 @@ static bool record_detection(struct attempt *attempt, struct roster roster, stru
     attempt->clusters_done += detect->run.clusters_started;
     if (detect->run.steps_run / roster.count > attempt->costliest_cluster)
         attempt->costliest_cluster = detect->run.steps_run / roster.count;
-    bool narrow = detect->run.gap.text[0] && store_set_join(&detect->run.wanted, &(struct store_set){0});
+    bool narrow = detect->run.gap.text[0] && !store_set_is_empty(&detect->run.wanted);
     if (narrow)
         store_set_join(&attempt->wanted, &detect->run.wanted);
     if (attempt->program->is_worst_case && ((detect->run.gap.text[0] && !narrow && !detect->analysis.needs_agents) ||

@@ -89,12 +89,9 @@ static uint64_t load(struct warp *warp, const struct step *step, uint32_t mask, 
 
 void exec_load(struct warp *warp, const struct step *step, uint32_t mask)
 {
-    /* A cosine's coefficients depend on its argument, and that is no use of it. */
-    if (insn_is_trigonometry(step->insn) && (!step->in_slice || program_bypasses_picks(warp->cluster->program))) {
+    if (step_address_is_no_use(warp->cluster->program, step)) {
         const uint32_t doubtful = mask & (source_of(warp, step, 0)->suspect | source_of(warp, step, 0)->unknown);
-        struct step smear = *step;
-        smear.op = OP_SMEAR;
-        exec_smear(warp, &smear, doubtful);
+        smear_in_place_of(warp, step, doubtful);
         if (!(mask &= ~doubtful))
             return;
     }

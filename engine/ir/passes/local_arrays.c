@@ -44,34 +44,35 @@ static int compare_arrays(const void *left, const void *right)
                                       : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static void end_each_at_the_next(struct code *code)
+/* Sorts them, and returns how many distinct ones are kept. */
+static size_t end_each_at_the_next(struct local_array *arrays, size_t count)
 {
-    struct local_array *arrays = code->local_arrays.at, *last = arrays;
-    qsort(arrays, code->local_arrays.count, sizeof *arrays, compare_arrays);
-    for (const struct local_array *next = arrays + 1; next < arrays + code->local_arrays.count; next++) {
+    struct local_array *last = arrays;
+    qsort(arrays, count, sizeof *arrays, compare_arrays);
+    for (const struct local_array *next = arrays + 1; next < arrays + count; next++) {
         if (compare_arrays(next, last) == 0)
             continue;
         if (next->function == last->function)
             last->size_bytes = next->offset - last->offset;
         *++last = *next;
     }
-    code->local_arrays.count = last - arrays < MOST_ARRAYS ? (size_t)(last - arrays) + 1 : MOST_ARRAYS;
+    return last - arrays < MOST_ARRAYS ? (size_t)(last - arrays) + 1 : MOST_ARRAYS;
 }
 
 void local_arrays_find(struct code *code, struct arena *arena)
 {
+    LIST(struct local_array) arrays = {0};
     struct local_array array;
     for (size_t site = 0; site < code->insns.count; site++)
         if (addresses_array(code, &code->insns.at[site], &array))
-            *LIST_PUSH(arena, code->local_arrays) = array;
-    if (!code->local_arrays.count)
+            *LIST_PUSH(arena, arrays) = array;
+    if (!arrays.count)
         return;
-    end_each_at_the_next(code);
+    arrays.count = end_each_at_the_next(arrays.at, arrays.count);
     for (struct insn *sum = code->insns.at; sum < code->insns.at + code->insns.count; sum++) {
-        struct local_array *found =
-            addresses_array(code, sum, &array)
-                ? bsearch(&array, code->local_arrays.at, code->local_arrays.count, sizeof array, compare_arrays)
-                : NULL;
+        struct local_array *found = addresses_array(code, sum, &array)
+                                        ? bsearch(&array, arrays.at, arrays.count, sizeof array, compare_arrays)
+                                        : NULL;
         if (!found)
             continue;
         if (!found->operand) {
