@@ -2,7 +2,9 @@
 
 #include "base/table.h"
 #include "cupti/library.h"
+#include "cupti/tasks.h"
 #include "log/common/shield.h"
+#include "log/records/flight.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -10,17 +12,25 @@
 #include <stdlib.h>
 
 enum { BUFFER_BYTES = 256 << 10, MAX_AWAITED = 1 << 15 };
+/* To detach and attach again takes about what this many launches lose to CUPTI. */
+enum { FIRST_QUIET_TICKS = 1 << 15 };
 
 /* CUPTI_ACTIVITY_KIND_KERNEL would serialise the program's streams. */
 #define ACTIVITY CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
 
 /* Guards the state, and makes our calls to CUPTI one at a time. */
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic enum { UNTRIED, RUNNING, STOPPED } state;
+static _Atomic enum { UNTRIED, RUNNING, DETACHED, STOPPED } state;
 static struct cupti cupti;
 static struct reporter *log_to;
 static unsigned open_recordings;
 static bool is_enabled;
+static _Atomic bool has_seen_graph;
+/* When to try to detach, by flight_clock; 0 for never. Each try doubles the wait for the next. */
+static _Atomic uint64_t rest_ticks;
+static uint64_t quiet_ticks = FIRST_QUIET_TICKS;
+/* The program's only thread and CUPTI's; none if the program had more when CUPTI was attached. */
+static struct tasks known_tasks;
 /* Records lost for lack of room, in CUPTI's buffers or in our ring. */
 static _Atomic size_t dropped_records;
 /* This thread holds `control`. CUPTI may call its own hooked exports, and must not be taken for the program then. */
@@ -160,7 +170,7 @@ static void take_last_records(void)
     count_dropped(NULL, 0);
     if (dropped_records)
         reporter_note(log_to, "%zu CUPTI records were dropped for lack of room; no verdict rests on them",
-                      (size_t)dropped_records);
+                      atomic_exchange(&dropped_records, 0));
 }
 
 static void stop_at_exit(void)
@@ -173,18 +183,22 @@ static void stop_at_exit(void)
     give_up_control(saved_errno);
 }
 
-static void start(struct reporter *reporter, const struct cupti *loaded)
+static void attach(void)
 {
-    state = STOPPED;
-    if (!loaded)
-        return;
-    cupti = *loaded;
-    log_to = reporter;
+    const bool is_alone = tasks_list().count == 1;
     is_enabled = cupti.cuptiActivityRegisterCallbacks(give_buffer, take_buffer) == CUPTI_SUCCESS &&
                  cupti.cuptiActivityEnable(ACTIVITY) == CUPTI_SUCCESS;
+    known_tasks = is_alone ? tasks_list() : (struct tasks){0};
     /* Registered after the runtime's and CUPTI's own handlers, so that it runs while they are still alive. */
-    if (is_enabled && atexit(stop_at_exit) == 0)
-        state = RUNNING;
+    state = is_enabled && atexit(stop_at_exit) == 0 ? RUNNING : STOPPED;
+}
+
+static void start(struct reporter *reporter, const struct cupti *loaded)
+{
+    state = loaded ? DETACHED : STOPPED;
+    if (loaded)
+        cupti = *loaded;
+    log_to = reporter;
 }
 
 /* Nsight and compute-sanitizer attach by these variables, and have the device's instrumentation to themselves. */
@@ -204,12 +218,15 @@ bool recorder_begin(struct reporter *reporter, symbol_finder *find_symbol, const
     int saved_errno = take_control();
     if (state == UNTRIED)
         start(reporter, is_loaded ? &loaded : NULL);
+    if (state == DETACHED)
+        attach();
     if (state == RUNNING && !is_enabled)
         is_enabled = cupti.cuptiActivityEnable(ACTIVITY) == CUPTI_SUCCESS;
     bool is_recording = state == RUNNING && is_enabled;
     if (is_recording) {
         open_recordings++;
         expect(kernel);
+        rest_ticks = known_tasks.count ? flight_clock + quiet_ticks : 0;
     }
     give_up_control(saved_errno);
     return is_recording;
@@ -234,16 +251,39 @@ void recorder_flush(void)
     give_up_control(saved_errno);
 }
 
-/* cuptiFinalize frees what a recorded kernel writes to, so the device must be idle and the buffers flushed. */
-static void detach(bool (*await_work)(void))
+void recorder_note_graph(void)
 {
-    bool is_idle = await_work();
+    if (!has_seen_graph)
+        has_seen_graph = true;
+}
+
+/* cuptiFinalize frees what a recorded kernel writes to, so the device must be idle and the buffers flushed. */
+static bool detach(bool (*await_work)(void))
+{
+    if (has_seen_graph || !await_work())
+        return false;
     take_last_records();
-    if (is_idle)
-        cupti.cuptiFinalize();
-    else
-        reporter_note(log_to, "our copy of CUPTI stays attached, as the device is busy or a stream is being captured; "
-                              "if the program's profiler does not start, use --cupti off");
+    cupti.cuptiFinalize();
+    return true;
+}
+
+/* Another thread could be inside CUPTI, or launch a kernel that cuptiFinalize would wait for. */
+static bool is_alone(void)
+{
+    const struct tasks tasks = tasks_list();
+    return tasks_are_among(&tasks, &known_tasks);
+}
+
+void recorder_rest(bool (*is_idle)(void))
+{
+    if (!rest_ticks || flight_clock < rest_ticks || is_in_control)
+        return;
+    int saved_errno = take_control();
+    if (state == RUNNING && !is_enabled && is_alone() && detach(is_idle))
+        state = DETACHED;
+    quiet_ticks *= 2;
+    rest_ticks = state == RUNNING ? flight_clock + quiet_ticks : 0;
+    give_up_control(saved_errno);
 }
 
 void recorder_yield(const void *function, const char *(*object_at)(const void *), bool (*await_work)(void))
@@ -253,16 +293,19 @@ void recorder_yield(const void *function, const char *(*object_at)(const void *)
     int saved_errno = take_control();
     bool was_running = stop();
     /* The program's calls replace our callbacks in the same copy of CUPTI. Another copy needs ours detached. */
-    if (was_running && object_at(function) != object_at(cupti.cuptiFinalize))
-        detach(await_work);
-    else if (was_running)
+    const bool is_another_copy = was_running && object_at(function) != object_at(cupti.cuptiFinalize);
+    if (was_running && !(is_another_copy && detach(await_work))) {
         take_last_records();
+        if (is_another_copy)
+            reporter_note(log_to, "our copy of CUPTI stays attached, as the device is busy or graphs are in use; "
+                                  "if the program's profiler does not start, use --cupti off");
+    }
     give_up_control(saved_errno);
 }
 
 void recorder_after_fork(void)
 {
-    if (state == RUNNING)
+    if (state != UNTRIED)
         state = STOPPED;
     pthread_mutex_init(&control, NULL);
 }

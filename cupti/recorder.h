@@ -22,6 +22,13 @@ bool recorder_begin(struct reporter *reporter, symbol_finder *find_symbol, const
 void recorder_end(void);
 /* Logs the kernels that have ended so far. */
 void recorder_flush(void);
+/* Before a graph's launch. One that CUPTI has seen can fault once CUPTI is gone, so it then stays attached. */
+void recorder_note_graph(void);
+/*
+ * After a wait of the program's. Attached, CUPTI slows every launch, so it is detached if nothing has been recorded for
+ * long and that is safe. `is_idle` says whether the device is. The next recording attaches it again.
+ */
+void recorder_rest(bool (*is_idle)(void));
 /*
  * Stops for good, as the program is about to call `function` of some copy of CUPTI. `object_at` names the library that
  * holds an address. If that copy is not ours, `await_work` waits for the device and says whether it is idle.

@@ -27,6 +27,6 @@ $(BUILD)/threaded/%.o: %.c
 	$(COMPILE) -O1 -fsanitize=thread -Wno-tsan -c $< -o $@
 
 $(addprefix $(BUILD)/tests/preload/test_,cache pools ranges driver_answers): $(call sanitized,$(PRELOAD_SOURCES))
-$(BUILD)/tests/preload/test_recorder: $(call sanitized,cupti/recorder.c preload/process/loader.c)
+$(BUILD)/tests/preload/test_recorder: $(call sanitized,cupti/recorder.c cupti/tasks.c preload/process/loader.c)
 
 $(foreach kind,obj sanitized threaded,$(BUILD)/$(kind)/preload/hooks/cupy.o): preload/hooks/cupy_hook.py

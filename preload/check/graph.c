@@ -221,6 +221,7 @@ CUresult check_graph_launch(__typeof__(cuGraphLaunch) *real, const char *call, C
 {
     if (!handle || stream_is_capturing(effective))
         return real(handle, stream);
+    recorder_note_graph();
     struct executable *executable = graphs_find(handle);
     if (!executable || executable_is_in_doubt(executable) || holds_memory(executable))
         return faults_watch(call, count_unseen(launch_unseen(real, executable, handle, stream, effective),

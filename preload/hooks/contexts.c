@@ -11,7 +11,7 @@
 #include "preload/state/streams.h"
 #include "preload/state/textures.h"
 
-enum { AWAIT_WORK_MS = 5000 };
+enum { AWAIT_WORK_MS = 5000, IDLE_ANSWER_MS = 2 };
 
 static _Atomic(CUcontext) primaries[MAX_DEVICES];
 static _Atomic int retains[MAX_DEVICES];
@@ -142,12 +142,22 @@ static bool await_work(CUcontext context, double limit_ms)
     return is_done;
 }
 
-bool contexts_await_work(void)
+static bool await_all(double limit_ms)
 {
-    double deadline_ms = process_clock_ms() + AWAIT_WORK_MS;
+    double deadline_ms = process_clock_ms() + limit_ms;
     /* An event that covers a whole context would break a capture. */
     bool is_done = !streams_are_capturing();
     for (CUcontext context = NULL; is_done && (context = functions_next_context(context));)
         is_done = await_work(context, deadline_ms - process_clock_ms());
     return is_done;
+}
+
+bool contexts_await_work(void)
+{
+    return await_all(AWAIT_WORK_MS);
+}
+
+bool contexts_are_idle(void)
+{
+    return await_all(IDLE_ANSWER_MS);
 }

@@ -1,5 +1,6 @@
 /* The exported driver entry points, made from hooks.def. They only translate and forward. */
 #include "preload/hooks/hooks.h"
+#include "cupti/recorder.h"
 #include "preload/check/between/between.h"
 #include "preload/check/faults.h"
 #include "preload/check/launch.h"
@@ -76,6 +77,7 @@ static CUresult waited(const char *call, enum wait_kind kind, void *handle, CUre
     uint64_t id = thread_stream_id(self, handle);
     if (kind == WAIT_CONTEXT || kind == WAIT_STREAM)
         flight_synchronized(&self->flight, id, wait_began_ticks);
+    recorder_rest(contexts_are_idle);
     return streams_take_refusal(kind == WAIT_CONTEXT ? handle : NULL, kind, id);
 }
 

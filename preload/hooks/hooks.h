@@ -45,6 +45,8 @@ CUresult contexts_release(__typeof__(cuDevicePrimaryCtxRelease_v2) *real, CUdevi
 CUresult contexts_reset(__typeof__(cuDevicePrimaryCtxReset_v2) *real, CUdevice device);
 /* Waits a few seconds for the work of every context that has launched a kernel. False if some may be left. */
 bool contexts_await_work(void);
+/* The same, with no more wait than an idle device needs to answer. */
+bool contexts_are_idle(void);
 
 /* kernels.c */
 

@@ -17,6 +17,13 @@ def test_many_threads(env, device):
     assert sorted(done.verdicts) == ["clean", "hazard"]
 
 
+@pytest.mark.gpu(arch=90)
+def test_cupti_is_detached_between_new_shapes_and_records_each():
+    done = play("processes", "cupti_rests", "gpu", NO_AUDIT)
+    assert {record["launch"] for record in done.of_type("cupti")} == {launch["id"] for launch in done.launches}
+    assert done.status == 0 and len(done.launches) > 4
+
+
 def test_many_threads_under_thread_sanitizer():
     preloaded = f"{compiler_file('libtsan.so')}:{BUILD / 'threaded' / LIBRARY.name}"
     assert play("processes", "many_threads", env={"LD_PRELOAD": preloaded, **NO_AUDIT}).status == ERROR_STATUS

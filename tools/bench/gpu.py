@@ -129,11 +129,11 @@ def indexed(options: Namespace) -> None:
 
 
 def empty(options: Namespace) -> None:
-    """Empty launches."""
-    prefixes = CHECKERS | WITHOUT_CUPTI
-    samples = run_under_all(
-        options, prefixes, [LAUNCHES, "empty", 10_000, 100_000], lambda _: [LAUNCHES, "empty", 20, 500]
-    )
+    """Empty launches: in the steady state, and with too short a warm-up for CUPTI to be detached."""
+    commands = {name: [*prefix, LAUNCHES, "empty", 20_000, 200_000] for name, prefix in (CHECKERS | WITHOUT_CUPTI).items()}
+    commands["CUPTI attached"] = [*checked(), LAUNCHES, "empty", 10_000, 200_000]
+    commands |= {tool: [*sanitized(tool), LAUNCHES, "empty", 20, 500] for tool in options.tools}
+    samples = side_by_side(commands, options.rounds, options.sanitizer_rounds)
     heading("", *samples)
     row("a launch, us", *compared(later_ms(samples, "empty", US_PER_MS)))
     row("process, MB", *(figure(s.peak_mb for s in taken) for taken in samples.values()))

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <filesystem>
 #include <thread>
 #include <vector>
 
@@ -31,6 +32,56 @@ SCENARIO(many_threads)
     for (auto &worker : workers)
         worker.join();
     EXPECT(asynccheck_error_count(), thread_count * rounds / 5);
+}
+
+static long task_count()
+{
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+}
+
+// CUPTI has threads of its own for as long as it is attached.
+static bool repeating_detaches_cupti(Arguments &a, size_t new_shared_bytes, int launches)
+{
+    expect_success(a.launch(0, new_shared_bytes));
+    const long attached = task_count();
+    for (int i = 0; i < launches; i++)
+        MUST(a.launch(0, new_shared_bytes));
+    MUST(cudaDeviceSynchronize());
+    usleep(20000);
+    return task_count() < attached;
+}
+
+static void replay_graphs(int index)
+{
+    Arguments a;
+    for (int round = 0; round < rounds; round++) {
+        cudaGraph_t graph;
+        cudaGraphExec_t exec;
+        cudaKernelNodeParams node = {(void *)mirror, blocks, threads, unsigned(1000 + index * rounds + round), a.list};
+        cudaGraphNode_t added;
+        MUST(cudaGraphCreate(&graph, 0));
+        MUST(cudaGraphAddKernelNode(&added, graph, nullptr, 0, &node));
+        MUST(cudaGraphInstantiate(&exec, graph));
+        for (int i = 0; i < 100; i++) {
+            MUST(cudaGraphLaunch(exec, cudaStreamPerThread));
+            MUST(a.launch(cudaStreamPerThread));
+        }
+        MUST(cudaStreamSynchronize(cudaStreamPerThread));
+    }
+}
+
+SCENARIO(cupti_rests)
+{
+    Arguments a;
+    EXPECT(repeating_detaches_cupti(a, 4, 1000), false);
+    EXPECT(repeating_detaches_cupti(a, 8, 40000), true);
+    EXPECT(repeating_detaches_cupti(a, 12, 70000), true);
+    std::vector<std::thread> workers;
+    for (int i = 0; i < 6; i++)
+        workers.emplace_back(replay_graphs, i);
+    for (auto &worker : workers)
+        worker.join();
+    EXPECT(repeating_detaches_cupti(a, 16, 140000), false);
 }
 
 static void launch_for_ever(int count)
