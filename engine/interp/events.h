@@ -74,6 +74,20 @@ struct byte_span {
 };
 
 /* The least that holds what these lanes touch. There must be one. */
+/* Takes from `*left` lanes that are likely to be neighbours in memory. In a matrix's fragment, those lie some lanes
+ * apart. */
+static inline uint32_t access_take_neighbours(const struct access *access, uint32_t *left)
+{
+    const unsigned first = first_lane(*left);
+    uint32_t taken = *left;
+    for (unsigned apart = 2; HAS_FAST_PATHS && first + apart < WARP_LANES && apart <= 8; apart *= 2)
+        if (*left >> (first + apart) & 1 &&
+            access->address.at[first + apart] == access->address.at[first] + access->size_bytes)
+            taken = *left & ALL_LANES / ((1U << apart) - 1) << first;
+    *left &= ~taken;
+    return taken;
+}
+
 static inline struct byte_span access_span(const struct access *access, uint32_t lanes)
 {
     uint64_t lowest = UINT64_MAX, highest = 0;

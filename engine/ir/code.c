@@ -63,7 +63,8 @@ bool code_on_two_sides(const struct code *code, uint32_t a, uint32_t b)
 
 bool insn_is(const struct insn *insn, const char *opcode)
 {
-    return insn && insn->ptx && strcmp(insn->ptx->mnemonic->opcode, opcode) == 0;
+    return insn && insn->ptx && *insn->ptx->mnemonic->opcode == *opcode &&
+           strcmp(insn->ptx->mnemonic->opcode, opcode) == 0;
 }
 
 uint32_t insn_address_carriers(const struct insn *insn)

@@ -26,11 +26,13 @@ static void initialisers(void **state)
                                           ".const .s16 a[][3] = {{-1}, {2, 3}};\n"
                                           ".global .v2 .f32 b = {1.5, 0f40000000};\n"
                                           ".global .u64 c[3] = {generic(a) + 4, f};\n"
-                                          ".global .u8 d[] = {0xff(a + 7), 0xff00(generic(a)), 0xff00(0x3400)};");
+                                          ".global .u8 d[] = {0xff(a + 7), 0xff00(generic(a)), 0xff00(0x3400)};\n"
+                                          ".global .b8 e[12] = {1, 255, 010, 7, 0x10, 2 + 3, 0, 9, // 8,\n 4,5, 6};");
     assert_initial_value(ptx_variable_at(module, 0), (int16_t[]){-1, 0, 0, 2, 3, 0}, 12);
     assert_initial_value(ptx_variable_at(module, 1), (float[]){1.5F, 2}, 8);
     assert_initial_value(ptx_variable_at(module, 2), (uint64_t[]){0x112204, PTX_FUNCTION_BASE, 0}, 24);
     assert_initial_value(ptx_variable_at(module, 3), (uint8_t[]){7, 0x22, 0x34}, 3);
+    assert_initial_value(ptx_variable_at(module, 4), (uint8_t[]){1, 255, 8, 7, 16, 5, 0, 9, 4, 5, 6, 0}, 12);
     assert_int_equal(ptx_variable_at(module, 1)->align, 8);
 }
 

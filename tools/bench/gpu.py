@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import shlex
 import statistics
+import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -31,6 +32,7 @@ CHECKERS: dict[str, Command] = {"native": [], "asynccheck": checked()}
 WITHOUT_CUPTI: dict[str, Command] = {"`--cupti off`": checked("--cupti", "off")}
 VERDICT_COLUMNS = ("verdict", "first verdict", "racecheck / that")
 US_PER_MS = MS_PER_S = 1000
+RACECHECK_SECONDS = 10
 TURNS, STEPS_PER_TURN = 20, 8
 
 
@@ -96,22 +98,32 @@ def gemms(options: Namespace) -> None:
     print(f"\ncuBLAS: {figure([sample([CUBLAS_GEMM, *GEMM_SIZE, 'timed=10001', 'cublas']).later_ms('cublas')])} ms")
 
 
+def racecheck_ms(kernel: str, command: Command) -> float:
+    """What it adds to a run in which it checks no kernel. It can take minutes, so it is stopped at a limit."""
+    idle = sample([*sanitized("racecheck"), "--kernel-name", "kns=no_such_kernel", *command]).seconds
+    try:
+        checking = sample(
+            [*sanitized("racecheck"), "--kernel-name", f"kns={kernel}", *command], idle + RACECHECK_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return RACECHECK_SECONDS * MS_PER_S
+    return (checking.seconds - idle) * MS_PER_S
+
+
 def programs(options: Namespace) -> None:
-    """One launch in each `--program`, in ms. racecheck's is what it adds to a run in which it checks no kernel."""
+    """One launch in each `--program`, in ms."""
     heading("kernel", *VERDICT_COLUMNS, "racecheck")
     for kernel, line in options.program:
         command = shlex.split(line)
         ours = [sample([*checked("--kernel", kernel), *command]) for _ in range(options.rounds)]
         verdict_ms = [s.rehearsal_ms for s in ours]
-        racecheck_ms = []
-        for _ in range(options.sanitizer_rounds if "racecheck" in options.tools else 0):
-            checking, idle = (
-                sample([*sanitized("racecheck"), "--kernel-name", f"kns={word}", *command]).seconds
-                for word in (kernel, "no_such_kernel")
-            )
-            racecheck_ms.append((checking - idle) * MS_PER_S)
+        theirs = [
+            racecheck_ms(kernel, command)
+            for _ in range(options.sanitizer_rounds if "racecheck" in options.tools else 0)
+        ]
+        over = "over " if RACECHECK_SECONDS * MS_PER_S in theirs else ""
         verdicts = ", ".join(launch["verdict"] for launch in ours[0].launches if not launch.get("excluded"))
-        against = [ratio(racecheck_ms, verdict_ms), figure(racecheck_ms)] if racecheck_ms else ["", ""]
+        against = [over + ratio(theirs, verdict_ms), over + figure(theirs)] if theirs else ["", ""]
         row(kernel, verdicts, figure(verdict_ms), *against)
 
 
@@ -130,7 +142,9 @@ def indexed(options: Namespace) -> None:
 
 def empty(options: Namespace) -> None:
     """Empty launches: in the steady state, and with too short a warm-up for CUPTI to be detached."""
-    commands = {name: [*prefix, LAUNCHES, "empty", 20_000, 200_000] for name, prefix in (CHECKERS | WITHOUT_CUPTI).items()}
+    commands = {
+        name: [*prefix, LAUNCHES, "empty", 20_000, 200_000] for name, prefix in (CHECKERS | WITHOUT_CUPTI).items()
+    }
     commands["CUPTI attached"] = [*checked(), LAUNCHES, "empty", 10_000, 200_000]
     commands |= {tool: [*sanitized(tool), LAUNCHES, "empty", 20, 500] for tool in options.tools}
     samples = side_by_side(commands, options.rounds, options.sanitizer_rounds)

@@ -70,13 +70,13 @@ def sanitized(tool: str) -> Command:
     return ["compute-sanitizer", "--tool", tool]
 
 
-def sample(command: Command) -> Sample:
+def sample(command: Command, limit_seconds: float = TIMEOUT_SECONDS) -> Sample:
     """Peak memory is the largest of the process and its children, so it is the program's under the wrapper too."""
     with tempfile.TemporaryDirectory() as folder:
         peak = Path(folder, "peak")
         logged = {"ASYNCCHECK_LOG": f"{folder}/%p.jsonl", **NO_AUDIT}
         start = time.perf_counter()
-        done = run(["time", "--format=%M", f"--output={peak}", *command], logged, TIMEOUT_SECONDS)
+        done = run(["time", "--format=%M", f"--output={peak}", *command], logged, limit_seconds)
         seconds = time.perf_counter() - start
         if done.status != 0:
             raise Failed(f"{' '.join(map(str, command))} failed:\n{(done.stdout + done.stderr)[-1000:]}")

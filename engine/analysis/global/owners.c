@@ -126,17 +126,18 @@ static void note_claims(struct cluster_record *cluster, const struct access *acc
     const bool may_be_copied = writes && access->region->tracked && was_copied(owners, all);
     if (writes)
         widen(&owners->written, all);
-    FOR_LANES (lane, access->mask) {
-        const struct byte_span span = {access->address.at[lane], access->address.at[lane] + access->size_bytes};
-        for (uint64_t at = span.lowest, end; at < span.end; at = end) {
-            end = (at | (GLOBAL_PAGE_BYTES - 1)) + 1;
-            end = end < span.end ? end : span.end;
-            if (claim(page_of(cluster, at / GLOBAL_PAGE_BYTES, true) + at % GLOBAL_PAGE_BYTES, (unsigned)(end - at),
-                      (uint16_t)(claimant + (claimant < BLOCK_ATOMICS ? lane : 0)), writes) ||
-                (may_be_copied && was_copied(owners, span)))
-                contest(cluster, access->region, at / GLOBAL_PAGE_BYTES);
+    for (uint32_t left = access->mask; left;)
+        FOR_LANES (lane, access_take_neighbours(access, &left)) {
+            const struct byte_span span = {access->address.at[lane], access->address.at[lane] + access->size_bytes};
+            for (uint64_t at = span.lowest, end; at < span.end; at = end) {
+                end = (at | (GLOBAL_PAGE_BYTES - 1)) + 1;
+                end = end < span.end ? end : span.end;
+                if (claim(page_of(cluster, at / GLOBAL_PAGE_BYTES, true) + at % GLOBAL_PAGE_BYTES, (unsigned)(end - at),
+                          (uint16_t)(claimant + (claimant < BLOCK_ATOMICS ? lane : 0)), writes) ||
+                    (may_be_copied && was_copied(owners, span)))
+                    contest(cluster, access->region, at / GLOBAL_PAGE_BYTES);
+            }
         }
-    }
 }
 
 void owners_note(struct cluster_record *cluster, const struct access *access)

@@ -280,5 +280,6 @@ void accesses_note_global(struct cluster_record *cluster, const struct event *ev
         owners_note(cluster, access);
     for (uint32_t left = may_race || group->survey ? accesses_surveyed(cluster, access) : 0, lanes; left;
          left &= ~lanes)
-        add_runs(cluster, event, lanes = in_one_segment(cluster, access, left));
+        for (uint32_t rest = lanes = in_one_segment(cluster, access, left); rest;)
+            add_runs(cluster, event, access_take_neighbours(access, &rest));
 }

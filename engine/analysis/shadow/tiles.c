@@ -6,7 +6,6 @@
 #include "engine/analysis/shadow/cell.h"
 
 #include <assert.h>
-#include <emmintrin.h>
 #include <string.h>
 
 /* More than twice the groups of the largest shared memory with tensor memory, so that a collection always frees enough.
@@ -120,22 +119,26 @@ static bool write_anew(struct shadow *shadow, const struct actor *actor, size_t 
     return true;
 }
 
-/* Puts `new` in place of `old` in those of a page's `chunks` that have it, and returns them. */
-static uint64_t replace_in_page(uint16_t *commons, uint64_t chunks, uint16_t old, uint16_t new)
+typedef uint16_t some_groups __attribute__((vector_size(32), aligned(2), may_alias));
+enum { AT_ONCE = sizeof(some_groups) / sizeof(uint16_t), PAGE_PARTS = PAGE_GROUPS / AT_ONCE };
+
+/* Puts `new` in place of `old` in those of a page's `chunks` that have it, and returns the others. */
+VECTOR_CLONES static uint64_t replace_in_page(uint16_t *commons, uint64_t chunks, uint16_t old, uint16_t new)
 {
-    enum { AT_ONCE = sizeof(__m128i) / sizeof *commons };
-    const __m128i bits = _mm_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128), olds = _mm_set1_epi16((short)old),
-                  change = _mm_set1_epi16((short)(old ^ new));
-    uint64_t replaced = 0;
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < PAGE_GROUPS; i += AT_ONCE) {
-        const __m128i cells = _mm_loadu_si128((const __m128i *)(commons + i)),
-                      wanted = _mm_cmpeq_epi16(_mm_set1_epi16((short)(chunks >> i)) & bits, bits),
-                      found = _mm_cmpeq_epi16(cells, olds) & wanted;
-        _mm_storeu_si128((__m128i *)(commons + i), cells ^ (change & found));
-        replaced |= (uint64_t)_mm_movemask_epi8(_mm_packs_epi16(found, _mm_setzero_si128())) << i;
+    typedef uint64_t words __attribute__((vector_size(sizeof(some_groups))));
+    const some_groups bits = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+    some_groups *parts = (some_groups *)commons;
+    words others = {0};
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < PAGE_PARTS; i++) {
+        const some_groups wanted = bits & (uint16_t)(chunks >> i * AT_ONCE), is_old = (some_groups)(parts[i] == old);
+        parts[i] ^= (uint16_t)(old ^ new) & is_old & (some_groups)(wanted == bits);
+        /* Each word gathers the bits of its four groups, and moves them to their place in the page. */
+        words left = (words)(wanted & ~is_old);
+        left |= left >> 32;
+        others |= ((left | left >> 16) & UINT16_MAX) << i * AT_ONCE;
     }
-    return replaced;
+    return others[0] | others[1] | others[2] | others[3];
 }
 
 uint64_t tile_access(struct shadow *shadow, const struct actor *actor, struct chunk_page page)
@@ -157,7 +160,7 @@ uint64_t tile_access(struct shadow *shadow, const struct actor *actor, struct ch
             !(tiles->role == ROLE_WRITE ? write_anew(shadow, actor, group) : old && read_anew(shadow, actor, group)))
             refused |= chunk;
         else if (old)
-            left &= ~replace_in_page(tiles->commons + first, left, old, tiles->cells.at[old].successor);
+            left = replace_in_page(tiles->commons + first, left, old, tiles->cells.at[old].successor);
         left &= ~chunk;
     }
     memcpy(tiles->last_page.after, tiles->commons + first, sizeof tiles->last_page.after);

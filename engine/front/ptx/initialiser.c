@@ -87,6 +87,25 @@ static void parse_element(struct initialiser *in, uint64_t offset)
         store(in, offset, element_bits(in, value));
 }
 
+/* Takes elements of the form `123, `, of which a table such as cuRAND's has 100,000. Returns the new count. */
+static uint64_t parse_plain_bytes(struct initialiser *in, uint64_t offset, uint64_t count, uint64_t room)
+{
+    struct lexer *lexer = &in->parser->lexer;
+    const char *text = lexer->token.text;
+    for (; count + 1 < room && lexer->token.kind == TOKEN_INTEGER; count++) {
+        unsigned value = 0, digits = 0;
+        for (; digits < 3 && text[digits] >= '0' && text[digits] <= '9'; digits++)
+            value = 10 * value + (unsigned)(text[digits] - '0');
+        if (!digits || (digits > 1 && *text == '0') || text[digits] != ',' || text[digits + 1] != ' ')
+            break;
+        store(in, offset + count, value);
+        text += digits + 2;
+    }
+    if (text != lexer->token.text)
+        lexer_seek(lexer, text, lexer->token.line);
+    return count;
+}
+
 /* Returns the bytes that its elements cover. */
 static uint64_t parse_level(struct initialiser *in, uint32_t level, uint64_t offset)
 {
@@ -101,6 +120,8 @@ static uint64_t parse_level(struct initialiser *in, uint32_t level, uint64_t off
     for (bool more = lexer->token.kind != '}'; more; more = lexer_accept(lexer, ',')) {
         if (!stride || (room && count == room) || count * stride > PTX_MAX_TEXT_BYTES)
             lexer_fail(lexer, "an initialiser has too many elements");
+        if (in->element_bytes == 1 && level + 1 == in->declaration->dimension_count && room <= PTX_MAX_TEXT_BYTES)
+            count = parse_plain_bytes(in, offset, count, room);
         parse_level(in, level + 1, offset + count++ * stride);
     }
     lexer_expect(lexer, '}', "`}`");

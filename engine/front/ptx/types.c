@@ -66,7 +66,7 @@ bool ptx_type_is_float(enum ptx_type type)
 bool ptx_has(const struct ptx_mnemonic *mnemonic, const char *modifier)
 {
     for (uint32_t i = 0; i < mnemonic->modifier_count; i++)
-        if (!strcmp(mnemonic->modifiers[i], modifier))
+        if (*mnemonic->modifiers[i] == *modifier && !strcmp(mnemonic->modifiers[i], modifier))
             return true;
     return false;
 }
