@@ -138,9 +138,11 @@ static void fill_constants(struct launch_state *state)
         const struct constant *constant = &code->constants.at[i];
         struct placement base =
             constant->variable ? place(state, constant->variable) : (struct placement){.known = !constant->unknown};
-        if (constant->local_array && !state->executing)
+        if (constant->local_array && !state->executing) {
             base.provenance = add_provenance(
                 state, (struct provenance){.local_array = constant->local_array, .argument_offset = NONE});
+            base.known = base.provenance != PROVENANCE_NONE;
+        }
         const bool is_shared = constant->variable && constant->variable->space == PTX_SHARED;
         for (uint32_t rank = 0; rank < ranks; rank++) {
             struct reg *reg = &state->constants[rank * code->constants.count + i];

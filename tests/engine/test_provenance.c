@@ -1,5 +1,6 @@
 /* A pointer is held to its own variable or allocation, by whatever way it travels. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/engine/scene.h"
@@ -161,6 +162,31 @@ static void a_local_array_ends_where_the_next_begins(void **state)
     }
 }
 
+/* Stores at offset n of the last array but one. Each has 4 bytes. */
+static struct scene *scene_of_local_arrays(unsigned count, uint32_t offset)
+{
+    char *body;
+    size_t size_bytes;
+    FILE *text = open_memstream(&body, &size_bytes);
+    fprintf(text, ".local .align 8 .b8 __local_depot0[%u]; mov.u64 %%rd0, __local_depot0;", 4 * count);
+    for (unsigned i = 0; i < count; i++)
+        fprintf(text, "add.u64 %%rd%u, %%rd0, %u;\n", i == count - 2 ? 2 : 1, 4 * i);
+    fputs("cvt.s64.s32 %rd6, %n; add.s64 %rd7, %rd2, %rd6; st.local.u32 [%rd7], 0;", text);
+    fclose(text);
+    struct scene *scene = scene_open("", body, 1, 1);
+    free(body);
+    scene->arguments.n = offset;
+    return scene;
+}
+
+static void no_number_of_local_arrays_hides_an_overrun(void **state)
+{
+    (void)state;
+    expect_clean(scene_of_local_arrays(5000, 0));
+    expect_hazard(scene_of_local_arrays(5000, 4), RULE_LOCAL_OUT_OF_BOUNDS);
+    assert_int_equal(scene_rehearse(scene_of_local_arrays(66000, 4)).verdict, VERDICT_PARTIAL);
+}
+
 static void a_pointer_to_before_the_stack_does_not_wrap(void **state)
 {
 #define DOWN_TO(base, store) \
@@ -186,6 +212,7 @@ int main(void)
                                        cmocka_unit_test(a_pointer_to_the_end_of_an_allocation_belongs_to_it),
                                        cmocka_unit_test(a_pointer_between_adjoining_allocations_serves_only_one),
                                        cmocka_unit_test(a_local_array_ends_where_the_next_begins),
+                                       cmocka_unit_test(no_number_of_local_arrays_hides_an_overrun),
                                        cmocka_unit_test(a_pointer_to_before_the_stack_does_not_wrap),
                                        cmocka_unit_test(a_pointer_to_either_of_two_local_arrays_may_reach_both),
                                        cmocka_unit_test(the_last_of_many_variables_has_bounds_too),

@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each takes a provenance. Those beyond are held to their frames alone. */
-enum { MOST_ARRAYS = 4096 };
-
 static const struct ptx_variable *depot_of(const struct insn *frame)
 {
     static const char prefix[] = "__local_depot";
@@ -44,7 +41,7 @@ static int compare_arrays(const void *left, const void *right)
                                       : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* Sorts them, and returns how many distinct ones are kept. */
+/* Sorts them, and returns how many are distinct. */
 static size_t end_each_at_the_next(struct local_array *arrays, size_t count)
 {
     struct local_array *last = arrays;
@@ -56,7 +53,7 @@ static size_t end_each_at_the_next(struct local_array *arrays, size_t count)
             last->size_bytes = next->offset - last->offset;
         *++last = *next;
     }
-    return last - arrays < MOST_ARRAYS ? (size_t)(last - arrays) + 1 : MOST_ARRAYS;
+    return (size_t)(last - arrays) + 1;
 }
 
 void local_arrays_find(struct code *code, struct arena *arena)
