@@ -42,6 +42,11 @@ static void replicas_need_no_data(void **state)
         ALL_FIVE("max.f32") ONE_SLOT,
         UPPER_FOUR("%r0", "add.u32") "and.b32 %r2, %t, 1;",
         LOAD_BY("2") "shr.u32 %r2, %t, 2;",
+        /* nvcc puts a shuffle's literals in registers. */
+        "mov.u32 %r11, 1; mov.u32 %r12, 31; mov.u32 %r13, -1;" UPPER_FOUR(
+            "%r9", "add.u32") "shfl.sync.bfly.b32 %r1, %r9, %r11, %r12, %r13; add.u32 %r0, %r9, %r1;" ONE_SLOT,
+        "mov.u32 %r13, -1; redux.sync.add.u32 %r0, %r5, %r13;" ONE_SLOT,
+        "setp.lt.u32 %p0, %r5, 99999; vote.sync.ballot.b32 %r0, %p0, -1;" ONE_SLOT,
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -63,6 +68,8 @@ static void values_that_only_look_like_replicas_race(void **state)
         UPPER_FOUR("%r9", "add.u32") ONE_SLOT
         "shfl.sync.bfly.b32 %r1, %r9, 1, 31, -1; add.u32 %r9, %r9, %r9; add.u32 %r0, %r9, %r1;",
         LOAD_BY("1") "shr.u32 %r2, %t, 2;",
+        "setp.lt.u32 %p0, %t, 16; selp.b32 %r13, 0xffff, 0xffff0000, %p0; redux.sync.add.u32 %r0, %r5, %r13;" ONE_SLOT,
+        "match.any.sync.b32 %r0, %r5, -1;" ONE_SLOT,
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -1,7 +1,8 @@
 /*
  * nvcc often puts a constant in one register, copies it to others, and then goes on to use the first as a sum. A slice
  * takes in every definition of a register, so a loop's counter would seem to depend on the kernel's data. Uses that
- * can only see the constant are given it directly. So are stores, which are then known to agree with each other.
+ * can only see the constant are given it directly. So are stores, which are then known to agree with each other, and
+ * shuffles, whose lanes are then known to replicas.c.
  */
 #include "engine/ir/code.h"
 
@@ -65,7 +66,8 @@ void literals_forward(struct code *code, struct arena *arena)
             if (sets_literal(code, definition))
                 insn->sources[i] = definition->sources[0];
         }
-        for (unsigned i = insn->control_count; insn->op == OP_STORE && i < insn->source_count; i++)
+        for (unsigned i = insn->op == OP_STORE ? insn->control_count : 0;
+             (insn->op == OP_STORE || insn->op == OP_EXCHANGE) && i < insn->source_count; i++)
             if (sets_literal(code, code_definition(code, insn->sources[i])))
                 insn->sources[i] = code_definition(code, insn->sources[i])->sources[0];
     }

@@ -61,17 +61,26 @@ static struct variance of_special(const struct insn *insn)
     return variance;
 }
 
+static bool is_of_whole_warp(const struct finder *finder, const struct insn *insn)
+{
+    uint64_t members;
+    return insn->guard == NONE && !finder->controls[insn->block] &&
+           code_literal(finder->code, insn->sources[0], &members) && (uint32_t)members == ALL_LANES;
+}
+
 static bool is_whole_warp_shuffle(const struct finder *finder, const struct insn *insn, enum exchange kind)
 {
-    uint64_t members, clamp;
-    return insn && insn->op == OP_EXCHANGE && insn->variant == kind && insn->guard == NONE &&
-           !finder->controls[insn->block] && code_literal(finder->code, insn->sources[0], &members) &&
-           (uint32_t)members == ALL_LANES && code_literal(finder->code, insn->sources[BUTTERFLY_CLAMP], &clamp) &&
-           clamp == WARP_LANES - 1;
+    uint64_t clamp;
+    return insn && insn->op == OP_EXCHANGE && insn->variant == kind && is_of_whole_warp(finder, insn) &&
+           code_literal(finder->code, insn->sources[BUTTERFLY_CLAMP], &clamp) && clamp == WARP_LANES - 1;
 }
 
 static struct variance of_exchange(const struct finder *finder, const struct insn *insn)
 {
+    const bool gives_all_the_same = (insn->variant >= VOTE_ALL && insn->variant <= VOTE_BALLOT) ||
+                                    (insn->variant >= REDUCE_ADD && insn->variant <= REDUCE_XOR);
+    if (gives_all_the_same && is_of_whole_warp(finder, insn))
+        return wholly(0);
     if (is_whole_warp_shuffle(finder, insn, SHUFFLE_INDEX))
         return wholly(lane_bits_of(finder, insn->sources[BUTTERFLY_LANE]));
     const bool keeps_replicas =
