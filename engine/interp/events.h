@@ -53,6 +53,7 @@ struct access {
     const struct mbarrier *barrier; /* that a bulk copy completes on, or NULL */
     bool resets;                    /* it is a compare-and-swap that would leave 0 */
     bool names_barrier;             /* it is a copy, or its mbarrier, and so needs no thread to outlive it */
+    bool repeats_store;             /* an earlier lane of this instruction has issued the very same bulk store */
     /* Writes with the same source put the same value in the same place; 0 if there is none. Or one for each lane. */
     uint64_t source;
     const uint64_t *lane_sources;

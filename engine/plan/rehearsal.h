@@ -23,7 +23,7 @@ struct examination {
 };
 
 /* How much of the device's data a rehearsal may read. */
-enum data_use { ANY_DATA, LITTLE_DATA, NO_DATA /* it is of the worst case */ };
+enum data_use { ANY_DATA, LITTLE_DATA, WORST_CASE };
 
 /* What one attempt hands to the next. */
 struct lessons {

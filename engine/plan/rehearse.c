@@ -303,8 +303,10 @@ static bool may_have_wrapped(const struct launch_state *state)
 
 static const struct program *choose_program(struct attempt *attempt)
 {
-    if (attempt->lessons.data_use == NO_DATA)
+    if (attempt->lessons.data_use == WORST_CASE) {
+        attempt->state->data_limit_bytes = MUCH_DATA_BYTES;
         return kernel_worst_case(attempt->kernel, &attempt->lessons.worst_stores);
+    }
     const struct store_set stores = kernel_stores(attempt->kernel);
     const struct probe *probe = attempt->lessons.may_probe ? kernel_probe(attempt->kernel) : NULL;
     const struct program *program =
@@ -370,7 +372,7 @@ static struct outcome rehearse_with(struct question question, enum data_use data
     struct kernel *kernel = question.kernel;
     const struct rehearsal_options *asked = question.options;
     struct rehearsal_options within = *asked, *options = &within;
-    within.budget_steps /= data_use == NO_DATA ? WORST_CASE_SHARE : asked->expects_to_exceed ? HOPELESS_SHARE : 1;
+    within.budget_steps /= data_use == WORST_CASE ? WORST_CASE_SHARE : asked->expects_to_exceed ? HOPELESS_SHARE : 1;
     struct rehearsal result = {
         .verdict = VERDICT_PARTIAL, .reason = "the rehearsal ran out of memory", .read_device_data = true};
     struct launch_state state = {.code = kernel_code(kernel),
@@ -418,8 +420,8 @@ struct rehearsal kernel_rehearse(struct kernel *kernel, const struct launch *lau
     const struct outcome first = rehearse_with(question, may_assume ? LITTLE_DATA : ANY_DATA, arena);
     if (!first.is_at_data_limit && !(may_assume && first.rehearsal.verdict == VERDICT_PARTIAL))
         return first.rehearsal;
-    const struct rehearsal worst = rehearse_with(question, NO_DATA, arena).rehearsal;
-    if (worst.verdict == VERDICT_CLEAN && !worst.finding_count && !worst.read_device_data)
+    const struct rehearsal worst = rehearse_with(question, WORST_CASE, arena).rehearsal;
+    if (worst.verdict == VERDICT_CLEAN && !worst.finding_count)
         return worst;
     return first.is_at_data_limit ? rehearse_with(question, ANY_DATA, arena).rehearsal : first.rehearsal;
 }

@@ -189,6 +189,44 @@ static void a_block_deadlocks_though_another_waits_for_its_flag(void **state)
         RULE_DEADLOCK);
 }
 
+/* One warp fills a tile of 512 bytes. `lanes` stores 16 of them from %r1 to %rd0, and `waiters` wait for that. */
+static struct scene *storing_in_bulk(const char *change, const char *lanes, const char *waiters, const char *then)
+{
+    struct arena arena = {0};
+    struct scene *scene = scene_open(
+        "",
+        arena_format(&arena,
+                     ".shared .align 16 .u32 tile[128]; mov.u32 %%r1, tile; mad.lo.u32 %%r2, %%t, 16, %%r1;\n"
+                     "st.shared.v4.u32 [%%r2], {%%t, %%t, %%t, %%t}; fence.proxy.async; bar.sync 0;\n"
+                     "mad.wide.u32 %%rd0, %%c, 1024, %%a; setp.eq.u32 %%p0, %%t, 0; %s\n"
+                     "%s cp.async.bulk.global.shared::cta.bulk_group [%%rd0], [%%r1], 16; cp.async.bulk.commit_group;\n"
+                     "%s cp.async.bulk.wait_group 0; bar.sync 0; %s cp.async.bulk.wait_group 0;",
+                     change, lanes, waiters, then),
+        8, 32);
+    arena_release(&arena);
+    scene->arguments.a = scene_buffer(scene, 8 * 256)->allocation.base;
+    return scene;
+}
+
+static void a_warp_may_repeat_one_bulk_store(void **state)
+{
+#define OVERWRITE "fence.proxy.async; @%p0 st.global.u32 [%rd0], 7;"
+    (void)state;
+    assert_int_equal(expect_clean(storing_in_bulk("", "", "", "")).blocks_rehearsed, 1);
+    expect_clean(storing_in_bulk("", "", "", OVERWRITE));
+    expect_clean(storing_in_bulk("", "@%p0", "@%p0", OVERWRITE));
+    /* The other lanes' copies are still in flight. */
+    expect_hazard(storing_in_bulk("", "", "@%p0", OVERWRITE), RULE_GLOBAL_RACE);
+    expect_hazard(storing_in_bulk("", "", "@%p0", "st.shared.u32 [%r2], 77;"), RULE_OVERWRITE_IN_FLIGHT);
+    /* One lane's source differs; and then its target does, but not in the first block. */
+    expect_hazard(storing_in_bulk("setp.eq.u32 %p1, %t, 9; @%p1 add.u32 %r1, %r1, 16;", "", "", ""), RULE_GLOBAL_RACE);
+    expect_hazard(
+        storing_in_bulk("setp.eq.u32 %p1, %t, 9; selp.s32 %r3, -1024, 0, %p1; mad.wide.s32 %rd0, %c, %r3, %rd0;"
+                        "mad.lo.u32 %r1, %c, 16, %r1;",
+                        "", "", ""),
+        RULE_GLOBAL_RACE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +234,7 @@ int main(void)
         cmocka_unit_test(one_block_of_many_that_disagrees_on_a_flag_is_found),
         cmocka_unit_test(a_sample_that_waits_through_shared_memory_gives_way_to_the_whole_grid),
         cmocka_unit_test(a_noncoherent_load_must_not_follow_a_write),
+        cmocka_unit_test(a_warp_may_repeat_one_bulk_store),
         cmocka_unit_test(blocks_may_all_store_one_constant),
         cmocka_unit_test(a_sum_may_be_cleared_by_its_own_launch),
         cmocka_unit_test(copied_bytes_stay_unwritten_until_they_are_replaced),

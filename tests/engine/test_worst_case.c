@@ -121,6 +121,22 @@ static void much_data_is_left_unread_unless_it_matters(void **state)
     expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
 }
 
+/* The scalar lies at the start of the data, and decides a barrier and a store. */
+static void what_decides_a_barrier_is_read_and_the_rest_is_assumed(void **state)
+{
+    enum { MANY_BLOCKS = 2 * MUCH_DATA_BYTES / THREADS / sizeof(uint32_t) };
+    (void)state;
+    struct scene *scene = open_with_data(
+        "ld.global.f32 %r7, [%a]; setp.eq.f32 %p1, %r7, 0f00000000; @%p1 bra DONE; bar.sync 1; DONE:"
+        "@%p1 bra SPARED; st.global.u32 [%rd0+4], 0; SPARED: bar.sync 0;" IF_ODD("st.global.u32 [%rd0], %r0;"),
+        MANY_BLOCKS);
+    const struct rehearsal result = expect_clean(scene);
+    assert_true(result.data_count == 1 && result.data[0].size_bytes == sizeof(float));
+    assert_true(result.blocks_rehearsed < MANY_BLOCKS / 8);
+    scene->buffers[0].words[0] = 0x3f800000;
+    expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
 struct generator {
     FILE *out;
     unsigned next; /* number of a register or a label */
@@ -180,6 +196,8 @@ static struct scene *open_generated(void)
             ".reg .b32 %%x<%u>, %%z<%u>; .reg .b64 %%y<%u>; .reg .pred %%q<%u>; mov.u32 %%r9, 0; mov.u32 %%r10, 0; "
             "ROUND:\n",
             MOST_NAMES, MOST_NAMES, MOST_NAMES, MOST_NAMES);
+    if (one_in(3))
+        fputs("ld.global.u32 %r11, [%b]; setp.eq.u32 %p1, %r11, 7; @%p1 bar.sync 1;\n", generator.out);
     for (unsigned left = 1 + random_below(2); left; left--) {
         print_statement(&generator, 0);
         fputs(one_in(6) ? "" : "bar.sync 0;\n", generator.out);
@@ -225,6 +243,7 @@ int main(void)
                                        cmocka_unit_test(data_that_could_make_a_fault_is_needed),
                                        cmocka_unit_test(data_is_needed_to_tell_which_global_bytes_stay_unwritten),
                                        cmocka_unit_test(much_data_is_left_unread_unless_it_matters),
+                                       cmocka_unit_test(what_decides_a_barrier_is_read_and_the_rest_is_assumed),
                                        cmocka_unit_test(no_data_makes_a_fault_where_the_worst_case_has_none)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

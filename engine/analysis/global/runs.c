@@ -276,7 +276,8 @@ void accesses_note_global(struct cluster_record *cluster, const struct event *ev
         unwritten_replace(cluster, access);
     if (group->pass != PASS_DETECT)
         return;
-    if (may_race && group->contests && !group->contests->is_known)
+    /* Its twin has claimed the bytes, and any other access to them contests that claim. */
+    if (may_race && group->contests && !group->contests->is_known && !access->repeats_store)
         owners_note(cluster, access);
     for (uint32_t left = may_race || group->survey ? accesses_surveyed(cluster, access) : 0, lanes; left;
          left &= ~lanes)

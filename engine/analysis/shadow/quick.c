@@ -64,9 +64,12 @@ static void access_page(struct shadow *shadow, const struct actor *actor, enum r
     const uint32_t *known = actor->known, unfenced = first_unfenced(shadow, actor);
     const struct stamp stamp = actor->stamp;
     for (uint64_t left = tile_access(shadow, actor, page); left; left &= left - 1) {
-        const uint32_t address = page.address + (uint32_t)__builtin_ctzll(left) * GROUP_BYTES;
-        if (role != ROLE_READ || !try_read(shadow, known, &stamp, unfenced, address, GROUP_BYTES))
-            shadow_access_plainly(shadow, actor, role, address, GROUP_BYTES);
+        const uint32_t first = page.address + (uint32_t)__builtin_ctzll(left) * GROUP_BYTES;
+        const uint32_t cell_bytes =
+            GROUP_BYTES >> (role == ROLE_READ && HAS_FAST_PATHS ? shadow_own_group(shadow, first)->splits : 0);
+        for (uint32_t address = first; address < first + GROUP_BYTES; address += cell_bytes)
+            if (role != ROLE_READ || !try_read(shadow, known, &stamp, unfenced, address, cell_bytes))
+                shadow_access_plainly(shadow, actor, role, address, cell_bytes);
     }
 }
 

@@ -45,7 +45,7 @@ void access_begin_at(struct access *access, struct warp *warp, const struct step
     access->warp_index = warp->index;
     access->performer = BY_THREAD;
     access->barrier = NULL;
-    access->resets = access->names_barrier = false;
+    access->resets = access->names_barrier = access->repeats_store = false;
     access->source = 0;
     access->lane_sources = NULL;
     access->lane_bytes = NULL;

@@ -11,7 +11,7 @@ enum { CHUNK_BYTES = 16, TENSOR_ALIGN = 128, MAX_BULK_BYTES = 1 << 24 };
 struct transfer {
     struct warp *warp;
     const struct step *step;
-    unsigned lane;
+    unsigned lane, first_lane; /* the latter of those that run the instruction */
     struct access to, from;
     struct mbarrier *barrier;
     struct atomic_op reduction;
@@ -27,6 +27,17 @@ static uint64_t lane_value(const struct transfer *transfer, unsigned source)
     return source_of(transfer->warp, transfer->step, source)->value.at[transfer->lane];
 }
 
+/* CUTLASS has all lanes of a warp issue the stores of its epilogue. */
+static bool repeats_store(const struct transfer *transfer)
+{
+    const struct step *step = transfer->step;
+    bool repeats = HAS_FAST_PATHS && transfer->lane != transfer->first_lane && !transfer->reduces &&
+                   !step->insn->memory.copy.has_barrier;
+    for (unsigned i = 0; repeats && i < step->source_count; i++)
+        repeats = lane_value(transfer, i) == source_of(transfer->warp, step, i)->value.at[transfer->first_lane];
+    return repeats;
+}
+
 static bool open_side(struct transfer *transfer, struct access *side, unsigned source, uint32_t size_bytes,
                       uint32_t align)
 {
@@ -34,6 +45,7 @@ static bool open_side(struct transfer *transfer, struct access *side, unsigned s
     access_begin(side, transfer->warp, transfer->step, source, 1U << transfer->lane, role, size_bytes, align);
     side->performer = BY_BULK_COPY;
     side->names_barrier = true;
+    side->repeats_store = repeats_store(transfer);
     bool admitted = access_next(side);
     access_lane(side, transfer->lane);
     return admitted;
@@ -162,7 +174,7 @@ void exec_bulk_copy(struct warp *warp, const struct step *step, uint32_t mask)
     const struct memory_form *form = &step->insn->memory;
     FOR_LANES (lane, warp_controls_known(warp, step, mask) ? mask : 0) {
         struct transfer transfer = {
-            .warp = warp, .step = step, .lane = lane, .reduces = form->reduces, .reduction = form->atomic};
+            warp, step, lane, first_lane(mask), .reduces = form->reduces, .reduction = form->atomic};
         uint32_t size_bytes = (uint32_t)lane_value(&transfer, SIZE);
         exec_announced(warp, step, 1U << lane);
         /* The hardware rounds down. A rehearsal fills the rest too, so that the one cause has no other effects. */
@@ -359,6 +371,7 @@ static void copy_tensor(struct transfer *transfer, const struct tensor_map *map)
                                         : ROLE_WRITE,
                     1, 1);
     global->performer = BY_BULK_COPY;
+    global->repeats_store = shared->repeats_store;
     access_lane(global, transfer->lane);
     global->region = NULL;
     transfer->padded_bits = tensor_padded_bits(map);
@@ -375,7 +388,7 @@ void exec_tensor_copy(struct warp *warp, const struct step *step, uint32_t mask)
     FOR_LANES (lane, warp_controls_known(warp, step, mask) ? mask : 0) {
         struct tensor_map map;
         struct reason why;
-        struct transfer transfer = {.warp = warp, .step = step, .lane = lane, .reduces = form->reduces, .map = &map};
+        struct transfer transfer = {warp, step, lane, first_lane(mask), .reduces = form->reduces, .map = &map};
         if (!map_read(warp, step, form->copy.has_barrier ? SOURCE : DESTINATION, lane, &map))
             return;
         if (form->reduces && !tensor_reduction_check(&map, step->insn->ptx->mnemonic, &why))
@@ -393,8 +406,7 @@ void exec_async_store(struct warp *warp, const struct step *step, uint32_t mask)
     const struct memory_form *form = &step->insn->memory;
     uint32_t size_bytes = form->element_bytes * form->elements;
     FOR_LANES (lane, warp_controls_known(warp, step, mask) ? mask : 0) {
-        struct transfer transfer = {
-            .warp = warp, .step = step, .lane = lane, .reduces = form->reduces, .reduction = form->atomic};
+        struct transfer transfer = {warp, step, lane, lane, .reduces = form->reduces, .reduction = form->atomic};
         struct datum datum;
         struct cta *target;
         bool admitted = open_side(&transfer, &transfer.to, DESTINATION, size_bytes, size_bytes);

@@ -1,5 +1,5 @@
 /*
- * A *worst case* is a slice that needs no device data, and makes every access that any data could lead to.
+ * A *worst case* is a slice that needs little or no device data, and makes every access that any other could lead to.
  * Where data decides whether plain accesses are made, they all are (branches.c). Where data is an index with a small
  * bound, it is taken to be 0, and the access is widened to all that the index could reach (indices.c).
  *
