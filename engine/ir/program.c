@@ -125,9 +125,8 @@ static void note_needs(struct program *program, struct step *step)
         step->may_be_stale =
             awaits && (op == OP_ATOMIC ? only_reads(program->code, step->insn) : !step->insn->memory.is_written_back);
         program->signals |= space == PTX_SHARED || space == PTX_GENERIC;
-        program->coupled |= space == PTX_GLOBAL ||
-                            (space == PTX_GENERIC && (program->code->reads_workspace ||
-                                                      store_set_has(&program->stores, GENERIC_SIGNALS_ARE_GLOBAL)));
+        program->coupled |= (space == PTX_GLOBAL || space == PTX_GENERIC) &&
+                            (program->code->reads_workspace || store_set_has(&program->stores, SIGNALS_ARE_GLOBAL));
     }
 }
 

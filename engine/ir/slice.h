@@ -10,8 +10,8 @@
 
 /* Other things that a rehearsal may learn, and that are kept with the classes of stores. */
 enum {
-    GENERIC_SIGNALS_ARE_GLOBAL =
-        STORE_CLASSES,     /* a generic atomic or flag lies in global memory, which couples the blocks */
+    SIGNALS_ARE_GLOBAL =
+        STORE_CLASSES,     /* this launch acts on an atomic or flag in global memory, which couples its blocks */
     USES_IN_FLIGHT_MATTER, /* a register may be used while it is in flight, so the slice must say whether it is */
     PICKS_MAY_BE_UNKNOWN,  /* a branch that only picks between values may depend on unknown data */
 };
@@ -28,6 +28,11 @@ static inline bool store_set_has(const struct store_set *set, unsigned store_cla
 static inline void store_set_add(struct store_set *set, unsigned store_class)
 {
     set->bits[store_class / 64] |= UINT64_C(1) << store_class % 64;
+}
+
+static inline void store_set_remove(struct store_set *set, unsigned store_class)
+{
+    set->bits[store_class / 64] &= ~(UINT64_C(1) << store_class % 64);
 }
 
 static inline void store_set_join(struct store_set *into, const struct store_set *from)

@@ -30,6 +30,7 @@ struct lessons {
     uint32_t extra_agents; /* room in each block's clocks */
     bool may_probe;
     bool may_have_epochs;
+    bool has_global_signals; /* a library's kernel often has a semaphore that only some launches use */
     enum data_use data_use;
     struct store_set worst_stores; /* a worst case needs fewer than the kernel has learnt of */
 };

@@ -57,8 +57,10 @@ static void learn_from(struct attempt *attempt, unsigned number)
     for (uint32_t i = 1; i < state->named_provenances; i++)
         if (serves_twice(attempt, i))
             state->provenance_pages[i / PROVENANCES_PER_PAGE][i % PROVENANCES_PER_PAGE].is_no_end = true;
+    attempt->lessons.has_global_signals |= store_set_has(&attempt->wanted, SIGNALS_ARE_GLOBAL);
     if (number >= ATTEMPTS_BEFORE_EVERY_STORE)
         memset(&attempt->wanted, 0xff, sizeof attempt->wanted);
+    store_set_remove(&attempt->wanted, SIGNALS_ARE_GLOBAL);
     if (attempt->program->is_worst_case)
         store_set_join(&attempt->lessons.worst_stores, &attempt->wanted);
     else
@@ -307,7 +309,9 @@ static const struct program *choose_program(struct attempt *attempt)
         attempt->state->data_limit_bytes = MUCH_DATA_BYTES;
         return kernel_worst_case(attempt->kernel, &attempt->lessons.worst_stores);
     }
-    const struct store_set stores = kernel_stores(attempt->kernel);
+    struct store_set stores = kernel_stores(attempt->kernel);
+    if (attempt->lessons.has_global_signals)
+        store_set_add(&stores, SIGNALS_ARE_GLOBAL);
     const struct probe *probe = attempt->lessons.may_probe ? kernel_probe(attempt->kernel) : NULL;
     const struct program *program =
         kernel_program(attempt->kernel, PROGRAM_CONTROL, &stores, probe ? probe->checks : NULL);

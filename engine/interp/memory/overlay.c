@@ -183,7 +183,7 @@ void overlay_note(struct access *access)
         return;
     if (access->step->in_slice && (access->step->op == OP_POLL || access->step->op == OP_ATOMIC) &&
         !cluster->program->coupled && !(cluster->program->has_epochs && region == cluster->state->workspace)) {
-        store_set_add(&cluster->group->wanted, GENERIC_SIGNALS_ARE_GLOBAL);
+        store_set_add(&cluster->group->wanted, SIGNALS_ARE_GLOBAL);
         cluster_halt(cluster, "blocks signal to each other in a way that was not foreseen");
     }
     if (writes)
