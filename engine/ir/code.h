@@ -112,6 +112,7 @@ enum shape {
     SHAPE_COMPARISON,
     SHAPE_EXTREME,
     SHAPE_SELECTION,
+    SHAPE_HIGH_PRODUCT,
 };
 enum ordering { IF_LESS = 1, IF_EQUAL = 2, IF_GREATER = 4 };
 

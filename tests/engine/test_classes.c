@@ -30,6 +30,40 @@ static int random_constant(void)
     return one_in(4) ? (int)random_below(3000) : usual[random_below(COUNT_OF(usual))];
 }
 
+/* As compilers and libraries do; and now and then with a reciprocal or a shift that is a little off. */
+static void put_division(struct text *text, unsigned to, unsigned from, uint32_t divisor)
+{
+    const unsigned bits = 32 - (unsigned)__builtin_clz(divisor - 1), shift = bits - 1 - (bits > 1 && one_in(6));
+    const uint64_t error = one_in(4) ? random_below(1 << 26) : 0;
+    const uint32_t full = (uint32_t)((UINT64_C(1) << (31 + bits)) / divisor + 1 + error);
+    const char *other = one_in(8) ? "%r10" : "%r12";
+    put(text, "mov.u32 %%r12, %%r%u;", from);
+    switch (random_below(5)) {
+    case 0:
+        put(text, "mul.wide.u32 %%rd0, %%r12, %u; shr.u64 %%rd0, %%rd0, %u; cvt.u32.u64 %%r%u, %%rd0;\n", full,
+            32 + shift, to);
+        break;
+    case 1:
+        put(text, "mul.hi.u32 %%r%u, %%r12, %u; shr.u32 %%r%u, %%r%u, %u;\n", from, full, to, from, shift);
+        break;
+    case 2:
+        put(text,
+            "mul.hi.s32 %%r9, %%r12, %d; add.s32 %%r9, %%r9, %s; shr.u32 %%r11, %%r9, 31; shr.s32 %%r9, %%r9, %u;"
+            "add.s32 %%r%u, %%r9, %%r11;\n",
+            (int)full, other, shift, to);
+        break;
+    case 3:
+        put(text, "mul.hi.u32 %%r9, %%r12, %u; add.s32 %%r9, %s, %%r9; shr.u32 %%r%u, %%r9, %u;\n", 2 * full, other, to,
+            shift + 1);
+        break;
+    default:
+        put(text,
+            "cvt.s64.s32 %%rd0, %%r12; mul.hi.u64 %%rd0, %%rd0, %llu; shr.u64 %%rd0, %%rd0, %u; cvt.u32.u64 %%r%u, "
+            "%%rd0;\n",
+            (unsigned long long)(((unsigned __int128)1 << (63 + bits)) / divisor + 1 + (error << 32)), shift, to);
+    }
+}
+
 static void put_operation(struct text *text, unsigned to)
 {
     const unsigned a = random_below(VALUES), b = random_below(VALUES);
@@ -39,7 +73,7 @@ static void put_operation(struct text *text, unsigned to)
         snprintf(second, sizeof second, "%%r%u", b);
     else
         snprintf(second, sizeof second, "%d", random_constant());
-    switch (random_below(12)) {
+    switch (random_below(15)) {
     case 0:
     case 1:
         put(text, "mad.lo.s32 %%r%u, %%r%u, %d, %%r%u;\n", to, a, random_constant(), b);
@@ -74,12 +108,23 @@ static void put_operation(struct text *text, unsigned to)
         put(text, "and.b32 %%r9, %%r%u, %d; mad.wide.u32 %%rd0, %%r9, 4, %%b; ld.global.%s %%r%u, [%%rd0];\n", a,
             TABLE_WORDS - 1, ONE_OF("u32", "s16", "u8"), to);
         break;
+    case 11:
+    case 12:
+    case 13:
+        put_division(text, to, one_in(2) ? 6 : a, 3 + random_below(one_in(2) ? 12 : 400));
+        break;
     case 10:
         put(text, "shfl.sync.%s.b32 %%r%u, %%r%u, %u, 31, -1;\n", ONE_OF("idx", "bfly", "down"), to, a,
             random_below(32));
         break;
     default:
-        if (one_in(2))
+        if (one_in(3))
+            put(text,
+                "mul.wide.s32 %%rd0, %%r%u, 32; and.b64 %%rd0, %%rd0, %s; "
+                "cvt.u32.u64 %%r9, %%rd0; shr.u64 %%rd0, %%rd0, 52; cvt.u32.u64 %%r%u, %%rd0; add.u32 %%r%u, %%r%u, "
+                "%%r9;\n",
+                a, ONE_OF("0x3ffffffffffffff0", "0x7fffffffffffff00", "0x5ffffffffffffff0"), to, to, to);
+        else if (one_in(2))
             put(text, "%s %%r%u, %%r%u;\n", ONE_OF("neg.s32", "not.b32", "abs.s32", "popc.b32"), to, a);
         else
             put(text, "cvt.u16.u32 %%h, %%r%u; add.u16 %%h, %%h, 65000; cvt.%s %%r%u, %%h;\n", a,
@@ -272,9 +317,72 @@ static void blocks_that_all_differ_are_partial_past_the_budget(void **state)
     assert_in_range(expect_partial(scene, "differ from each other").blocks_covered, 1, BLOCKS - 1);
 }
 
+/* Loads the word of `a` that %r0 names. */
+static struct scene *loading_at(const char *index, uint32_t blocks, uint64_t words)
+{
+    struct text text = {0};
+    put(&text, "%s mad.wide.u32 %%rd1, %%r0, 4, %%a; ld.global.u32 %%r4, [%%rd1];", index);
+    struct scene *scene = scene_open("", text.at, blocks, 64);
+    scene->arguments.a = scene_range(scene, words)->allocation.base;
+    return scene;
+}
+
+static void a_division_by_a_reciprocal_keeps_the_classes(void **state)
+{
+    static const char *const by_96[] = {
+        "mul.wide.u32 %rd0, %i, 0xaaaaaaab; shr.u64 %rd0, %rd0, 38; cvt.u32.u64 %r0, %rd0;",
+        "mul.hi.s32 %r1, %i, 715827883; shr.u32 %r2, %r1, 31; shr.s32 %r3, %r1, 4; add.s32 %r0, %r3, %r2;",
+        "mul.hi.u32 %r1, %i, 0x55555556; add.s32 %r1, %r1, %i; shr.u32 %r0, %r1, 7;",
+        "cvt.u64.u32 %rd0, %i; mul.hi.u64 %rd0, %rd0, 0xaaaaaaaaaaaaaaab; shr.u64 %rd0, %rd0, 6; cvt.u32.u64 %r0, "
+        "%rd0;"};
+    enum { BLOCKS = 3000, ROWS = BLOCKS * 64 / 96 };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(by_96); i++) {
+        assert_in_range(expect_clean(loading_at(by_96[i], BLOCKS, ROWS)).blocks_rehearsed, 1, 8);
+        expect_hazard(loading_at(by_96[i], BLOCKS, ROWS - 1), RULE_GLOBAL_OUT_OF_BOUNDS);
+    }
+}
+
+static void a_high_product_that_ends_no_division_has_no_drift(void **state)
+{
+    (void)state;
+    expect_clean(loading_at("mul.hi.u32 %r0, %i, 0x40000000;", 20, 320));
+    expect_hazard(loading_at("mul.hi.u32 %r0, %i, 0x40000000;", 20, 319), RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
+static void a_wide_mask_keeps_the_blocks_in_which_it_clears_nothing(void **state)
+{
+#define MASKED "sub.s32 %r1, %n, %i; mul.wide.s32 %rd0, %r1, 32; and.b64 %rd0, %rd0, 0x3ffffffffffffff0;"
+    (void)state;
+    struct scene *scene = loading_at(MASKED "setp.gt.s64 %p0, %rd0, 0xffffffff; selp.u32 %r0, 1, 0, %p0;", 20, 1);
+    scene->arguments.n = 20 * 64;
+    assert_int_equal(expect_clean(scene).blocks_rehearsed, 1);
+    scene->arguments.n = 19 * 64;
+    expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
+/* Block n alone takes a ticket, which is its index. */
+static void a_signal_couples_only_the_launches_that_reach_it(void **state)
+{
+    (void)state;
+    struct scene *scene =
+        loading_at("mov.u32 %r0, 0; setp.eq.u32 %p0, %c, %n; @%p0 atom.global.add.u32 %r0, [%b], 1;", 50, 63);
+    scene->arguments.b = scene_buffer(scene, 1)->allocation.base;
+    for (unsigned round = 0; round < 2; round++) {
+        scene->arguments.n = 50;
+        assert_int_equal(expect_clean(scene).blocks_rehearsed, 1);
+        scene->arguments.n = 31;
+        expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(classes_agree_with_every_block),
+                                       cmocka_unit_test(a_high_product_that_ends_no_division_has_no_drift),
+                                       cmocka_unit_test(a_wide_mask_keeps_the_blocks_in_which_it_clears_nothing),
+                                       cmocka_unit_test(a_signal_couples_only_the_launches_that_reach_it),
+                                       cmocka_unit_test(a_division_by_a_reciprocal_keeps_the_classes),
                                        cmocka_unit_test(an_affine_grid_costs_the_same_whatever_its_size),
                                        cmocka_unit_test(tiles_found_by_division_are_covered_by_few_leaders),
                                        cmocka_unit_test(blocks_that_all_differ_are_partial_past_the_budget)};

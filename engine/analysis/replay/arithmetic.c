@@ -1,7 +1,7 @@
 /*
  * Sums and multiples keep a drift whatever the lanes hold. So does a division, a mask or a comparison, for the members
- * that it treats as it treats the leader. Anything else is worked out member by member if all lanes are equal; failing
- * that, only members with the leader's operands stay.
+ * that it treats as it treats the leader, and a division by a reciprocal. Anything else is worked out member by member
+ * if all lanes are equal; failing that, only members with the leader's operands stay.
  */
 #include "engine/analysis/replay/arithmetic.h"
 
@@ -161,6 +161,84 @@ static drift_id divided(struct operation *operation, int64_t divisor, bool wants
     return is_plain ? quotient(operation, divisor, wants_remainder) : by_member(operation, 0);
 }
 
+/* Returns false unless lanes that differ are multiplied by what may be a reciprocal. */
+static bool scale_dividend(const struct operation *operation, unsigned dropped_bits)
+{
+    enum { LEAST_RECIPROCAL = 1 << 24 };
+    int64_t factor;
+    if (!operation->scaled_result || operation->insn->source_count != 2 || !is_constant(operation, 1, &factor) ||
+        (!dropped_bits && factor < LEAST_RECIPROCAL) || is_uniform(operation, 0))
+        return false;
+    *operation->scaled_result = (struct scaled_dividend){
+        operation->insn, ptx_type_is_signed(type_of(operation, 1)) ? (__int128)factor : (__int128)(uint64_t)factor,
+        dropped_bits, operation->drifts[0], *operation->values[0]};
+    return true;
+}
+
+/* A reciprocal that needs one more bit is applied without it, and the dividend is then added. */
+static bool adds_dividend(const struct operation *operation, unsigned source)
+{
+    const struct scaled_dividend *scaled = operation->scaled[source];
+    const unsigned bits = ptx_type_bits(type_of(operation, source));
+    bool adds = operation->scaled_result && scaled->dropped_bits == bits && !operation->scaled[!source] &&
+                operation->drifts[!source] == scaled->drift && scaled->factor < (__int128)1 << bits;
+    FOR_LANES (lane, adds ? operation->lanes : 0)
+        adds &= !((operation->values[!source]->value.at[lane] ^ scaled->dividend.value.at[lane]) & low_mask(bits));
+    if (adds) {
+        *operation->scaled_result = *scaled;
+        operation->scaled_result->factor += (__int128)1 << bits;
+    }
+    return adds;
+}
+
+static unsigned __int128 lesser(unsigned __int128 a, unsigned __int128 b)
+{
+    return a < b ? a : b;
+}
+
+/* With d = ceil(2^k / f), x * f >> k is x / d for as long as x * (d * f - 2^k) < 2^k. */
+static bool ends_division(struct operation *operation, drift_id *id)
+{
+    const struct scaled_dividend *scaled = operation->scaled[0];
+    const enum ptx_type type = type_of(operation, 0);
+    int64_t shift;
+    if (!is_constant(operation, 1, &shift) || shift < 0 || shift >= ptx_type_bits(type) || scaled->factor <= 0 ||
+        ptx_type_bits(type) != ptx_type_bits(scaled->product->alu.op.result_type))
+        return false;
+    struct operation division = {
+        operation->class, scaled->product, {&scaled->dividend}, {scaled->drift}, .lanes = operation->lanes};
+    const unsigned __int128 power = (unsigned __int128)1 << (scaled->dropped_bits + shift), factor = scaled->factor,
+                            divisor = (power - 1) / factor + 1, excess = divisor * factor - power,
+                            held = low_mask(ptx_type_bits(type) - ptx_type_is_signed(type));
+    const int64_t most =
+        (int64_t)lesser(lesser(largest_of(type_of(&division, 0)), (held << scaled->dropped_bits) / factor),
+                        excess ? (power - 1) / excess : power);
+    if (!scaled->dropped_bits && most < INT32_MAX)
+        return false;
+    keep_between(&division, 0, 0, most);
+    *id = divisor > (uint64_t)most ? 0 : quotient(&division, (int64_t)divisor, false);
+    operation->lanes = division.lanes;
+    return true;
+}
+
+/* Returns whether the operation goes on with a division, and so has the drift `*id`. */
+static bool goes_on_dividing(struct operation *operation, drift_id *id)
+{
+    const enum shape shape = operation->insn->alu.shape;
+    if (operation->scaled[0] && shape == SHAPE_SHIFT_RIGHT && ends_division(operation, id))
+        return true;
+    for (unsigned i = 0; i < COUNT_OF(operation->scaled); i++) {
+        if (!operation->scaled[i] || !operation->scaled[i]->dropped_bits)
+            continue;
+        *id = operation->drifts[i];
+        if (shape == SHAPE_SUM && adds_dividend(operation, i))
+            return true;
+        class_pin(operation->class, *id);
+        operation->drifts[i] = 0;
+    }
+    return false;
+}
+
 static uint64_t bits_up_to_highest(uint64_t bits)
 {
     return bits ? UINT64_MAX >> __builtin_clzll(bits) : 0;
@@ -182,10 +260,13 @@ static drift_id masked(struct operation *operation, uint64_t mask)
     const bool is_field = span < WIDEST;
     if (is_field && !(~mask & span & changed) && stays_between(operation, 0, 0, (int64_t)span))
         return id;
-    if (all_are_uniform(operation) || (!is_field && span != all))
+    if (all_are_uniform(operation))
         return by_member(operation, 0);
     class_keep_multiples(class, id, unit);
-    return span == all ? id : quotient(operation, (int64_t)span + 1, true);
+    /* A size that was scaled up and down again has its top bits cleared, which were 0 anyway. */
+    if (!is_field && span != all)
+        keep_between(operation, 0, 0, WIDEST - 1);
+    return span == all || !is_field ? id : quotient(operation, (int64_t)span + 1, true);
 }
 
 /* An OR or XOR with bits that lie below the drift's lowest. */
@@ -270,6 +351,9 @@ drift_id operation_drift(struct operation *operation, unsigned index)
 {
     const struct insn *insn = operation->insn;
     const drift_id *drifts = operation->drifts;
+    drift_id of_division;
+    if ((operation->scaled[0] || operation->scaled[1]) && goes_on_dividing(operation, &of_division))
+        return of_division;
     const unsigned moving = insn->source_count > 1 && drifts[1];
     int64_t number = 0;
     bool by_number = insn->source_count == 2 && insn->alu.shape >= SHAPE_SHIFT_LEFT &&
@@ -286,7 +370,11 @@ drift_id operation_drift(struct operation *operation, unsigned index)
     case SHAPE_NEGATION:
         return drift_add(operation->class, 0, drifts[0], -1);
     case SHAPE_PRODUCT:
+        if (ptx_type_bits(insn->alu.op.result_type) > ptx_type_bits(type_of(operation, 0)))
+            scale_dividend(operation, 0);
         return product(operation);
+    case SHAPE_HIGH_PRODUCT:
+        return scale_dividend(operation, ptx_type_bits(type_of(operation, 0))) ? drifts[0] : by_member(operation, 0);
     case SHAPE_SHIFT_LEFT:
         return shifts ? drift_add(operation->class, 0, drifts[0], INT64_C(1) << number) : by_member(operation, 0);
     case SHAPE_SHIFT_RIGHT:

@@ -9,7 +9,9 @@ enum { FIRST_COORDINATE = 4, MOST_ADDRESSES = 2, MOST_FETCHED_ADDRESSES = 4, MOS
 struct drifting {
     uint32_t lanes; /* that have a drift */
     bool is_mixed;  /* they may not all have the same */
+    bool is_scaled; /* they are as `scaled` says */
     drift_id id, *ids;
+    struct scaled_dividend *scaled;
 };
 
 struct replay {
@@ -70,6 +72,19 @@ static uint32_t alike(const struct drifting *drifting, uint32_t lanes)
     return lanes;
 }
 
+static void pin(struct replay *replay, const struct drifting *drifting, uint32_t lanes)
+{
+    for (lanes &= drifting->lanes; lanes; lanes &= ~alike(drifting, lanes))
+        class_pin(replay->class, id_of(drifting, first_lane(lanes)));
+}
+
+/* Before its drift is taken for its own: see struct scaled_dividend. */
+static void pin_if_scaled(struct replay *replay, const struct drifting *drifting, uint32_t lanes)
+{
+    if (drifting->is_scaled && drifting->scaled->dropped_bits)
+        pin(replay, drifting, lanes);
+}
+
 static void set(struct replay *replay, uint32_t slot, uint32_t lanes, drift_id id)
 {
     if (slot == NONE)
@@ -79,9 +94,11 @@ static void set(struct replay *replay, uint32_t slot, uint32_t lanes, drift_id i
     if (!id)
         return;
     if (!drifting->lanes) {
-        *drifting = (struct drifting){lanes, .id = id, .ids = drifting->ids};
+        *drifting = (struct drifting){lanes, .id = id, .ids = drifting->ids, .scaled = drifting->scaled};
         return;
     }
+    pin_if_scaled(replay, drifting, ALL_LANES);
+    drifting->is_scaled = false;
     if (!drifting->is_mixed && drifting->id != id) {
         drifting->ids = drifting->ids ? drifting->ids : ARENA_NEW(replay->arena, drift_id, WARP_LANES);
         for (unsigned lane = 0; lane < WARP_LANES; lane++)
@@ -102,10 +119,16 @@ static struct drifting held(const struct drifting *drifting, drift_id room[WARP_
     return copy;
 }
 
-static void pin(struct replay *replay, const struct drifting *drifting, uint32_t lanes)
+/* For a slot in which no lane drifts. */
+static void set_scaled(struct replay *replay, uint32_t slot, uint32_t lanes, drift_id id,
+                       const struct scaled_dividend *scaled)
 {
-    for (lanes &= drifting->lanes; lanes; lanes &= ~alike(drifting, lanes))
-        class_pin(replay->class, id_of(drifting, first_lane(lanes)));
+    struct drifting *drifting = slot_of(replay, replay->warp, slot);
+    set(replay, slot, lanes, id);
+    if (!drifting->scaled)
+        drifting->scaled = ARENA_NEW(replay->arena, struct scaled_dividend, 1);
+    *drifting->scaled = *scaled;
+    drifting->is_scaled = true;
 }
 
 static const struct reg *value_of(const struct replay *replay, uint32_t slot)
@@ -119,12 +142,15 @@ static void replay_arithmetic(struct replay *replay, const struct step *step, ui
     struct operation operation = {.class = replay->class, .insn = insn};
     struct drifting sources[ALU_MAX_SOURCES];
     drift_id room[ALU_MAX_SOURCES][WARP_LANES];
+    struct scaled_dividend scaled;
     uint32_t unknown = 0, tainted = 0, moving = 0;
     for (unsigned i = 0; i < step->source_count; i++) {
         operation.values[i] = value_of(replay, step->sources[i]);
         sources[i] = held(slot_of(replay, replay->warp, step->sources[i]), room[i]);
         sources[i].lanes &= ~operation.values[i]->unknown;
         moving |= sources[i].lanes;
+        if (i >= COUNT_OF(operation.scaled))
+            pin_if_scaled(replay, &sources[i], lanes);
         unknown |= operation.values[i]->unknown;
         tainted |= operation.values[i]->suspect;
     }
@@ -145,8 +171,17 @@ static void replay_arithmetic(struct replay *replay, const struct step *step, ui
                 operation.drifts[i] = id_of(&sources[i], first_lane(left));
                 operation.lanes = alike(&sources[i], operation.lanes);
             }
-            drift_id id = operation_drift(&operation, r);
-            set(replay, step->results[r], operation.lanes, id);
+            for (unsigned i = 0; i < step->source_count && i < COUNT_OF(operation.scaled); i++)
+                operation.scaled[i] = sources[i].is_scaled && operation.drifts[i] ? sources[i].scaled : NULL;
+            /* A result's room may be that of an operand, which other lanes must not need afterwards. */
+            const bool has_room = operation.lanes == left && !slot_of(replay, replay->warp, step->results[r])->lanes;
+            operation.scaled_result = has_room ? &scaled : NULL;
+            scaled.product = NULL;
+            const drift_id id = operation_drift(&operation, r);
+            if (scaled.product)
+                set_scaled(replay, step->results[r], operation.lanes, id, &scaled);
+            else
+                set(replay, step->results[r], operation.lanes, id);
         }
     }
 }
@@ -259,6 +294,8 @@ static bool carry(struct replay *replay, const struct step *step, uint32_t lanes
 
 static void replay_moving(struct replay *replay, const struct step *step, uint32_t lanes)
 {
+    for (unsigned i = 0; i < step->source_count; i++)
+        pin_if_scaled(replay, slot_of(replay, replay->warp, step->sources[i]), lanes);
     if (step->op == OP_BYPASS || carry(replay, step, lanes))
         return;
     /* What these leave is unknown, whatever they are given. */
@@ -470,6 +507,9 @@ uint64_t replay_digest(const struct replay *replay, uint32_t warp, const uint32_
     for (size_t i = 0; i < count; i++) {
         const struct drifting *drifting = slot_of(replay, warp, slots[i]);
         digest = hash_mix(digest, drifting->lanes);
+        FOR_LANES (lane, drifting->is_scaled ? drifting->lanes : 0)
+            digest = hash_mix(hash_mix(digest, (uint64_t)drifting->scaled->factor),
+                              drifting->scaled->dividend.value.at[lane]);
         FOR_LANES (lane, drifting->lanes)
             digest = hash_mix(digest, id_of(drifting, lane));
     }

@@ -27,6 +27,7 @@ static const struct {
     {"shr", NULL, 2, SHAPE_SHIFT_RIGHT, 0},
     {"div", NULL, 2, SHAPE_QUOTIENT, 0},
     {"rem", NULL, 2, SHAPE_REMAINDER, 0},
+    {"mul", "hi", 2, SHAPE_HIGH_PRODUCT, 0},
     {"and", NULL, 2, SHAPE_MASK, 0},
     {"or", NULL, 2, SHAPE_LOW_BITS, 0},
     {"xor", NULL, 2, SHAPE_LOW_BITS, 0},
