@@ -139,8 +139,10 @@ static void end(struct cluster_record *cluster)
         replay_keep_sources_together(cluster->replay);
     if (cluster->group->contests && cluster->group->contests->overflowed)
         cluster_gap(cluster->running, NULL, "the threads of a block share more global memory than is followed");
-    if (cluster->taint_pass)
+    if (cluster->taint_pass) {
         taint_pass_finish(cluster);
+        unwritten_finish(cluster);
+    }
     if (cluster->program->has_epochs)
         epochs_finish(cluster);
     for (uint32_t rank = 0; rank < cluster->state->cluster_blocks; rank++) {

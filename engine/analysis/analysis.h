@@ -53,7 +53,8 @@ struct analysis {
     struct suspects suspects;
     struct table chains, conflicts;
     uint32_t chain_count;
-    struct table stored; /* see global/unwritten.c */
+    struct table stored, left_moved; /* see global/unwritten.c */
+    uint64_t clusters_left;
 
     uint32_t releases; /* made so far between blocks */
 
@@ -61,7 +62,6 @@ struct analysis {
     uint64_t signature;  /* of the pairs of sites that conflict */
     bool found_conflict; /* the detect pass must be made again: see shadow/shadow.h */
     bool read_unwritten; /* global bytes */
-    bool stored_again;   /* since then, to a byte that had been stored to */
     bool order_unsure;   /* it made more releases than are followed */
     bool needs_agents;
     bool saw_unordered_writes; /* whether or not they were excused */

@@ -100,7 +100,8 @@ void examine_pass(struct attempt *attempt, struct examiner *examiner, struct ros
                           .on_unfenced_reuse = rules_on_unfenced_reuse,
                           .findings = &examiner->findings,
                           .suspicions = last.suspicions,
-                          .suspects = last.suspects};
+                          .suspects = last.suspects,
+                          .clusters_left = roster.count};
     if (program)
         group_run(&group->run, roster, &examiner->worker, 1);
     if (!program || group->run.out_of_memory)

@@ -111,7 +111,7 @@ def program_of_streams(rng):
 def program_of_writes(rng):
     written: set = set()
     commands = []
-    works = [Work.random(rng, ["increment", "increment", "copy", "set", "set"]) for _ in range(10)]
+    works = [Work.random(rng, ["increment", "increment", "copy", "move", "patch", "set", "set"]) for _ in range(10)]
     for _ in range(60):
         work = rng.choice(works)
         uses_unwritten = work.verb == "increment" and not written.issuperset(work.reads())
@@ -126,7 +126,8 @@ def program_of_writes(rng):
             if uses_unwritten:
                 return commands, True
             unwritten = {to for to, source in zip(work.writes(), work.reads(), strict=False) if source not in written}
-            written = written.union(work.writes()) - unwritten
+            replaced = work.writes()[::2] if work.verb == "patch" else []
+            written = written.union(work.writes()) - unwritten.difference(replaced)
     return commands, False
 
 
@@ -153,6 +154,14 @@ def test_a_kernel_that_only_moves_bytes_passes_their_state_on():
     assert run_checked([program, *moves, "increment 0 2 0 1 8 32 1"]).rules == ["global-uninitialized"]
 
 
+@pytest.mark.parametrize("before", [[], [f"set 0 1 0 0 0 {WORDS} 1"]], ids=["fresh", "written"])
+def test_moved_bytes_are_unwritten_wherever_they_land_unless_they_are_replaced(before):
+    program = compile_cuda(ROOT / "tests/preload/programs/script.cu")
+    patched = [program, *before, "patch 0 1 0 0 0 64 1"]
+    assert run_checked([*patched, "increment 0 2 0 1 0 32 2"]).rules == []
+    assert run_checked([*patched, "increment 0 2 0 1 1 32 2"]).rules == ["global-uninitialized"]
+
+
 SCENARIOS = {
     "memset_overruns": "global-out-of-bounds",
     "copy_overruns": "global-out-of-bounds",
@@ -172,6 +181,7 @@ SCENARIOS = {
     "threads_in_turn_have_streams_of_their_own": "stream-race",
     "external_event_comes_before_the_kernel": "stream-race",
     "graph_memory_is_never_written": "global-uninitialized",
+    "unwritten_bytes_pass_through_a_variable": "global-uninitialized",
 }
 # The host's accesses are seen only there, and a GPU may fault on freed memory.
 VIRTUAL_ONLY = {

@@ -56,6 +56,8 @@ void unwritten_follow(struct cluster_record *cluster, const struct access *acces
                       uint32_t size_bytes, struct datum *read, const struct datum *written);
 /* In a taint pass, before any store: what was moved to its bytes is gone. */
 void unwritten_replace(struct cluster_record *cluster, const struct access *access);
+/* At a cluster's end in a taint pass: adds to its footprint the bytes that are left holding unwritten ones. */
+void unwritten_finish(struct cluster_record *cluster);
 /* Keeps the members of a class that find the same bytes unwritten as their leader. Its footprint is closed. */
 void unwritten_keep_alike(struct cluster_record *cluster);
 

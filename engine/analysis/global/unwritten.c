@@ -23,15 +23,25 @@ static unsigned piece_at(uint64_t address, uint64_t end)
                                                                       : WORD_BITS - address % WORD_BITS);
 }
 
+struct stretch {
+    unsigned first, count;
+};
+
+/* Clears the lowest set bits that lie side by side. */
+static struct stretch take_stretch(uint64_t *bits)
+{
+    const uint64_t rest = *bits & (*bits + (*bits & -*bits)), taken = *bits ^ rest;
+    *bits = rest;
+    return (struct stretch){(unsigned)__builtin_ctzll(taken), (unsigned)__builtin_popcountll(taken)};
+}
+
 static void note_stored(struct analysis *group, uint64_t address, uint64_t end)
 {
     for (; address < end; address += piece_at(address, end)) {
         uint64_t *stored = table_get(&group->stored, address / WORD_BITS);
         if (!stored)
             table_put(&group->stored, group->arena, address / WORD_BITS, stored = ARENA_NEW(group->arena, uint64_t, 1));
-        const uint64_t bits = low_mask(piece_at(address, end)) << address % WORD_BITS;
-        group->stored_again |= group->read_unwritten && *stored & bits;
-        *stored |= bits;
+        *stored |= low_mask(piece_at(address, end)) << address % WORD_BITS;
     }
 }
 
@@ -71,8 +81,7 @@ void unwritten_note(struct cluster_record *cluster, const struct event *event)
     FOR_LANES (lane, access->mask) {
         if (access->role != ROLE_WRITE && !is_after && !cluster->taint_pass)
             note_read(cluster, event, lane);
-        if ((access->region->tracked || (cluster->group->read_unwritten && !cluster->taint_pass)) &&
-            access->role == (is_after ? ROLE_ATOMIC : ROLE_WRITE))
+        if (access->region->tracked && access->role == (is_after ? ROLE_ATOMIC : ROLE_WRITE))
             note_stored(cluster->group, access->address.at[lane], access->address.at[lane] + access->size_bytes);
     }
 }
@@ -84,16 +93,15 @@ static void taint_missing(struct cluster_record *cluster, const struct access *a
     for (uint64_t at = address, end = address + size_bytes; at < end; at += piece_at(at, end))
         missing |= not_stored(cluster->group, at, piece_at(at, end)) << (at - address);
     missing &= missing_at_launch(access->region, address, size_bytes);
-    for (unsigned first, count; missing; missing &= ~(low_mask(count) << first)) {
-        first = (unsigned)__builtin_ctzll(missing);
-        count = (unsigned)__builtin_ctzll(~(missing >> first));
+    while (missing) {
+        const struct stretch bytes = take_stretch(&missing);
         taint_bytes_read(
-            cluster, read, first, count,
+            cluster, read, bytes.first, bytes.count,
             (struct cause){.kind = CAUSE_GLOBAL_UNWRITTEN,
                            .read = stamp_now(&cluster->warps[access->warp_index], access->step->site, access->lane),
-                           .size_bytes = count,
+                           .size_bytes = bytes.count,
                            .region = access->region,
-                           .global_address = address + first},
+                           .global_address = address + bytes.first},
             CAUSE_MOVED);
     }
 }
@@ -121,9 +129,50 @@ static const struct causes **moved_to(struct cluster_record *cluster, uint64_t a
     return word ? word + address % WORD_BITS : NULL;
 }
 
+/* Bytes of one word that still hold what was moved there, and drift alike. Later launches will find them unwritten. */
+struct moved_bytes {
+    struct moved_bytes *next;
+    uint32_t drift;
+    uint64_t bits;
+};
+
+static void leave_moved(struct analysis *group, uint64_t address, uint32_t drift)
+{
+    struct moved_bytes *first = table_get(&group->left_moved, address / WORD_BITS), *bytes = first;
+    while (bytes && bytes->drift != drift)
+        bytes = bytes->next;
+    if (!bytes) {
+        *(bytes = ARENA_NEW(group->arena, struct moved_bytes, 1)) = (struct moved_bytes){first, drift, 0};
+        table_put(&group->left_moved, group->arena, address / WORD_BITS, bytes);
+    }
+    bytes->bits |= UINT64_C(1) << address % WORD_BITS;
+}
+
+void unwritten_finish(struct cluster_record *cluster)
+{
+    struct analysis *group = cluster->group;
+    /* Where clusters signal to each other, a later one may replace the bytes. */
+    if (--group->clusters_left && cluster->program->coupled)
+        return;
+    for (size_t i = 0; i < group->left_moved.capacity; i++) {
+        const struct table_entry *word = &group->left_moved.entries[i];
+        for (const struct moved_bytes *bytes = word->value; bytes; bytes = bytes->next)
+            for (uint64_t left = bytes->bits; left;) {
+                const struct stretch moved = take_stretch(&left);
+                footprint_add(
+                    &cluster->footprint, cluster->arena,
+                    (struct run){word->key * WORD_BITS + moved.first, moved.count, bytes->drift, .touch = TOUCH_MOVED});
+            }
+    }
+    group->left_moved = (struct table){0};
+}
+
 static void forget_moved(struct cluster_record *cluster, uint64_t address, uint64_t end)
 {
     for (; address < end; address += piece_at(address, end)) {
+        for (struct moved_bytes *bytes = table_get(&cluster->group->left_moved, address / WORD_BITS); bytes;
+             bytes = bytes->next)
+            bytes->bits &= ~(low_mask(piece_at(address, end)) << address % WORD_BITS);
         const struct causes **causes = moved_to(cluster, address, false);
         for (unsigned i = 0; causes && i < piece_at(address, end); i++)
             causes[i] = NULL;
@@ -132,7 +181,7 @@ static void forget_moved(struct cluster_record *cluster, uint64_t address, uint6
 
 void unwritten_replace(struct cluster_record *cluster, const struct access *access)
 {
-    FOR_LANES (lane, cluster->taint_pass->moved.count ? access->mask : 0)
+    FOR_LANES (lane, cluster->taint_pass->moved.count || cluster->group->left_moved.count ? access->mask : 0)
         forget_moved(cluster, access->address.at[lane], access->address.at[lane] + access->size_bytes);
 }
 
@@ -163,11 +212,7 @@ void unwritten_follow(struct cluster_record *cluster, const struct access *acces
             continue;
         if (access->region->tracked)
             *moved_to(cluster, address + byte, true) = written->causes;
-        /* A later store may have replaced the bytes. */
-        if (!cluster->group->stored_again && access->region->allocation.written)
-            footprint_add(
-                &cluster->footprint, cluster->arena,
-                (struct run){address + byte, 1, accesses_drift(cluster, access, access->lane), .touch = TOUCH_MOVED});
+        leave_moved(cluster->group, address + byte, accesses_drift(cluster, access, access->lane));
     }
 }
 

@@ -133,8 +133,9 @@ void unwritten_mark_written(struct strided bytes)
 static void reopen(uint64_t address)
 {
     struct range allocation;
-    if (allocations_peek(address, VIEW_OF_LAUNCH, &allocation) == LIVE && allocation_starts_unwritten(&allocation) &&
-        !allocation.is_captured && !ranges_find(&unwritten_allocations, address)) {
+    if (allocations_peek(address, VIEW_OF_LAUNCH, &allocation) == LIVE &&
+        (allocation_starts_unwritten(&allocation) || allocation.kind == MEMORY_SYMBOL) && !allocation.is_captured &&
+        !ranges_find(&unwritten_allocations, address)) {
         unwritten_add(allocation.base, allocation.end);
         mark_row(allocation.base, allocation.end, true);
     }

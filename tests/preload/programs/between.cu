@@ -328,6 +328,30 @@ SCENARIO(graph_memory_is_never_written)
         expect_success(cudaGraphLaunch(graph, stream));
 }
 
+__device__ float staged[words];
+
+__global__ void stage(const float *in)
+{
+    staged[threadIdx.x] = in[threadIdx.x];
+}
+
+__global__ void twice_staged(float *out)
+{
+    out[threadIdx.x] = 2 * staged[threadIdx.x];
+}
+
+SCENARIO(unwritten_bytes_pass_through_a_variable)
+{
+    float *in, *out = settled_buffer();
+    MUST(cudaMalloc(&in, bytes));
+    twice_staged<<<1, words>>>(out);
+    stage<<<1, words>>>(in);
+    if (fixed)
+        MUST(cudaMemcpyToSymbol(staged, out, bytes, 0, cudaMemcpyDeviceToDevice));
+    twice_staged<<<1, words>>>(out);
+    expect_success(cudaDeviceSynchronize());
+}
+
 SCENARIO(graph_frees_under_another_branch)
 {
     cudaStream_t stream = new_stream(), side = new_stream();

@@ -21,6 +21,16 @@ __global__ void move(int *out, const int *in, int step)
     out[i] = in[i];
 }
 
+// Moves, and then replaces the even words.
+__global__ void patch(int *out, const int *in, int step)
+{
+    int i = (blockIdx.x * blockDim.x + threadIdx.x) * step;
+    out[i] = in[i];
+    __syncthreads();
+    if (threadIdx.x % 2)
+        out[i - step] = 0;
+}
+
 int main(int argc, char **argv)
 {
     int *buffers[kBuffers];
@@ -44,8 +54,9 @@ int main(int argc, char **argv)
         words >> verb >> a >> b >> to_word >> from >> from_word >> count >> step;
         int *out = buffers[b % kBuffers] + to_word, *in = buffers[from] + from_word;
         size_t pitch = step * sizeof(int);
-        if (verb == "increment" || verb == "move") {
-            (verb == "move" ? move : increment)<<<count / 8, 8, 0, streams[a]>>>(out, in, step);
+        if (verb == "increment" || verb == "move" || verb == "patch") {
+            auto kernel = verb == "move" ? move : verb == "patch" ? patch : increment;
+            kernel<<<count / 8, 8, 0, streams[a]>>>(out, in, step);
         } else if (verb == "copy") {
             MUST(cudaMemcpy2DAsync(out, pitch, in, pitch, sizeof(int), count, cudaMemcpyDefault, streams[a]));
         } else if (verb == "set") {
