@@ -359,6 +359,17 @@ uint32_t code_function(const struct code *code, uint64_t index);
 const struct insn *code_definition(const struct code *code, uint32_t operand);
 /* Whether `operand` is a plain number, and which. */
 bool code_literal(const struct code *code, uint32_t operand, uint64_t *bits);
+
+/* A launch has *plain rows* if its blocks are whole warps wide, and it is at most this many blocks wide. */
+enum { MOST_PLAIN_BLOCKS = 1 << 21 };
+
+struct thread_index {
+    uint64_t most;       /* above INT32_MAX if it may be anything */
+    bool is_whole_warps; /* a multiple of 32 */
+    bool is_exact;       /* it is `most`, unless that is above INT32_MAX */
+};
+
+struct thread_index thread_index_of(const struct code *code, uint32_t operand);
 bool code_in_loop(const struct code *code, uint32_t block, uint32_t header);
 /* Whether a thread that keeps failing this poll can never go on. */
 bool loops_only_wait(const struct code *code, const struct insn *poll);

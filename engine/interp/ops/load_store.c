@@ -139,9 +139,9 @@ static uint64_t constant_source(const struct warp *warp, const struct step *step
 static bool name_replicas(struct warp *warp, const struct step *step, uint64_t sources[WARP_LANES])
 {
     const struct launch_state *state = warp->cluster->state;
-    const bool has_whole_rows =
-        state->launch->block[0] % WARP_LANES == 0 || state->launch->block[0] == state->block_threads;
-    if (!step->insn->replica_bits || !has_whole_rows || warp->has_parted || state->executing)
+    const bool has_plain_rows =
+        state->launch->block[0] % WARP_LANES == 0 && state->launch->grid[0] <= MOST_PLAIN_BLOCKS;
+    if (!step->insn->replica_bits || !has_plain_rows || warp->has_parted || state->executing)
         return false;
     const uint64_t store = hash_mix(hash_mix(warp->cluster->id, warp->index), ++warp->replicated_stores);
     for (unsigned lane = 0; lane < WARP_LANES; lane++)

@@ -3,7 +3,7 @@
  * that store one to the same place agree whatever the data is, so no value has to be followed to show it.
  *
  * For each register, and each bit of a lane's number, it works out which of the register's bits may differ between two
- * lanes whose numbers differ in that bit. That holds for blocks whose rows are whole warps, and for warps whose lanes
+ * lanes whose numbers differ in that bit. That holds for launches with plain rows, and for warps whose lanes
  * wait only together; the interpreter checks both.
  */
 #include "engine/ir/code.h"
@@ -138,6 +138,16 @@ static uint64_t field_of(uint64_t bits, uint64_t length, bool is_signed)
     return is_signed && (bits >> (length - 1) & 1) ? UINT64_MAX : bits & ((UINT64_C(1) << length) - 1);
 }
 
+static bool divides_as_shift(const struct code *code, const struct insn *insn, uint64_t *amount)
+{
+    const struct thread_index divisor = thread_index_of(code, insn->sources[1]);
+    if (!divisor.is_exact || divisor.most > INT32_MAX || __builtin_popcountll(divisor.most) != 1)
+        return false;
+    *amount = (uint64_t)__builtin_ctzll(divisor.most);
+    return !ptx_type_is_signed(insn->alu.op.source_types[0]) ||
+           thread_index_of(code, insn->sources[0]).most <= INT32_MAX;
+}
+
 /* What becomes of the varying bits of the first source. Returns false unless the instruction only moves bits. */
 static bool move_bits(const struct code *code, const struct insn *insn, uint64_t *bits)
 {
@@ -154,17 +164,42 @@ static bool move_bits(const struct code *code, const struct insn *insn, uint64_t
         *bits <<= amount;
     else if (by_number && amount < width && shape == SHAPE_SHIFT_RIGHT)
         *bits >>= amount;
+    else if (shape == SHAPE_QUOTIENT && divides_as_shift(code, insn, &amount))
+        *bits >>= amount;
     else if (by_number && amount < width && insn_is(insn, "bfe") && code_literal(code, insn->sources[2], &length) &&
              length && length < width)
         *bits = field_of(*bits >> amount, length, ptx_type_is_signed(insn->alu.op.source_types[0]));
     else
-        return shape == SHAPE_COPY && ptx_type_bits(insn->alu.op.result_type) >= width;
+        return shape == SHAPE_COPY && (ptx_type_bits(insn->alu.op.result_type) >= width || *bits < WARP_LANES);
     return true;
+}
+
+/* The source that holds a lane's number, if the instruction adds whole warps to it, so that nothing carries; or NONE.
+ */
+static uint32_t lane_in_sum(const struct finder *finder, const struct insn *insn)
+{
+    const bool is_sum = insn->alu.shape == SHAPE_SUM;
+    if (!is_sum && (insn->alu.shape != SHAPE_PRODUCT || insn->source_count < 3))
+        return NONE;
+    const unsigned own = is_sum ? !lane_bits_of(finder, insn->sources[0]) : 2;
+    bool adds_warps = false;
+    for (unsigned bit = 0; bit < LANE_BITS; bit++)
+        if (variance_of(finder, insn->sources[own]).by_lane_bit[bit] >= WARP_LANES)
+            return NONE;
+    for (unsigned i = 0; i < insn->source_count; i++) {
+        if (i != own && lane_bits_of(finder, insn->sources[i]))
+            return NONE;
+        adds_warps |= i != own && thread_index_of(finder->code, insn->sources[i]).is_whole_warps;
+    }
+    return adds_warps ? insn->sources[own] : NONE;
 }
 
 static struct variance of_arithmetic(const struct finder *finder, const struct insn *insn)
 {
     const unsigned lane_bits = lane_bits_of_sources(finder, insn, 0);
+    const uint32_t lane = lane_bits ? lane_in_sum(finder, insn) : NONE;
+    if (lane != NONE)
+        return variance_of(finder, lane);
     struct variance variance = wholly(lane_bits), first = lane_bits ? variance_of(finder, insn->sources[0]) : variance;
     for (unsigned bit = 0; bit < LANE_BITS; bit++) {
         uint64_t bits = first.by_lane_bit[bit];
