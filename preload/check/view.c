@@ -195,11 +195,7 @@ static bool find_variable(void *context, const struct ptx_variable *variable, ui
     driver_leave(guard);
     if (!exists)
         return false;
-    struct range known;
-    struct range range = {.base = base, .end = base + size_bytes, .owner = green_owner(check->function->context)};
-    range.kind = variable->is_managed ? MEMORY_MANAGED_SYMBOL : MEMORY_SYMBOL;
-    if (allocations_find(base, &known) != LIVE || known.base != range.base || known.end != range.end)
-        allocations_add(range);
+    allocations_add_variable(base, size_bytes, green_owner(check->function->context), variable->is_managed);
     *address = base;
     return true;
 }

@@ -79,6 +79,8 @@ void memory_allocated(const void *address, size_t size_bytes, enum memory_kind k
 void memory_allocated_async(const CUdeviceptr *address, size_t size_bytes, CUstream effective);
 /* A module has been, which waits for the device and takes its variables with it. */
 void memory_unloaded(void);
+/* The program has asked where a variable is, so copies and kernels can now reach it by its address. */
+void memory_variable_found(const CUdeviceptr *address, const size_t *size_bytes);
 void memory_imported(const CUdeviceptr *address);
 void memory_exported(CUdeviceptr address);
 void memory_reserved(CUdeviceptr address, size_t size_bytes);

@@ -56,6 +56,15 @@ void memory_unloaded(void)
     allocations_forget_queried();
 }
 
+void memory_variable_found(const CUdeviceptr *address, const size_t *size_bytes)
+{
+    unsigned is_managed = 0;
+    if (!address)
+        return;
+    driver()->cuPointerGetAttribute(&is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, *address);
+    allocations_add_variable(*address, *size_bytes, green_owner(driver_current_context()), is_managed);
+}
+
 void memory_imported(const CUdeviceptr *address)
 {
     CUdeviceptr base;

@@ -106,13 +106,20 @@ static void taint_missing(struct cluster_record *cluster, const struct access *a
     }
 }
 
+/* Where that depends on unknown data, it is left to a pass that has the data, as a use is. */
 static bool holds_unwritten(const struct datum *datum)
 {
-    for (const struct causes *at = datum->causes; at; at = at->rest)
-        if (((const struct cause *)at->label)->kind == CAUSE_GLOBAL_UNWRITTEN &&
-            (at->flags & (CAUSE_MOVED | CAUSE_UNSURE)) == CAUSE_MOVED)
-            return true;
-    return false;
+    bool holds = false;
+    for (const struct causes *at = datum->causes; at; at = at->rest) {
+        const struct cause *cause = (const struct cause *)at->label;
+        if (cause->kind != CAUSE_GLOBAL_UNWRITTEN || !(at->flags & CAUSE_MOVED))
+            continue;
+        if (at->flags & CAUSE_UNSURE)
+            cause->suspect->maybe_used = true;
+        else
+            holds = true;
+    }
+    return holds;
 }
 
 /*

@@ -84,6 +84,16 @@ void allocations_add(struct range allocation)
     unlock_changed();
 }
 
+void allocations_add_variable(uint64_t base, uint64_t size_bytes, const void *owner, bool is_managed)
+{
+    struct range known;
+    if (size_bytes && (allocations_find(base, &known) != LIVE || known.base != base || known.end != base + size_bytes))
+        allocations_add((struct range){.base = base,
+                                       .end = base + size_bytes,
+                                       .owner = owner,
+                                       .kind = is_managed ? MEMORY_MANAGED_SYMBOL : MEMORY_SYMBOL});
+}
+
 struct range allocations_free(uint64_t base)
 {
     struct range allocation = {0};

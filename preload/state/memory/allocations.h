@@ -56,6 +56,8 @@ extern HIDDEN _Atomic uint64_t allocations_generation;
 
 /* Replaces whatever it overlaps. Its `ticks` become the present. */
 void allocations_add(struct range allocation);
+/* One that is known already keeps its state. */
+void allocations_add_variable(uint64_t base, uint64_t size_bytes, const void *owner, bool is_managed);
 /* Frees the allocation that starts at `base`, and returns it for allocations_restore; or an empty range. */
 struct range allocations_free(uint64_t base);
 /* Puts an allocation back as it is given, for when the driver did not free it after all. */

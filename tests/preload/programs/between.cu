@@ -352,6 +352,38 @@ SCENARIO(unwritten_bytes_pass_through_a_variable)
     expect_success(cudaDeviceSynchronize());
 }
 
+SCENARIO(unwritten_bytes_are_copied_to_a_variable)
+{
+    float *in, *out = settled_buffer();
+    MUST(cudaMalloc(&in, bytes));
+    MUST(cudaMemcpyToSymbol(staged, fixed ? out : in, bytes, 0, cudaMemcpyDeviceToDevice));
+    twice_staged<<<1, words>>>(out);
+    expect_success(cudaDeviceSynchronize());
+}
+
+__global__ void choose(float *out, const float *in, const int *wanted)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    float value = in[i];
+    asm volatile("" : "+f"(value)); // keeps the load ahead of the choice
+    out[i] = wanted[i] ? value : 0;
+}
+
+SCENARIO(unwritten_bytes_are_chosen_by_data)
+{
+    float *in, *chosen, *out = settled_buffer();
+    int *wanted;
+    MUST(cudaMalloc(&in, bytes));
+    MUST(cudaMalloc(&chosen, bytes));
+    MUST(cudaMalloc(&wanted, bytes));
+    MUST(cudaMemset(wanted, 0, bytes));
+    MUST(cudaMemset(wanted + words - 3, !fixed, 1));
+    choose<<<words / 4, 4>>>(chosen, in, wanted);
+    stage<<<1, words>>>(chosen);
+    twice_staged<<<1, words>>>(out);
+    expect_success(cudaDeviceSynchronize());
+}
+
 SCENARIO(graph_frees_under_another_branch)
 {
     cudaStream_t stream = new_stream(), side = new_stream();
