@@ -162,9 +162,8 @@ static bool move_bits(const struct code *code, const struct insn *insn, uint64_t
         *bits &= amount;
     else if (by_number && amount < width && shape == SHAPE_SHIFT_LEFT)
         *bits <<= amount;
-    else if (by_number && amount < width && shape == SHAPE_SHIFT_RIGHT)
-        *bits >>= amount;
-    else if (shape == SHAPE_QUOTIENT && divides_as_shift(code, insn, &amount))
+    else if ((by_number && amount < width && shape == SHAPE_SHIFT_RIGHT) ||
+             (shape == SHAPE_QUOTIENT && divides_as_shift(code, insn, &amount)))
         *bits >>= amount;
     else if (by_number && amount < width && insn_is(insn, "bfe") && code_literal(code, insn->sources[2], &length) &&
              length && length < width)
