@@ -73,7 +73,14 @@ static void put_operation(struct text *text, unsigned to)
         snprintf(second, sizeof second, "%%r%u", b);
     else
         snprintf(second, sizeof second, "%d", random_constant());
-    switch (random_below(15)) {
+    switch (random_below(17)) {
+    case 15:
+    case 16:
+        put(text,
+            "shl.b32 %%r9, %%r%u, %u; shl.b32 %%r11, %%r%u, %u; and.b32 %%r11, %%r11, %d; %s.b32 %%r%u, %%r9, %s;\n", a,
+            random_below(12), b, random_below(7), random_constant(), ONE_OF("or", "xor"), to,
+            ONE_OF("%r11", "%r11", "64", "8192"));
+        break;
     case 0:
     case 1:
         put(text, "mad.lo.s32 %%r%u, %%r%u, %d, %%r%u;\n", to, a, random_constant(), b);
@@ -265,6 +272,27 @@ static void classes_agree_with_every_block(void **state)
     assert_true(blocks_saved > blocks_launched / 2);
 }
 
+/* A fault awaits the thread, if any, whose result is %n. */
+static void classes_agree_on_operands_that_share_bits(void **state)
+{
+    (void)state;
+    FOR_SEEDS (seed, 200) {
+        const struct shape shape = {{2 + random_below(40), 1, 1}, .threads = 32};
+        struct text text = {0};
+        put(&text, "mov.u32 %%r10, %%i;");
+        for (unsigned i = 0; i < 2; i++)
+            put(&text, "mul.lo.u32 %%r%u, %%c, %u; mad.lo.u32 %%r%u, %%t, %u, %%r%u; add.u32 %%r%u, %%r%u, %u;", i,
+                random_below(4) << random_below(9), i, random_below(2) << random_below(6), i, i, i,
+                1U << random_below(10));
+        put(&text, "%s.b32 %%r8, %%r0, %%r1;", ONE_OF("or", "xor"));
+        const uint32_t special = some_result(text, &shape) + one_in(3);
+        put(&text, "setp.eq.s32 %%p1, %%r8, %%n; @%%p1 st.shared.u32 [tile+1024], 0;");
+        struct scene *scene = open_shape(&text, &shape);
+        scene->arguments.n = special;
+        compare(scene);
+    }
+}
+
 /* Tiles of 4 x 32 words, in a matrix of %n words to a row, of which %m are used. */
 static const char tiles[] =
     "mov.u32 %r0, %ctaid.y; mov.u32 %r1, %c; %s\n"
@@ -361,6 +389,26 @@ static void a_wide_mask_keeps_the_blocks_in_which_it_clears_nothing(void **state
     expect_hazard(scene, RULE_GLOBAL_OUT_OF_BOUNDS);
 }
 
+/* A tile's row and column, with a lane and a constant joined in between their bits. */
+static void an_or_in_place_of_a_sum_keeps_the_classes(void **state)
+{
+    static const char index[] = "shr.u32 %r1, %c, 4; shl.b32 %r1, %r1, 12; and.b32 %r2, %c, 15; shl.b32 %r2, %r2, 6;"
+                                "or.b32 %r2, %r2, %t; or.b32 %r0, %r1, %r2; or.b32 %r0, %r0, 2048;";
+    enum { ROWS = 20, WORDS = (ROWS - 1) * 4096 + 2048 + 1024 };
+    (void)state;
+    assert_int_equal(expect_clean(loading_at(index, ROWS * 16, WORDS)).blocks_rehearsed, 1);
+    expect_hazard(loading_at(index, ROWS * 16, WORDS - 1), RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
+static void a_pointer_made_global_keeps_the_classes(void **state)
+{
+    static const char index[] =
+        "mad.wide.u32 %rd1, %i, 4, %a; cvta.to.global.u64 %rd0, %rd1; ld.global.u32 %r1, [%rd0]; mov.u32 %r0, 0;";
+    (void)state;
+    assert_int_equal(expect_clean(loading_at(index, 50, 3200)).blocks_rehearsed, 1);
+    expect_hazard(loading_at(index, 50, 3199), RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
 /* Block n alone takes a ticket, which is its index. */
 static void a_signal_couples_only_the_launches_that_reach_it(void **state)
 {
@@ -381,6 +429,9 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(classes_agree_with_every_block),
                                        cmocka_unit_test(a_high_product_that_ends_no_division_has_no_drift),
                                        cmocka_unit_test(a_wide_mask_keeps_the_blocks_in_which_it_clears_nothing),
+                                       cmocka_unit_test(an_or_in_place_of_a_sum_keeps_the_classes),
+                                       cmocka_unit_test(a_pointer_made_global_keeps_the_classes),
+                                       cmocka_unit_test(classes_agree_on_operands_that_share_bits),
                                        cmocka_unit_test(a_signal_couples_only_the_launches_that_reach_it),
                                        cmocka_unit_test(a_division_by_a_reciprocal_keeps_the_classes),
                                        cmocka_unit_test(an_affine_grid_costs_the_same_whatever_its_size),

@@ -269,19 +269,48 @@ static drift_id masked(struct operation *operation, uint64_t mask)
     return span == all || !is_field ? id : quotient(operation, (int64_t)span + 1, true);
 }
 
-/* An OR or XOR with bits that lie below the drift's lowest. */
-static drift_id with_low_bits(const struct operation *operation, unsigned moving)
+struct bit_operands {
+    uint64_t left[WARP_LANES], right[WARP_LANES], all;
+    uint64_t lane_bits; /* up to the highest in which two lanes differ */
+    unsigned count;
+};
+
+static bool share_the_same_bits(void *context, int64_t left_drift, int64_t right_drift)
 {
+    const struct bit_operands *in = context;
+    const unsigned count = (uint64_t)(left_drift | right_drift) & in->lane_bits ? in->count : 1;
+    uint64_t changed = 0;
+    for (unsigned i = 0; i < count; i++)
+        changed |= ((in->left[i] + (uint64_t)left_drift) & (in->right[i] + (uint64_t)right_drift)) ^
+                   (in->left[i] & in->right[i]);
+    return !(changed & in->all);
+}
+
+/*
+ * An OR or XOR is a sum, but for the bits that its operands share. So it drifts as a sum does in the members in which
+ * they share the same, as where a compiler has put it in place of one.
+ */
+static drift_id joined(const struct operation *operation, unsigned moving)
+{
+    const drift_id *drifts = operation->drifts;
+    struct bit_operands in = {.all = low_mask(ptx_type_bits(type_of(operation, 0)))};
     uint64_t other = 0;
     FOR_LANES (lane, operation->lanes)
         other |= (uint64_t)value_of(operation, !moving, lane);
     const uint64_t span = bits_up_to_highest(other);
-    const drift_id id = operation->drifts[moving];
-    if (operation->drifts[!moving] || span >= WIDEST ||
-        (operation->class->drifts.at[id].bits & span && all_are_uniform(operation)))
+    if (!drifts[!moving] && span < WIDEST && class_is_multiple(operation->class, drifts[moving], span + 1))
+        return drifts[moving];
+    if (all_are_uniform(operation))
         return by_member(operation, 0);
-    class_keep_multiples(operation->class, id, span + 1);
-    return id;
+    FOR_LANES (lane, operation->lanes) {
+        in.left[in.count] = operation->values[0]->value.at[lane];
+        in.right[in.count] = operation->values[1]->value.at[lane];
+        in.lane_bits |= (in.left[in.count] ^ in.left[0]) | (in.right[in.count] ^ in.right[0]);
+        in.count++;
+    }
+    in.lane_bits = bits_up_to_highest(in.lane_bits & in.all);
+    class_keep_pairs(operation->class, drifts, share_the_same_bits, &in);
+    return drift_add(operation->class, drifts[0], drifts[1], 1);
 }
 
 /* Keeps the members in which each lane's comparison comes out as the leader's. Returns false if it left that undone. */
@@ -385,8 +414,8 @@ drift_id operation_drift(struct operation *operation, unsigned index)
                                        : by_member(operation, 0);
     case SHAPE_MASK:
         return is_constant(operation, 1, &number) ? masked(operation, (uint64_t)number) : by_member(operation, 0);
-    case SHAPE_LOW_BITS:
-        return with_low_bits(operation, moving);
+    case SHAPE_OR_XOR:
+        return joined(operation, moving);
     case SHAPE_COMPARISON:
         return keep_outcomes(operation, insn->alu.holds_for) ? 0 : by_member(operation, index);
     case SHAPE_EXTREME:

@@ -65,6 +65,9 @@ void class_keep_within(struct block_class *class, drift_id id, int64_t least, in
 void class_keep_multiples(struct block_class *class, drift_id id, uint64_t divisor);
 
 void class_keep_if(struct block_class *class, drift_id id, bool (*stays)(void *context, int64_t drift), void *context);
+/* The same for two drifts. It must hold of the leader's, which are 0. */
+void class_keep_pairs(struct block_class *class, const drift_id ids[2], bool (*stays)(void *context, int64_t, int64_t),
+                      void *context);
 
 static inline void class_pin(struct block_class *class, drift_id id)
 {

@@ -185,3 +185,19 @@ void class_keep_if(struct block_class *class, drift_id id, bool (*stays)(void *c
     class->place_count = kept;
     settle(class, &class->drifts.at[id]);
 }
+
+void class_keep_pairs(struct block_class *class, const drift_id ids[2], bool (*stays)(void *context, int64_t, int64_t),
+                      void *context)
+{
+    class->is_dissolved |= class->effort > class->most_effort;
+    if (class->is_dissolved)
+        return;
+    const int64_t *first = drift_numbers(class, ids[0]), *second = drift_numbers(class, ids[1]);
+    uint32_t kept = 0;
+    class->effort += 2 * (uint64_t) class->place_count;
+    FOR_MEMBERS(place, class)
+    if (stays(context, first[place], second[place]))
+        class->places[kept++] = place;
+    class->place_count = kept;
+    class->is_dissolved = kept == 1;
+}

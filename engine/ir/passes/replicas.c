@@ -202,7 +202,7 @@ static struct variance of_arithmetic(const struct finder *finder, const struct i
     struct variance variance = wholly(lane_bits), first = lane_bits ? variance_of(finder, insn->sources[0]) : variance;
     for (unsigned bit = 0; bit < LANE_BITS; bit++) {
         uint64_t bits = first.by_lane_bit[bit];
-        if (insn->alu.shape == SHAPE_LOW_BITS)
+        if (insn->alu.shape == SHAPE_OR_XOR)
             variance.by_lane_bit[bit] = bits | variance_of(finder, insn->sources[1]).by_lane_bit[bit];
         else if (bits && bits != UINT64_MAX && move_bits(finder->code, insn, &bits))
             variance.by_lane_bit[bit] = bits;
