@@ -276,7 +276,7 @@ static void classes_agree_with_every_block(void **state)
 static void classes_agree_on_operands_that_share_bits(void **state)
 {
     (void)state;
-    FOR_SEEDS (seed, 200) {
+    FOR_SEEDS (seed, 600) {
         const struct shape shape = {{2 + random_below(40), 1, 1}, .threads = 32};
         struct text text = {0};
         put(&text, "mov.u32 %%r10, %%i;");
@@ -284,7 +284,11 @@ static void classes_agree_on_operands_that_share_bits(void **state)
             put(&text, "mul.lo.u32 %%r%u, %%c, %u; mad.lo.u32 %%r%u, %%t, %u, %%r%u; add.u32 %%r%u, %%r%u, %u;", i,
                 random_below(4) << random_below(9), i, random_below(2) << random_below(6), i, i, i,
                 1U << random_below(10));
-        put(&text, "%s.b32 %%r8, %%r0, %%r1;", ONE_OF("or", "xor"));
+        const unsigned start = random_below(one_in(8) ? 34 : 12);
+        if (seed % 3)
+            put(&text, "%s.b32 %%r8, %%r0, %%r1;", ONE_OF("or", "xor"));
+        else
+            put(&text, "bfi.b32 %%r8, %%r0, %%r1, %u, %u;", start, one_in(2) ? 32 - start : random_below(34));
         const uint32_t special = some_result(text, &shape) + one_in(3);
         put(&text, "setp.eq.s32 %%p1, %%r8, %%n; @%%p1 st.shared.u32 [tile+1024], 0;");
         struct scene *scene = open_shape(&text, &shape);
@@ -400,6 +404,23 @@ static void an_or_in_place_of_a_sum_keeps_the_classes(void **state)
     expect_hazard(loading_at(index, ROWS * 16, WORDS - 1), RULE_GLOBAL_OUT_OF_BOUNDS);
 }
 
+static void an_insertion_in_place_of_a_sum_keeps_the_classes(void **state)
+{
+    static const char index[] = "bfi.b32 %r0, %c, %t, 6, 26;";
+    (void)state;
+    assert_int_equal(expect_clean(loading_at(index, 50, 3200)).blocks_rehearsed, 1);
+    expect_hazard(loading_at(index, 50, 3199), RULE_GLOBAL_OUT_OF_BOUNDS);
+}
+
+static void blocks_whose_insertion_wraps_are_seen_to_race(void **state)
+{
+    static const char index[] =
+        "bfi.b32 %r1, %c, %t, 6, 3; mad.wide.u32 %rd0, %r1, 4, %a; st.global.u32 [%rd0], %i; mov.u32 %r0, 4000;";
+    (void)state;
+    expect_clean(loading_at(index, 8, 4096));
+    expect_hazard(loading_at(index, 9, 4096), RULE_GLOBAL_RACE);
+}
+
 static void a_pointer_made_global_keeps_the_classes(void **state)
 {
     static const char index[] =
@@ -432,6 +453,8 @@ int main(void)
                                        cmocka_unit_test(an_or_in_place_of_a_sum_keeps_the_classes),
                                        cmocka_unit_test(a_pointer_made_global_keeps_the_classes),
                                        cmocka_unit_test(classes_agree_on_operands_that_share_bits),
+                                       cmocka_unit_test(an_insertion_in_place_of_a_sum_keeps_the_classes),
+                                       cmocka_unit_test(blocks_whose_insertion_wraps_are_seen_to_race),
                                        cmocka_unit_test(a_signal_couples_only_the_launches_that_reach_it),
                                        cmocka_unit_test(a_division_by_a_reciprocal_keeps_the_classes),
                                        cmocka_unit_test(an_affine_grid_costs_the_same_whatever_its_size),

@@ -313,6 +313,22 @@ static drift_id joined(const struct operation *operation, unsigned moving)
     return drift_add(operation->class, drifts[0], drifts[1], 1);
 }
 
+/* A field that is inserted above all of the other operand is a shift and a sum. */
+static drift_id inserted(const struct operation *operation)
+{
+    const drift_id *drifts = operation->drifts;
+    const int64_t width = ptx_type_bits(type_of(operation, 0));
+    int64_t start, length;
+    if (!is_constant(operation, 2, &start) || !is_constant(operation, 3, &length) || start >= width - 2 ||
+        length > width || (start + length < width && length >= width - 2))
+        return by_member(operation, 0);
+    const int64_t most[] = {start + length < width ? (INT64_C(1) << length) - 1 : 0, (INT64_C(1) << start) - 1};
+    if ((start + length < width && drifts[0] && !stays_between(operation, 0, 0, most[0])) ||
+        (drifts[1] && !stays_between(operation, 1, 0, most[1])))
+        return by_member(operation, 0);
+    return drift_add(operation->class, drifts[1], drifts[0], INT64_C(1) << start);
+}
+
 /* Keeps the members in which each lane's comparison comes out as the leader's. Returns false if it left that undone. */
 static bool keep_outcomes(const struct operation *operation, unsigned holds_for)
 {
@@ -416,6 +432,8 @@ drift_id operation_drift(struct operation *operation, unsigned index)
         return is_constant(operation, 1, &number) ? masked(operation, (uint64_t)number) : by_member(operation, 0);
     case SHAPE_OR_XOR:
         return joined(operation, moving);
+    case SHAPE_INSERTION:
+        return inserted(operation);
     case SHAPE_COMPARISON:
         return keep_outcomes(operation, insn->alu.holds_for) ? 0 : by_member(operation, index);
     case SHAPE_EXTREME:

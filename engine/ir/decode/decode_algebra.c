@@ -31,6 +31,7 @@ static const struct {
     {"and", NULL, 2, SHAPE_MASK, 0},
     {"or", NULL, 2, SHAPE_OR_XOR, 0},
     {"xor", NULL, 2, SHAPE_OR_XOR, 0},
+    {"bfi", NULL, 4, SHAPE_INSERTION, 0},
     {"min", NULL, 2, SHAPE_EXTREME, IF_LESS},
     {"max", NULL, 2, SHAPE_EXTREME, IF_GREATER},
     {"setp", "eq", 2, SHAPE_COMPARISON, IF_EQUAL},
