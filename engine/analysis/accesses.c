@@ -160,15 +160,17 @@ void analysis_bytes(void *context, const struct access *access, uint64_t address
                     struct datum *read, const struct datum *written)
 {
     struct cluster_record *cluster = context;
+    /* An exchange moves bytes as a store does, but its races are those of an atomic. */
+    const struct datum *stored = access->role == ROLE_ATOMIC ? NULL : written;
     if (access->space != PTX_GLOBAL) {
         if (cluster->warps->order)
             accesses_visit(&cluster->ctas[access->rank].shared, access, access->lane, (uint32_t)address, size_bytes, 0,
-                           read, written);
+                           read, stored);
     } else if (cluster->group->watched) {
-        watch_access(cluster, access, address, size_bytes, read, written);
+        watch_access(cluster, access, address, size_bytes, read, stored);
     } else {
         if (cluster->contest)
-            contested_access(cluster, access, access->lane, address, size_bytes, read, written);
+            contested_access(cluster, access, access->lane, address, size_bytes, read, stored);
         if (cluster->taint_pass)
             unwritten_follow(cluster, access, address, size_bytes, read, written);
     }

@@ -183,6 +183,8 @@ SCENARIOS = {
     "graph_memory_is_never_written": "global-uninitialized",
     "unwritten_bytes_pass_through_a_variable": "global-uninitialized",
     "unwritten_bytes_are_copied_to_a_variable": "global-uninitialized",
+    "unwritten_bytes_are_exchanged": "global-uninitialized",
+    "unwritten_bytes_come_back_from_an_exchange": "global-uninitialized",
     "unwritten_bytes_are_chosen_by_data": "global-uninitialized",
 }
 # The host's accesses are seen only there, and a GPU may fault on freed memory.

@@ -209,7 +209,7 @@ void unwritten_follow(struct cluster_record *cluster, const struct access *acces
 {
     if (read && access->region->allocation.written && can_tell(cluster, access->region))
         taint_missing(cluster, access, address, size_bytes, read);
-    if (read && cluster->taint_pass->moved.count) {
+    if (read && (cluster->taint_pass->moved.count || cluster->group->left_moved.count)) {
         taint_moved(cluster, address, size_bytes, read);
         if (access->role == ROLE_ATOMIC)
             forget_moved(cluster, address, address + size_bytes);
@@ -217,8 +217,7 @@ void unwritten_follow(struct cluster_record *cluster, const struct access *acces
     FOR_LANES (byte, written && holds_unwritten(written) ? written->suspect & datum_bytes(0, size_bytes) : 0) {
         if (written->taint[byte] != UINT8_MAX)
             continue;
-        if (access->region->tracked)
-            *moved_to(cluster, address + byte, true) = written->causes;
+        *moved_to(cluster, address + byte, true) = written->causes;
         leave_moved(cluster->group, address + byte, accesses_drift(cluster, access, access->lane));
     }
 }

@@ -52,6 +52,9 @@ void access_touch(struct access *access);
 
 /* `datum` may be NULL where the values do not matter. */
 void memory_read(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum);
+/* Of an atomic. `replacement` is what an exchange is about to leave there, and else NULL. */
+void memory_read_for_update(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *old,
+                            const struct datum *replacement);
 void memory_write(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum);
 /* Without the checks of order, for an atomic's second half and for the interpreter's own needs. */
 void memory_get(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *datum);

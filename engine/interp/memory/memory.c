@@ -159,6 +159,13 @@ void memory_read(struct access *access, uint64_t address, uint32_t size_bytes, s
     announce_bytes(access, address, size_bytes, datum, NULL);
 }
 
+void memory_read_for_update(struct access *access, uint64_t address, uint32_t size_bytes, struct datum *old,
+                            const struct datum *replacement)
+{
+    memory_get(access, address, size_bytes, old);
+    announce_bytes(access, address, size_bytes, old, replacement);
+}
+
 void memory_write(struct access *access, uint64_t address, uint32_t size_bytes, const struct datum *datum)
 {
     announce_bytes(access, address, size_bytes, NULL, datum);

@@ -265,7 +265,7 @@ bool memory_update(struct access *access, uint64_t address, uint32_t size_bytes,
     pthread_spinlock_t *lock = &state->atomic_locks[address / MAX_ACCESS_BYTES % ATOMIC_LOCKS].lock;
     if (shared_with_threads)
         pthread_spin_lock(lock);
-    memory_read(access, address, size_bytes, old);
+    memory_read_for_update(access, address, size_bytes, old, op->replaces ? operand : NULL);
     datum_combine(&result, old, operand, second, op, address, size_bytes, access->space == PTX_GLOBAL);
     bool changes = result.unknown || old->unknown || memcmp(result.value, old->value, size_bytes) != 0;
     /* A failed compare-and-swap must not undo another thread's plain store. */

@@ -384,6 +384,41 @@ SCENARIO(unwritten_bytes_are_chosen_by_data)
     expect_success(cudaDeviceSynchronize());
 }
 
+__global__ void exchange(float *out, const float *in)
+{
+    atomicExch(out + threadIdx.x, in[threadIdx.x]);
+}
+
+SCENARIO(unwritten_bytes_are_exchanged)
+{
+    float *in, *middle = settled_buffer(), *out = settled_buffer();
+    MUST(cudaMalloc(&in, bytes));
+    exchange<<<1, words>>>(middle, in);
+    if (fixed)
+        exchange<<<1, words>>>(middle, out);
+    stage<<<1, words>>>(middle);
+    twice_staged<<<1, words>>>(out);
+    expect_success(cudaDeviceSynchronize());
+}
+
+__global__ void exchange_twice(float *middle, const float *in, float *out)
+{
+    atomicExch(middle + threadIdx.x, in[threadIdx.x]);
+    float old = atomicExch(middle + threadIdx.x, 1);
+    if (out)
+        out[threadIdx.x] = 3 * old;
+}
+
+SCENARIO(unwritten_bytes_come_back_from_an_exchange)
+{
+    float *in, *middle = settled_buffer(), *out = settled_buffer();
+    MUST(cudaMalloc(&in, bytes));
+    exchange_twice<<<1, words>>>(middle, in, fixed ? nullptr : out);
+    stage<<<1, words>>>(middle);
+    twice_staged<<<1, words>>>(out);
+    expect_success(cudaDeviceSynchronize());
+}
+
 SCENARIO(graph_frees_under_another_branch)
 {
     cudaStream_t stream = new_stream(), side = new_stream();
