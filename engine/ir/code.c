@@ -36,6 +36,12 @@ const struct insn *code_definition(const struct code *code, uint32_t operand)
     return &code->insns.at[code->definitions[code->definition_start[operand]]];
 }
 
+const struct insn *code_sure_definition(const struct code *code, uint32_t operand)
+{
+    const struct insn *insn = code_definition(code, operand);
+    return insn && insn->guard == NONE ? insn : NULL;
+}
+
 bool code_literal(const struct code *code, uint32_t operand, uint64_t *bits)
 {
     if (is_register(operand))

@@ -358,6 +358,8 @@ bool code_decode(struct code *code, struct ptx_module *module, const struct ptx_
 uint32_t code_function(const struct code *code, uint64_t index);
 /* The one instruction that writes `operand`, or NULL if it is a constant or has several. */
 const struct insn *code_definition(const struct code *code, uint32_t operand);
+/* The same, but NULL if that instruction has a guard. */
+const struct insn *code_sure_definition(const struct code *code, uint32_t operand);
 /* Whether `operand` is a plain number, and which. */
 bool code_literal(const struct code *code, uint32_t operand, uint64_t *bits);
 

@@ -106,7 +106,7 @@ static void taint_missing(struct cluster_record *cluster, const struct access *a
     }
 }
 
-/* Where that depends on unknown data, it is left to a pass that has the data, as a use is. */
+/* Where that depends on unknown data, it marks the suspect as in doubt, so that a pass with the data follows. */
 static bool holds_unwritten(const struct datum *datum)
 {
     bool holds = false;
@@ -174,6 +174,11 @@ void unwritten_finish(struct cluster_record *cluster)
     group->left_moved = (struct table){0};
 }
 
+static bool has_moved(const struct cluster_record *cluster)
+{
+    return cluster->taint_pass->moved.count || cluster->group->left_moved.count;
+}
+
 static void forget_moved(struct cluster_record *cluster, uint64_t address, uint64_t end)
 {
     for (; address < end; address += piece_at(address, end)) {
@@ -188,7 +193,7 @@ static void forget_moved(struct cluster_record *cluster, uint64_t address, uint6
 
 void unwritten_replace(struct cluster_record *cluster, const struct access *access)
 {
-    FOR_LANES (lane, cluster->taint_pass->moved.count || cluster->group->left_moved.count ? access->mask : 0)
+    FOR_LANES (lane, has_moved(cluster) ? access->mask : 0)
         forget_moved(cluster, access->address.at[lane], access->address.at[lane] + access->size_bytes);
 }
 
@@ -209,7 +214,7 @@ void unwritten_follow(struct cluster_record *cluster, const struct access *acces
 {
     if (read && access->region->allocation.written && can_tell(cluster, access->region))
         taint_missing(cluster, access, address, size_bytes, read);
-    if (read && (cluster->taint_pass->moved.count || cluster->group->left_moved.count)) {
+    if (read && has_moved(cluster)) {
         taint_moved(cluster, address, size_bytes, read);
         if (access->role == ROLE_ATOMIC)
             forget_moved(cluster, address, address + size_bytes);

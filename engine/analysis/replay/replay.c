@@ -281,10 +281,11 @@ static bool carry(struct replay *replay, const struct step *step, uint32_t lanes
     const unsigned carried = is_shuffle ? SHUFFLED_VALUE : 0;
     drift_id room[WARP_LANES];
     const struct drifting source = held(slot_of(replay, replay->warp, step->sources[carried]), room);
-    if (is_shuffle)
+    if (is_shuffle) {
         keep_together(replay, &source, lanes);
-    for (unsigned i = 0; is_shuffle && i < step->source_count; i++)
-        pin(replay, slot_of(replay, replay->warp, step->sources[i]), i == carried ? 0 : lanes);
+        for (unsigned i = 0; i < step->source_count; i++)
+            pin(replay, slot_of(replay, replay->warp, step->sources[i]), i == carried ? 0 : lanes);
+    }
     for (unsigned r = 1; r < step->result_count; r++)
         set(replay, step->results[r], lanes, 0);
     for (; lanes; lanes &= ~alike(&source, lanes))

@@ -7,8 +7,8 @@ enum { MOST_DEPTH = 6, MOST_THREADS = 1024, INDEX_BITS = 32 };
 
 static const struct insn *plain_definition(const struct code *code, uint32_t operand, unsigned depth)
 {
-    const struct insn *insn = depth < MOST_DEPTH ? code_definition(code, operand) : NULL;
-    if (!insn || insn->guard != NONE)
+    const struct insn *insn = depth < MOST_DEPTH ? code_sure_definition(code, operand) : NULL;
+    if (!insn)
         return NULL;
     if (insn->op == OP_SPECIAL)
         return insn->number == 0 ? insn : NULL;

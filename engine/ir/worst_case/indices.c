@@ -34,18 +34,12 @@ static bool literal_source(const struct code *code, const struct insn *insn, uns
     return true;
 }
 
-static const struct insn *sure_definition(const struct code *code, uint32_t operand)
-{
-    const struct insn *insn = code_definition(code, operand);
-    return insn && insn->guard == NONE ? insn : NULL;
-}
-
 static struct bound bound_of(const struct code *code, uint32_t operand, unsigned depth);
 
 /* Whether a signed operand is the greater of something and a number that is not negative. */
 static bool is_not_negative(const struct code *code, uint32_t operand)
 {
-    const struct insn *insn = sure_definition(code, operand);
+    const struct insn *insn = code_sure_definition(code, operand);
     uint64_t least;
     return insn && insn->op == OP_ALU && insn->alu.shape == SHAPE_EXTREME && insn->alu.holds_for == IF_GREATER &&
            ptx_type_is_signed(insn->alu.op.result_type) && literal_source(code, insn, 1, &least) && least <= INT16_MAX;
@@ -54,7 +48,7 @@ static bool is_not_negative(const struct code *code, uint32_t operand)
 /* Whether a signed operand is the lesser of something and a number, and which. */
 static bool is_capped(const struct code *code, uint32_t operand, uint64_t *most)
 {
-    const struct insn *insn = sure_definition(code, operand);
+    const struct insn *insn = code_sure_definition(code, operand);
     return insn && insn->op == OP_ALU && insn->alu.shape == SHAPE_EXTREME && insn->alu.holds_for == IF_LESS &&
            ptx_type_is_signed(insn->alu.op.result_type) && literal_source(code, insn, 1, most) && *most <= INT16_MAX;
 }
@@ -101,7 +95,7 @@ static struct bound bound_of_arithmetic(const struct code *code, const struct in
 
 static struct bound bound_of(const struct code *code, uint32_t operand, unsigned depth)
 {
-    const struct insn *insn = depth < MOST_DEPTH ? sure_definition(code, operand) : NULL;
+    const struct insn *insn = depth < MOST_DEPTH ? code_sure_definition(code, operand) : NULL;
     if (insn && insn->op == OP_LOAD && !insn->memory.is_signed && insn->memory.element_bytes < sizeof(uint32_t))
         return (struct bound){low_mask(8 * insn->memory.element_bytes), 1};
     return insn && insn->op == OP_ALU && insn->result_count == 1 && insn->source_count &&
@@ -189,7 +183,7 @@ static bool takes_slack(const struct spread *spread, const struct insn *insn, bo
     if (!has_slack)
         return true;
     const uint32_t result = insn->result_count == 1 ? insn->results[0] : NONE;
-    const struct bound slack = sure_definition(spread->code, result) ? slack_after(spread, insn) : unbounded;
+    const struct bound slack = code_sure_definition(spread->code, result) ? slack_after(spread, insn) : unbounded;
     if (slack.most > MOST_SLACK || spread->worst->is_index[result])
         return false;
     const uint32_t unit = (uint32_t)lesser(slack.unit, MOST_SLACK + 1);
